@@ -1,0 +1,39 @@
+"""Stratified choices of rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+_BANDS = 10
+
+
+def stratified_order(targets: np.ndarray, is_class: bool, rng: np.random.Generator) -> np.ndarray:
+    """Shuffle the rows so that every stretch of the order has about the overall mix of targets.
+
+    One row of each class comes first, so a prefix holds every class, however rare. Numbers are stratified by
+    their decile. scikit-learn's splitters are no substitute: they refuse a class with a single row.
+    """
+    n = len(targets)
+    if is_class:
+        index: dict[object, int] = {}
+        strata = np.array([index.setdefault(label, len(index)) for label in targets.tolist()])
+    else:
+        strata = np.argsort(np.argsort(targets, kind="stable")) * _BANDS // n
+    position = np.empty(n)
+    for stratum in range(strata.max() + 1):
+        members = rng.permutation(np.flatnonzero(strata == stratum))
+        position[members] = (np.arange(len(members)) + rng.random()) / max(len(members), 1)
+        position[members[:1]] -= 1
+    return np.argsort(position, kind="stable")
+
+
+def split_rows(
+    targets: np.ndarray, is_class: bool, held_out: dict[str, float], rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Row numbers of each held-out share, and of ``"train"``, which is the rest. Each keeps the table's order."""
+    order = stratified_order(targets, is_class, rng)
+    parts = {}
+    for name, share in reversed(held_out.items()):
+        size = max(1, round(share * len(targets)))
+        order, parts[name] = order[:-size], np.sort(order[-size:])
+    return {"train": np.sort(order), **parts}

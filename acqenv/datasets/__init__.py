@@ -1,0 +1,142 @@
+"""The built-in tasks."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acqenv.checks import check_choice, check_count, check_number, listing, suggest
+from acqenv._splits import split_rows, stratified_order
+from acqenv.datasets import bundled, medical, synthetic, uci
+from acqenv.datasets._table import Table
+from acqenv.task import Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Each builder's first docstring line describes its task, and its keyword arguments are the task's options.
+BUILDERS: dict[str, Callable[..., Table]] = {
+    "Cube": synthetic.cube,
+    "CubeOrdered": synthetic.cube_ordered,
+    "CubeContext": synthetic.cube_context,
+    "Indicator": synthetic.indicator,
+    "BreastCancer": bundled.breast_cancer,
+    "Diabetes": bundled.diabetes,
+    "Digits": bundled.digits,
+    "Boston": uci.boston,
+    "Energy": uci.energy,
+    "Heart": medical.heart,
+    "Thyroid": medical.thyroid,
+    "Hepatitis": medical.hepatitis,
+    "Liver": medical.liver,
+    "Spambase": uci.spambase,
+    "Actg175": uci.actg175,
+}
+_ORIGINS = {synthetic.__name__: "synthetic", bundled.__name__: "scikit-learn"}
+_COMMON = ("n_train", "n_val", "missing_rate", "seed")
+
+
+def task_names() -> tuple[str, ...]:
+    """The names that :func:`load_task` takes."""
+    return tuple(BUILDERS)
+
+
+def describe(name: str) -> dict[str, Any]:
+    """A built-in task's origin, description and options, without loading it."""
+    builder = BUILDERS[name]
+    own = [
+        key
+        for key, option in inspect.signature(builder).parameters.items()
+        if option.kind is option.KEYWORD_ONLY
+    ]
+    return {
+        "name": name,
+        "origin": _ORIGINS.get(builder.__module__, "download"),
+        "description": (builder.__doc__ or "").split("\n")[0],
+        "options": [*_COMMON, *own],
+    }
+
+
+def load_task(
+    name: str,
+    *,
+    n_train: int | None = None,
+    n_val: int | None = None,
+    missing_rate: float = 0.0,
+    seed: int = 0,
+    **options: Any,
+) -> Task:
+    """Load a built-in task, downloading its data if need be.
+
+    Parameters
+    ----------
+    name : str
+        One of :func:`task_names`.
+    n_train, n_val : int, optional
+        Use this many training and validation rows: a stratified subset, or on a synthetic task also more than
+        usual. Given `n_train` alone, `n_val` is at most half of it. The test rows stay the same.
+    missing_rate : float
+        Blank this share of the training and validation cells at random. The test rows stay whole.
+    seed : int
+        Decides synthetic rows, the split and the blanks.
+    **options
+        The task's own: `n_test` on synthetic tasks, and `noise` on Cube and CubeContext.
+    """
+    check_choice("The task", name, BUILDERS)
+    allowed = describe(name)["options"]
+    if unknown := [option for option in options if option not in allowed]:
+        raise ValueError(
+            f"{unknown[0]!r} is not an option of {name}, whose options are {listing(allowed)}.{suggest(unknown[0], allowed)}"
+        )
+    check_number("missing_rate", missing_rate, high=0.99)
+    sizes = {
+        key: check_count(f"n_{key}", n) for key, n in (("train", n_train), ("val", n_val)) if n is not None
+    }
+    table = BUILDERS[name](np.random.default_rng(check_count("seed", seed, low=0)), **options)
+
+    rng = np.random.default_rng([seed, 1])
+    frames = _split(table, rng)
+    if n_train is not None:
+        sizes.setdefault("val", min(len(frames["val"]), max(1, n_train // 2)))
+    for split, size in sizes.items():
+        frames[split] = _resize(frames[split], size, table, split, rng)
+    if missing_rate:
+        for split in ("train", "val"):
+            blank = (rng.random(frames[split].shape) < missing_rate) & (frames[split].columns != table.target)
+            frames[split] = frames[split].mask(blank)
+    task = Task.from_frame(
+        frames["train"],
+        table.target,
+        val=frames["val"],
+        test=frames["test"],
+        prices=table.prices,
+        kind=table.kind,
+        name=name,
+    )
+    return dataclasses.replace(task, published_cost_weight=table.cost_weight)
+
+
+def _split(table: Table, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+    frames = dict(table.frames)
+    if held_out := {split: table.held_out for split in ("val", "test") if split not in frames}:
+        whole = frames["train"]
+        parts = split_rows(whole[table.target].to_numpy(), table.kind == "classification", held_out, rng)
+        frames |= {split: whole.iloc[rows] for split, rows in parts.items()}
+    return frames
+
+
+def _resize(
+    frame: pd.DataFrame, size: int, table: Table, split: str, rng: np.random.Generator
+) -> pd.DataFrame:
+    import pandas as pd
+
+    if size <= len(frame):
+        order = stratified_order(frame[table.target].to_numpy(), table.kind == "classification", rng)
+        return frame.iloc[np.sort(order[:size])]
+    if table.draw is None:
+        raise ValueError(f"n_{split} is {size}, but this task has only {len(frame)} such rows.")
+    return pd.concat([frame, table.draw(size - len(frame), rng)], ignore_index=True)

@@ -1,0 +1,32 @@
+"""What a task's builder hands over."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Table:
+    """A built-in task's raw rows and what is known about them."""
+
+    frames: Mapping[str, pd.DataFrame]  # "train", and whichever of "val" and "test" are fixed
+    target: str
+    kind: str = "classification"
+    prices: Mapping[str, Any] | None = None
+    cost_weight: float | None = None  # the ODIN paper's, on its tasks
+    held_out: float = 0.2  # the share of "train" that goes to each split that is not fixed
+    draw: Callable[[int, np.random.Generator], pd.DataFrame] | None = None  # more rows, on a synthetic task
+
+
+def with_categories(frame: pd.DataFrame, categories: Mapping[str, Mapping[Any, Any]]) -> pd.DataFrame:
+    """Replace the codes in some columns by the categories that they stand for."""
+    return frame.assign(
+        **{name: frame[name].map(names).astype("category") for name, names in categories.items()}
+    )

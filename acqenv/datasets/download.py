@@ -1,0 +1,94 @@
+"""Find a data file on disk or download it, and check its hash."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from acqenv._cache import cache_dir
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+UCI = "https://archive.ics.uci.edu/static/public"
+_TIMEOUT = 30
+
+
+class DownloadError(OSError):
+    """A data file is not on disk and could not be downloaded, or is not the expected file."""
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A published file.
+
+    Attributes
+    ----------
+    path : str
+        Its place under ``ACQENV_DATA`` or the cache.
+    url : str
+        The file itself, or a zip with a member of the same name.
+    sha256 : str
+        The hash of the file. That of a zip around it may change when the publisher repacks it.
+    """
+
+    path: str
+    url: str
+    sha256: str
+
+    def read(self, **options: Any) -> pd.DataFrame:
+        """Parse the file with ``pandas.read_csv``."""
+        import pandas as pd
+
+        return pd.read_csv(self.fetch(), na_values="?", **options)
+
+    def fetch(self) -> Path:
+        """The file's path: under ``ACQENV_DATA`` if it is there, else in the cache, downloaded if need be."""
+        if (folder := os.environ.get("ACQENV_DATA")) and (
+            own := Path(folder, self.path).expanduser()
+        ).is_file():
+            self._verify(own.read_bytes(), str(own))
+            return own
+        cached = cache_dir() / "data" / self.path
+        if not cached.is_file() or hashlib.sha256(cached.read_bytes()).hexdigest() != self.sha256:
+            try:
+                self._download(cached)
+            except (OSError, zipfile.BadZipFile) as error:
+                name = PurePosixPath(self.path).name
+                source = (
+                    f"Take {name} out of {self.url}" if self.url.endswith(".zip") else f"Fetch {self.url}"
+                )
+                reason = str(error) if isinstance(error, DownloadError) else f"{type(error).__name__}."
+                raise DownloadError(
+                    f"Could not download {name}: {reason} {source} and save it as {cached}, "
+                    f"or set ACQENV_DATA to a folder that holds {self.path}."
+                ) from error
+        return cached
+
+    def _download(self, destination: Path) -> None:
+        import pooch
+
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
+            file = Path(folder, destination.name)
+            pooch.HTTPDownloader(timeout=_TIMEOUT)(self.url, str(file), None)
+            if self.url.endswith(".zip"):
+                with zipfile.ZipFile(file) as archive:
+                    members = [name for name in archive.namelist() if PurePosixPath(name).name == file.name]
+                    if not members:
+                        raise DownloadError("the zip has no member of that name.")
+                    content = archive.read(min(members, key=len))
+                file.write_bytes(content)
+            self._verify(file.read_bytes(), "the download")
+            file.replace(destination)  # atomic, so another process never reads half a file
+
+    def _verify(self, content: bytes, what: str) -> None:
+        if (found := hashlib.sha256(content).hexdigest()) != self.sha256:
+            raise DownloadError(
+                f"{what} is not the published file: its SHA-256 is {found}, not {self.sha256}."
+            )

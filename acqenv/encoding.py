@@ -1,0 +1,139 @@
+"""How a column's raw values become the numbers that models read, and back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from generative.columns import VALUE_BOUND
+
+_KNEES = (4.0, 2.0, 1.0)  # candidate knees of the tail compression, in median absolute deviations
+_MIN_GAIN = 0.1  # nats per row by which compressing must improve a Gaussian's fit before it is used
+MIN_PROBABILITY = 1e-6  # log-probabilities stop here, so that one overconfident miss costs at most 13.8
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of the user's table.
+
+    A category is encoded as its index in `categories`. A number *x* becomes ``(t - mean) / std``, clipped to
+    plus or minus 6, where *t* is ``x - median``, or ``asinh((x - median) / knee)`` when the training rows are
+    heavy-tailed. Missing values, and categories that the training rows lack, are NaN.
+    """
+
+    name: str
+    categories: tuple[Any, ...] | None = None
+    median: float = 0.0
+    knee: float | None = None
+    mean: float = 0.0
+    std: float = 1.0
+
+    @classmethod
+    def fit_numeric(cls, name: str, numbers: np.ndarray) -> Feature:
+        """Fit the scaling to a column's training values, NaN where missing."""
+        numbers = numbers[~np.isnan(numbers)]
+        median = float(np.median(numbers)) if len(numbers) else 0.0
+        centred = numbers - median
+        if not centred.any():
+            return cls(name, median=median, std=abs(median) or 1.0)
+        deviation = float(np.median(np.abs(centred[centred != 0])))
+        best, best_loss = None, np.log(centred.std()) - _MIN_GAIN
+        for knee in deviation * np.array(_KNEES):
+            loss = np.log(np.arcsinh(centred / knee).std()) + np.log(np.hypot(centred, knee)).mean()
+            if loss < best_loss:
+                best, best_loss = float(knee), loss
+        shaped = centred if best is None else np.arcsinh(centred / best)
+        return cls(name, median=median, knee=best, mean=float(shaped.mean()), std=float(shaped.std()))
+
+    @property
+    def type(self) -> str:
+        """``"numeric"`` or ``"categorical"``."""
+        return "numeric" if self.categories is None else "categorical"
+
+    def encode(self, raw: np.ndarray) -> np.ndarray:
+        """Encode a column of raw values."""
+        if self.categories is not None:
+            return _codes(raw, self.categories)
+        centred = np.asarray(raw, dtype=np.float64) - self.median
+        shaped = centred if self.knee is None else np.arcsinh(centred / self.knee)
+        return np.clip((shaped - self.mean) / self.std, -VALUE_BOUND, VALUE_BOUND).astype(np.float32)
+
+    def decode(self, value: float) -> Any:
+        """The raw value behind one encoded value, or None for NaN. A clipped number comes back clipped."""
+        if np.isnan(value):
+            return None
+        if self.categories is not None:
+            return self.categories[int(value)]
+        shaped = float(value) * self.std + self.mean
+        centred = shaped if self.knee is None else float(np.sinh(shaped)) * self.knee
+        digits = 5 - int(np.floor(np.log10(self.std * (self.knee or 1.0))))  # what float32 keeps
+        return round(self.median + centred, digits) + 0.0
+
+
+@dataclass(frozen=True)
+class Target:
+    """The column to predict, and how a prediction of it is scored.
+
+    Classes are encoded as their index. A number is scaled so that the training rows span [0, 1].
+    `weights` are class weights, scaled to a mean of 1 over the training rows.
+    """
+
+    name: str
+    classes: tuple[Any, ...] | None = None
+    weights: tuple[float, ...] | None = None
+    low: float = 0.0
+    span: float = 1.0
+
+    @property
+    def kind(self) -> str:
+        """``"classification"`` or ``"regression"``."""
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def n_classes(self) -> int:
+        """The number of classes, or 0 for regression."""
+        return len(self.classes or ())
+
+    @cached_property
+    def class_weights(self) -> np.ndarray:
+        """(n_classes,): the weights, all 1 if none were given."""
+        return np.ones(self.n_classes) if self.weights is None else np.array(self.weights)
+
+    def encode(self, raw: np.ndarray) -> np.ndarray:
+        """Encode a column of raw targets."""
+        if self.classes is not None:
+            return _codes(raw, self.classes).astype(np.int64)
+        return ((np.asarray(raw, dtype=np.float64) - self.low) / self.span).astype(np.float32)
+
+    def decode(self, targets: np.ndarray) -> np.ndarray:
+        """The user's own labels, or numbers in the user's units."""
+        if self.classes is not None:
+            return np.array(self.classes, dtype=object)[targets]
+        return np.asarray(targets, dtype=np.float64) * self.span + self.low
+
+    def decide(self, predictions: np.ndarray) -> np.ndarray:
+        """The encoded target to answer with: the class with the most weighted probability, or the mean."""
+        return predictions if self.classes is None else (predictions * self.class_weights).argmax(axis=1)
+
+    def true_probability(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The probability of each true class, after tilting the predictions by the class weights.
+
+        The tilt keeps a weighted log score proper: calibrated predictions still earn the most.
+        """
+        tilted = predictions * self.class_weights
+        return tilted[np.arange(len(targets)), targets] / tilted.sum(axis=1)
+
+    def merit(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The terminal merit: weighted log p(true class), or minus the absolute error of the scaled target."""
+        if self.classes is None:
+            return -np.abs(predictions - targets).astype(np.float64)
+        probability = np.maximum(self.true_probability(predictions, targets), MIN_PROBABILITY)
+        return self.class_weights[targets] * np.log(probability)
+
+
+def _codes(raw: np.ndarray, categories: tuple[Any, ...]) -> np.ndarray:
+    index = {category: code for code, category in enumerate(categories)}
+    return np.array([index.get(value, np.nan) for value in np.asarray(raw).tolist()], dtype=np.float32)

@@ -1,0 +1,87 @@
+"""Dict observations, for libraries that read the action mask from there."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils import RecordConstructorArgs
+from gymnasium.vector import VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from acqenv.envs.wrapping import BatchWrapper, EitherWrapper
+from acqenv.layout import Layout
+
+
+class _DictForm:
+    """Turns flat observations, one or a batch, into dicts."""
+
+    def __init__(self, space: gym.Space, observation_key: str, mask_key: str, mask_dtype: Any) -> None:
+        if observation_key == mask_key or "values" in (observation_key, mask_key):
+            raise ValueError(
+                "The two keys must differ, and neither may be 'values', which crashes Stable-Baselines3; "
+                f"got {observation_key!r} and {mask_key!r}."
+            )
+        self._layout, self._keys, self._dtype = Layout.of(space), (observation_key, mask_key), mask_dtype
+        mask_space = gym.spaces.Box(0, 1, (self._layout.n_tests + 1,), dtype=mask_dtype)
+        self.space = gym.spaces.Dict({observation_key: space, mask_key: mask_space})
+
+    def __call__(self, observation: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            self._keys[0]: observation,
+            self._keys[1]: self._layout.split(observation).legal.astype(self._dtype),
+        }
+
+
+class _VectorDictObservation(BatchWrapper):
+    def __init__(
+        self,
+        env: VectorEnv,
+        *,
+        observation_key: str = "observations",
+        mask_key: str = "action_mask",
+        mask_dtype: Any = "int8",
+    ) -> None:
+        super().__init__(env)
+        self._form = _DictForm(env.single_observation_space, observation_key, mask_key, mask_dtype)
+        self.single_observation_space = self._form.space
+        self.observation_space = batch_space(self._form.space, env.num_envs)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observations, info = self.env.reset(seed=seed, options=options)
+        return self._form(observations), info
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
+        for lane in np.flatnonzero(info.get("_final_obs", False)):
+            info["final_obs"][lane] = self._form(info["final_obs"][lane])
+        return self._form(observations), rewards, terminated, truncated, info
+
+
+class DictObservation(EitherWrapper, gym.ObservationWrapper):
+    """Give observations as a dict of the flat observation and the action mask.
+
+    The default keys suit RLlib and TorchRL. Tianshou wants ``observation_key="obs", mask_key="mask"``.
+    """
+
+    _vector_twin = _VectorDictObservation
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        observation_key: str = "observations",
+        mask_key: str = "action_mask",
+        mask_dtype: Any = "int8",
+    ) -> None:
+        RecordConstructorArgs.__init__(
+            self, observation_key=observation_key, mask_key=mask_key, mask_dtype=mask_dtype
+        )
+        gym.ObservationWrapper.__init__(self, env)
+        self._form = _DictForm(env.observation_space, observation_key, mask_key, mask_dtype)
+        self.observation_space = self._form.space
+
+    def observation(self, observation: np.ndarray) -> dict[str, np.ndarray]:
+        """Add the mask."""
+        return self._form(observation)

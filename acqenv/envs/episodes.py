@@ -1,0 +1,176 @@
+"""A batch of running episodes: the hidden rows behind the single env and the vector env."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from acqenv.checks import check_choice
+from acqenv.datasets import load_task
+from acqenv.envs.sources import LABELS, REAL_FRACTION, RowSource
+from acqenv.models.choice import Models
+from acqenv.prices import Budget, draw_budgets
+from acqenv.rules import Rules, State
+from acqenv.step import Belief, Step
+from acqenv.task import Task
+
+_QUEUE_CELLS = 4096  # per lane; bounds the queue's memory on wide tables
+
+
+class Episodes:
+    """Runs `n` episodes side by side, each in a *lane*. The arguments are those of :class:`acqenv.AcquisitionEnv`.
+
+    Each lane has its own random generator and draws its coming rows a queue at a time. That keeps the
+    generator's calls batched, and makes a lane's episodes depend on its seed alone, not on `n`.
+    """
+
+    def __init__(
+        self,
+        n: int,
+        task: Task | str | None = None,
+        *,
+        split: str = "train",
+        transitions: str = "pvae",
+        real_fraction: float = REAL_FRACTION,
+        labels: str = LABELS,
+        cost_weight: float | None = None,
+        budget: Budget = None,
+        allow_stop: bool = True,
+        illegal: str = "stop",
+        missing: str = "charge",
+        predictor: Any = None,
+        generator: Any = None,
+        device: str = "cpu",
+        **task_options: Any,
+    ) -> None:
+        self.task = task = _resolve_task(task, task_options)
+        self.models = Models(task, predictor, generator, device=device)
+        self.source = RowSource(task, self.models, split, transitions, real_fraction, labels)
+        self.rules = Rules(task.schema, allow_stop, illegal, missing)
+        self._budgets = task.prices.budget_range(budget)
+        self.cost_weight = task.resolve_cost_weight(cost_weight, budget)
+
+        n_features, dtype = len(task.features), task.train.targets.dtype
+        depth = int(np.clip(_QUEUE_CELLS // n_features, 8, 64))
+        self.rngs: dict[int, np.random.Generator] = {}
+        self._queued_values = np.empty((n, depth, n_features), dtype=np.float32)
+        self._queued_targets = np.empty((n, depth), dtype=dtype)
+        self._queued_sampled = np.empty((n, depth), dtype=bool)
+        self._queued_budgets = np.empty((n, depth), dtype=np.int64)
+        self._cursor = np.full(n, depth)
+        self._values = np.zeros((n, n_features), dtype=np.float32)
+        self._targets = np.zeros(n, dtype=dtype)
+        self._sampled = np.zeros(n, dtype=bool)
+        blank = self.rules.start(self._values, np.zeros(n, dtype=np.int64))
+        self.belief = self._start = Belief(blank, task.target, self.models.predictor)
+        self.started = False
+
+    @property
+    def state(self) -> State:
+        """What each episode has seen so far."""
+        return self.belief.state
+
+    def seed(self, lane: int, rng: np.random.Generator) -> None:
+        """Give a lane a new random generator, and forget the rows drawn with the old one."""
+        self.rngs[lane] = rng
+        self._cursor[lane] = self._queued_targets.shape[1]
+
+    def reset(self, lanes: np.ndarray, options: Mapping[str, Any] | None = None) -> None:
+        """Start new episodes. `options` may hold a ``budget`` and a ``row``, for all lanes or one per lane."""
+        rows, budgets = self._read_options(options or {}, lanes)
+        for lane in lanes[self._cursor[lanes] == self._queued_targets.shape[1]].tolist():
+            self._refill(lane)
+        slot = (lanes, self._cursor[lanes])
+        self._cursor[lanes] += 1
+        if rows is None:
+            self._values[lanes], self._targets[lanes] = self._queued_values[slot], self._queued_targets[slot]
+            self._sampled[lanes] = self._queued_sampled[slot]
+        else:
+            real = self.task.rows(self.source.split)[rows]
+            self._values[lanes], self._targets[lanes], self._sampled[lanes] = real.values, real.targets, False
+        fresh = self.rules.start(
+            self._values[lanes], self._queued_budgets[slot] if budgets is None else budgets
+        )
+        self.belief = self.belief.moved_to(self.state.with_rows(lanes, fresh), lanes)
+        self._start = self._start.moved_to(self._start.state.with_rows(lanes, fresh), lanes)
+        self.started = True
+
+    def step(self, actions: Any) -> Step:
+        """Carry out one action per lane. A lane whose episode has ended stays as it is."""
+        before = self.belief
+        actions, illegal = self.rules.choose(before.state, actions, self.rngs.__getitem__)
+        buying = actions < self.rules.stop
+        if self.source.stepwise:
+            self._redraw(np.flatnonzero(buying & self._sampled))
+        self.belief = before.moved_to(self.rules.apply(before.state, actions, self._values), buying)
+        targets, schema = self._targets.copy(), self.task.schema
+        return Step(actions, illegal, targets, self.cost_weight, schema, self._start, before, self.belief)
+
+    def observe(self) -> np.ndarray:
+        """Fresh observations."""
+        return self.rules.observe(self.state)
+
+    def outcome(self, step: Step) -> dict[str, np.ndarray]:
+        """The closing info of the episodes that `step` ended, one entry per such episode."""
+        target, done, predictions = self.task.target, step.done, step.final_predictions
+        info = {"spent": step.after.spent[done], "n_acquired": self.rules.n_acquired(step.after)[done]}
+        if target.n_classes:
+            answers = {"prediction": target.decide(predictions), "target": step.target[done]}
+            return {**info, **answers, "probabilities": predictions}
+        return {**info, "prediction": target.decode(predictions), "target": target.decode(step.target[done])}
+
+    def _refill(self, lane: int) -> None:
+        rng, depth = self.rngs[lane], self._queued_targets.shape[1]
+        self._queued_values[lane], self._queued_targets[lane], self._queued_sampled[lane] = self.source.draw(
+            depth, rng
+        )
+        self._queued_budgets[lane] = draw_budgets(self._budgets, depth, rng)
+        self._cursor[lane] = 0
+
+    def _redraw(self, lanes: np.ndarray) -> None:
+        if len(lanes):
+            state, rngs = self.state, [self.rngs[lane] for lane in lanes.tolist()]
+            drawn = self.source.redraw(state.values[lanes], state.observed[lanes], self._targets[lanes], rngs)
+            self._values[lanes] = np.where(np.isnan(self._values[lanes]), np.nan, drawn)
+
+    def _read_options(
+        self, options: Mapping[str, Any], lanes: np.ndarray
+    ) -> tuple[np.ndarray | None, np.ndarray | None]:
+        for key in options:
+            check_choice("A reset option", key, ("budget", "row"))
+        rows = budgets = None
+        if options.get("row") is not None:
+            rows, size = self._per_lane("row", options["row"])[lanes], len(self.task.rows(self.source.split))
+            if rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= size:
+                raise ValueError(
+                    f"row must be from 0 to {size - 1} on the {self.source.split} split; got {options['row']!r}."
+                )
+        if "budget" in options:
+            if isinstance(options["budget"], tuple):
+                raise ValueError(
+                    "The reset option budget takes a number, or a list with one per env, not a range."
+                )
+            amounts = self._per_lane("budget", options["budget"])[lanes].tolist()
+            budgets = np.array([self.task.prices.budget_range(amount).start for amount in amounts])
+        return rows, budgets
+
+    def _per_lane(self, name: str, value: Any) -> np.ndarray:
+        if np.shape(value) not in ((), self._cursor.shape):
+            raise ValueError(
+                f"The reset option {name} takes one value, or one per env ({len(self._cursor)}); got {value!r}."
+            )
+        return np.broadcast_to(value, self._cursor.shape)
+
+
+def _resolve_task(task: Task | str | None, options: dict[str, Any]) -> Task:
+    if isinstance(task, str):
+        return load_task(task, **options)
+    if not isinstance(task, Task):
+        raise ValueError(
+            f"task must be an acqenv.Task, such as Task.from_frame(...), or a built-in name; got {task!r}."
+        )
+    if options:
+        raise ValueError(f"The environment has no argument {next(iter(options))!r}.")
+    return task

@@ -1,0 +1,141 @@
+"""The single environment."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from acqenv.checks import check_choice
+from acqenv.envs.episodes import Episodes
+from acqenv.envs.rendering import RENDER_METADATA, render
+from acqenv.step import Step
+from acqenv.task import Task
+
+_LANE = np.array([0])
+
+
+class AcquisitionEnv(gym.Env):
+    """Buy tests on one hidden row, then stop and predict.
+
+    This is the core, whose reward is always 0. ``gym.make`` wraps it in the reward chosen with ``reward=``.
+
+    Description
+    -----------
+    Each episode hides one row of a :class:`acqenv.Task`. A test reveals one feature, or a panel of several,
+    at its price plus any shared fee not yet paid. At the end the predictor answers from what was seen.
+
+    Actions
+    -------
+    ``Discrete(n_tests + 1)``. Action *i* buys test *i*, once; the last is STOP. A test is legal while it is
+    untried and fits the budget. An action outside the space raises a ValueError.
+
+    Observations
+    ------------
+    A flat float32 ``Box``: encoded values (0 where unseen), observed bits, attempted bits, fee-paid bits,
+    legal-action bits, and the budget left as a share of the total price. :class:`acqenv.Layout` splits it.
+
+    Start
+    -----
+    Only the known features are observed. ``reset(options={"budget": 3, "row": 17})`` sets one episode's
+    budget, and replays a real row of the split.
+
+    Rewards
+    -------
+    See :class:`acqenv.TerminalReward`, :class:`acqenv.OrderSensitiveReward` and :class:`acqenv.ShapedReward`.
+
+    Episode end
+    -----------
+    ``terminated`` at STOP, or when no affordable test is left. It is never ``truncated``.
+
+    Info
+    ----
+    ``action_mask`` (int8), and after a step ``illegal_action``. At the end also ``spent``, ``n_acquired``
+    (features obtained by buying), ``prediction`` and ``target`` (class indices, or numbers in the target's
+    units) and, for classification, ``probabilities``.
+
+    Arguments
+    ---------
+    task : Task or str
+        With a built-in name, further keywords go to :func:`acqenv.load_task`.
+    split : {"train", "val", "test"}
+        The last two always replay real rows.
+    transitions : {"pvae", "pvae-stepwise", "data"}
+        Sample a row at reset, sample each value when it is bought, or replay real rows.
+    real_fraction : float
+        The share of real rows among the sampled ones.
+    labels : {"predictor", "generator"}
+        Which model labels sampled rows.
+    cost_weight : float, optional
+        Reward lost per unit spent. :meth:`Task.resolve_cost_weight` gives the default.
+    budget : float or (float, float), optional
+        A hard cap on each episode's bill, or a range to draw it from.
+    allow_stop : bool
+        If False, STOP is legal only when nothing else is.
+    illegal : {"stop", "random", "raise"}
+        An illegal action ends the episode, buys a random legal test, or raises. Without STOP, "stop" acts
+        as "random".
+    missing : {"charge", "refund", "unavailable"}
+        A test for which the row has no value is paid for, is free, or is illegal from the start.
+    predictor, generator : optional
+        In place of the task's defaults. ``predictor="pvae"`` predicts through the Partial VAE.
+    device : str
+        Where default models are trained, if they have to be.
+    render_mode : {"ansi", "rgb_array"}, optional
+
+    Version history
+    ---------------
+    v0: the first version.
+    """
+
+    metadata = RENDER_METADATA
+
+    def __init__(
+        self, task: Task | str | None = None, *, render_mode: str | None = None, **arguments: Any
+    ) -> None:
+        check_choice("render_mode", render_mode, (None, *RENDER_METADATA["render_modes"]))
+        self._episodes = Episodes(1, task, **arguments)
+        self.task = self._episodes.task
+        self.cost_weight = self._episodes.cost_weight
+        self.metadata = dict(self.metadata)
+        self.render_mode = render_mode
+        self.observation_space = self.task.layout.space()
+        self.action_space = gym.spaces.Discrete(len(self.task.tests) + 1)
+        self.last_step: Step | None = None  # what reward wrappers score
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Start an episode."""
+        super().reset(seed=seed)
+        if self._episodes.rngs.get(0) is not self.np_random:
+            self._episodes.seed(0, self.np_random)
+        self._episodes.reset(_LANE, options)
+        self.last_step = None
+        return self._episodes.observe()[0], {"action_mask": self.action_masks().astype(np.int8)}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """Buy a test or stop."""
+        if self._running().state.done[0]:
+            raise gym.error.ResetNeeded("The episode has ended. Call reset() before the next step().")
+        self.last_step = step = self._episodes.step(np.reshape(action, -1))
+        done = bool(step.after.done[0])
+        info = {"action_mask": step.after.legal[0].astype(np.int8), "illegal_action": bool(step.illegal[0])}
+        if done:
+            outcome = self._episodes.outcome(step)
+            info |= {key: values[0] if values.ndim > 1 else values.item() for key, values in outcome.items()}
+        return self._episodes.observe()[0], 0.0, done, False, info
+
+    def action_masks(self) -> np.ndarray:
+        """Which actions are legal, as booleans."""
+        return self._running().state.legal[0].copy()
+
+    def render(self) -> Any:
+        """Show what was bought and the belief so far, as text or as an image."""
+        return None if self.render_mode is None else render(self._running(), 0, self.render_mode)
+
+    def _running(self) -> Episodes:
+        if not self._episodes.started:
+            raise gym.error.ResetNeeded("Call reset() first.")
+        return self._episodes

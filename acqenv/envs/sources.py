@@ -1,0 +1,115 @@
+"""Where the hidden rows of episodes come from: a split of the table, or a generator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from acqenv.checks import check_choice, check_number
+from acqenv.models.choice import Models
+from acqenv.step import checked_predict
+from acqenv.task import SPLITS, Task
+from generative import Columns
+from generative.columns import VALUE_BOUND
+
+REAL_FRACTION = 0.25
+LABELS = "predictor"
+
+
+def check_sampling(transitions: str, real_fraction: float, labels: str) -> None:
+    """Raise unless these are valid arguments of an env."""
+    check_choice("transitions", transitions, ("pvae", "pvae-stepwise", "data"))
+    check_choice("labels", labels, ("predictor", "generator"))
+    check_number("real_fraction", real_fraction, high=1)
+
+
+class Draw(NamedTuple):
+    """Hidden rows for new episodes."""
+
+    values: np.ndarray
+    targets: np.ndarray
+    sampled: np.ndarray  # (n,) bool: from the generator, not the table
+
+
+@dataclass(frozen=True)
+class RowSource:
+    """Draws hidden rows. The arguments are those of :class:`acqenv.AcquisitionEnv`."""
+
+    task: Task
+    models: Models
+    split: str
+    transitions: str
+    real_fraction: float
+    labels: str
+
+    def __post_init__(self) -> None:
+        check_choice("split", self.split, SPLITS)
+        check_sampling(self.transitions, self.real_fraction, self.labels)
+
+    @property
+    def samples(self) -> bool:
+        """Whether any row comes from the generator."""
+        return self.split == "train" and self.transitions != "data" and self.real_fraction < 1
+
+    @property
+    def stepwise(self) -> bool:
+        """Whether sampled values are drawn at the moment they are bought."""
+        return self.samples and self.transitions == "pvae-stepwise"
+
+    def draw(self, n: int, rng: np.random.Generator) -> Draw:
+        """Draw `n` rows, with replacement."""
+        rows = self.task.rows(self.split)
+        index = rng.integers(len(rows), size=n)
+        values, targets = rows.values[index], rows.targets[index]
+        sampled = rng.random(n) >= self.real_fraction if self.samples else np.zeros(n, dtype=bool)
+        if sampled.any():
+            new_values, targets[sampled] = self._sample(int(sampled.sum()), rng)
+            # A sampled row takes the gaps of the unrelated real row it replaces, so tests fail as often as
+            # in the table, and a failure says nothing about the label.
+            values[sampled] = np.where(np.isnan(values[sampled]), np.nan, new_values)
+        return Draw(values, targets, sampled)
+
+    def redraw(
+        self,
+        values: np.ndarray,
+        observed: np.ndarray,
+        targets: np.ndarray,
+        rngs: Sequence[np.random.Generator],
+    ) -> np.ndarray:
+        """Draw whole rows given the values seen and the target, with one random generator per row."""
+        generator = self.models.generator()
+        if not hasattr(generator, "sample_missing"):
+            raise ValueError(
+                "transitions='pvae-stepwise' needs a generator with sample_missing(values, observed, rng, "
+                f"targets), and {type(generator).__name__} has none. Use transitions='pvae'."
+            )
+        return self._in_bounds(generator.sample_missing(values, observed, rngs, targets)[0], len(values))
+
+    def _sample(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        values, targets = self.models.generator().sample(n, rng)
+        values, target = self._in_bounds(values, n), self.task.target
+        if self.labels == "generator":
+            targets = np.asarray(targets, dtype=np.float32)
+            if targets.shape != (n,) or np.isnan(targets).any():
+                raise ValueError(
+                    f"The generator must give {n} targets, none of them NaN; got shape {targets.shape}."
+                )
+            Columns((target.n_classes,)).check(targets[:, None], "The generator's targets")
+            return values, targets
+        predictions = checked_predict(
+            self.models.predictor(), target, np.nan_to_num(values), ~np.isnan(values)
+        )
+        if not target.n_classes:
+            return values, predictions
+        return values, (predictions.cumsum(axis=1)[:, :-1] <= rng.random((n, 1))).sum(axis=1)
+
+    def _in_bounds(self, values: np.ndarray, n: int) -> np.ndarray:
+        values, columns = np.array(values, dtype=np.float32), self.task.schema.columns
+        columns.check(values, "The generator's rows")
+        if len(values) != n:
+            raise ValueError(f"The generator was asked for {n} rows and gave {len(values)}.")
+        values[:, columns.numeric] = np.clip(values[:, columns.numeric], -VALUE_BOUND, VALUE_BOUND)
+        return values

@@ -1,0 +1,104 @@
+"""Score any policy on a task's real rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from acqenv.encoding import MIN_PROBABILITY, Target
+from acqenv.models.choice import Models, predictor_name
+from acqenv.prices import Budget, draw_budgets
+from acqenv.protocols import Policy
+from acqenv.replay import Replay, replay
+from acqenv.rules import Rules
+from acqenv.task import Task
+
+
+def evaluate(
+    policy: Policy,
+    task: Task,
+    *,
+    split: str = "test",
+    budget: Budget = None,
+    cost_weight: float | None = None,
+    predictor: Any = None,
+    missing: str | None = None,
+    allow_stop: bool | None = None,
+    illegal: str = "stop",
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Run each row of a split once, with the policy's deterministic actions.
+
+    The arguments mean what they do in :class:`acqenv.AcquisitionEnv`. For a model from ``agents.train``, those
+    left as None are the ones it was trained with, its predictor included; ``budget=math.inf`` lifts its cap.
+    `seed` matters only for a range of budgets and for ``illegal="random"``.
+
+    Returns
+    -------
+    dict
+        ``accuracy``, ``balanced_accuracy``, ``auroc`` (one class against the rest, averaged; None if the split
+        has a single class) and ``log_loss``, or ``mae`` and ``rmse`` in the target's units. Then ``mean_spent``,
+        ``mean_features``, ``illegal_rate`` (per action) and ``mean_return``, which is always the undiscounted
+        terminal return. ``predictor`` says whose predictor was scored, beside ``split``, ``n_rows`` and
+        ``cost_weight``.
+    """
+    given = {"budget": budget, "cost_weight": cost_weight, "predictor": predictor, "missing": missing}
+    given["allow_stop"] = allow_stop
+    own = policy.evaluation_defaults(task) if hasattr(policy, "evaluation_defaults") else {}
+    used = {
+        "missing": "charge",
+        "allow_stop": True,
+        **own,
+        **{k: v for k, v in given.items() if v is not None},
+    }
+
+    rows, rng = task.rows(split), np.random.default_rng(seed)
+    rules = Rules(task.schema, used["allow_stop"], illegal, used["missing"])
+    budgets = draw_budgets(task.prices.budget_range(used.get("budget")), len(rows), rng)
+    weight = task.resolve_cost_weight(used.get("cost_weight"), used.get("budget"))
+    scorer = Models(task, used.get("predictor")).predictor()
+    if predictor is None and "predictor" in own:
+        whose = "the model's own"
+    else:
+        whose = "the task's default" if predictor is None or isinstance(predictor, str) else "the caller's"
+
+    result = replay(policy, rules, scorer, rows.values, budgets, rng)
+    quality = _classification if task.target.n_classes else _regression
+    return {
+        **quality(task.target, result.predictions, rows.targets),
+        "mean_spent": float(result.state.spent.mean()),
+        "mean_features": float(rules.n_acquired(result.state).mean()),
+        "illegal_rate": result.illegal_rate,
+        "mean_return": float(terminal_returns(result, task.target, rows.targets, weight).mean()),
+        "predictor": f"{whose} {predictor_name(scorer)}",
+        "split": split,
+        "n_rows": len(rows),
+        "cost_weight": weight,
+    }
+
+
+def terminal_returns(result: Replay, target: Target, targets: np.ndarray, cost_weight: float) -> np.ndarray:
+    """Each episode's sum of terminal rewards."""
+    return target.merit(result.predictions, targets) - cost_weight * result.state.spent
+
+
+def _classification(
+    target: Target, probabilities: np.ndarray, targets: np.ndarray
+) -> dict[str, float | None]:
+    from sklearn.metrics import roc_auc_score
+
+    correct, present = target.decide(probabilities) == targets, np.unique(targets)
+    areas = [roc_auc_score(targets == k, probabilities[:, k]) for k in present] if len(present) > 1 else None
+    true = probabilities[np.arange(len(targets)), targets].astype(np.float64)
+    return {
+        "accuracy": float(correct.mean()),
+        "balanced_accuracy": float(np.mean([correct[targets == k].mean() for k in present])),
+        "auroc": None if areas is None else float(np.mean(areas)),
+        "log_loss": float(-np.log(np.maximum(true, MIN_PROBABILITY)).mean()),
+    }
+
+
+def _regression(target: Target, predictions: np.ndarray, targets: np.ndarray) -> dict[str, float | None]:
+    errors = target.decode(predictions) - target.decode(targets)
+    return {"mae": float(np.abs(errors).mean()), "rmse": float(np.sqrt(np.square(errors).mean()))}

@@ -1,0 +1,1 @@
+"""Predictors and generators for a task."""

@@ -1,0 +1,211 @@
+"""What can be bought and what it costs. Money is counted in integer micro-units, so sums are exact."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from acqenv.checks import check_number, listing, suggest
+
+MICRO = 1_000_000
+_MAX_PRICE = 1e9  # thousands of such prices still add up within int64
+_FIELDS = ("price", "test", "fee_group", "fee")
+
+Budget = float | tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Test:
+    """What one action buys: one feature, or a panel of several."""
+
+    __test__ = False  # not a pytest class
+
+    name: str
+    features: tuple[str, ...]
+    price: float
+    fee_group: str | None = None
+    fee: float = 0.0
+
+
+@dataclass(frozen=True)
+class PriceList:
+    """The tests on offer, in action order. A feature that is in no test is known from the start."""
+
+    features: tuple[str, ...]
+    tests: tuple[Test, ...]
+
+    @classmethod
+    def parse(cls, prices: Any, features: Sequence[str], *, ignore: Sequence[str] = ()) -> PriceList:
+        """Build from `prices` as :meth:`Task.from_frame` takes it. Entries for columns in `ignore` are skipped."""
+        if prices is None:
+            prices = dict.fromkeys(features, 1)
+        entries = {name: entry for name, entry in _entries(prices).items() if name not in ignore}
+        if unknown := [name for name in entries if name not in features]:
+            raise ValueError(
+                f"The price list names {listing(unknown)}, which matches no feature."
+                f"{suggest(unknown[0], features)}"
+            )
+        if unpriced := [name for name in features if name not in entries]:
+            raise ValueError(
+                f"The price list leaves out {listing(unpriced)}. "
+                "Give each feature a price (0 if it is known from the start), or drop it."
+            )
+        return cls(tuple(features), _gather({name: _single(name, entries[name]) for name in features}))
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """(n_features,) bool: observed from the start at no charge."""
+        return self.test_of_feature < 0
+
+    @cached_property
+    def test_of_feature(self) -> np.ndarray:
+        """(n_features,): the test that reveals each feature, or -1."""
+        owner = {feature: index for index, test in enumerate(self.tests) for feature in test.features}
+        return np.array([owner.get(feature, -1) for feature in self.features])
+
+    @cached_property
+    def fee_groups(self) -> tuple[str, ...]:
+        """The names of the shared fees."""
+        return tuple(dict.fromkeys(test.fee_group for test in self.tests if test.fee_group is not None))
+
+    @cached_property
+    def in_group(self) -> np.ndarray:
+        """(n_tests, n_groups) bool: which fee each test incurs."""
+        rows = [[test.fee_group == group for group in self.fee_groups] for test in self.tests]
+        return np.array(rows, dtype=bool).reshape(len(self.tests), len(self.fee_groups))
+
+    @cached_property
+    def micro_prices(self) -> np.ndarray:
+        """(n_tests,): prices without fees."""
+        return np.array([to_micro(test.price) for test in self.tests], dtype=np.int64)
+
+    @cached_property
+    def micro_fees(self) -> np.ndarray:
+        """(n_groups,): the shared fees."""
+        fees = {test.fee_group: test.fee for test in self.tests}
+        return np.array([to_micro(fees[group]) for group in self.fee_groups], dtype=np.int64)
+
+    @cached_property
+    def micro_total(self) -> int:
+        """The bill for buying everything."""
+        return int(self.micro_prices.sum() + self.micro_fees.sum())
+
+    @property
+    def total(self) -> float:
+        """The bill for buying everything, in the user's units."""
+        return self.micro_total / MICRO
+
+    def budget_range(self, budget: Budget) -> range:
+        """The budgets an episode may draw, in micro-units and capped at the total price.
+
+        A range moves in the greatest common divisor of the prices and fees, so (1, 10) at unit prices draws
+        each of 1, 2, ..., 10 equally often.
+        """
+        if not isinstance(budget, tuple | list):
+            cap = self._cap(budget)
+            return range(cap, cap + 1)
+        if len(budget) != 2 or None in budget:
+            raise ValueError(f"budget must be None, a number or (low, high); got {budget!r}.")
+        low, high = map(self._cap, budget)
+        if budget[0] > budget[1]:
+            raise ValueError(f"budget=(low, high) needs low <= high; got {budget!r}.")
+        unit = math.gcd(*self.micro_prices.tolist(), *self.micro_fees.tolist())
+        return range(-(-low // unit) * unit, high + 1, unit) or range(low, low + 1)
+
+    def _cap(self, budget: float | None) -> int:
+        if budget is None or budget == math.inf:
+            return self.micro_total
+        return to_micro(min(check_number("budget", budget), self.total))
+
+
+def to_micro(amount: float) -> int:
+    """Money in micro-units."""
+    return round(amount * MICRO)
+
+
+def draw_budgets(budgets: range, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw `n` budgets from a :meth:`PriceList.budget_range`."""
+    return budgets.start + budgets.step * rng.integers(len(budgets), size=n)
+
+
+def _entries(prices: Any) -> dict[str, Mapping[str, Any]]:
+    """One record per feature, from a mapping, a Series or a DataFrame with the price file's columns."""
+    if hasattr(prices, "columns"):
+        if lacking := [column for column in ("feature", "price") if column not in prices.columns]:
+            raise ValueError(
+                f"The price table has no column {listing(lacking)}; it has {listing(prices.columns)}."
+            )
+        records = prices.astype(object).where(prices.notna(), None).to_dict("records")
+        pairs = [(record.pop("feature"), record) for record in records]
+    elif hasattr(prices, "items"):
+        pairs = list(prices.items())
+    else:
+        raise ValueError(f"prices must be a mapping from feature to price, or a DataFrame; got {prices!r}.")
+    entries: dict[str, Mapping[str, Any]] = {}
+    for name, entry in pairs:
+        if str(name) in entries:
+            raise ValueError(f"The price list names {str(name)!r} twice.")
+        entries[str(name)] = entry if isinstance(entry, Mapping) else {"price": entry}
+    return entries
+
+
+def _single(feature: str, entry: Mapping[str, Any]) -> Test:
+    """One feature's entry, as a test of that feature alone."""
+    if extra := [key for key in entry if key not in _FIELDS]:
+        raise ValueError(
+            f"The price of {feature!r} has the unknown field {extra[0]!r}; "
+            f"the fields are {listing(_FIELDS)}.{suggest(extra[0], _FIELDS)}"
+        )
+    given = {key: value for key, value in entry.items() if value is not None and value != ""}
+    price = _amount(f"The price of {feature!r}", given.get("price"))
+    fee = _amount(f"The fee of {feature!r}", given.get("fee", 0))
+    group = given.get("fee_group")
+    if fee and group is None:
+        raise ValueError(f"{feature!r} has a fee but no fee_group to share it with.")
+    if group is not None and "fee" not in given:
+        raise ValueError(f"{feature!r} is in the fee group {group!r} but has no fee.")
+    return Test(
+        str(given.get("test", feature)), (feature,), price, None if group is None else str(group), fee
+    )
+
+
+def _amount(what: str, value: Any) -> float:
+    amount = check_number(what, value, high=_MAX_PRICE)
+    if amount and not to_micro(amount):
+        raise ValueError(f"{what} is {amount:g}, below the smallest amount of 0.000001. Use smaller units.")
+    return to_micro(amount) / MICRO
+
+
+def _gather(singles: Mapping[str, Test]) -> tuple[Test, ...]:
+    """Merge panels, check that they and the fee groups agree, and leave out the known features."""
+    tests: dict[str, Test] = {}
+    groups: dict[str, Test] = {}
+    for feature, single in singles.items():
+        if single.fee_group is not None:
+            other = groups.setdefault(single.fee_group, single)
+            if other.fee != single.fee:
+                raise ValueError(
+                    f"The fees of the group {single.fee_group!r} disagree: "
+                    f"{other.features[0]!r} has {other.fee:g} and {feature!r} has {single.fee:g}."
+                )
+        panel = tests.setdefault(single.name, single)
+        if panel is single:
+            continue
+        for field in ("price", "fee_group"):
+            if getattr(panel, field) != getattr(single, field):
+                raise ValueError(
+                    f"The features of the test {single.name!r} disagree on its {field}: {panel.features[0]!r} "
+                    f"has {getattr(panel, field)!r} and {feature!r} has {getattr(single, field)!r}."
+                )
+        tests[single.name] = Test(
+            panel.name, (*panel.features, feature), panel.price, panel.fee_group, panel.fee
+        )
+    priced = [test for test in tests.values() if test.price or test.fee]
+    if not priced:
+        raise ValueError("Every feature has price 0, so there is nothing to buy.")
+    return tuple(test if test.fee else Test(test.name, test.features, test.price) for test in priced)

@@ -1,0 +1,56 @@
+"""The parts that users can replace. All take and give batched NumPy arrays in the task's encoding."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from acqenv.step import Step
+    from acqenv.task import Task
+
+
+@runtime_checkable
+class Predictor(Protocol):
+    """Maps partial rows to predictions.
+
+    It may also have ``log_prob(values, observed, targets)``, giving (B,), and a ``name`` for reports.
+    """
+
+    def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """Give class probabilities (B, C) or scaled means (B,). Both arguments are (B, n_features)."""
+
+
+@runtime_checkable
+class Generator(Protocol):
+    """Samples rows.
+
+    ``transitions="pvae-stepwise"`` also needs ``sample_missing``, as :class:`generative.PartialVAE` has it.
+    """
+
+    def sample(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Give rows (n, n_features) and their targets (n,), using no randomness but `rng`."""
+
+
+@runtime_checkable
+class Reward(Protocol):
+    """Scores a batch of steps. A plain function of the step serves too."""
+
+    def reward(self, step: Step) -> np.ndarray:
+        """Give (B,) rewards."""
+
+
+@runtime_checkable
+class Policy(Protocol):
+    """Maps observations to actions, as a Stable-Baselines3 model does."""
+
+    def predict(self, observation: np.ndarray, *, deterministic: bool = ...) -> tuple[np.ndarray, Any]:
+        """Give one action per observation, and a recurrent state or None."""
+
+
+class Agent(Protocol):
+    """A recipe that trains a policy on a task."""
+
+    def train(self, task: Task, *, seed: int = 0, **options: Any) -> Policy:
+        """Train and return a policy. `options` are arguments of the environment, such as `budget`."""

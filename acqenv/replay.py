@@ -1,0 +1,79 @@
+"""Run a policy once over given rows."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acqenv.protocols import Policy, Predictor
+from acqenv.rules import Rules, State
+from acqenv.step import checked_predict
+
+_BATCH_CELLS = 2**19
+
+
+class Replay(NamedTuple):
+    """How each row's episode ended."""
+
+    state: State
+    predictions: np.ndarray
+    illegal_rate: float  # the share of the policy's actions that were illegal
+
+
+def check_policy(policy: Any) -> None:
+    """Raise unless `policy` can be asked for actions."""
+    if not callable(getattr(policy, "predict", None)):
+        raise ValueError(
+            f"A policy must have a predict(observation, deterministic=...) method; got {policy!r}."
+        )
+
+
+def replay(
+    policy: Policy,
+    rules: Rules,
+    predictor: Predictor,
+    rows: np.ndarray,
+    micro_budgets: np.ndarray,
+    rng: np.random.Generator,
+) -> Replay:
+    """Play one episode per row, in batches. The policy sees observations and masks, nothing else."""
+    check_policy(policy)
+    size = max(1, _BATCH_CELLS // rules.schema.layout.size)
+    states, predictions, n_actions, n_illegal = [], [], 0, 0
+    for first in range(0, len(rows), size):
+        batch = rows[first : first + size]
+        state, memory = rules.start(batch, micro_budgets[first : first + size]), None
+        while not state.done.all():
+            actions, memory = _ask(policy, rules, state, memory)
+            actions, illegal = rules.choose(state, actions, lambda _: rng)
+            n_actions, n_illegal = n_actions + int((~state.done).sum()), n_illegal + int(illegal.sum())
+            state = rules.apply(state, actions, batch)
+        states.append(vars(state))
+        predictions.append(checked_predict(predictor, rules.schema.target, state.values, state.observed))
+    joined = State(**{name: np.concatenate([part[name] for part in states]) for name in states[0]})
+    return Replay(joined, np.concatenate(predictions), n_illegal / n_actions)
+
+
+def _ask(policy: Any, rules: Rules, state: State, memory: Any) -> tuple[np.ndarray, Any]:
+    """The actions for all episodes, and a recurrent policy's state."""
+    # A recurrent state is tied to the whole batch. Other policies are asked only about running episodes.
+    asked = ~state.done if memory is None else np.ones(len(state), dtype=bool)
+    observations, extras = rules.observe(state)[asked], {}
+    if (normalizer := getattr(policy, "get_vec_normalize_env", lambda: None)()) is not None:
+        observations = normalizer.normalize_obs(observations)
+    if "action_masks" in inspect.signature(policy.predict).parameters:
+        extras["action_masks"] = state.legal[asked]  # without them, MaskablePPO is silently unmasked
+    if memory is not None:
+        extras["state"] = memory
+    answer = policy.predict(observations, deterministic=True, **extras)
+    if not isinstance(answer, tuple) or len(answer) != 2 or np.shape(answer[0]) != (len(observations),):
+        raise ValueError(
+            f"{type(policy).__name__}.predict must return (actions, state), with one action for each of the "
+            f"{len(observations)} observations it is given."
+        )
+    chosen = np.asarray(answer[0])
+    actions = np.zeros(len(state), dtype=chosen.dtype)
+    actions[asked] = chosen
+    return actions, answer[1]

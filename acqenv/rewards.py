@@ -1,0 +1,103 @@
+"""The built-in rewards, each one function of a batched step."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from acqenv.checks import check_choice
+from acqenv.protocols import Reward
+from acqenv.schema import Schema
+from acqenv.step import Step
+
+RewardFunction = Callable[[Step], np.ndarray]
+RewardLike = str | Reward | RewardFunction
+
+
+def terminal(step: Step) -> np.ndarray:
+    """Eq. 2 and 3 of the ODIN paper: the cost of each purchase, and the merit of the prediction at the end."""
+    rewards, done = 0.0 - step.cost_weight * step.price, step.done
+    if done.any():
+        rewards[done] += step.schema.target.merit(step.final_predictions, step.target[done])
+    return rewards
+
+
+def shaped(step: Step) -> np.ndarray:
+    """The change in terminal merit, minus the cost. Undiscounted, it has the terminal reward's best policy."""
+    merit = step.schema.target.merit
+    gain = merit(step.predictions, step.target) - merit(step.predictions_before, step.target)
+    return gain - step.cost_weight * step.price
+
+
+def order_sensitive(step: Step, merit: str) -> np.ndarray:
+    """Eq. 1 of the ODIN paper: each purchase earns the merit after it, minus earlier purchases times its cost.
+
+    A merit that is never positive is measured from the episode's start, or ending at once would be best.
+    """
+    target = step.schema.target
+    if merit == "probability":
+        quality = target.class_weights[step.target] * target.true_probability(step.predictions, step.target)
+    elif merit == "log_likelihood" and not target.n_classes:
+        log_prob = getattr(step.predictor, "log_prob", None)
+        if log_prob is None:
+            raise ValueError(
+                f"merit='log_likelihood' on a regression task needs a predictor with log_prob, "
+                f"and {type(step.predictor).__name__} has none."
+            )
+        now, start = (
+            log_prob(state.values, state.observed, step.target) for state in (step.after, step.start)
+        )
+        quality = now - start
+    else:
+        quality = target.merit(step.predictions, step.target) - target.merit(
+            step.predictions_start, step.target
+        )
+    return np.where(step.purchased, quality - step.n_purchases * step.cost_weight * step.price, 0.0)
+
+
+def make_order_sensitive(schema: Schema, cost_weight: float, merit: str | None = None) -> RewardFunction:
+    """:func:`order_sensitive` with a merit that suits the task."""
+    default = "probability" if schema.target.n_classes else "absolute_error"
+    check_choice(f"For {schema.target.kind}, merit", merit, (None, default, "log_likelihood"))
+    prices = schema.prices
+    if cost_weight and (prices.fee_groups or np.ptp(prices.micro_prices)):
+        warnings.warn(
+            "The order-sensitive reward multiplies a price by the number of earlier purchases, so with unequal "
+            "prices it favours buying the dearest test first, for free. Use it to rank tests, with "
+            "cost_weight=0, or use the terminal reward to save money.",
+            stacklevel=2,
+        )
+    return partial(order_sensitive, merit=merit or default)
+
+
+def resolve_reward(reward: Any, schema: Schema, cost_weight: float) -> RewardFunction:
+    """The function behind a reward's name, a :class:`Reward` or a plain function."""
+    if isinstance(reward, str):
+        check_choice("reward", reward, ("terminal", "order", "shaped"))
+        if reward == "order":
+            return make_order_sensitive(schema, cost_weight)
+        return terminal if reward == "terminal" else shaped
+    function = reward.reward if isinstance(reward, Reward) else reward
+    if isinstance(reward, type) or not callable(function):
+        raise ValueError(
+            "reward must be 'terminal', 'order', 'shaped', an object with a reward(step) method, "
+            f"a function of the step, or None; got {reward!r}."
+        )
+    return function
+
+
+def score(function: RewardFunction, step: Step) -> np.ndarray:
+    """Apply a reward function. Episodes that had already ended get 0."""
+    rewards = np.asarray(function(step), dtype=np.float64)
+    if rewards.shape != step.action.shape:
+        raise ValueError(
+            f"A reward must give one number per episode, shape {step.action.shape}; got {rewards.shape}."
+        )
+    rewards = np.where(step.before.done, 0.0, rewards)
+    if not np.isfinite(rewards).all():
+        raise ValueError("The reward is NaN or infinite.")
+    return rewards

@@ -1,0 +1,203 @@
+"""The rules of an episode, written once over a batch: buying, prices, legality and the end."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acqenv.checks import check_choice
+from acqenv.prices import MICRO
+from acqenv.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """What is known about a batch of episodes. It holds no hidden value and no target, and is read-only."""
+
+    values: np.ndarray  # (B, n_features) float32, 0 where unseen
+    observed: np.ndarray  # (B, n_features) bool
+    position: np.ndarray  # (B, n_tests) int32: 1 for the first test tried, 2 for the second, 0 if not tried
+    fees_paid: np.ndarray  # (B, n_fee_groups) bool
+    legal: np.ndarray  # (B, n_tests + 1) bool, STOP last
+    micro_spent: np.ndarray  # (B,) int64
+    micro_budget: np.ndarray  # (B,) int64
+    n_purchases: np.ndarray  # (B,) int64: tests paid for
+    done: np.ndarray  # (B,) bool
+
+    def __post_init__(self) -> None:
+        for array in vars(self).values():
+            array.setflags(write=False)
+
+    def __len__(self) -> int:
+        return len(self.done)
+
+    @property
+    def attempted(self) -> np.ndarray:
+        """(B, n_tests) bool: the tests that were tried, with or without a result."""
+        return self.position > 0
+
+    @property
+    def spent(self) -> np.ndarray:
+        """(B,): the bill so far, in the user's units."""
+        return self.micro_spent / MICRO
+
+    @property
+    def budget(self) -> np.ndarray:
+        """(B,): the cap on the bill, in the user's units. With no budget it is the total price."""
+        return self.micro_budget / MICRO
+
+    def order(self, row: int) -> list[int]:
+        """The tests that one episode has tried, first to last."""
+        tried = np.flatnonzero(self.position[row])
+        return tried[np.argsort(self.position[row, tried])].tolist()
+
+    def with_rows(self, index: np.ndarray, other: State) -> State:
+        """A copy in which the episodes at `index` are those of `other`."""
+        arrays = {name: array.copy() for name, array in vars(self).items()}
+        for name, array in arrays.items():
+            array[index] = getattr(other, name)
+        return State(**arrays)
+
+
+class Choice(NamedTuple):
+    """The actions to carry out, after the rule for illegal ones."""
+
+    actions: np.ndarray
+    illegal: np.ndarray
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Moves a batch of episodes forward. `rows` is always (B, n_features), with NaN where a row has no value.
+
+    The arguments are those of :class:`acqenv.AcquisitionEnv`.
+    """
+
+    schema: Schema
+    allow_stop: bool = True
+    illegal: str = "stop"
+    missing: str = "charge"
+
+    def __post_init__(self) -> None:
+        check_choice("allow_stop", self.allow_stop, (True, False))
+        check_choice("illegal", self.illegal, ("stop", "random", "raise"))
+        check_choice("missing", self.missing, ("charge", "refund", "unavailable"))
+
+    @property
+    def stop(self) -> int:
+        """The STOP action."""
+        return len(self.schema.prices.tests)
+
+    def start(self, rows: np.ndarray, micro_budgets: np.ndarray) -> State:
+        """Open one episode per row, with its known features observed."""
+        prices, n = self.schema.prices, len(rows)
+        present = ~np.isnan(rows)
+        observed = present & prices.known
+        fees_paid = np.zeros((n, len(prices.fee_groups)), dtype=bool)
+        offered = self.asking_prices(fees_paid) <= micro_budgets[:, None]
+        if self.missing == "unavailable":
+            row, feature = np.nonzero(present & ~prices.known)
+            available = np.zeros_like(offered)
+            available[row, prices.test_of_feature[feature]] = True
+            offered &= available
+        return State(
+            values=np.where(observed, rows, np.float32(0)),
+            observed=observed,
+            position=np.zeros(offered.shape, dtype=np.int32),
+            fees_paid=fees_paid,
+            legal=self._with_stop(offered),
+            micro_spent=np.zeros(n, dtype=np.int64),
+            micro_budget=np.array(micro_budgets, dtype=np.int64),
+            n_purchases=np.zeros(n, dtype=np.int64),
+            done=np.zeros(n, dtype=bool),
+        )
+
+    def asking_prices(self, fees_paid: np.ndarray) -> np.ndarray:
+        """What each test would cost now, unpaid fee included, in micro-units. Broadcasts to (B, n_tests)."""
+        prices = self.schema.prices
+        if not prices.fee_groups:
+            return prices.micro_prices[None]
+        return prices.micro_prices + (~fees_paid * prices.micro_fees) @ prices.in_group.T
+
+    def choose(self, state: State, actions: Any, rng_of: Callable[[int], np.random.Generator]) -> Choice:
+        """Check `actions` and replace the illegal ones. `rng_of` gives an episode's random generator."""
+        actions = np.asarray(actions)
+        if actions.dtype.kind not in "iu" or actions.shape != (len(state),):
+            raise ValueError(
+                f"Expected one whole-number action for each of {len(state)} episodes; "
+                f"got {actions.dtype} values of shape {actions.shape}."
+            )
+        if actions.min() < 0 or actions.max() > self.stop:
+            wrong = actions[(actions < 0) | (actions > self.stop)][0]
+            raise ValueError(f"An action must be from 0 to {self.stop} (STOP); got {wrong}.")
+        actions = np.where(state.done, self.stop, actions.astype(np.int64))
+        illegal = ~state.legal[np.arange(len(state)), actions]
+        if self.illegal == "stop" and self.allow_stop:
+            return Choice(np.where(illegal, self.stop, actions), illegal)
+        for row in np.flatnonzero(illegal).tolist():
+            if self.illegal == "raise":
+                raise ValueError(
+                    f"Action {actions[row]} is illegal: {self._why_illegal(state, row, actions[row])}."
+                )
+            tests = np.flatnonzero(state.legal[row, :-1])
+            actions[row] = tests[rng_of(row).integers(len(tests))] if len(tests) else self.stop
+        return Choice(actions, illegal)
+
+    def revealed_by(self, actions: np.ndarray) -> np.ndarray:
+        """(B, n_features) bool: the features that each action asks for."""
+        return self.schema.prices.test_of_feature == actions[:, None]
+
+    def apply(self, state: State, actions: np.ndarray, rows: np.ndarray) -> State:
+        """Carry out legal actions. An episode ends at STOP, or when no test is left that it can afford."""
+        tried = np.arange(self.stop) == actions[:, None]
+        results = self.revealed_by(actions) & ~np.isnan(rows)
+        charged = actions < self.stop if self.missing == "charge" else results.any(axis=1)
+        bought = tried & charged[:, None]
+        micro_spent = state.micro_spent + (bought * self.asking_prices(state.fees_paid)).sum(axis=1)
+        fees_paid = state.fees_paid | (bought @ self.schema.prices.in_group)
+        # Paying a fee lowers a test's price by no more than it lowers the budget left, so a test that is
+        # illegal stays illegal.
+        offered = state.legal[:, :-1] & ~tried & (actions < self.stop)[:, None]
+        offered &= self.asking_prices(fees_paid) <= (state.micro_budget - micro_spent)[:, None]
+        return dataclasses.replace(
+            state,
+            values=np.where(results, rows, state.values),
+            observed=state.observed | results,
+            position=np.where(tried, state.position.max(axis=1, keepdims=True) + 1, state.position),
+            fees_paid=fees_paid,
+            legal=self._with_stop(offered),
+            micro_spent=micro_spent,
+            n_purchases=state.n_purchases + charged,
+            done=~offered.any(axis=1),
+        )
+
+    def observe(self, state: State) -> np.ndarray:
+        """(B, layout.size): fresh observations."""
+        left = (state.micro_budget - state.micro_spent) / self.schema.prices.micro_total
+        return self.schema.layout.build(
+            state.values, state.observed, state.attempted, state.fees_paid, state.legal, left
+        )
+
+    def n_acquired(self, state: State) -> np.ndarray:
+        """(B,): features whose values were obtained by buying, so neither known nor failed ones."""
+        return (state.observed & ~self.schema.prices.known).sum(axis=1)
+
+    def _with_stop(self, offered: np.ndarray) -> np.ndarray:
+        # Even without allow_stop, STOP is legal when nothing else is: a mask is never empty.
+        return np.concatenate([offered, self.allow_stop | ~offered.any(axis=1, keepdims=True)], axis=1)
+
+    def _why_illegal(self, state: State, row: int, action: int) -> str:
+        if action == self.stop:
+            return "allow_stop is False and an affordable test is left"
+        name = self.schema.prices.tests[action].name
+        if state.attempted[row, action]:
+            return f"{name!r} was already tried"
+        price = self.asking_prices(state.fees_paid[row : row + 1])[0, action]
+        left = state.micro_budget[row] - state.micro_spent[row]
+        if price > left:
+            return f"{name!r} costs {price / MICRO:g} and {left / MICRO:g} is left"
+        return f"{name!r} is unavailable for this row"

@@ -1,0 +1,52 @@
+"""A task without its rows: all that a trained model needs to keep."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from acqenv.encoding import Feature, Target
+from acqenv.layout import Layout
+from acqenv.prices import PriceList, Test
+from generative import Columns
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The encoding of the features and the target, and the prices."""
+
+    features: tuple[Feature, ...]
+    target: Target
+    prices: PriceList
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The column types, as models read them."""
+        return Columns(tuple(len(feature.categories or ()) for feature in self.features))
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The layout of an observation."""
+        return Layout(self.columns, len(self.prices.tests), len(self.prices.fee_groups))
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data that :meth:`from_json` reads."""
+        return {
+            "features": [dataclasses.asdict(feature) for feature in self.features],
+            "target": dataclasses.asdict(self.target),
+            "tests": [dataclasses.asdict(test) for test in self.prices.tests],
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        """Undo :meth:`to_json`."""
+        features = tuple(Feature(**_with_tuples(feature)) for feature in data["features"])
+        tests = tuple(Test(**_with_tuples(test)) for test in data["tests"])
+        prices = PriceList(tuple(feature.name for feature in features), tests)
+        return cls(features, Target(**_with_tuples(data["target"])), prices)
+
+
+def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in record.items()}

@@ -1,0 +1,150 @@
+"""What a reward sees: one frozen step of a batch, with predictions made only when asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from acqenv.encoding import Target
+from acqenv.prices import MICRO
+from acqenv.protocols import Predictor
+from acqenv.rules import State
+from acqenv.schema import Schema
+
+
+def checked_predict(
+    predictor: Predictor, target: Target, values: np.ndarray, observed: np.ndarray
+) -> np.ndarray:
+    """Call a predictor, and refuse an answer that would spoil rewards silently."""
+    predictions = np.asarray(predictor.predict(values, observed), dtype=np.float32)
+    shape = (len(values), target.n_classes) if target.n_classes else (len(values),)
+    owner = f"{type(predictor).__name__}.predict"
+    if predictions.shape != shape:
+        raise ValueError(f"{owner} must return shape {shape} on this task; got {predictions.shape}.")
+    if not np.isfinite(predictions).all():
+        raise ValueError(f"{owner} returned NaN or infinity.")
+    if target.n_classes and (predictions.min() < 0 or np.abs(predictions.sum(axis=1) - 1).max() > 1e-2):
+        raise ValueError(f"{owner} must return probabilities that sum to 1 per row, not logits or scores.")
+    return predictions
+
+
+class Belief:
+    """A state with the predictions for it. Each episode's is computed once, when first needed."""
+
+    def __init__(self, state: State, target: Target, predictor: Callable[[], Predictor]) -> None:
+        self.state = state
+        self.predictor = predictor
+        self._target = target
+        self._predictions = np.zeros(
+            (len(state), target.n_classes) if target.n_classes else len(state), np.float32
+        )
+        self._ready = np.zeros(len(state), dtype=bool)
+
+    def predictions(self, where: np.ndarray | None = None) -> np.ndarray:
+        """A fresh array of predictions: for all episodes, or for those where the boolean mask is set."""
+        needed = ~self._ready if where is None else where & ~self._ready
+        if needed.any():
+            seen = self.state.values[needed], self.state.observed[needed]
+            self._predictions[needed] = checked_predict(self.predictor(), self._target, *seen)
+            self._ready |= needed
+        return self._predictions.copy() if where is None else self._predictions[where]
+
+    def moved_to(self, state: State, changed: np.ndarray) -> Belief:
+        """The belief in a later state, which keeps the predictions of the episodes that have not `changed`."""
+        later = Belief(state, self._target, self.predictor)
+        later._predictions[:], later._ready[:] = self._predictions, self._ready
+        later._ready[changed] = False
+        return later
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One step of a batch of episodes. It is a snapshot: resets and later steps leave it as it is.
+
+    Attributes
+    ----------
+    action : ndarray of shape (B,)
+        The action carried out, after the rule for illegal ones.
+    illegal : ndarray of shape (B,)
+        Whether the action that was asked for was illegal.
+    target : ndarray of shape (B,)
+        The encoded target.
+    cost_weight : float
+    schema : Schema
+        The task's encoding and prices. ``schema.target.merit(predictions, target)`` is the terminal merit.
+    """
+
+    action: np.ndarray
+    illegal: np.ndarray
+    target: np.ndarray
+    cost_weight: float
+    schema: Schema = field(repr=False)
+    _start: Belief = field(repr=False)
+    _before: Belief = field(repr=False)
+    _after: Belief = field(repr=False)
+
+    def __post_init__(self) -> None:
+        for array in (self.action, self.illegal, self.target):
+            array.setflags(write=False)
+
+    @property
+    def start(self) -> State:
+        """The state in which each episode began."""
+        return self._start.state
+
+    @property
+    def before(self) -> State:
+        """The state before the action."""
+        return self._before.state
+
+    @property
+    def after(self) -> State:
+        """The state after the action."""
+        return self._after.state
+
+    @property
+    def price(self) -> np.ndarray:
+        """(B,): what this step cost, fee included, in the user's units."""
+        return (self.after.micro_spent - self.before.micro_spent) / MICRO
+
+    @property
+    def purchased(self) -> np.ndarray:
+        """(B,) bool: whether a test was paid for."""
+        return self.after.n_purchases > self.before.n_purchases
+
+    @property
+    def n_purchases(self) -> np.ndarray:
+        """(B,): purchases before this step."""
+        return self.before.n_purchases
+
+    @property
+    def done(self) -> np.ndarray:
+        """(B,) bool: whether this step ended the episode."""
+        return self.after.done & ~self.before.done
+
+    @property
+    def predictor(self) -> Predictor:
+        """The env's predictor."""
+        return self._after.predictor()
+
+    @property
+    def predictions(self) -> np.ndarray:
+        """Probabilities (B, C) or scaled means (B,) after the action."""
+        return self._after.predictions()
+
+    @property
+    def predictions_before(self) -> np.ndarray:
+        """The same before the action."""
+        return self._before.predictions()
+
+    @property
+    def predictions_start(self) -> np.ndarray:
+        """The same at the start of the episode."""
+        return self._start.predictions()
+
+    @property
+    def final_predictions(self) -> np.ndarray:
+        """``predictions[done]``, without the cost of predicting for the other episodes."""
+        return self._after.predictions(self.done)

@@ -1,0 +1,56 @@
+"""One episode in the user's terms: the tests tried, their results and prices, and the belief."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acqenv.checks import printable
+from acqenv.encoding import Target
+from acqenv.rules import State
+from acqenv.schema import Schema
+
+
+class Finding(NamedTuple):
+    """A test that was tried, or the known features."""
+
+    test: str
+    results: dict[str, Any]  # raw values by feature; None where there was no result
+
+    def __str__(self) -> str:
+        shown = [f"{printable(name)} = {show(value)}" for name, value in self.results.items()]
+        return (
+            shown[0] if list(self.results) == [self.test] else f"{printable(self.test)}: {', '.join(shown)}"
+        )
+
+
+def show(value: Any) -> str:
+    """A raw value as short, safe text."""
+    if value is None:
+        return "no result"
+    if isinstance(value, float):
+        return np.format_float_positional(value, precision=4, fractional=abs(value) >= 1e4, trim="-")
+    return printable(value)
+
+
+def findings(schema: Schema, state: State, row: int) -> list[Finding]:
+    """The known features, if there are any, and then each test in the order it was tried."""
+    raw = {
+        feature.name: feature.decode(state.values[row, index]) if state.observed[row, index] else None
+        for index, feature in enumerate(schema.features)
+    }
+    prices = schema.prices
+    known = {name: raw[name] for name, free in zip(prices.features, prices.known, strict=True) if free}
+    tests = [prices.tests[index] for index in state.order(row)]
+    tried = [Finding(test.name, {name: raw[name] for name in test.features}) for test in tests]
+    return [Finding("known", known), *tried] if known else tried
+
+
+def likeliest(target: Target, probabilities: np.ndarray, most: int) -> list[tuple[str, float]]:
+    """The most probable classes, as safe text, with their probabilities."""
+    best = np.argsort(-probabilities, kind="stable")[:most]
+    return [
+        (show(label), float(probabilities[index]))
+        for label, index in zip(target.decode(best), best, strict=True)
+    ]

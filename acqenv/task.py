@@ -1,0 +1,183 @@
+"""A task: a table, split and encoded, with its prices."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from acqenv.checks import check_choice, check_number
+from acqenv.encoding import Feature, Target
+from acqenv.layout import Layout
+from acqenv.prices import Budget, PriceList, Test
+from acqenv.schema import Schema
+from generative import Rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """An immutable acquisition problem. Get one from :func:`acqenv.load_task` or :meth:`from_frame`.
+
+    Attributes
+    ----------
+    name : str
+    schema : Schema
+        The encoding and the prices.
+    train, val, test : Rows
+        Encoded rows: ``.values`` is (n, n_features) with NaN where missing, and ``.targets`` is (n,).
+    published_cost_weight : float or None
+        The cost weight that the ODIN paper uses on this task, if it does.
+    """
+
+    name: str
+    schema: Schema
+    train: Rows
+    val: Rows
+    test: Rows
+    published_cost_weight: float | None = None
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: pd.DataFrame,
+        target: str,
+        *,
+        prices: Mapping[str, Any] | pd.DataFrame | None = None,
+        val: pd.DataFrame | None = None,
+        test: pd.DataFrame | None = None,
+        drop: str | Sequence[str] = (),
+        categorical: str | Sequence[str] = (),
+        kind: str | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        na_values: Any = (),
+        seed: int = 0,
+        name: str = "Tabular",
+    ) -> Self:
+        """Make a task from a table with one row per case.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            All rows, or the training rows if `val` and `test` are given.
+        target : str
+            The column to predict. Rows that lack it are left out, with a warning.
+        prices : mapping or DataFrame, optional
+            A price per feature; by default each costs 1. In place of a number, give a dict with the keys
+            ``price``, ``test`` (a panel's name), ``fee_group`` and ``fee``, or give one DataFrame with those
+            columns and ``feature``. A feature with no price and no fee is known from the start.
+        val, test : DataFrame, optional
+            Each one that is not given is a stratified fifth of `frame`.
+        drop : str or sequence of str
+            Columns that are not features.
+        categorical : str or sequence of str
+            Columns of numbers to treat as categories. Text, booleans and 0/1 columns always are.
+        kind : {"classification", "regression"}, optional
+            By default a target is a class unless it is fractional or has more than 20 different numbers.
+        class_weight : "balanced" or mapping, optional
+            How much each class counts in rewards and in the choice of answer. Classes left out weigh 1.
+        na_values : value or sequence
+            Cell values that mean "missing", beside NaN and None.
+        seed : int
+            Decides the split.
+        name : str
+            Shown in reports.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> frame = pd.DataFrame({"age": range(30, 70), "ecg": [0.5, 1.5] * 20, "ill": ["no", "yes"] * 20})
+        >>> Task.from_frame(frame, target="ill", prices={"age": 0, "ecg": 15.5})
+        Task('Tabular', classification, 2 features, 1 tests, rows 24/8/8)
+        """
+        from acqenv._frames import prepare
+
+        schema, splits = prepare(
+            {"train": frame, "val": val, "test": test},
+            target=str(target),
+            prices=prices,
+            drop=drop,
+            categorical=categorical,
+            kind=kind,
+            class_weight=class_weight,
+            na_values=na_values,
+            seed=seed,
+        )
+        return cls(name, schema, splits["train"], splits["val"], splits["test"])
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        """The features, in the table's column order."""
+        return self.schema.features
+
+    @property
+    def target(self) -> Target:
+        """The column to predict."""
+        return self.schema.target
+
+    @property
+    def kind(self) -> str:
+        """``"classification"`` or ``"regression"``."""
+        return self.target.kind
+
+    @property
+    def prices(self) -> PriceList:
+        """The tests, fees and known features."""
+        return self.schema.prices
+
+    @property
+    def tests(self) -> tuple[Test, ...]:
+        """What each action buys. The action after the last of them is STOP."""
+        return self.prices.tests
+
+    @property
+    def layout(self) -> Layout:
+        """The layout of an observation."""
+        return self.schema.layout
+
+    def rows(self, split: str) -> Rows:
+        """The rows of ``"train"``, ``"val"`` or ``"test"``."""
+        check_choice("split", split, SPLITS)
+        return getattr(self, split)
+
+    def resolve_cost_weight(self, cost_weight: float | None = None, budget: Budget = None) -> float:
+        """Return `cost_weight`, or its default.
+
+        That is 0 under a budget, the paper's value on the paper's tasks, and elsewhere the weight at which
+        buying everything costs half the loss of predicting blind, whatever the currency.
+        """
+        if cost_weight is not None:
+            return check_number("cost_weight", cost_weight)
+        if budget is not None and budget != np.inf:
+            return 0.0
+        if self.published_cost_weight is not None:
+            return self.published_cost_weight
+        targets, n_classes = self.train.targets, self.target.n_classes
+        blind = np.bincount(targets, minlength=n_classes) / len(targets) if n_classes else np.median(targets)
+        loss = -self.target.merit(np.broadcast_to(blind, (len(targets), *blind.shape)), targets).mean()
+        return float(0.5 * loss / self.prices.total)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that a predictor or generator learns from: the encoded training and validation rows."""
+        digest = hashlib.sha256(repr((self.schema.columns.cardinalities, self.target.n_classes)).encode())
+        for rows in (self.train, self.val):
+            cells = np.nan_to_num(np.column_stack([rows.values, rows.targets]).astype(np.float64), nan=-1e3)
+            # Rounded, because the last bits of the scaling differ between processors.
+            digest.update(repr(cells.shape).encode() + np.round(cells * 1e4).astype("<i8").tobytes())
+        return digest.hexdigest()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # Gymnasium copies an env's arguments several times
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.features)} features, {len(self.tests)} tests"
+        return f"Task({self.name!r}, {self.kind}, {sizes}, rows {len(self.train)}/{len(self.val)}/{len(self.test)})"

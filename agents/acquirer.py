@@ -1,0 +1,177 @@
+"""The trained model: encoding, prices, predictor and policy together."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors.numpy
+
+import acqenv
+from acqenv import Policy, Predictor, Task
+from acqenv.models.choice import Models, predictor_name
+from acqenv.prices import Budget
+from acqenv.replay import Replay, check_policy, replay
+from acqenv.rules import Rules
+from acqenv.schema import Schema
+from agents import storage
+from agents.network_policy import NetworkPolicy
+from generative import PartialVAE, PointNetModel
+
+_STORED_PREDICTORS: dict[str, Any] = {model.name: model for model in (PointNetModel, PartialVAE)}
+
+
+@dataclass(eq=False, repr=False)
+class Acquirer:
+    """A trained policy with all it needs. Get one from :func:`agents.train`, :func:`agents.load` or :meth:`from_policy`.
+
+    It is itself a policy, so :func:`acqenv.evaluate` takes it.
+
+    Attributes
+    ----------
+    schema : Schema
+        The encoding and the prices.
+    policy, predictor
+    budget, cost_weight, missing, allow_stop
+        What it was trained with.
+    details : dict
+        JSON data on where it came from: the agent, the task, the seed and the settings.
+    """
+
+    schema: Schema
+    policy: Policy
+    predictor: Predictor
+    budget: Budget
+    cost_weight: float
+    missing: str = "charge"
+    allow_stop: bool = True
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        total = self.schema.prices.total
+        self.schema.prices.budget_range(self.budget)
+        if isinstance(self.budget, tuple | list):
+            self.budget = (min(float(self.budget[0]), total), min(float(self.budget[1]), total))
+        elif self.budget is not None:
+            self.budget = None if self.budget == math.inf else float(self.budget)
+        self._rules = Rules(self.schema, self.allow_stop, missing=self.missing)
+
+    @classmethod
+    def from_policy(
+        cls,
+        task: Task,
+        policy: Any,
+        predictor: Any = None,
+        *,
+        budget: Budget = None,
+        cost_weight: float | None = None,
+        missing: str = "charge",
+        allow_stop: bool = True,
+    ) -> Self:
+        """Wrap a policy that was trained on `task`'s env with the given arguments.
+
+        A Stable-Baselines3 model takes its best *legal* action from then on. `predictor` defaults to the task's.
+        """
+        rules: dict[str, Any] = {"missing": missing, "allow_stop": allow_stop, "details": {"agent": None, "task": task.name}}
+        weight = task.resolve_cost_weight(cost_weight, budget)
+        return cls(task.schema, _adopt(policy, task.schema), Models(task, predictor).predictor(), budget, weight, **rules)
+
+    @property
+    def highest_budget(self) -> float:
+        """The highest budget it was trained with; infinity if it had none."""
+        return math.inf if self.budget is None else float(np.max(self.budget))
+
+    def predict(
+        self, observation: np.ndarray, state: Any = None, episode_start: Any = None, deterministic: bool = True
+    ) -> tuple[np.ndarray, Any]:
+        """The action for one observation or each of a batch, with Stable-Baselines3's signature."""
+        memory = {} if state is None else {"state": state}
+        return self.policy.predict(observation, deterministic=deterministic, **memory)
+
+    def replay(self, values: np.ndarray, budget: float | None = None) -> Replay:
+        """Play one episode per encoded row, under `budget` or else the highest it was trained with."""
+        cap = self.schema.prices.budget_range(self.highest_budget if budget is None else budget).start
+        budgets, rng = np.full(len(values), cap), np.random.default_rng(0)
+        return replay(self.policy, self._rules, self.predictor, values, budgets, rng)
+
+    def evaluation_defaults(self, task: Task) -> dict[str, Any]:
+        """The arguments that :func:`acqenv.evaluate` uses for this model unless given others."""
+        if task.schema != self.schema:
+            raise ValueError(
+                f"The model was trained on another encoding or price list than that of {task!r}. "
+                "Evaluate it on the task it was trained on: the same rows, options and seed."
+            )
+        return {name: getattr(self, name) for name in ("predictor", "budget", "cost_weight", "missing", "allow_stop")}
+
+    def save(self, path: str | Path) -> None:
+        """Write a folder that :func:`agents.load` opens. It holds no training rows.
+
+        An earlier model there is replaced in one step. A folder with other contents is refused.
+        """
+        files, predictor = {}, self.predictor
+        if type(predictor) in _STORED_PREDICTORS.values():
+            files["predictor"] = predictor.to_bytes()  # type: ignore[attr-defined]
+        config = None
+        if isinstance(self.policy, NetworkPolicy) or self.details.get("agent") is not None:
+            config, arrays = self.policy.state() or (None, None)  # type: ignore[attr-defined]
+            if arrays is not None:
+                files["policy"] = safetensors.numpy.save(arrays)
+        body = {
+            "acqenv_version": acqenv.__version__,
+            "details": self.details,
+            "rules": {name: getattr(self, name) for name in ("budget", "cost_weight", "missing", "allow_stop")},
+            "predictor": predictor_name(predictor),
+            "policy": config,
+            "schema": self.schema.to_json(),
+        }
+        storage.write(Path(path), body, files)
+
+    @classmethod
+    def _open(
+        cls, folder: Path, restorers: Mapping[str | None, Callable[..., Policy]], predictor: Any, policy: Any
+    ) -> Self:
+        manifest, files = storage.read(folder)
+        schema, agent = Schema.from_json(manifest["schema"]), manifest["details"].get("agent")
+        if predictor is None:
+            if "predictor" not in files:
+                raise ValueError(
+                    f"The model in {folder} uses your own predictor ({manifest['predictor']}), which is not saved "
+                    "with it. Pass it again: agents.load(path, predictor=...)."
+                )
+            predictor = _STORED_PREDICTORS[manifest["predictor"]].load(files["predictor"])
+        if policy is not None:
+            policy = _adopt(policy, schema)
+        elif "policy" not in files:
+            raise ValueError(
+                f"The model in {folder} uses your own policy, which is not saved with it. "
+                "Pass it again: agents.load(path, policy=...)."
+            )
+        elif agent not in restorers:
+            raise ValueError(f"The model in {folder} is of the agent {agent!r}, which this acqenv lacks. Upgrade acqenv.")
+        else:
+            policy = restorers[agent](manifest["policy"], safetensors.numpy.load_file(files["policy"]), schema, predictor)
+        return cls(schema, policy, predictor, **manifest["rules"], details=manifest["details"])
+
+    def __repr__(self) -> str:
+        source = f"agent={self.details.get('agent')!r}, task={self.details.get('task')!r}"
+        return f"Acquirer({source}, budget={self.budget}, cost_weight={self.cost_weight:g})"
+
+
+def _adopt(policy: Any, schema: Schema) -> Policy:
+    """Make a Stable-Baselines3 model take its best legal action. Other policies stay as they are."""
+    check_policy(policy)
+    if getattr(getattr(policy, "get_vec_normalize_env", lambda: None)(), "norm_obs", False):
+        raise ValueError("The policy was trained on observations rescaled by VecNormalize. Train it with norm_obs=False.")
+    network = getattr(policy, "policy", policy)
+    if not NetworkPolicy.can_score(network):
+        return policy
+    if network.observation_space.shape != (schema.layout.size,):
+        raise ValueError(
+            f"The policy reads observations of shape {network.observation_space.shape}, "
+            f"but this task's have shape ({schema.layout.size},)."
+        )
+    return NetworkPolicy(network, schema)

@@ -1,0 +1,76 @@
+"""Keep the policy that earns most on the real validation rows."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+
+from acqenv import Policy, Predictor
+from acqenv.envs.episodes import Episodes
+from acqenv.rewards import resolve_reward, score
+from agents.run import Run
+
+_MOST_ROWS = 2000
+
+
+class Validation:
+    """Measures a policy's mean return on the validation rows, always under the same budgets.
+
+    The return is that of the reward the user named, since the terminal return is blind to what others ask
+    for, such as the order of purchases.
+    """
+
+    def __init__(self, run: Run, predictor: Predictor) -> None:
+        task, self._rng = run.task, np.random.default_rng(0)
+        rows = self._rng.permutation(len(task.val))[:_MOST_ROWS]
+        self._lanes = np.arange(len(rows))
+        self._episodes = Episodes(len(rows), task, split="val", predictor=predictor, **run.rules)
+        for lane in self._lanes.tolist():
+            self._episodes.seed(lane, self._rng)
+        self._episodes.reset(self._lanes, {"row": rows})
+        self._options = {"row": rows, "budget": self._episodes.state.budget}
+        self._reward = resolve_reward(run.reward or "terminal", task.schema, run.cost_weight)
+
+    def __call__(self, policy: Policy) -> dict[str, float]:
+        episodes, total = self._episodes, 0.0
+        episodes.reset(self._lanes, self._options)
+        while (running := ~episodes.state.done).any():
+            actions = np.zeros(len(running), dtype=np.int64)
+            actions[running] = policy.predict(episodes.observe()[running], deterministic=True)[0]
+            total += score(self._reward, episodes.step(actions)).mean()
+        return {"val_spent": float(episodes.state.spent.mean()), "val_return": float(total)}
+
+
+class KeepBest(BaseCallback):
+    """Validates `policy` about every `interval` steps and at the end, and leaves the best weights in the model."""
+
+    def __init__(self, policy: Policy, predictor: Predictor, run: Run, interval: float, log: Callable[..., None]):
+        super().__init__()
+        self._policy, self._validate, self._interval, self._log = policy, Validation(run, predictor), interval, log
+        self._next_check = interval
+        self._best_return = -math.inf
+        self._best_weights: dict[str, Any] = {}
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_start(self) -> None:
+        if self.model.num_timesteps >= self._next_check:
+            self._next_check += self._interval
+            self._check()
+
+    def _on_training_end(self) -> None:
+        self._check()
+        self.model.policy.load_state_dict(self._best_weights)
+
+    def _check(self) -> None:
+        scores = self._validate(self._policy)
+        if scores["val_return"] >= self._best_return:  # of equals, the later has learned more
+            self._best_return = scores["val_return"]
+            self._best_weights = copy.deepcopy(self.model.policy.state_dict())
+        self._log(self.model.num_timesteps, **scores, best_val_return=self._best_return)

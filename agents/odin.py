@@ -1,0 +1,166 @@
+"""ODIN (Zannone et al. 2019): PPO with a PointNet, trained on roll-outs from a Partial VAE.
+
+Training has three stages: the predictor, the Partial VAE, and stock Stable-Baselines3 PPO. The policy that is
+kept is the one that earns most on the real validation rows. The model-free twin skips the Partial VAE and
+replays the training rows, with the same networks and steps.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from stable_baselines3 import PPO
+from stable_baselines3.common.logger import Logger, make_output_format
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecNormalize
+
+import acqenv
+from acqenv.envs.sources import LABELS, REAL_FRACTION, check_sampling
+from acqenv.models.choice import Models
+from agents.belief import BeliefObservation
+from agents.checkpoint import KeepBest
+from agents.network_policy import NetworkPolicy
+from agents.networks import MaskedPolicy, PointNetExtractor
+from agents.run import Run
+from agents.vec_env import BatchedVecEnv
+from generative import PredictorSettings, VAESettings
+from generative.settings import check_numbers
+from generative.training import check_device, isolated
+
+
+@dataclass(frozen=True, kw_only=True)
+class OdinSettings:
+    """Settings of ``odin`` and ``odin-model-free``. PPO's keep their Stable-Baselines3 names."""
+
+    total_timesteps: int = 1_000_000
+    n_envs: int = 512
+    n_steps: int = 16  # per env and update; about three episodes
+    batch_size: int = 1024
+    n_epochs: int = 3
+    learning_rate: float = 2e-3  # falls linearly to 0
+    gae_lambda: float = 0.7  # episodes are short and their returns noisy, so lean on the critic
+    ent_coef: float = 0.01
+    clip_range: float = 0.2
+    n_checks: int = 25  # looks at the validation rows over the run
+
+    set_size: int = 32  # the length of the policy's PointNet code
+    net_arch: tuple[int, ...] = (128, 128)  # the layers after it, in the actor and in the critic
+    reads_belief: bool = True  # also give the policy the predictor's output
+    shaping: bool = True  # with no reward named, learn the terminal return from the shaped reward
+
+    transitions: str = "pvae"  # these three are arguments of the env; model-free ignores them
+    real_fraction: float = REAL_FRACTION
+    labels: str = LABELS
+
+    predictor: PredictorSettings = field(default_factory=PredictorSettings)
+    vae: VAESettings = field(default_factory=VAESettings)
+
+    def __post_init__(self) -> None:
+        counts = ("total_timesteps", "n_envs", "n_steps", "batch_size", "n_epochs", "n_checks", "set_size")
+        check_numbers(self, positive=(*counts, "learning_rate", "clip_range"))
+        check_sampling(self.transitions, self.real_fraction, self.labels)
+        if min(self.batch_size, self.n_envs * self.n_steps) < 2:
+            raise ValueError("PPO needs batch_size and n_envs * n_steps of at least 2.")
+
+    @classmethod
+    def paper(cls) -> Self:
+        """The paper's recipe: its layer sizes, its plain Partial VAE, no belief input and no shaping."""
+        return cls(
+            set_size=20,
+            net_arch=(500, 200),
+            reads_belief=False,
+            shaping=False,
+            gae_lambda=0.9,
+            learning_rate=1e-3,
+            labels="predictor",
+            predictor=PredictorSettings.paper(),
+            vae=VAESettings.paper(),
+        )
+
+
+class Odin:
+    """PPO with a PointNet, trained on roll-outs from a Partial VAE."""
+
+    settings_class = OdinSettings
+    restore = NetworkPolicy.restore
+    model_based: ClassVar[bool] = True
+
+    def __init__(self, settings: OdinSettings) -> None:
+        self.settings = settings
+
+    def fit(self, run: Run) -> tuple[NetworkPolicy, acqenv.Predictor]:
+        """Train, and return the policy with its predictor."""
+        task, settings = run.task, self.settings
+        predictor_seed, vae_seed, ppo_seed = np.random.SeedSequence(run.seed).generate_state(3).tolist()
+        models = Models(
+            task,
+            run.predictor,
+            run.generator,
+            device=run.device,
+            make_predictor=partial(acqenv.fit_predictor, settings=settings.predictor, seed=predictor_seed, monitor=run.monitor),
+            make_generator=partial(acqenv.fit_generator, settings=settings.vae, seed=vae_seed, monitor=run.monitor),
+        )
+        predictor = models.predictor()
+        samples = self.model_based and settings.transitions != "data" and settings.real_fraction < 1
+        env = acqenv.AcquisitionVectorEnv(
+            settings.n_envs,
+            task,
+            autoreset_mode="SameStep",
+            transitions=settings.transitions if samples else "data",
+            real_fraction=settings.real_fraction,
+            labels=settings.labels,
+            predictor=predictor,
+            generator=models.generator() if samples else None,
+            **run.rules,
+        )
+        reward = run.reward or ("shaped" if settings.shaping else "terminal")
+        with isolated(ppo_seed, check_device(run.device)):
+            ppo = self._ppo(self._wrap(acqenv.RewardWrapper(env, reward)), ppo_seed, run)
+            policy = NetworkPolicy(ppo.policy, task.schema, predictor if settings.reads_belief else None)
+            with run.monitor.stage("policy", settings.total_timesteps) as log:
+                keep_best = KeepBest(policy, predictor, run, settings.total_timesteps / settings.n_checks, log)
+                try:
+                    ppo.learn(settings.total_timesteps, callback=keep_best)
+                finally:
+                    ppo.logger.close()
+        return policy, predictor
+
+    def _wrap(self, env: Any) -> VecEnv:
+        venv = VecMonitor(BatchedVecEnv(BeliefObservation(env) if self.settings.reads_belief else env))
+        # Rewards differ a hundredfold between tasks; scaled, one set of settings serves them all.
+        return VecNormalize(venv, norm_obs=False, gamma=1.0, clip_reward=np.inf)
+
+    def _ppo(self, venv: VecEnv, seed: int, run: Run) -> PPO:
+        settings = self.settings
+        ppo = PPO(
+            MaskedPolicy,
+            venv,
+            learning_rate=lambda remaining: settings.learning_rate * max(remaining, 0.0),
+            n_steps=settings.n_steps,
+            batch_size=min(settings.batch_size, settings.n_envs * settings.n_steps),
+            n_epochs=settings.n_epochs,
+            gamma=1.0,  # waiting costs nothing but the price, which the reward already counts
+            gae_lambda=settings.gae_lambda,
+            clip_range=settings.clip_range,
+            ent_coef=settings.ent_coef,
+            policy_kwargs={
+                "features_extractor_class": PointNetExtractor,
+                "features_extractor_kwargs": {"set_size": settings.set_size},
+                "net_arch": list(settings.net_arch),
+                "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+            },
+            seed=seed,
+            device=run.device,
+        )
+        folder = None if run.monitor.log_dir is None else str(Path(run.monitor.log_dir, "ppo"))
+        ppo.set_logger(Logger(folder, [] if folder is None else [make_output_format("tensorboard", folder)]))
+        return ppo
+
+
+class OdinModelFree(Odin):
+    """The same networks and steps as odin, trained on the real rows alone."""
+
+    model_based = False

@@ -1,0 +1,156 @@
+"""The agents by name: training one, and loading what it saved."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import acqenv
+from acqenv import Policy, Predictor, Task
+from acqenv.checks import check_choice, check_count
+from acqenv.prices import Budget
+from acqenv.rewards import RewardLike, resolve_reward
+from acqenv.rules import Rules
+from agents.acquirer import Acquirer
+from agents.network_policy import NetworkPolicy
+from agents.odin import Odin, OdinModelFree
+from agents.run import Run
+from generative import Monitor
+from generative.training import check_device
+
+#: An agent class has a frozen `settings_class`, `fit(run)` giving (policy, predictor), and `restore`, which undoes
+#: its policy's `state()`. The first line of its docstring describes it in `acqenv list`.
+AGENTS: dict[str, Any] = {
+    "odin": Odin,
+    "odin-model-free": OdinModelFree,
+}
+
+
+def agent_names() -> tuple[str, ...]:
+    """The names that :func:`train` takes."""
+    return tuple(AGENTS)
+
+
+def train(
+    task: Task | str,
+    agent: str = "odin",
+    budget: Budget = None,
+    cost_weight: float | None = None,
+    seed: int = 0,
+    *,
+    reward: RewardLike | None = None,
+    missing: str = "charge",
+    allow_stop: bool = True,
+    predictor: Any = None,
+    generator: Any = None,
+    settings: Any = None,
+    device: str = "cpu",
+    progress: bool = True,
+    log_dir: str | Path | None = None,
+) -> Acquirer:
+    """Train an agent on a task's training rows, choosing on its validation rows. The test rows are not read.
+
+    Parameters
+    ----------
+    task : Task or str
+        A task, or the name of a built-in one.
+    agent : str
+        One of :func:`agent_names`.
+    budget, cost_weight, missing, allow_stop
+        As in :class:`acqenv.AcquisitionEnv`.
+    seed : int
+        The same seed gives the same model on the same machine. Global random state is left as it was.
+    reward : str, Reward or function, optional
+        By default the agent maximises the terminal return.
+    predictor, generator : optional
+        Use these in place of training new ones. ``predictor="pvae"`` predicts through the Partial VAE.
+    settings : optional
+        The agent's settings, a dict of changes to the defaults, or the name of a preset such as ``"paper"``.
+    device : str
+        Where torch trains.
+    progress : bool
+        Show a bar per stage on stderr.
+    log_dir : path, optional
+        Write TensorBoard logs of every stage here.
+
+    Warns
+    -----
+    UserWarning
+        If the trained policy buys nothing.
+    """
+    check_choice("agent", agent, AGENTS)
+    task = acqenv.load_task(task) if isinstance(task, str) else task
+    if not isinstance(task, Task):
+        raise ValueError(f"task must be an acqenv.Task or a built-in task's name; got {type(task).__name__}.")
+    # Every mistake should surface now, not after pretraining.
+    settings = make_settings(AGENTS[agent].settings_class, settings)
+    task.prices.budget_range(budget)
+    Rules(task.schema, allow_stop, missing=missing)
+    check_device(device)
+    weight = task.resolve_cost_weight(cost_weight, budget)
+    run = Run(
+        task=task,
+        budget=budget,
+        cost_weight=weight,
+        missing=missing,
+        allow_stop=allow_stop,
+        reward=None if reward is None else resolve_reward(reward, task.schema, weight),
+        predictor=predictor,
+        generator=generator,
+        seed=check_count("seed", seed, low=0),
+        device=device,
+        monitor=Monitor(progress, log_dir),
+    )
+    policy, fitted = AGENTS[agent](settings).fit(run)
+    details = {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
+    model = Acquirer(task.schema, policy, fitted, **run.rules, details=details)
+    _warn_if_idle(model, task)
+    return model
+
+
+def load(path: str | Path, *, predictor: Predictor | None = None, policy: Policy | None = None) -> Acquirer:
+    """Open a folder written by :meth:`Acquirer.save`. No pickle is run.
+
+    A predictor or policy of your own class is not in the folder, so pass it again.
+    """
+    restorers = {name: agent.restore for name, agent in AGENTS.items()} | {None: NetworkPolicy.restore}
+    return Acquirer._open(Path(path), restorers, predictor, policy)
+
+
+def make_settings(settings_class: Any, settings: Any) -> Any:
+    """Settings from None, an instance, a preset's name, or a dict of changes that may name a ``preset``."""
+    if isinstance(settings, settings_class):
+        return settings
+    if isinstance(settings, str):
+        settings = {"preset": settings}
+    if not isinstance(settings, Mapping | None):
+        raise ValueError(f"settings must be a {settings_class.__name__}, a dict or a preset's name; got {settings!r}.")
+    changes = dict(settings or {})
+    preset = changes.pop("preset", "default")
+    check_choice("The preset", preset, ("default", "paper") if hasattr(settings_class, "paper") else ("default",))
+    return _changed(settings_class.paper() if preset == "paper" else settings_class(), changes)
+
+
+def _changed(base: Any, changes: Mapping[str, Any]) -> Any:
+    values = {}
+    for name, value in changes.items():
+        check_choice("A setting", name, [field.name for field in dataclasses.fields(base)])
+        nested = dataclasses.is_dataclass(getattr(base, name)) and isinstance(value, Mapping)
+        values[name] = _changed(getattr(base, name), value) if nested else value
+    return dataclasses.replace(base, **values)
+
+
+def _warn_if_idle(model: Acquirer, task: Task) -> None:
+    if model.replay(task.val.values).state.position.any():
+        return
+    cheapest = min(test.price + test.fee for test in task.tests)
+    if model.budget is not None and model.highest_budget < cheapest:
+        advice = f"The budget is below the cheapest test, which costs {cheapest:g}."
+    elif model.cost_weight:
+        advice = f"At a cost weight of {model.cost_weight:g} no test was worth its price; try a lower one, or a budget."
+    else:
+        advice = "No test improved the predictions."
+    warnings.warn(f"The trained policy buys nothing on the validation rows. {advice}", stacklevel=3)

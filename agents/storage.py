@@ -1,0 +1,97 @@
+"""A saved model's folder: a JSON manifest and safetensors files.
+
+Each weights file is named after its hash, and the manifest is replaced last, in one step. So a save that is
+killed at any moment leaves the earlier model whole, and a save never touches a file that it did not write.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+FORMAT = "acqenv-model"
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+LOG_FOLDER = "tensorboard"  # training may have written it before the first save
+
+_OWN_FILE = re.compile(r"[a-z]+-[0-9a-f]{16}\.safetensors|\.saving-\d+")
+
+
+def check_destination(folder: Path) -> None:
+    """Raise unless `folder` is new, empty or a saved model."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise FileExistsError(f"{folder} is a file. A model is saved as a folder.")
+    if (folder / MANIFEST).is_file() and FORMAT.encode() in (folder / MANIFEST).read_bytes():
+        return
+    if foreign := [p.name for p in folder.iterdir() if p.name != LOG_FOLDER and not _OWN_FILE.fullmatch(p.name)]:
+        raise FileExistsError(
+            f"{folder} is not a saved model and is not empty (it holds {min(foreign)!r}). Choose another folder."
+        )
+
+
+def write(folder: Path, body: dict[str, Any], files: Mapping[str, bytes]) -> None:
+    """Save `body` as the manifest, with one weights file per entry of `files`."""
+    check_destination(folder)
+    hashes = {role: hashlib.sha256(content).hexdigest() for role, content in files.items()}
+    manifest = json.loads(json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **body, "files": hashes}))
+    text = json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1, allow_nan=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    names = {_file_name(role, digest): files[role] for role, digest in hashes.items()}
+    for name, content in (*names.items(), (MANIFEST, f"{text}\n".encode())):
+        write_whole(folder / name, content)
+    for path in folder.iterdir():
+        if _OWN_FILE.fullmatch(path.name) and path.name not in names:
+            path.unlink()
+
+
+def read(folder: Path) -> tuple[dict[str, Any], dict[str, Path]]:
+    """Return the manifest and the path of each weights file, after checking all hashes."""
+    if not (folder / MANIFEST).is_file():
+        problem = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise FileNotFoundError(f"{folder} is not a saved model: {problem}.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except ValueError as error:
+        raise ValueError(f"The model in {folder} is damaged: {MANIFEST} is not valid JSON ({error}).") from error
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise ValueError(f"{folder} is not a saved model: its {MANIFEST} is of something else.")
+    if isinstance(version := manifest.get("format_version"), int) and version > FORMAT_VERSION:
+        raise ValueError(
+            f"The model in {folder} has format version {version}, and this acqenv reads up to {FORMAT_VERSION}. "
+            "Upgrade acqenv."
+        )
+    if manifest.pop("checksum", None) != _checksum(manifest):
+        raise ValueError(f"The model in {folder} is damaged: {MANIFEST} was altered after saving.")
+    paths = {}
+    for role, digest in manifest["files"].items():
+        paths[role] = path = folder / _file_name(role, digest)
+        if not _OWN_FILE.fullmatch(_file_name(role, digest)) or not path.is_file():
+            raise ValueError(f"The model in {folder} is damaged: {path.name} is missing.")
+        if hashlib.sha256(path.read_bytes()).hexdigest() != digest:
+            raise ValueError(f"The model in {folder} is damaged: {path.name} was truncated or altered.")
+    return manifest, paths
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that it is either as it was or complete."""
+    draft = path.with_name(f".saving-{os.getpid()}")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def _file_name(role: str, digest: str) -> str:
+    return f"{role}-{digest[:16]}.safetensors"
+
+
+def _checksum(manifest: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()

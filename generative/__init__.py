@@ -1,0 +1,13 @@
+"""Models of partly observed rows.
+
+Models train with torch and predict with NumPy, so using a fitted one does not import torch.
+The torch PointNet is in :mod:`generative.layers`.
+"""
+
+from generative.columns import Columns, Rows
+from generative.monitor import Monitor
+from generative.predictor import PointNetModel
+from generative.settings import PredictorSettings, VAESettings
+from generative.vae import PartialVAE
+
+__all__ = ["Columns", "Monitor", "PartialVAE", "PointNetModel", "PredictorSettings", "Rows", "VAESettings"]

@@ -1,0 +1,131 @@
+"""Fitted networks as NumPy arrays: their forward passes and their saved form.
+
+The passes mirror :mod:`generative.layers`. Having them here lets an environment start without importing
+torch, which takes longer than everything else together, and lets its process fork safely.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from generative.columns import Columns, Rows
+from generative.settings import ModelSettings
+
+_CHUNK_CELLS = 2**18  # the PointNet's intermediate array stays this small, so that it fits the CPU's cache
+_FORMAT_VERSION = 1
+
+#: The smallest standard deviation of a likelihood or posterior. Without it, ties make the density infinite.
+MIN_SCALE = 0.03
+
+
+def to_scale(raw: np.ndarray) -> np.ndarray:
+    """Turn a network's output into a standard deviation."""
+    return np.logaddexp(raw, 0) + MIN_SCALE
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """Normalise the last axis."""
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
+
+
+class FrozenModel:
+    """A model that is fitted once and never changes afterwards."""
+
+    settings_class: ClassVar[type[ModelSettings]]
+
+    def __init__(self, columns: Columns, n_classes: int, settings: Any, weights: Mapping[str, np.ndarray]):
+        self.columns = columns
+        self.n_classes = n_classes
+        self.settings = settings
+        self._weights = dict(weights)
+        self._layers: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
+        depths = [key.split(".")[:2] for key in weights if key.endswith(".weight")]
+        for name, depth in sorted(depths, key=lambda pair: int(pair[1])):
+            weight = np.ascontiguousarray(weights[f"{name}.{depth}.weight"].T)
+            self._layers.setdefault(name, []).append((weight, weights[f"{name}.{depth}.bias"]))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def to_bytes(self) -> bytes:
+        """Serialise as safetensors, with the settings as JSON in the header."""
+        config = {
+            "format_version": _FORMAT_VERSION,
+            "model": type(self).__name__,
+            "cardinalities": self.columns.cardinalities,
+            "n_classes": self.n_classes,
+            "settings": dataclasses.asdict(self.settings),
+        }
+        return safetensors.numpy.save(self._weights, metadata={"config": json.dumps(config)})
+
+    def save(self, path: str | Path) -> None:
+        """Write one safetensors file."""
+        Path(path).write_bytes(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a file written by :meth:`save`. No pickle is involved."""
+        try:
+            with safetensors.safe_open(path, framework="numpy") as file:
+                config = json.loads((file.metadata() or {})["config"])
+                weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        except (safetensors.SafetensorError, KeyError, ValueError) as error:
+            raise ValueError(f"{path} is not a saved {cls.__name__}: {error}") from error
+        if (config["model"], config["format_version"]) != (cls.__name__, _FORMAT_VERSION):
+            raise ValueError(
+                f"{path} holds a {config['model']} in format {config['format_version']}, "
+                f"not a {cls.__name__} in format {_FORMAT_VERSION}."
+            )
+        settings = cls.settings_class(**config["settings"])
+        return cls(Columns(config["cardinalities"]), config["n_classes"], settings, weights)
+
+    @staticmethod
+    def _check_rows(columns: Columns, n_classes: int, **splits: Rows) -> None:
+        for name, rows in splits.items():
+            if not len(rows):
+                raise ValueError(f"Fitting needs at least one row in `{name}`.")
+            columns.check(rows.values, f"The `{name}` rows")
+            if np.isnan(rows.targets).any():
+                raise ValueError(f"A row of `{name}` has no target.")
+            Columns((n_classes,)).check(rows.targets[:, None], f"The `{name}` targets")
+
+    def _checked(self, values: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Check the shapes, and count a NaN as not observed."""
+        values, observed = np.asarray(values, dtype=np.float32), np.asarray(observed, dtype=bool)
+        if values.shape[1:] != (len(self.columns),) or observed.shape != values.shape:
+            raise ValueError(
+                f"`values` and `observed` must both have shape (n, {len(self.columns)}), "
+                f"got {values.shape} and {observed.shape}."
+            )
+        return values, observed & ~np.isnan(values)
+
+    def _point_net(self, columns: Columns, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        wide, lines, n = columns.widen(values, observed), self._weights["lines"], len(columns.numeric)
+        code = wide[:, n:] @ np.maximum(lines[n:].sum(axis=1), 0)
+        inputs = np.stack([wide[:, :n].T, observed[:, columns.numeric].T], axis=2)
+        chunk = max(1, _CHUNK_CELLS // max(1, n * code.shape[1]))
+        for start in range(0, len(wide), chunk):
+            points = inputs[:, start : start + chunk] @ lines[:n]
+            code[start : start + chunk] += np.maximum(points, 0, out=points).sum(axis=0)
+        return code
+
+    def _mlp(self, name: str, x: np.ndarray) -> np.ndarray:
+        for depth, (weight, bias) in enumerate(self._layers[name]):
+            x = (np.maximum(x, 0, out=x) if depth else x) @ weight
+            x += bias
+        return x
+
+    def _standardise(self, targets: np.ndarray) -> np.ndarray:
+        return (np.asarray(targets, np.float32) - self._weights["target_mean"]) / self._weights["target_std"]
+
+    def _unstandardise(self, targets: np.ndarray) -> np.ndarray:
+        return targets * self._weights["target_std"] + self._weights["target_mean"]

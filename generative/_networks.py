@@ -1,0 +1,176 @@
+"""The torch networks behind the predictor and the Partial VAE, and their losses."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from generative._frozen import MIN_SCALE
+from generative.columns import VALUE_BOUND, Columns, Rows
+from generative.layers import PointNet, mlp
+from generative.settings import ModelSettings, PredictorSettings, VAESettings
+
+_CLASS_SPREAD = (
+    1.5  # class means of the prior start this far apart per latent, so their clouds do not overlap
+)
+_TARGET_SAMPLES = 8  # latent draws behind the training estimate of p(target | observed)
+
+
+class Batch(NamedTuple):
+    """Rows with some of their features hidden."""
+
+    values: Tensor  # (B, D), 0 where the row has no value
+    present: Tensor  # (B, D) bool: the row has the value
+    shown: Tensor  # (B, D) bool: the network may see it
+    targets: Tensor  # (B,)
+
+
+class MaskedNetwork(nn.Module):
+    """A PointNet encoder with a loss over partly hidden rows."""
+
+    numeric: Tensor
+    categorical: Tensor
+    offsets: Tensor
+    slot_codes: Tensor
+    slot_columns: Tensor
+    target_mean: Tensor
+    target_std: Tensor
+
+    def __init__(self, columns: Columns, n_classes: int, settings: ModelSettings, train: Rows, outputs: int):
+        super().__init__()
+        self.n_classes = n_classes
+        self.points = PointNet(columns, settings.set_size, settings.embedding_size)
+        self.encoder = mlp([settings.set_size, *settings.hidden, outputs])
+        for name in ("numeric", "categorical", "offsets", "slot_codes", "slot_columns"):
+            self.register_buffer(name, torch.tensor(getattr(columns, name)), persistent=False)
+        mean, std = (0.0, 1.0) if n_classes else (float(train.targets.mean()), float(train.targets.std()))
+        self.register_buffer("target_mean", torch.tensor([mean]))
+        self.register_buffer("target_std", torch.tensor([std or 1.0]))
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The mean loss of a batch."""
+        raise NotImplementedError
+
+    def export(self) -> dict[str, np.ndarray]:
+        """The weights that :class:`FrozenModel` reads."""
+        weights = {key: value for key, value in self.state_dict().items() if not key.startswith("points.")}
+        weights["lines"] = torch.stack(self.points.lines(), dim=1)
+        return {key: value.detach().cpu().numpy().copy() for key, value in weights.items()}
+
+    def _one_hot(self, values: Tensor, shown: Tensor) -> Tensor:
+        return ((values[:, self.slot_columns] == self.slot_codes) & shown[:, self.slot_columns]).float()
+
+    def _code(self, values: Tensor, shown: Tensor) -> Tensor:
+        wide = torch.cat([(values * shown)[:, self.numeric], self._one_hot(values, shown)], dim=1)
+        return self.points(wide, shown)
+
+    def _standardise(self, targets: Tensor) -> Tensor:
+        return (targets - self.target_mean) / self.target_std
+
+
+class PredictorNetwork(MaskedNetwork):
+    """Class logits, or the centre and scale of a Laplace distribution."""
+
+    def __init__(self, columns: Columns, n_classes: int, settings: PredictorSettings, train: Rows) -> None:
+        super().__init__(columns, n_classes, settings, train, outputs=n_classes or 2)
+
+    def loss(self, batch: Batch) -> Tensor:
+        output = self.encoder(self._code(batch.values, batch.shown))
+        if self.n_classes:
+            return functional.cross_entropy(output, batch.targets)
+        # The centre minimises the absolute error, which is what rewards measure. The scale is fitted to
+        # the errors that remain, with a small weight, and cannot excuse them.
+        error, scale = (output[:, 0] - self._standardise(batch.targets)).abs(), _to_scale(output[:, 1])
+        return (error + 0.1 * (error.detach() / scale + scale.log())).mean()
+
+
+class VAENetwork(MaskedNetwork):
+    """A Partial VAE whose last variable is the target."""
+
+    def __init__(self, columns: Columns, n_classes: int, settings: VAESettings, train: Rows) -> None:
+        latent = settings.latent_size
+        super().__init__(Columns((*columns.cardinalities, n_classes)), n_classes, settings, train, 2 * latent)
+        self.settings = settings
+        self.n_numbers, self.n_slots = len(columns.numeric), int(columns.sizes.sum())
+        self.n_categorical = len(columns.categorical)
+        self.decoder = mlp([latent, *settings.decoder_hidden, 2 * self.n_numbers + self.n_slots])
+        self.target = mlp([latent, *settings.target_hidden, n_classes or 2])
+        spread = _CLASS_SPREAD if n_classes else 0.5
+        prior = torch.randn(n_classes or 1, latent) * spread * settings.target_prior
+        self.prior = nn.Parameter(prior, requires_grad=settings.target_prior)
+
+    def loss(self, batch: Batch) -> Tensor:
+        targets = batch.targets if self.n_classes else self._standardise(batch.targets)
+        values = torch.cat([batch.values, targets[:, None].float().clamp(min=-VALUE_BOUND)], dim=1)
+        if self.settings.target_prior:
+            return self._conditional_loss(batch, values, targets).mean()
+        # The plain model: the target is hidden as often as the row's features are.
+        rate = batch.shown.sum(1) / batch.present.sum(1).clamp(min=1)
+        target_shown = torch.rand_like(rate) < rate
+        mean, std = self._posterior(self._code(values, torch.cat([batch.shown, target_shown[:, None]], 1)))
+        z = mean + std * torch.randn_like(mean)
+        fit = self._log_features(z, batch.values, batch.present)
+        fit = fit + self.settings.target_weight * self._log_target(z, targets)
+        return (_kl(mean, std, 0.0, torch.ones_like(std)) - fit).mean()
+
+    def _conditional_loss(self, batch: Batch, values: Tensor, targets: Tensor) -> Tensor:
+        """The partial ELBO under p(z | target), plus the terms that teach the encoder to do without the target."""
+        hidden = torch.zeros_like(batch.shown[:, :1])
+        features = self._code(values, torch.cat([batch.shown, hidden], dim=1))
+        only_target = torch.cat([torch.zeros_like(batch.shown), ~hidden], dim=1)
+        mean, std = self._posterior(features + self._code(values, only_target))
+        prior_mean = self.prior[targets] if self.n_classes else self.prior * targets[:, None]
+        mean = mean + prior_mean  # the encoder learns only the departure from the prior
+        z = mean + std * torch.randn_like(mean)
+        fit = self._log_features(z, batch.values, batch.shown)
+        fit = fit + self.settings.target_weight * self._log_target(z, targets)
+        negative_elbo = _kl(mean, std, prior_mean, torch.ones_like(std)) - fit
+
+        # Without the target, the posterior should cover the one with it, and predict the target well.
+        blind_mean, blind_std = self._posterior(features)
+        cover = _kl(mean.detach(), std.detach(), blind_mean, blind_std) / mean.shape[1]
+        draws = blind_mean + blind_std * torch.randn(_TARGET_SAMPLES, *mean.shape, device=mean.device)
+        prediction = self._log_target(draws, targets).logsumexp(0) - math.log(_TARGET_SAMPLES)
+        return negative_elbo + cover - self.settings.target_weight * prediction
+
+    def _posterior(self, code: Tensor) -> tuple[Tensor, Tensor]:
+        mean, raw = self.encoder(code).chunk(2, dim=1)
+        return mean, _to_scale(raw)
+
+    def _log_features(self, z: Tensor, values: Tensor, counted: Tensor) -> Tensor:
+        mean, raw, logits = self.decoder(z).split([self.n_numbers, self.n_numbers, self.n_slots], dim=1)
+        numeric = self.numeric[: self.n_numbers]
+        total = (_log_normal(values[:, numeric], mean, _to_scale(raw)) * counted[:, numeric]).sum(1)
+        if self.n_slots:
+            owner = self.slot_columns[: self.n_slots]
+            logits = logits.clamp(-30, 30)
+            odds = torch.zeros_like(values).index_add(1, owner, logits.exp())[:, owner]
+            chosen = (values[:, owner] == self.slot_codes[: self.n_slots]) & counted[:, owner]
+            total = total + ((logits - odds.log()) * chosen).sum(1)
+        return total
+
+    def _log_target(self, z: Tensor, targets: Tensor) -> Tensor:
+        output = self.target(z)
+        if self.n_classes:
+            index = targets.expand(output.shape[:-1])[..., None]
+            return output.log_softmax(-1).gather(-1, index).squeeze(-1)
+        return _log_normal(targets, output[..., 0], _to_scale(output[..., 1]))
+
+
+def _to_scale(raw: Tensor) -> Tensor:
+    return functional.softplus(raw) + MIN_SCALE
+
+
+def _log_normal(x: Tensor, mean: Tensor, std: Tensor) -> Tensor:
+    return -0.5 * ((x - mean) / std) ** 2 - std.log() - 0.5 * math.log(2 * math.pi)
+
+
+def _kl(mean: Tensor, std: Tensor, other_mean: Tensor | float, other_std: Tensor) -> Tensor:
+    """KL divergence between two diagonal Gaussians, per row."""
+    ratio = std / other_std
+    return (0.5 * (ratio**2 + ((mean - other_mean) / other_std) ** 2 - 1) - ratio.log()).sum(1)

@@ -1,0 +1,134 @@
+"""The encoded form of a table, which every model here reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+#: Encoded numbers are standardised and lie within plus or minus this bound.
+VALUE_BOUND = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Encoded rows and their targets, as read-only arrays.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n, n_features), float32
+        A standardised number or a category's index per cell, and NaN where the row has no value.
+    targets : ndarray of shape (n,)
+        Class indices (int64), or numbers scaled to about [0, 1] (float32).
+    """
+
+    values: np.ndarray
+    targets: np.ndarray
+
+    def __post_init__(self) -> None:
+        values = np.array(self.values, dtype=np.float32)
+        is_class = np.asarray(self.targets).dtype.kind in "iub"
+        targets = np.array(self.targets, dtype=np.int64 if is_class else np.float32)
+        if values.ndim != 2 or targets.shape != values.shape[:1]:
+            raise ValueError(
+                f"Rows needs values of shape (n, n_features) and targets of shape (n,), "
+                f"got {values.shape} and {targets.shape}."
+            )
+        for name, array in (("values", values), ("targets", targets)):
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __getitem__(self, index: np.ndarray | slice) -> Rows:
+        return Rows(self.values[index], self.targets[index])
+
+    @property
+    def present(self) -> np.ndarray:
+        """Which cells have a value."""
+        return ~np.isnan(self.values)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The type of each column: 0 for a number, otherwise the number of categories.
+
+    Networks read the *wide* form of a row: the numbers first, then one one-hot block per category column.
+    """
+
+    cardinalities: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cardinalities", tuple(int(size) for size in self.cardinalities))
+
+    def __len__(self) -> int:
+        return len(self.cardinalities)
+
+    @cached_property
+    def numeric(self) -> np.ndarray:
+        """Indices of the numeric columns."""
+        return np.flatnonzero(np.equal(self.cardinalities, 0))
+
+    @cached_property
+    def categorical(self) -> np.ndarray:
+        """Indices of the categorical columns."""
+        return np.flatnonzero(self.cardinalities)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The number of categories of each categorical column."""
+        return np.array(self.cardinalities, dtype=np.int64)[self.categorical]
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each categorical column's block starts, counted from the first block."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def width(self) -> int:
+        """The length of a wide row."""
+        return len(self.numeric) + int(self.sizes.sum())
+
+    @cached_property
+    def slot_codes(self) -> np.ndarray:
+        """The category that each one-hot slot stands for."""
+        return np.arange(self.sizes.sum()) - np.repeat(self.offsets, self.sizes)
+
+    @cached_property
+    def slot_columns(self) -> np.ndarray:
+        """The column that each one-hot slot belongs to."""
+        return np.repeat(self.categorical, self.sizes)
+
+    def widen(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """Return wide rows that are 0 wherever a value is not observed, whatever `values` holds there."""
+        values = np.where(observed, values, 0).astype(np.float32, copy=False)
+        if not len(self.categorical):
+            return values
+        one_hot = (values[:, self.slot_columns] == self.slot_codes) & observed[:, self.slot_columns]
+        return np.concatenate([values[:, self.numeric], one_hot], axis=1, dtype=np.float32)
+
+    def narrow(self, wide: np.ndarray) -> np.ndarray:
+        """Undo :meth:`widen`."""
+        values = np.zeros((len(wide), len(self)), dtype=np.float32)
+        values[:, self.numeric] = wide[:, : len(self.numeric)]
+        if len(self.categorical):
+            codes = wide[:, len(self.numeric) :] * self.slot_codes
+            values[:, self.categorical] = np.add.reduceat(codes, self.offsets, axis=1)
+        return values
+
+    def check(self, values: np.ndarray, owner: str) -> None:
+        """Raise a ValueError that names `owner` unless `values` are rows in this encoding. NaN is allowed."""
+        if values.ndim != 2 or values.shape[1] != len(self):
+            raise ValueError(f"{owner} must have shape (n, {len(self)}), got {values.shape}.")
+        if np.isinf(values).any():
+            raise ValueError(f"{owner} contain an infinite value.")
+        codes = np.nan_to_num(values[:, self.categorical])
+        wrong = (codes < 0) | (codes >= self.sizes) | (codes != np.round(codes))
+        if wrong.any():
+            row, position = np.argwhere(wrong)[0]
+            raise ValueError(
+                f"{owner} hold {codes[row, position]:g} in column {self.categorical[position]}, "
+                f"which takes a category index from 0 to {self.sizes[position] - 1}."
+            )

@@ -1,0 +1,65 @@
+"""The PointNet predictor: the paper's reward network."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+
+from generative._frozen import FrozenModel, softmax, to_scale
+from generative.columns import Columns, Rows
+from generative.monitor import Monitor
+from generative.settings import PredictorSettings
+
+
+class PointNetModel(FrozenModel):
+    """Predicts the target from any subset of a row's features. Build one with :meth:`fit` or :meth:`load`."""
+
+    name = "pointnet"
+    settings_class = PredictorSettings
+
+    @classmethod
+    def fit(
+        cls,
+        train: Rows,
+        val: Rows,
+        *,
+        columns: Columns,
+        n_classes: int,
+        settings: PredictorSettings | None = None,
+        seed: int = 0,
+        device: str = "cpu",
+        monitor: Monitor | None = None,
+    ) -> Self:
+        """Train on `train` under random masks, stopping early on `val`. `n_classes` is 0 for regression."""
+        from generative._networks import PredictorNetwork
+        from generative.training import fit_masked
+
+        cls._check_rows(columns, n_classes, train=train, val=val)
+        chosen = settings or PredictorSettings()
+        weights = fit_masked(
+            lambda: PredictorNetwork(columns, n_classes, chosen, train),
+            *(train, val, chosen),
+            seed=seed,
+            device=device,
+            monitor=monitor,
+            stage="predictor",
+        )
+        return cls(columns, n_classes, chosen, weights)
+
+    def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """Return class probabilities (B, C), or point predictions (B,) in the scaled target's units."""
+        output = self._forward(values, observed)
+        return softmax(output) if self.n_classes else self._unstandardise(output[:, 0])
+
+    def log_prob(self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Return log p(target | observed values), (B,). For regression it is a Laplace density."""
+        output = self._forward(values, observed)
+        if self.n_classes:
+            return output[np.arange(len(output)), targets] - np.logaddexp.reduce(output, axis=1)
+        scale = to_scale(output[:, 1])
+        error = np.abs(self._standardise(targets) - output[:, 0])
+        return -error / scale - np.log(2 * scale * self._weights["target_std"])
+
+    def _forward(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        return self._mlp("encoder", self._point_net(self.columns, *self._checked(values, observed)))

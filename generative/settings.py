@@ -1,0 +1,87 @@
+"""Sizes and training settings of the models."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+
+def check_numbers(settings: Any, *, positive: tuple[str, ...]) -> None:
+    """Validate a settings dataclass against the types of its defaults, and turn lists into tuples."""
+    for field in dataclasses.fields(settings):
+        value, default = getattr(settings, field.name), field.default
+        if isinstance(default, bool):
+            valid, wanted = isinstance(value, bool), "True or False"
+        elif isinstance(default, tuple):
+            valid = isinstance(value, tuple | list) and all(isinstance(n, int) and n > 0 for n in value)
+            wanted = "a sequence of layer sizes"
+            if valid:
+                object.__setattr__(settings, field.name, tuple(value))
+        elif isinstance(default, int | float):
+            whole, strict = isinstance(default, int), field.name in positive
+            valid = isinstance(value, int if whole else int | float) and math.isfinite(value)
+            valid = valid and (value > 0 if strict else value >= 0)
+            wanted = f"a {'whole ' if whole else ''}number {'above 0' if strict else 'of at least 0'}"
+        elif isinstance(kind := field.default_factory, type):
+            valid, wanted = isinstance(value, kind), f"a {kind.__name__}"
+        else:
+            continue
+        if not valid:
+            raise ValueError(f"{type(settings).__name__}.{field.name} must be {wanted}, got {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    """What the predictor and the Partial VAE share: a PointNet encoder and the masked training loop."""
+
+    set_size: int = 64  # K: the length of the summed PointNet code
+    embedding_size: int = 16  # the length of each feature's embedding
+    hidden: tuple[int, ...] = (128, 128)  # the layers after the sum
+    max_steps: int = 3000  # the learning rate falls to 0 over this many minibatches
+    batch_size: int = 256
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.05
+    check_every: int = 50  # minibatches between two looks at the validation rows
+    patience: int = 12  # stop after this many looks without a better validation loss
+
+    def __post_init__(self) -> None:
+        sizes = ("set_size", "embedding_size", "latent_size", "batch_size")
+        check_numbers(self, positive=(*sizes, "max_steps", "learning_rate", "check_every", "patience"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictorSettings(ModelSettings):
+    """Settings of the PointNet predictor."""
+
+    @classmethod
+    def paper(cls) -> Self:
+        """The sizes in Appendix A of Zannone et al. (2019)."""
+        return cls(set_size=20, hidden=(500, 200), learning_rate=2e-3)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VAESettings(ModelSettings):
+    """Settings of the Partial VAE."""
+
+    set_size: int = 32
+    max_steps: int = 2000
+    latent_size: int = 12
+    decoder_hidden: tuple[int, ...] = (96, 96)
+    target_hidden: tuple[int, ...] = ()  # the layers that decode the target from the latent
+    target_prior: bool = True  # learn p(z | target); False gives the plain N(0, I) prior
+    target_weight: float = 5.0  # the weight of the target's likelihood in the ELBO
+
+    @classmethod
+    def paper(cls) -> Self:
+        """The plain Partial VAE of Zannone et al. (2019), with their sizes for Cube."""
+        return cls(
+            set_size=20,
+            hidden=(500, 200),
+            decoder_hidden=(200, 500),
+            target_hidden=(200,),
+            target_prior=False,
+            target_weight=1.0,
+            learning_rate=2e-3,
+        )

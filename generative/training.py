@@ -1,0 +1,131 @@
+"""The masked training loop that the predictor and the Partial VAE share."""
+
+from __future__ import annotations
+
+import copy
+import math
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from generative._networks import Batch, MaskedNetwork
+from generative.columns import Rows
+from generative.monitor import Monitor
+from generative.settings import ModelSettings
+
+_VALIDATION_ROWS = 4096  # validation rows are repeated or thinned to this many, each under a mask of its own
+_AVERAGING = 0.98  # the kept weights are a running average over about 50 minibatches
+
+
+def check_device(device: str) -> torch.device:
+    """Return the torch device, or say why it cannot be used."""
+    try:
+        return torch.zeros(1, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).splitlines()[0]
+        raise ValueError(f"device={device!r} cannot be used here ({reason}). Try 'cpu'.") from error
+
+
+@contextmanager
+def isolated(seed: int, device: torch.device) -> Iterator[None]:
+    """Run seeded and on one thread, then give the caller's random state and thread count back.
+
+    These networks are so small that a second thread costs more CPU time than it saves.
+    """
+    threads, python_state = torch.get_num_threads(), random.getstate()
+    numpy_state = np.random.get_state()  # noqa: NPY002 (Stable-Baselines3 seeds the global generator)
+    try:
+        with torch.random.fork_rng([device] if device.type == "cuda" else []), threadpool_limits(1):
+            torch.set_num_threads(1)
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def fit_masked(
+    build: Callable[[], MaskedNetwork],
+    train: Rows,
+    val: Rows,
+    settings: ModelSettings,
+    *,
+    seed: int,
+    device: str,
+    monitor: Monitor | None,
+    stage: str,
+) -> dict[str, np.ndarray]:
+    """Train a network on rows with features hidden at random, and return its best weights.
+
+    Each row gets a missing rate from U(0, 1), on top of the values it really lacks. Training stops early
+    when the loss on the validation rows, under masks that stay fixed, has stopped falling.
+    """
+    where = check_device(device)
+    with (
+        isolated(seed, where),
+        torch.enable_grad(),
+        (monitor or Monitor()).stage(stage, settings.max_steps) as log,
+    ):
+        network = build().to(where)
+        average = copy.deepcopy(network)
+        optimizer = torch.optim.AdamW(
+            network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        )
+        rows = _to_batch(train, where)
+        chosen = torch.randperm(max(len(val), _VALIDATION_ROWS))[:_VALIDATION_ROWS] % len(val)
+        held_out = _hide(_to_batch(val, where), chosen)
+        best, best_loss, waited = None, math.inf, 0
+        for step in range(1, settings.max_steps + 1):
+            optimizer.param_groups[0]["lr"] = settings.learning_rate * _schedule(step, settings.max_steps)
+            loss = network.loss(_hide(rows, torch.randint(len(train), (settings.batch_size,))))
+            optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
+            optimizer.step()
+            with torch.no_grad():
+                for mean, current in zip(average.parameters(), network.parameters(), strict=True):
+                    mean.lerp_(current, max(1 - _AVERAGING, 1 / step))
+            if step % settings.check_every and step < settings.max_steps:
+                continue
+            val_loss = _validate(average, held_out, where)
+            log(step, train_loss=loss.item(), val_loss=val_loss)
+            waited += 1
+            if val_loss < best_loss:
+                best, best_loss, waited = average.export(), val_loss, 0
+            if waited >= settings.patience:
+                break
+    if best is None:
+        raise ValueError(f"Training the {stage} diverged: its loss is not finite. Lower `learning_rate`.")
+    return best
+
+
+def _schedule(step: int, total: int) -> float:
+    """A short warm-up, then half a cosine."""
+    return min(1.0, step / 20) * 0.5 * (1 + math.cos(math.pi * (step - 1) / total))
+
+
+def _to_batch(rows: Rows, device: torch.device) -> Batch:
+    present = torch.tensor(rows.present, device=device)
+    values = torch.tensor(np.nan_to_num(rows.values), device=device)
+    return Batch(values, present, present, torch.tensor(rows.targets, device=device))
+
+
+def _hide(rows: Batch, index: torch.Tensor) -> Batch:
+    index = index.to(rows.values.device)
+    values, present = rows.values[index], rows.present[index]
+    shown = present & (torch.rand_like(values) >= torch.rand_like(values[:, :1]))
+    return Batch(values, present, shown, rows.targets[index])
+
+
+@torch.no_grad()
+def _validate(network: MaskedNetwork, rows: Batch, device: torch.device) -> float:
+    # The same latent noise at every look, so that only the weights move the loss.
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(0)
+        chunks = zip(*(part.split(512) for part in rows), strict=True)
+        return float(np.mean([network.loss(Batch(*chunk)).item() for chunk in chunks]))

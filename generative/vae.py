@@ -1,0 +1,196 @@
+"""The Partial VAE (Ma et al. 2019): a model of rows that can be conditioned on any subset of their values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from generative._frozen import FrozenModel, softmax, to_scale
+from generative.columns import VALUE_BOUND, Columns, Rows
+from generative.monitor import Monitor
+from generative.settings import VAESettings
+
+#: One generator for the batch, or one per row, so that a row's draw does not depend on its neighbours.
+Random = np.random.Generator | Sequence[np.random.Generator]
+
+_LATENT_DRAWS = 100  # behind the target's likelihood, as in Appendix B.2 of the ODIN paper
+_CHUNK_ROWS = 256
+
+
+class PartialVAE(FrozenModel):
+    """A Partial VAE over a row's features and its target. Build one with :meth:`fit` or :meth:`load`.
+
+    Numbers have a Gaussian likelihood with a learned variance, and categories a categorical one. The prior
+    has a learned mean per class (for regression, a mean linear in the target). Under the plain N(0, I) prior
+    the loss falls just as well, but samples lose the link between features and class.
+
+    Throughout, `values` and `observed` have shape (B, n_features), and what `values` holds in a cell that
+    is not observed has no effect.
+    """
+
+    name = "pvae"
+    settings_class = VAESettings
+
+    @classmethod
+    def fit(
+        cls,
+        train: Rows,
+        val: Rows,
+        *,
+        columns: Columns,
+        n_classes: int,
+        settings: VAESettings | None = None,
+        seed: int = 0,
+        device: str = "cpu",
+        monitor: Monitor | None = None,
+    ) -> Self:
+        """Train on `train` under random masks, stopping early on `val`. `n_classes` is 0 for regression."""
+        from generative._networks import VAENetwork
+        from generative.training import fit_masked
+
+        cls._check_rows(columns, n_classes, train=train, val=val)
+        chosen = settings or VAESettings()
+        weights = fit_masked(
+            lambda: VAENetwork(columns, n_classes, chosen, train),
+            *(train, val, chosen),
+            seed=seed,
+            device=device,
+            monitor=monitor,
+            stage="Partial VAE",
+        )
+        return cls(columns, n_classes, chosen, weights)
+
+    def posterior(
+        self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and standard deviation of q(z | observed values, and targets if given), each (B, L)."""
+        values, observed = self._checked(values, observed)
+        scaled = np.zeros(len(values), np.float32) if targets is None else self._standardise(targets)
+        code = self._point_net(
+            self._variables,
+            np.column_stack([values, scaled]),
+            np.column_stack([observed, np.full(len(values), targets is not None)]),
+        )
+        mean, raw = np.split(self._mlp("encoder", code), 2, axis=1)
+        if targets is not None:
+            prior = self._weights["prior"]
+            mean = mean + (prior[np.asarray(targets)] if self.n_classes else prior * scaled[:, None])
+        return mean, to_scale(raw)
+
+    def sample_missing(
+        self, values: np.ndarray, observed: np.ndarray, rng: Random, targets: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw the unobserved values given the observed ones. Return whole rows and their targets.
+
+        Without `targets`, they are drawn first, from p(target | observed values).
+        """
+        values, observed = self._checked(values, observed)
+        z = self._draw_latent(values, observed, targets, rng)
+        if targets is None:
+            targets = self._draw_target(z, rng)
+            if self.settings.target_prior:
+                # One Gaussian cannot sit on several classes at once, so encode again with the class settled.
+                z = self._draw_latent(values, observed, targets, rng)
+        return np.where(observed, values, self._draw_features(z, rng)), np.asarray(targets)
+
+    def impute(
+        self, values: np.ndarray, observed: np.ndarray, n_samples: int = 50, seed: int = 0
+    ) -> np.ndarray:
+        """Fill each unobserved cell with its conditional mean, or its most frequent category, over samples."""
+        values, observed = self._checked(values, observed)
+        rng, columns, everything = np.random.default_rng(seed), self.columns, np.ones_like(observed)
+        total = np.zeros((len(values), columns.width))
+        for _ in range(n_samples):
+            total += columns.widen(self.sample_missing(values, observed, rng)[0], everything)
+        n = len(columns.numeric)
+        filled = self._assemble(total[:, :n] / n_samples, total[:, n:])
+        return np.where(observed, values, filled)
+
+    def rollouts(self, rows: Rows, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Sample `n` whole rows and their targets, as in Algorithm 1 of the ODIN paper.
+
+        Random members of `rows` are encoded under a missing rate that grows from 0 to 1, a latent is drawn,
+        and it is decoded with noise. The result is shuffled.
+        """
+        index = rng.integers(len(rows), size=n)
+        values = rows.values[index]
+        rate = (rng.permutation(n) + rng.random(n)) / max(n, 1)
+        z = self._draw_latent(values, rng.random(values.shape) >= rate[:, None], rows.targets[index], rng)
+        return self._draw_features(z, rng), self._draw_target(z, rng)
+
+    def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """Return class probabilities (B, C) or target means (B,), averaged over 100 fixed latent draws."""
+        parts = [
+            softmax(output).mean(axis=1)
+            if self.n_classes
+            else self._unstandardise(output[..., 0].mean(axis=1))
+            for _, output in self._target_outputs(values, observed)
+        ]
+        return np.concatenate(parts)
+
+    def log_prob(self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Return log p(target | observed values), (B,), from the same draws as :meth:`predict`."""
+        if self.n_classes:
+            chosen = self.predict(values, observed)[np.arange(len(targets)), targets]
+            return np.log(np.maximum(chosen, np.finfo(np.float32).tiny))
+        scaled, parts = self._standardise(targets), []
+        for rows, output in self._target_outputs(values, observed):
+            std = to_scale(output[..., 1])
+            log_density = -0.5 * ((scaled[rows, None] - output[..., 0]) / std) ** 2 - np.log(std)
+            parts.append(np.logaddexp.reduce(log_density, axis=1))
+        return np.concatenate(parts) - np.log(
+            _LATENT_DRAWS * np.sqrt(2 * np.pi) * self._weights["target_std"]
+        )
+
+    @cached_property
+    def _variables(self) -> Columns:
+        return Columns((*self.columns.cardinalities, self.n_classes))
+
+    @cached_property
+    def _fixed_noise(self) -> np.ndarray:
+        half = np.random.default_rng(0).standard_normal((_LATENT_DRAWS // 2, self.settings.latent_size))
+        return np.concatenate([half, -half]).astype(np.float32)
+
+    def _target_outputs(self, values: np.ndarray, observed: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        mean, std = self.posterior(values, observed)
+        for start in range(0, max(len(mean), 1), _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
+            yield rows, self._mlp("target", mean[rows, None] + std[rows, None] * self._fixed_noise)
+
+    def _draw_latent(
+        self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray | None, rng: Random
+    ) -> np.ndarray:
+        mean, std = self.posterior(values, observed, targets)
+        return mean + std * _noise(rng, "normal", mean.shape)
+
+    def _draw_features(self, z: np.ndarray, rng: Random) -> np.ndarray:
+        n = len(self.columns.numeric)
+        mean, raw, logits = np.split(self._mlp("decoder", z), [n, 2 * n], axis=1)
+        numbers = np.clip(mean + to_scale(raw) * _noise(rng, "normal", mean.shape), -VALUE_BOUND, VALUE_BOUND)
+        return self._assemble(numbers, logits + _noise(rng, "gumbel", logits.shape))
+
+    def _draw_target(self, z: np.ndarray, rng: Random) -> np.ndarray:
+        output = self._mlp("target", z)
+        if self.n_classes:
+            return (output + _noise(rng, "gumbel", output.shape)).argmax(axis=1)
+        return self._unstandardise(
+            output[:, 0] + to_scale(output[:, 1]) * _noise(rng, "normal", (len(z), 1))[:, 0]
+        )
+
+    def _assemble(self, numbers: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Rows from their numbers and a score per category, of which the highest wins."""
+        columns = self.columns
+        rows = np.empty((len(numbers), len(columns)), dtype=np.float32)
+        rows[:, columns.numeric] = numbers
+        for column, offset, size in zip(columns.categorical, columns.offsets, columns.sizes, strict=True):
+            rows[:, column] = scores[:, offset : offset + size].argmax(axis=1)
+        return rows
+
+
+def _noise(rng: Random, distribution: str, shape: tuple[int, ...]) -> np.ndarray:
+    if isinstance(rng, np.random.Generator):
+        return getattr(rng, distribution)(size=shape).astype(np.float32)
+    return np.array([getattr(one, distribution)(size=shape[1:]) for one in rng], np.float32).reshape(shape)
