@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from acqenv.checks import check_choice, check_count, check_number, listing, suggest
 from acqenv._splits import split_rows
+from acqenv.checks import check_choice, check_count, check_number, listing, suggest
 from acqenv.encoding import Feature, Target
 from acqenv.prices import PriceList
 from acqenv.schema import Schema

@@ -34,6 +34,11 @@ def show(value: Any) -> str:
     return printable(value)
 
 
+def cut(text: str, width: int) -> str:
+    """Shorten text to `width` characters."""
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
 def findings(schema: Schema, state: State, row: int) -> list[Finding]:
     """The known features, if there are any, and then each test in the order it was tried."""
     raw = {

@@ -76,9 +76,20 @@ class Acquirer:
 
         A Stable-Baselines3 model takes its best *legal* action from then on. `predictor` defaults to the task's.
         """
-        rules: dict[str, Any] = {"missing": missing, "allow_stop": allow_stop, "details": {"agent": None, "task": task.name}}
+        rules: dict[str, Any] = {
+            "missing": missing,
+            "allow_stop": allow_stop,
+            "details": {"agent": None, "task": task.name},
+        }
         weight = task.resolve_cost_weight(cost_weight, budget)
-        return cls(task.schema, _adopt(policy, task.schema), Models(task, predictor).predictor(), budget, weight, **rules)
+        return cls(
+            task.schema,
+            _adopt(policy, task.schema),
+            Models(task, predictor).predictor(),
+            budget,
+            weight,
+            **rules,
+        )
 
     @property
     def highest_budget(self) -> float:
@@ -86,7 +97,11 @@ class Acquirer:
         return math.inf if self.budget is None else float(np.max(self.budget))
 
     def predict(
-        self, observation: np.ndarray, state: Any = None, episode_start: Any = None, deterministic: bool = True
+        self,
+        observation: np.ndarray,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
     ) -> tuple[np.ndarray, Any]:
         """The action for one observation or each of a batch, with Stable-Baselines3's signature."""
         memory = {} if state is None else {"state": state}
@@ -105,7 +120,10 @@ class Acquirer:
                 f"The model was trained on another encoding or price list than that of {task!r}. "
                 "Evaluate it on the task it was trained on: the same rows, options and seed."
             )
-        return {name: getattr(self, name) for name in ("predictor", "budget", "cost_weight", "missing", "allow_stop")}
+        return {
+            name: getattr(self, name)
+            for name in ("predictor", "budget", "cost_weight", "missing", "allow_stop")
+        }
 
     def save(self, path: str | Path) -> None:
         """Write a folder that :func:`agents.load` opens. It holds no training rows.
@@ -123,7 +141,9 @@ class Acquirer:
         body = {
             "acqenv_version": acqenv.__version__,
             "details": self.details,
-            "rules": {name: getattr(self, name) for name in ("budget", "cost_weight", "missing", "allow_stop")},
+            "rules": {
+                name: getattr(self, name) for name in ("budget", "cost_weight", "missing", "allow_stop")
+            },
             "predictor": predictor_name(predictor),
             "policy": config,
             "schema": self.schema.to_json(),
@@ -151,9 +171,13 @@ class Acquirer:
                 "Pass it again: agents.load(path, policy=...)."
             )
         elif agent not in restorers:
-            raise ValueError(f"The model in {folder} is of the agent {agent!r}, which this acqenv lacks. Upgrade acqenv.")
+            raise ValueError(
+                f"The model in {folder} is of the agent {agent!r}, which this acqenv lacks. Upgrade acqenv."
+            )
         else:
-            policy = restorers[agent](manifest["policy"], safetensors.numpy.load_file(files["policy"]), schema, predictor)
+            policy = restorers[agent](
+                manifest["policy"], safetensors.numpy.load_file(files["policy"]), schema, predictor
+            )
         return cls(schema, policy, predictor, **manifest["rules"], details=manifest["details"])
 
     def __repr__(self) -> str:
@@ -165,7 +189,9 @@ def _adopt(policy: Any, schema: Schema) -> Policy:
     """Make a Stable-Baselines3 model take its best legal action. Other policies stay as they are."""
     check_policy(policy)
     if getattr(getattr(policy, "get_vec_normalize_env", lambda: None)(), "norm_obs", False):
-        raise ValueError("The policy was trained on observations rescaled by VecNormalize. Train it with norm_obs=False.")
+        raise ValueError(
+            "The policy was trained on observations rescaled by VecNormalize. Train it with norm_obs=False."
+        )
     network = getattr(policy, "policy", policy)
     if not NetworkPolicy.can_score(network):
         return policy

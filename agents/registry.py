@@ -127,10 +127,14 @@ def make_settings(settings_class: Any, settings: Any) -> Any:
     if isinstance(settings, str):
         settings = {"preset": settings}
     if not isinstance(settings, Mapping | None):
-        raise ValueError(f"settings must be a {settings_class.__name__}, a dict or a preset's name; got {settings!r}.")
+        raise ValueError(
+            f"settings must be a {settings_class.__name__}, a dict or a preset's name; got {settings!r}."
+        )
     changes = dict(settings or {})
     preset = changes.pop("preset", "default")
-    check_choice("The preset", preset, ("default", "paper") if hasattr(settings_class, "paper") else ("default",))
+    check_choice(
+        "The preset", preset, ("default", "paper") if hasattr(settings_class, "paper") else ("default",)
+    )
     return _changed(settings_class.paper() if preset == "paper" else settings_class(), changes)
 
 

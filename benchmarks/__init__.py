@@ -1,1 +1,1 @@
-"""Measurements."""
+"""Reports on trained models, and the measurements behind the published figures."""

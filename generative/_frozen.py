@@ -108,6 +108,11 @@ class FrozenModel:
             )
         return values, observed & ~np.isnan(values)
 
+    def _encode(self, columns: Columns, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        code = self._point_net(columns, values, observed)
+        output = self._mlp("encoder", code)
+        return output + self._mlp("shortcut", code) if self.settings.shortcut else output
+
     def _point_net(self, columns: Columns, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         wide, lines, n = columns.widen(values, observed), self._weights["lines"], len(columns.numeric)
         code = wide[:, n:] @ np.maximum(lines[n:].sum(axis=1), 0)

@@ -46,6 +46,7 @@ class MaskedNetwork(nn.Module):
         self.n_classes = n_classes
         self.points = PointNet(columns, settings.set_size, settings.embedding_size)
         self.encoder = mlp([settings.set_size, *settings.hidden, outputs])
+        self.shortcut = mlp([settings.set_size, outputs]) if settings.shortcut else None
         for name in ("numeric", "categorical", "offsets", "slot_codes", "slot_columns"):
             self.register_buffer(name, torch.tensor(getattr(columns, name)), persistent=False)
         mean, std = (0.0, 1.0) if n_classes else (float(train.targets.mean()), float(train.targets.std()))
@@ -69,6 +70,9 @@ class MaskedNetwork(nn.Module):
         wide = torch.cat([(values * shown)[:, self.numeric], self._one_hot(values, shown)], dim=1)
         return self.points(wide, shown)
 
+    def _encode(self, code: Tensor) -> Tensor:
+        return self.encoder(code) if self.shortcut is None else self.encoder(code) + self.shortcut(code)
+
     def _standardise(self, targets: Tensor) -> Tensor:
         return (targets - self.target_mean) / self.target_std
 
@@ -80,7 +84,7 @@ class PredictorNetwork(MaskedNetwork):
         super().__init__(columns, n_classes, settings, train, outputs=n_classes or 2)
 
     def loss(self, batch: Batch) -> Tensor:
-        output = self.encoder(self._code(batch.values, batch.shown))
+        output = self._encode(self._code(batch.values, batch.shown))
         if self.n_classes:
             return functional.cross_entropy(output, batch.targets)
         # The centre minimises the absolute error, which is what rewards measure. The scale is fitted to
@@ -139,7 +143,7 @@ class VAENetwork(MaskedNetwork):
         return negative_elbo + cover - self.settings.target_weight * prediction
 
     def _posterior(self, code: Tensor) -> tuple[Tensor, Tensor]:
-        mean, raw = self.encoder(code).chunk(2, dim=1)
+        mean, raw = self._encode(code).chunk(2, dim=1)
         return mean, _to_scale(raw)
 
     def _log_features(self, z: Tensor, values: Tensor, counted: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ class PointNet(nn.Module):
     size : int
         The length of the output, K.
     embedding_size : int
-        The length of *e*.
+        The length of *e* and of *b*.
     """
 
     numeric: Tensor
@@ -35,15 +35,15 @@ class PointNet(nn.Module):
     def __init__(self, columns: Columns, size: int = 20, embedding_size: int = 16) -> None:
         super().__init__()
         self.embedding = nn.Parameter(torch.randn(columns.width, embedding_size))
-        self.bias = nn.Parameter(torch.randn(columns.width, 1))
-        self.shared = nn.Linear(embedding_size + 2, size)
+        self.bias = nn.Parameter(torch.randn(columns.width, embedding_size))
+        self.shared = nn.Linear(1 + 2 * embedding_size, size)
         self.register_buffer("numeric", torch.tensor(columns.numeric), persistent=False)
 
     def lines(self) -> tuple[Tensor, Tensor]:
         """The shared layer is linear in *x*: return each feature's slope and intercept, both (width, K)."""
-        weight = self.shared.weight
-        slope = weight[:, 0] + self.embedding @ weight[:, 1:-1].T
-        return slope, self.bias * weight[:, -1] + self.shared.bias
+        size = self.embedding.shape[1]
+        on_value, on_embedding, on_bias = self.shared.weight.T.split([1, size, size])
+        return on_value + self.embedding @ on_embedding, self.bias @ on_bias + self.shared.bias
 
     def forward(self, wide: Tensor, observed: Tensor) -> Tensor:
         """Map wide rows (B, width), 0 where unseen, and their observed bits (B, n_features) to (B, K)."""

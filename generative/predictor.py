@@ -62,4 +62,4 @@ class PointNetModel(FrozenModel):
         return -error / scale - np.log(2 * scale * self._weights["target_std"])
 
     def _forward(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        return self._mlp("encoder", self._point_net(self.columns, *self._checked(values, observed)))
+        return self._encode(self.columns, *self._checked(values, observed))

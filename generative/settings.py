@@ -38,13 +38,14 @@ class ModelSettings:
 
     set_size: int = 64  # K: the length of the summed PointNet code
     embedding_size: int = 16  # the length of each feature's embedding
-    hidden: tuple[int, ...] = (128, 128)  # the layers after the sum
+    hidden: tuple[int, ...] = (128,)  # the layers after the sum
+    shortcut: bool = True  # also connect the sum straight to the output, since evidence often just adds up
     max_steps: int = 3000  # the learning rate falls to 0 over this many minibatches
     batch_size: int = 256
-    learning_rate: float = 4e-3
-    weight_decay: float = 0.05
+    learning_rate: float = 8e-3
+    weight_decay: float = 0.02
     check_every: int = 50  # minibatches between two looks at the validation rows
-    patience: int = 12  # stop after this many looks without a better validation loss
+    patience: int = 20  # stop after this many looks without a better validation loss
 
     def __post_init__(self) -> None:
         sizes = ("set_size", "embedding_size", "latent_size", "batch_size")
@@ -58,7 +59,7 @@ class PredictorSettings(ModelSettings):
     @classmethod
     def paper(cls) -> Self:
         """The sizes in Appendix A of Zannone et al. (2019)."""
-        return cls(set_size=20, hidden=(500, 200), learning_rate=2e-3)
+        return cls(set_size=20, hidden=(500, 200), shortcut=False, learning_rate=2e-3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,9 +67,9 @@ class VAESettings(ModelSettings):
     """Settings of the Partial VAE."""
 
     set_size: int = 32
-    max_steps: int = 2000
+    max_steps: int = 1500
     latent_size: int = 12
-    decoder_hidden: tuple[int, ...] = (96, 96)
+    decoder_hidden: tuple[int, ...] = (64, 64)
     target_hidden: tuple[int, ...] = ()  # the layers that decode the target from the latent
     target_prior: bool = True  # learn p(z | target); False gives the plain N(0, I) prior
     target_weight: float = 5.0  # the weight of the target's likelihood in the ELBO
@@ -79,6 +80,7 @@ class VAESettings(ModelSettings):
         return cls(
             set_size=20,
             hidden=(500, 200),
+            shortcut=False,
             decoder_hidden=(200, 500),
             target_hidden=(200,),
             target_prior=False,

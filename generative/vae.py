@@ -69,12 +69,12 @@ class PartialVAE(FrozenModel):
         """Return the mean and standard deviation of q(z | observed values, and targets if given), each (B, L)."""
         values, observed = self._checked(values, observed)
         scaled = np.zeros(len(values), np.float32) if targets is None else self._standardise(targets)
-        code = self._point_net(
+        output = self._encode(
             self._variables,
             np.column_stack([values, scaled]),
             np.column_stack([observed, np.full(len(values), targets is not None)]),
         )
-        mean, raw = np.split(self._mlp("encoder", code), 2, axis=1)
+        mean, raw = np.split(output, 2, axis=1)
         if targets is not None:
             prior = self._weights["prior"]
             mean = mean + (prior[np.asarray(targets)] if self.n_classes else prior * scaled[:, None])

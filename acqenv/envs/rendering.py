@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acqenv.checks import printable
-from acqenv.story import findings, likeliest, show
+from acqenv.story import cut, findings, likeliest, show
 
 if TYPE_CHECKING:
     from acqenv.envs.episodes import Episodes
@@ -59,12 +59,12 @@ def _image(episodes: Episodes, title: str, lines: list[str], bars: list[tuple[st
     with rc_context({"text.parse_math": False}):  # a "$" in a user's name is not the start of a formula
         figure = Figure(figsize=(7.2, 4), dpi=100)
         canvas = FigureCanvasAgg(figure)
-        figure.text(0.03, 0.92, _cut(title, 70), fontsize=12, weight="bold")
-        figure.text(0.03, 0.85, "\n".join(_cut(line, 42) for line in lines), va="top", linespacing=1.45)
+        figure.text(0.03, 0.92, cut(title, 70), fontsize=12, weight="bold")
+        figure.text(0.03, 0.85, "\n".join(cut(line, 42) for line in lines), va="top", linespacing=1.45)
         axes = figure.add_axes((0.66, 0.12, 0.3, 0.68))
-        axes.set_title(_cut(f"belief about {printable(target.name)}", 30), fontsize=10)
+        axes.set_title(cut(f"belief about {printable(target.name)}", 30), fontsize=10)
         axes.barh(range(len(bars)), [length for _, length in bars], color="#2b6cb0")
-        axes.set_yticks(range(len(bars)), [_cut(label, 14) for label, _ in bars])
+        axes.set_yticks(range(len(bars)), [cut(label, 14) for label, _ in bars])
         axes.set(xlim=(0, 1), ylim=(max(len(bars), 4) - 0.5, -0.5))
         ticks = np.array([0, 0.5, 1])
         labels = (
@@ -74,7 +74,3 @@ def _image(episodes: Episodes, title: str, lines: list[str], bars: list[tuple[st
         axes.spines[["top", "right"]].set_visible(False)
         canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3].copy()
-
-
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,0 +1,7 @@
+"""``python -m acqenv_cli``."""
+
+import sys
+
+from acqenv_cli import main
+
+sys.exit(main())

@@ -1,0 +1,44 @@
+"""The application: its commands, and how their mistakes and warnings are shown."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import typer
+
+from acqenv_cli import listing, training
+from acqenv_cli.printing import complain
+
+app = typer.Typer(
+    help="Learn which costly feature to buy next, and when to stop and predict.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("train")(training.train)
+app.command("evaluate")(training.evaluate)
+app.command("list")(listing.list_all)
+
+# Depending on its version, Typer raises click's exceptions or its own copies of them.
+_UsageError: Any = typer.BadParameter.__base__
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. A user's mistake is one line on stderr and exit status 2."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: complain("warning", message)
+        try:
+            return app(arguments, prog_name="acqenv", standalone_mode=False) or 0
+        except _UsageError as error:
+            complain(
+                "error",
+                f"{error.format_message()} See {getattr(error.ctx, 'command_path', 'acqenv')} --help.",
+            )
+        except (ValueError, OSError) as error:
+            complain("error", error)
+        except (typer.Abort, KeyboardInterrupt):
+            return 130
+    return 2

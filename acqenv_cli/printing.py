@@ -1,0 +1,95 @@
+"""Everything that the commands print. Users' text is never read as markup or as terminal codes."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from benchmarks.summary import Example
+
+_COLUMNS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced",
+    "auroc": "AUROC",
+    "log_loss": "log loss",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "mean_spent": "spent",
+    "mean_features": "features",
+    "mean_return": "return",
+}
+_MOST_FINDINGS = 12
+
+
+def say(text: str = "") -> None:
+    """Print one line on stdout."""
+    from acqenv.checks import printable
+
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def complain(kind: str, message: object) -> None:
+    """Print one line on stderr."""
+    from acqenv.checks import printable
+
+    print(f"{kind}: {printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
+
+
+def print_json(data: Mapping[str, Any]) -> None:
+    """Print one JSON object on stdout."""
+    print(json.dumps(data, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, numbers: bool = False) -> None:
+    """Print aligned columns. With `numbers`, all but the first are aligned right and never wrap."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from acqenv.checks import printable
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for position, name in enumerate(header):
+        table.add_column(name, justify="right" if numbers and position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(highlight=False, width=200 if numbers else None).print(table)
+
+
+def print_scores(title: str, scores: Mapping[str, Any], yardsticks: Mapping[str, Mapping[str, Any]]) -> None:
+    """Print a policy's scores between those of the yardsticks."""
+    say(f"{title}: {scores['n_rows']:,} {scores['split']} rows, cost weight {scores['cost_weight']:.3g}")
+    keys = [key for key in _COLUMNS if key in scores]
+    lines = {
+        "buy nothing": yardsticks["buy_nothing"],
+        "this policy": scores,
+        "buy everything": yardsticks["buy_everything"],
+    }
+    rows = [[name, *(_number(key, line[key]) for key in keys)] for name, line in lines.items()]
+    print_table(["", *(_COLUMNS[key] for key in keys)], rows, numbers=True)
+    say(f"All three are scored by {scores['predictor']} predictor.")
+
+
+def print_examples(examples: Iterable[Example]) -> None:
+    """Print a few episodes."""
+    from acqenv.story import show
+
+    for example in examples:
+        steps = [str(finding) for finding in example.findings] or ["nothing bought"]
+        if len(steps) > _MOST_FINDINGS:
+            steps[_MOST_FINDINGS:] = [f"{len(steps) - _MOST_FINDINGS} more"]
+        sure = "" if example.confidence is None else f" ({example.confidence:.0%})"
+        say(f"  row {example.row}: {' > '.join(steps)}")
+        say(
+            f"    spent {show(example.spent)}; predicts {show(example.prediction)}{sure}; truth {show(example.truth)}"
+        )
+
+
+def _number(key: str, value: float | None) -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:,.2f}" if key in ("mean_spent", "mean_features") else f"{value:,.3f}"

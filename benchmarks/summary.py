@@ -1,0 +1,85 @@
+"""What a trained model does on held-out rows, beside buying nothing and buying everything."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import acqenv
+from acqenv import Layout, Task
+from acqenv.replay import Replay
+from acqenv.story import Finding, findings, show
+from agents import Acquirer
+
+_BANDS = 4
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """A policy that buys every test it may, in column order, or none."""
+
+    layout: Layout
+    buys: bool
+
+    def predict(self, observation: np.ndarray, *, deterministic: bool = True) -> tuple[np.ndarray, None]:
+        """The first legal action, or STOP."""
+        first = self.layout.split(observation).legal.argmax(axis=-1)
+        return (first if self.buys else np.full_like(first, self.layout.n_tests)), None
+
+
+class Example(NamedTuple):
+    """One episode."""
+
+    row: int
+    findings: list[Finding]
+    spent: float
+    prediction: Any
+    confidence: float | None
+    truth: Any
+
+
+def yardsticks(
+    model: Acquirer, task: Task, split: str = "test", cost_weight: float | None = None
+) -> dict[str, dict[str, Any]]:
+    """The scores of ``buy_nothing`` and ``buy_everything``, with the model's predictor and no budget."""
+    same = {**model.evaluation_defaults(task), "budget": math.inf, "allow_stop": True}
+    if cost_weight is not None:
+        same["cost_weight"] = cost_weight
+    return {
+        name: acqenv.evaluate(Yardstick(task.layout, buys), task, split=split, **same)
+        for name, buys in (("buy_nothing", False), ("buy_everything", True))
+    }
+
+
+def groups(task: Task, targets: np.ndarray) -> dict[str, np.ndarray]:
+    """The row numbers of each true class, or of each quartile of a numeric target, under a name."""
+    target = task.target
+    if target.classes is not None:
+        return {show(target.classes[k]): np.flatnonzero(targets == k) for k in np.unique(targets)}
+    edges = np.unique(np.quantile(targets, np.arange(1, _BANDS) / _BANDS))
+    band, values = np.searchsorted(edges, targets), target.decode(targets)
+    members = [np.flatnonzero(band == k) for k in np.unique(band)]
+    return {
+        f"{show(float(values[rows].min()))} to {show(float(values[rows].max()))}": rows for rows in members
+    }
+
+
+def examples(task: Task, result: Replay, n: int = 3) -> list[Example]:
+    """The first test row of up to `n` groups, spread from the first group to the last."""
+    target, firsts = task.target, [int(rows[0]) for rows in groups(task, task.test.targets).values()]
+    answers, truths = target.decide(result.predictions), target.decode(task.test.targets).tolist()
+    predictions = target.decode(answers).tolist()
+    return [
+        Example(
+            row,
+            findings(task.schema, result.state, row),
+            float(result.state.spent[row]),
+            predictions[row],
+            float(result.predictions[row, answers[row]]) if target.n_classes else None,
+            truths[row],
+        )
+        for row in (firsts[i] for i in np.unique(np.linspace(0, len(firsts) - 1, n).round().astype(int)))
+    ]

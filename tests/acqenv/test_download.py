@@ -1,0 +1,87 @@
+import functools
+import hashlib
+import http.server
+import socket
+import threading
+import zipfile
+
+import pytest
+
+from acqenv.datasets.download import DataFile, DownloadError
+
+CONTENT = b"1,2\n3,?\n"
+SHA = hashlib.sha256(CONTENT).hexdigest()
+
+
+@pytest.fixture
+def cached(tmp_path, monkeypatch):
+    monkeypatch.setenv("ACQENV_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("ACQENV_DATA", raising=False)
+    return tmp_path / "cache/data/set/rows.data"
+
+
+@pytest.fixture
+def site(tmp_path, cached):
+    root = tmp_path / "site"
+    root.mkdir()
+    (root / "rows.data").write_bytes(CONTENT)
+    (root / "page.zip").write_bytes(b"<html>moved</html>")
+    for name, members in (("good.zip", ["other.data", "deep/rows.data"]), ("empty.zip", ["other.data"])):
+        with zipfile.ZipFile(root / name, "w") as archive:
+            for member in members:
+                archive.writestr(member, CONTENT if "rows" in member else b"other")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=root)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture
+def offline():
+    with socket.socket() as unused:  # bound but not listening, so a connection is refused
+        unused.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unused.getsockname()[1]}/set.zip"
+
+
+@pytest.mark.parametrize("name", ["rows.data", "good.zip"])
+def test_a_download_is_cached_and_nothing_else_is_kept(site, offline, cached, name):
+    assert DataFile("set/rows.data", f"{site}/{name}", SHA).fetch() == cached
+    assert list(cached.parent.iterdir()) == [cached]
+    assert DataFile("set/rows.data", offline, SHA).read(header=None).isna().sum().tolist() == [0, 1]
+
+
+def test_a_damaged_cache_is_downloaded_again(site, cached):
+    cached.parent.mkdir(parents=True)
+    cached.write_bytes(b"1,")
+    assert DataFile("set/rows.data", f"{site}/rows.data", SHA).fetch().read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize(
+    ("name", "sha", "message"),
+    [
+        ("rows.data", "0" * 64, "not the published file"),
+        ("gone.data", SHA, "HTTPError"),
+        ("page.zip", SHA, "BadZipFile"),
+        ("empty.zip", SHA, "no member"),
+    ],
+)
+def test_a_bad_download_is_refused(site, cached, name, sha, message):
+    with pytest.raises(DownloadError, match=message):
+        DataFile("set/rows.data", f"{site}/{name}", sha).fetch()
+    assert not list(cached.parent.iterdir())
+
+
+def test_offline_the_error_names_the_file_its_url_and_its_place(offline, cached):
+    with pytest.raises(DownloadError) as caught:
+        DataFile("set/rows.data", offline, SHA).fetch()
+    assert all(part in str(caught.value) for part in ("rows.data", offline, str(cached), "ACQENV_DATA"))
+
+
+def test_acqenv_data_is_read_and_checked_but_never_changed(offline, cached, tmp_path, monkeypatch):
+    monkeypatch.setenv("ACQENV_DATA", str(tmp_path))
+    (tmp_path / "rows.data").write_bytes(CONTENT)
+    assert DataFile("rows.data", offline, SHA).fetch() == tmp_path / "rows.data"
+    with pytest.raises(DownloadError, match="SHA-256"):
+        DataFile("rows.data", offline, "0" * 64).fetch()
+    assert (tmp_path / "rows.data").read_bytes() == CONTENT

@@ -1,0 +1,138 @@
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
+
+import acqenv
+from acqenv.models import defaults
+from generative import PredictorSettings
+from tests.helpers import Script, cube_posterior, line_task
+
+
+def test_the_shipped_predictor_is_close_to_the_true_posterior(cube):
+    rng, rows = np.random.default_rng(0), cube.test[:3000]
+    observed = rng.random(rows.values.shape) < rng.random((len(rows), 1))
+    true = cube_posterior(cube, rows.values, observed)
+    found = acqenv.default_predictor(cube).predict(rows.values, observed)
+    assert (true * np.log((true + 1e-12) / (found + 1e-12))).sum(axis=1).mean() < 0.12
+
+
+def test_the_shipped_vaes_samples_teach_a_classifier(cube):
+    samples = acqenv.default_generator(cube).sample(20_000, np.random.default_rng(0))
+    classifier = MLPClassifier(
+        (128,), learning_rate_init=3e-3, early_stopping=True, n_iter_no_change=5, random_state=0
+    )
+    assert classifier.fit(*samples).score(cube.test.values, cube.test.targets) >= 0.94
+
+
+def test_the_shipped_models_are_small():
+    assert 0 < sum(path.stat().st_size for path in defaults.SHIPPED.iterdir()) < 2_000_000
+
+
+@pytest.fixture
+def trainings(tmp_path, monkeypatch):
+    """An empty cache, and a list of the tasks that default predictors get trained on."""
+    monkeypatch.setenv("ACQENV_CACHE", str(tmp_path))
+    tasks = []
+
+    def fit(task, **options):
+        tasks.append(task)
+        return acqenv.fit_predictor(task, PredictorSettings(max_steps=2), **options)
+
+    monkeypatch.setattr(defaults, "fit_predictor", fit)
+    return tasks
+
+
+@pytest.mark.parametrize("options", [{"n_train": 128}, {"seed": 1}, {"noise": 0.3}, {"missing_rate": 0.1}])
+def test_another_cube_never_gets_the_shipped_models(trainings, options, cube):
+    acqenv.default_predictor(cube)
+    task = acqenv.load_task("Cube", **options)
+    acqenv.default_predictor(task)
+    assert trainings == [task]
+
+
+def test_the_default_predictor_is_built_lazily_with_a_bar_and_then_cached(trainings, capsys):
+    for _ in range(2):
+        env = gym.make("FeatureAcquisition-Tabular-v0", task=line_task(), transitions="data")
+        before = len(trainings)
+        env.reset(), env.step(0)
+        assert len(trainings) == before
+        env.step(3)
+        assert len(trainings) == 1
+    printed = capsys.readouterr()
+    assert "predictor" in printed.err and not printed.out
+
+
+def test_a_damaged_cache_entry_is_trained_again(trainings, tmp_path):
+    acqenv.default_predictor(line_task())
+    (path,) = tmp_path.glob("models/*.safetensors")
+    path.write_bytes(path.read_bytes()[:100])
+    acqenv.default_predictor(line_task()), acqenv.default_predictor(line_task())
+    assert len(trainings) == 2
+
+
+def test_an_unwritable_cache_only_warns(trainings, tmp_path):
+    (tmp_path / "models").write_text("in the way")
+    with pytest.warns(UserWarning, match="ACQENV_CACHE"):
+        assert acqenv.default_predictor(line_task()).n_classes == 0
+
+
+def test_concurrent_processes_train_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("ACQENV_CACHE", str(tmp_path))
+    code = """
+import acqenv, generative
+from acqenv.models import defaults
+def fit(task, **_):
+    print("trained")
+    return acqenv.fit_predictor(task, generative.PredictorSettings(max_steps=50))
+defaults.fit_predictor = fit
+acqenv.default_predictor(acqenv.load_task("Cube", n_train=40))
+"""
+    processes = [
+        subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) for _ in range(3)
+    ]
+    assert sorted(process.communicate()[0] for process in processes) == ["", "", "trained\n"]
+    assert [process.returncode for process in processes] == [0, 0, 0]
+
+
+def test_a_scikit_learn_model_learns_to_read_partial_rows(clinic):
+    predictor = acqenv.SklearnPredictor(LogisticRegression(), n_rows=3000).fit(clinic)
+    scores = acqenv.evaluate(Script(clinic, [0]), clinic, predictor=predictor)
+    assert scores["accuracy"] > 0.97
+    assert scores["predictor"] == "the caller's sklearn LogisticRegression"
+    assert not hasattr(predictor.estimator, "coef_")
+    line = line_task()
+    assert (
+        acqenv.evaluate(
+            Script(line, [0]), line, predictor=acqenv.SklearnPredictor(LinearRegression()).fit(line)
+        )["mae"]
+        < 0.6
+    )
+
+
+def test_unsuitable_predictors_are_explained(clinic, cube):
+    class Logits:
+        def predict(self, values, observed):
+            return np.full((len(values), 2), -1.0)
+
+    class Labels:
+        def predict(self, values, observed):
+            return np.zeros(len(values))
+
+    cases = [
+        (LogisticRegression(), "SklearnPredictor"),
+        (acqenv.SklearnPredictor(LogisticRegression()), "not fitted"),
+        (acqenv.default_predictor(cube), "other columns"),
+        (Logits(), "not logits"),
+        (Labels(), r"shape \(120, 2\)"),
+    ]
+    for predictor, message in cases:
+        with pytest.raises(ValueError, match=message):
+            acqenv.evaluate(Script(clinic, []), clinic, predictor=predictor)
+    with pytest.raises(ValueError, match="predict_proba"):
+        acqenv.SklearnPredictor(SVC()).fit(clinic)

@@ -1,0 +1,53 @@
+import os
+import socket
+
+# Tests run in several processes, and the networks are too small to gain from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+
+import acqenv
+import agents
+from tests.helpers import QUICK, clinic_task
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ACQENV_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _loopback_only():
+    """No test may reach a publisher, even by accident."""
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *args, **kwargs):
+        if host != "127.0.0.1":
+            raise AssertionError(f"A test tried to reach {host}.")
+        return resolve(host, *args, **kwargs)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", guarded)
+        patch.setenv("no_proxy", "*")
+        yield
+
+
+@pytest.fixture(scope="session")
+def cube():
+    return acqenv.load_task("Cube")
+
+
+@pytest.fixture(scope="session")
+def clinic():
+    return clinic_task()
+
+
+@pytest.fixture(scope="session")
+def clinic_model(clinic):
+    return agents.train(clinic, settings=QUICK, progress=False)

@@ -1,0 +1,136 @@
+"""Small tasks and models whose right answers are known."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import acqenv
+from acqenv.datasets import describe
+
+#: Enough for ODIN to solve the small tasks here in a few seconds.
+QUICK = {
+    "total_timesteps": 40_000,
+    "n_envs": 128,
+    "batch_size": 512,
+    "net_arch": (64,),
+    "learning_rate": 5e-3,
+    "n_checks": 5,
+    "predictor": {"max_steps": 400},
+    "vae": {"max_steps": 300},
+}
+#: Runs every stage and learns nothing.
+TINY = {"total_timesteps": 256, "n_envs": 8, "predictor": {"max_steps": 10}, "vae": {"max_steps": 10}}
+
+CLINIC_PRICES = {
+    "age": 0,
+    "marker": {"price": 5.17, "fee_group": "blood", "fee": 2.10},
+    "sugar": {"price": 3.10, "fee_group": "blood", "fee": 2.10},
+    "pulse": {"price": 20, "test": "ecg"},
+    "rhythm": {"price": 20, "test": "ecg"},
+    "ward": 1,
+}
+MARKER, SUGAR, ECG, WARD, STOP = range(5)
+
+
+def clinic_frame(n=600, seed=0):
+    """Only `marker` says who is ill. `sugar` is missing in a third of the rows."""
+    rng = np.random.default_rng(seed)
+    ill = rng.random(n) < 0.4
+    return pd.DataFrame(
+        {
+            "age": rng.integers(20, 90, n),
+            "marker": rng.normal(10 + 6 * ill, 1).round(2),
+            "sugar": np.where(rng.random(n) < 1 / 3, np.nan, rng.normal(5, 1, n).round(1)),
+            "pulse": rng.normal(70, 10, n).round(),
+            "rhythm": rng.choice(["regular", "irregular"], n),
+            "ward": rng.choice(["north", "south", "east"], n),
+            "state": np.where(ill, "ill", "well"),
+        }
+    )
+
+
+def clinic_task(**options):
+    return acqenv.Task.from_frame(clinic_frame(), "state", prices=CLINIC_PRICES, **options)
+
+
+def line_task(n=400, **options):
+    """Regression: y is 100 + 10 * a, and b and c are noise."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(n, 3)), columns=list("abc"))
+    return acqenv.Task.from_frame(
+        frame.assign(y=100 + 10 * frame["a"] + rng.normal(0, 0.5, n)), "y", **options
+    )
+
+
+class Counting:
+    """A predictor that can be worked by hand: its first output is 0.4 plus 0.1 per observed feature, up to 0.9."""
+
+    def __init__(self, task):
+        self.n_classes, self.rows_seen = task.target.n_classes, 0
+
+    def predict(self, values, observed):
+        self.rows_seen += len(values)
+        first = np.minimum(0.4 + 0.1 * observed.sum(axis=1), 0.9)
+        if not self.n_classes:
+            return first
+        return np.column_stack([first, *[(1 - first) / (self.n_classes - 1)] * (self.n_classes - 1)])
+
+
+class Resampling:
+    """A generator that redraws the training rows, with their gaps filled."""
+
+    def __init__(self, task):
+        self.rows = task.train
+
+    def sample(self, n, rng):
+        rows = self.rows[rng.integers(len(self.rows), size=n)]
+        return np.nan_to_num(rows.values), rows.targets
+
+
+class Script:
+    """A policy that tries the given tests in order, skipping illegal ones, and then stops."""
+
+    def __init__(self, task, tests):
+        self.layout, self.actions = task.layout, np.array([*tests, len(task.tests)])
+
+    def predict(self, observation, deterministic=True):
+        return self.actions[self.layout.split(observation).legal[..., self.actions].argmax(axis=-1)], None
+
+
+def by_hand(task, **arguments):
+    """Arguments for an env that needs no training."""
+    return {"task": task, "predictor": Counting(task), "transitions": "data", **arguments}
+
+
+def random_legal(mask, rng):
+    return (rng.random(np.shape(mask)) * mask).argmax(axis=-1)
+
+
+def need_data(name):
+    if describe(name)["origin"] == "download" and not os.environ.get("ACQENV_DATA"):
+        pytest.skip(f"{name} needs downloaded data; set ACQENV_DATA to a folder that holds it")
+
+
+def run_python(code, *arguments, **options):
+    result = subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def cube_posterior(task, values, observed):
+    """The true class probabilities on Cube, from encoded values."""
+    x = np.column_stack(
+        [f.median + f.mean + f.std * column for f, column in zip(task.features, values.T, strict=True)]
+    )
+    mean, std = np.full((8, 20), 0.5), np.full((8, 20), 0.3)
+    for k in range(8):
+        for j in range(3):
+            mean[k, k + j], std[k, k + j] = (k >> j) & 1, 0.1
+    log = ((-0.5 * ((x[:, None] - mean) / std) ** 2 - np.log(std)) * observed[:, None]).sum(axis=2)
+    return np.exp(log - np.logaddexp.reduce(log, axis=1, keepdims=True))
