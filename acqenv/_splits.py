@@ -34,6 +34,6 @@ def split_rows(
     order = stratified_order(targets, is_class, rng)
     parts = {}
     for name, share in reversed(held_out.items()):
-        size = max(1, round(share * len(targets)))
-        order, parts[name] = order[:-size], np.sort(order[-size:])
+        size = min(max(1, round(share * len(targets))), len(order) - 1)
+        order, parts[name] = order[: len(order) - size], np.sort(order[len(order) - size :])
     return {"train": np.sort(order), **parts}

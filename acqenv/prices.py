@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from acqenv.checks import check_number, listing, suggest
+from acqenv.names import Names
 
 MICRO = 1_000_000
 _MAX_PRICE = 1e9  # thousands of such prices still add up within int64
@@ -44,12 +45,15 @@ class PriceList:
         """Build from `prices` as :meth:`Task.from_frame` takes it. Entries for columns in `ignore` are skipped."""
         if prices is None:
             prices = dict.fromkeys(features, 1)
-        entries = {name: entry for name, entry in _entries(prices).items() if name not in ignore}
-        if unknown := [name for name in entries if name not in features]:
-            raise ValueError(
-                f"The price list names {listing(unknown)}, which matches no feature."
-                f"{suggest(unknown[0], features)}"
-            )
+        columns, entries = Names([*features, *ignore]), {}
+        for written, entry in _entries(prices):
+            if (name := columns.find(written)) is None:
+                raise ValueError(
+                    f"The price list names {written!r}, which matches no feature.{suggest(written, features)}"
+                )
+            if name in entries:
+                raise ValueError(f"The price list names {name!r} twice.")
+            entries[name] = entry
         if unpriced := [name for name in features if name not in entries]:
             raise ValueError(
                 f"The price list leaves out {listing(unpriced)}. "
@@ -133,7 +137,12 @@ def draw_budgets(budgets: range, n: int, rng: np.random.Generator) -> np.ndarray
     return budgets.start + budgets.step * rng.integers(len(budgets), size=n)
 
 
-def _entries(prices: Any) -> dict[str, Mapping[str, Any]]:
+def priced_names(prices: Any) -> list[str]:
+    """The features that a user's price list names, as it spells them."""
+    return [] if prices is None else [name for name, _ in _entries(prices)]
+
+
+def _entries(prices: Any) -> list[tuple[str, Mapping[str, Any]]]:
     """One record per feature, from a mapping, a Series or a DataFrame with the price file's columns."""
     if hasattr(prices, "columns"):
         if lacking := [column for column in ("feature", "price") if column not in prices.columns]:
@@ -146,12 +155,7 @@ def _entries(prices: Any) -> dict[str, Mapping[str, Any]]:
         pairs = list(prices.items())
     else:
         raise ValueError(f"prices must be a mapping from feature to price, or a DataFrame; got {prices!r}.")
-    entries: dict[str, Mapping[str, Any]] = {}
-    for name, entry in pairs:
-        if str(name) in entries:
-            raise ValueError(f"The price list names {str(name)!r} twice.")
-        entries[str(name)] = entry if isinstance(entry, Mapping) else {"price": entry}
-    return entries
+    return [(str(name), entry if isinstance(entry, Mapping) else {"price": entry}) for name, entry in pairs]
 
 
 def _single(feature: str, entry: Mapping[str, Any]) -> Test:

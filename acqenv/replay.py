@@ -46,7 +46,7 @@ def replay(
         batch = rows[first : first + size]
         state, memory = rules.start(batch, micro_budgets[first : first + size]), None
         while not state.done.all():
-            actions, memory = _ask(policy, rules, state, memory)
+            actions, memory = ask(policy, rules, state, memory)
             actions, illegal = rules.choose(state, actions, lambda _: rng)
             n_actions, n_illegal = n_actions + int((~state.done).sum()), n_illegal + int(illegal.sum())
             state = rules.apply(state, actions, batch)
@@ -56,7 +56,7 @@ def replay(
     return Replay(joined, np.concatenate(predictions), n_illegal / n_actions)
 
 
-def _ask(policy: Any, rules: Rules, state: State, memory: Any) -> tuple[np.ndarray, Any]:
+def ask(policy: Any, rules: Rules, state: State, memory: Any) -> tuple[np.ndarray, Any]:
     """The actions for all episodes, and a recurrent policy's state."""
     # A recurrent state is tied to the whole batch. Other policies are asked only about running episodes.
     asked = ~state.done if memory is None else np.ones(len(state), dtype=bool)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -30,6 +32,16 @@ class Schema:
     def layout(self) -> Layout:
         """The layout of an observation."""
         return Layout(self.columns, len(self.prices.tests), len(self.prices.fee_groups))
+
+    @cached_property
+    def known(self) -> tuple[Feature, ...]:
+        """The features that are observed from the start."""
+        return tuple(feature for feature, free in zip(self.features, self.prices.known, strict=True) if free)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A short hash of the encoding and the prices."""
+        return hashlib.sha256(json.dumps(self.to_json(), sort_keys=True).encode()).hexdigest()[:16]
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that :meth:`from_json` reads."""

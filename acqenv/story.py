@@ -45,9 +45,8 @@ def findings(schema: Schema, state: State, row: int) -> list[Finding]:
         feature.name: feature.decode(state.values[row, index]) if state.observed[row, index] else None
         for index, feature in enumerate(schema.features)
     }
-    prices = schema.prices
-    known = {name: raw[name] for name, free in zip(prices.features, prices.known, strict=True) if free}
-    tests = [prices.tests[index] for index in state.order(row)]
+    known = {feature.name: raw[feature.name] for feature in schema.known}
+    tests = [schema.prices.tests[index] for index in state.order(row)]
     tried = [Finding(test.name, {name: raw[name] for name in test.features}) for test in tests]
     return [Finding("known", known), *tried] if known else tried
 

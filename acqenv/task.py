@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -20,12 +22,14 @@ from generative import Rows
 if TYPE_CHECKING:
     import pandas as pd
 
+    from acqenv.tables.preparation import Preparation
+
 SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Task:
-    """An immutable acquisition problem. Get one from :func:`acqenv.load_task` or :meth:`from_frame`.
+    """An immutable acquisition problem. See :func:`acqenv.load_task`, :meth:`from_frame`, :meth:`from_file`.
 
     Attributes
     ----------
@@ -36,6 +40,8 @@ class Task:
         Encoded rows: ``.values`` is (n, n_features) with NaN where missing, and ``.targets`` is (n,).
     published_cost_weight : float or None
         The cost weight that the ODIN paper uses on this task, if it does.
+    notices : tuple of str
+        What was set aside, guessed or found suspicious in the table. Each was also given as a warning.
     """
 
     name: str
@@ -44,6 +50,7 @@ class Task:
     val: Rows
     test: Rows
     published_cost_weight: float | None = None
+    notices: tuple[str, ...] = ()
 
     @classmethod
     def from_frame(
@@ -56,6 +63,7 @@ class Task:
         test: pd.DataFrame | None = None,
         drop: str | Sequence[str] = (),
         categorical: str | Sequence[str] = (),
+        keep: str | Sequence[str] | bool = (),
         kind: str | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         na_values: Any = (),
@@ -80,8 +88,12 @@ class Task:
             Columns that are not features.
         categorical : str or sequence of str
             Columns of numbers to treat as categories. Text, booleans and 0/1 columns always are.
+        keep : str, sequence of str or True
+            Columns to use although they look like ids, dates, free text or constants. True keeps every column
+            and also turns off the warnings about leaks and rare classes.
         kind : {"classification", "regression"}, optional
-            By default a target is a class unless it is fractional or has more than 20 different numbers.
+            By default a target is a class unless it is fractional, or has more than 20 different numbers
+            or one per three rows.
         class_weight : "balanced" or mapping, optional
             How much each class counts in rewards and in the choice of answer. Classes left out weigh 1.
         na_values : value or sequence
@@ -94,24 +106,57 @@ class Task:
         Examples
         --------
         >>> import pandas as pd
-        >>> frame = pd.DataFrame({"age": range(30, 70), "ecg": [0.5, 1.5] * 20, "ill": ["no", "yes"] * 20})
+        >>> frame = pd.DataFrame({"age": range(30, 70), "ecg": [0.5, 1.5, 1, 1] * 10, "ill": ["no", "yes"] * 20})
         >>> Task.from_frame(frame, target="ill", prices={"age": 0, "ecg": 15.5})
         Task('Tabular', classification, 2 features, 1 tests, rows 24/8/8)
         """
-        from acqenv._frames import prepare
+        from acqenv.tables.preparation import Preparation
 
-        schema, splits = prepare(
-            {"train": frame, "val": val, "test": test},
+        preparation = Preparation(
             target=str(target),
             prices=prices,
             drop=drop,
             categorical=categorical,
+            keep=keep,
             kind=kind,
             class_weight=class_weight,
             na_values=na_values,
             seed=seed,
         )
-        return cls(name, schema, splits["train"], splits["val"], splits["test"])
+        return cls._prepared(name, preparation, {"train": frame, "val": val, "test": test})
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | Path,
+        target: str,
+        *,
+        prices: str | Path | Mapping[str, Any] | pd.DataFrame | None = None,
+        val: str | Path | None = None,
+        test: str | Path | None = None,
+        name: str | None = None,
+        **options: Any,
+    ) -> Self:
+        """Make a task from CSV, TSV, a whitespace table, xlsx, Parquet or ARFF.
+
+        It takes the arguments of :meth:`from_frame`, with `prices`, `val` and `test` as files too. Where a file
+        is ambiguous, the error or notice names the option that settles it: `separator`, `decimal`, `encoding`,
+        `header`, `skip_rows`, `sheet`, `na_values`, `not_missing` or `match_case`.
+        """
+        from acqenv.tables.files import read_for, sort_options
+
+        preparation, reading = sort_options(target=str(target), prices=prices, **options)
+        frames = read_for(preparation, {"train": path, "val": val, "test": test}, reading)
+        return cls._prepared(name or Path(path).stem, preparation, frames)
+
+    @classmethod
+    def _prepared(cls, name: str, preparation: Preparation, frames: Mapping[str, Any]) -> Self:
+        schema, splits = preparation.run(frames)
+        for notice in preparation.notices:
+            warnings.warn(notice, stacklevel=3)
+        return cls(
+            name, schema, splits["train"], splits["val"], splits["test"], notices=tuple(preparation.notices)
+        )
 
     @property
     def features(self) -> tuple[Feature, ...]:

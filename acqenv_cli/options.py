@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import json
+from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +17,61 @@ Budget = Annotated[
     typer.Option(metavar="B", help="Cap on what one case may spend: a number, inf, or a range LOW:HIGH."),
 ]
 CostWeight = Annotated[float | None, typer.Option(metavar="C", help="Reward lost per unit spent.")]
+
+ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder written by acqenv train.")]
+
+
+def _option(kind: Any, metavar: str | None, text: str, *flags: str) -> Any:
+    return Annotated[kind | None, typer.Option(*flags, metavar=metavar, help=text, show_default=False)]
+
+
+#: What to make of a table. These, and those below, are the keywords of Task.from_file.
+TABLE = {
+    "target": _option(str, "COL", "The column to predict."),
+    "prices": _option(Path, "FILE", "The price list: feature, price, and optionally test, fee_group, fee."),
+    "drop": _option(list[str], "COL", "A column that is not a feature."),
+    "categorical": _option(list[str], "COL", "A column of numbers that are categories."),
+    "keep": _option(list[str], "COL", "A column to use although it would be set aside."),
+    "kind": _option(str, "KIND", "classification or regression."),
+    "class_weight": _option(str, "balanced", "Make every class count alike."),
+}
+#: How to read its file.
+READING = {
+    "na_values": _option(list[str], "TEXT", "Another spelling of a missing value."),
+    "not_missing": _option(list[str], "TEXT", "A spelling such as NA that is a real category."),
+    "separator": _option(str, "CHAR", "One character, tab or whitespace."),
+    "decimal": _option(str, "CHAR", "The decimal mark, . or , for numbers such as 1,234."),
+    "encoding": _option(str, "NAME", "Such as utf-8 or cp1251."),
+    "header": _option(bool, None, "Whether the table's first row names the columns.", "--header/--no-header"),
+    "skip_rows": _option(int, "N", "Lines above the table."),
+    "sheet": _option(str, "NAME", "The workbook's sheet."),
+    "match_case": _option(bool, None, "Keep labels apart that differ only in case.", "--match-case"),
+}
+
+
+def with_group(parameter: str, group: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add a group of options to a command, which gets those that were given as one dict in `parameter`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            given = {name: value for name in group if (value := arguments.pop(name)) not in (None, [])}
+            command(**arguments, **{parameter: given})
+
+        own = [
+            one
+            for one in inspect.signature(command, eval_str=True).parameters.values()
+            if one.name != parameter
+        ]
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in group.items()
+        ]
+        run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        run.__annotations__ = {one.name: one.annotation for one in (*own, *added)}
+        return run
+
+    return decorate
 
 
 def parse_budget(text: str | None) -> Any:

@@ -24,12 +24,12 @@ _COLUMNS = {
 _MOST_FINDINGS = 12
 
 
-def say(text: str = "") -> None:
+def say(text: str = "", end: str = "\n") -> None:
     """Print one line on stdout."""
     from acqenv.checks import printable
 
     encoding = sys.stdout.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), end=end, flush=True)
 
 
 def complain(kind: str, message: object) -> None:

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+import hashlib
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from acqenv_cli import options
-from acqenv_cli.printing import print_examples, print_json, print_scores, say
+from acqenv_cli.printing import complain, print_examples, print_json, print_scores, say
 
-PICTURE = "purchases.png"
+if TYPE_CHECKING:
+    from acqenv import Task
+    from agents import Acquirer
+
+PICTURE, REPORT = "purchases.png", "report.html"
 
 
+@options.with_group("table", options.TABLE | options.READING)
 def train(
-    source: Annotated[str, Argument(metavar="SOURCE", help="A built-in task; see acqenv list.")],
+    source: Annotated[
+        str, Argument(metavar="SOURCE", help="A table's file, or a built-in task; see acqenv list.")
+    ],
     agent: Annotated[str, Option(metavar="NAME", help="The agent to train; see acqenv list.")] = "odin",
     budget: options.Budget = None,
     cost_weight: options.CostWeight = None,
-    seed: Annotated[
-        int, Option(metavar="S", help="Seeds the training. A built-in task's rows stay the same.")
-    ] = 0,
+    seed: Annotated[int, Option(metavar="S", help="Seeds the training, and the split of a file.")] = 0,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="The model's folder.  [default: runs/SOURCE-AGENT]")
+        Path | None, Option(metavar="DIR", help="The model's folder; by default runs/NAME-AGENT.")
     ] = None,
     reward: Annotated[
         str | None, Option(metavar="NAME", help="Train on the terminal, order or shaped reward.")
@@ -36,42 +42,43 @@ def train(
         Option(metavar="NAME=VALUE", help="An option of a built-in task, such as n_train=128."),
     ] = None,
     setting: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME=VALUE",
-            help="A setting of the agent, such as total_timesteps=200000 or preset=paper.",
-        ),
+        list[str] | None, Option(metavar="NAME=VALUE", help="Such as total_timesteps=200000 or preset=paper.")
     ] = None,
     device: Annotated[str, Option(metavar="NAME", help="Where torch trains.")] = "cpu",
     as_json: options.Json = False,
+    *,
+    table: dict[str, Any],
 ) -> None:
     """Train a policy, save it, and show how it does on the test rows."""
+    cap, settings = options.parse_budget(budget), options.parse_pairs("--setting", setting)
+    task, origin = _task_to_train(source, table, options.parse_pairs("--task-option", task_option), seed)
+
     import acqenv
     import agents
     from agents import storage
-    from benchmarks import plots, summary
+    from benchmarks import plots, render_report, summary
 
-    folder = out or Path("runs", f"{source}-{agent}")
+    folder = out or Path("runs", f"{task.name}-{agent}")
     storage.check_destination(folder)
-    task_options = options.parse_pairs("--task-option", task_option)
-    task = acqenv.load_task(source, **task_options)
     logs = folder / storage.LOG_FOLDER / time.strftime("%Y%m%d-%H%M%S")
     started = time.process_time()
     model = agents.train(
         task,
         agent,
-        options.parse_budget(budget),
+        cap,
         cost_weight,
         seed,
         reward=reward,
         missing=missing,
-        settings=options.parse_pairs("--setting", setting),
+        settings=settings,
         device=device,
         log_dir=logs,
     )
     seconds = time.process_time() - started
-    model.details["task_options"] = task_options
+    model.details |= origin
     model.save(folder)
+    for name in (PICTURE, REPORT):  # if this run is killed, an earlier model's must not pass for this one's
+        (folder / name).unlink(missing_ok=True)
 
     scores, yardsticks = (
         acqenv.evaluate(model, task, budget=model.highest_budget),
@@ -79,9 +86,17 @@ def train(
     )
     result = model.replay(task.test.values)
     storage.write_whole(folder / PICTURE, plots.to_png(plots.purchases_by_class(task, result)))
+    storage.write_whole(folder / REPORT, render_report(model, task).encode())
     if as_json:
         about = {"task": task.name, "agent": agent, "seed": seed, "cpu_seconds": seconds, "out": str(folder)}
-        return print_json({**scores, **about, "yardsticks": yardsticks})
+        return print_json(
+            {
+                **scores,
+                **about,
+                "yardsticks": yardsticks,
+                "notices": [*model.details["warnings"], *task.notices],
+            }
+        )
     say()
     print_scores(f"{agent} on {task.name}", scores, yardsticks)
     say()
@@ -89,19 +104,26 @@ def train(
     print_examples(summary.examples(task, result))
     say()
     say(f"Trained in {seconds:.0f} CPU seconds and saved in {folder}")
-    say(f"  which tests are bought for whom: {folder / PICTURE}")
-    say(f"  training curves: tensorboard --logdir {logs.parent}")
+    say(f"  report:           {folder / REPORT}")
+    say(f"  tests by class:   {folder / PICTURE}")
+    say(f"  training curves:  tensorboard --logdir {logs.parent}")
+    say(f"  try a case:       acqenv ask {folder}")
 
 
+@options.with_group("reading", options.READING)
 def evaluate(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder written by acqenv train.")],
-    data: Annotated[str, Option(metavar="SOURCE", help="The built-in task that it was trained on.")],
+    folder: options.ModelFolder,
+    data: Annotated[
+        str, Option(metavar="SOURCE", help="A file of new rows, or the built-in task it was trained on.")
+    ],
     budget: options.Budget = None,
     cost_weight: options.CostWeight = None,
     split: Annotated[
         str, Option(metavar="NAME", help="The rows of a built-in task: train, val or test.")
     ] = "test",
     as_json: options.Json = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Score a saved model, beside buying nothing and buying everything."""
     import acqenv
@@ -109,12 +131,75 @@ def evaluate(
     from benchmarks import summary
 
     model = agents.load(folder)
-    task = acqenv.load_task(
-        data, **(model.details.get("task_options", {}) if data == model.details["task"] else {})
-    )
-    cap = model.highest_budget if budget is None else options.parse_budget(budget)
+    if _is_built_in(data, reading):
+        task = acqenv.load_task(
+            data, **(model.details.get("task_options", {}) if data == model.details["task"] else {})
+        )
+    elif split != "test":
+        raise ValueError("--split is for built-in tasks. All rows of a file are scored.")
+    else:
+        task = _task_to_score(model, Path(data), reading)
+    cap = model.check_budget(None if budget is None else options.parse_budget(budget))
     scores = acqenv.evaluate(model, task, split=split, budget=cap, cost_weight=cost_weight)
     yardsticks = summary.yardsticks(model, task, split, cost_weight)
     if as_json:
-        return print_json({**scores, "task": task.name, "yardsticks": yardsticks})
+        return print_json(
+            {**scores, "task": task.name, "yardsticks": yardsticks, "notices": list(task.notices)}
+        )
     print_scores(f"{folder} on {task.name}", scores, yardsticks)
+
+
+def _is_built_in(source: str, file_options: dict[str, Any]) -> bool:
+    import acqenv
+    from acqenv.checks import suggest
+
+    if source in acqenv.task_names() and not (file_options and Path(source).is_file()):
+        if file_options:
+            raise ValueError(
+                f"--{next(iter(file_options)).replace('_', '-')} is for files, and {source} is a built-in task."
+            )
+        return True
+    if not Path(source).expanduser().exists():
+        raise FileNotFoundError(
+            f"{source} is neither a file nor a built-in task.{suggest(source, acqenv.task_names())}"
+        )
+    return False
+
+
+def _task_to_train(
+    source: str, table: dict[str, Any], task_options: dict[str, Any], seed: int
+) -> tuple[Task, dict[str, Any]]:
+    """The task, and what `evaluate` will need to know of its origin."""
+    import acqenv
+
+    if _is_built_in(source, table):
+        return acqenv.load_task(source, **task_options), {"task_options": task_options}
+    if task_options:
+        raise ValueError(f"--task-option is for built-in tasks, and {source} is a file.")
+    if "target" not in table:
+        raise ValueError(
+            f"Name the column to predict with --target. To see the columns, run acqenv inspect {source}."
+        )
+    task = acqenv.Task.from_file(source, seed=seed, **table)
+    reading = {key: value for key, value in table.items() if key in ("na_values", "not_missing")}
+    return task, {"file_sha256": _sha256(Path(source)), "reading": reading}
+
+
+def _task_to_score(model: Acquirer, path: Path, reading: dict[str, Any]) -> Task:
+    from acqenv.tables.new_rows import read_like, task_of
+    from acqenv.tables.options import ReadOptions
+
+    frame, notices = read_like(model.schema, path, ReadOptions(**model.details.get("reading", {}) | reading))
+    if _sha256(path) == model.details.get("file_sha256"):
+        notices.append(
+            "The model was trained on rows of this file, so these scores flatter it. Its report has fair ones."
+        )
+    task = task_of(model.schema, frame, path.stem, notices)
+    for notice in task.notices:
+        complain("warning", notice)
+    return task
+
+
+def _sha256(path: Path) -> str:
+    with path.expanduser().open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import safetensors.numpy
@@ -19,8 +20,13 @@ from acqenv.replay import Replay, check_policy, replay
 from acqenv.rules import Rules
 from acqenv.schema import Schema
 from agents import storage
+from agents.case import Case
 from agents.network_policy import NetworkPolicy
+from agents.trace import Sources, Trace, acquire
 from generative import PartialVAE, PointNetModel
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _STORED_PREDICTORS: dict[str, Any] = {model.name: model for model in (PointNetModel, PartialVAE)}
 
@@ -58,7 +64,7 @@ class Acquirer:
             self.budget = (min(float(self.budget[0]), total), min(float(self.budget[1]), total))
         elif self.budget is not None:
             self.budget = None if self.budget == math.inf else float(self.budget)
-        self._rules = Rules(self.schema, self.allow_stop, missing=self.missing)
+        self.rules = Rules(self.schema, self.allow_stop, missing=self.missing)
 
     @classmethod
     def from_policy(
@@ -96,6 +102,72 @@ class Acquirer:
         """The highest budget it was trained with; infinity if it had none."""
         return math.inf if self.budget is None else float(np.max(self.budget))
 
+    def start(
+        self,
+        known: Mapping[str, Any] | None = None,
+        budget: float | None = None,
+        *,
+        unavailable: Iterable[str] = (),
+    ) -> Case:
+        """Begin a live case.
+
+        Parameters
+        ----------
+        known : mapping, optional
+            Raw values of the known features. One that is not given is missing.
+        budget : float, optional
+            By default the highest it was trained with; ``math.inf`` is no cap.
+        unavailable : iterable of str
+            Tests that are not on offer for this case.
+        """
+        tests = [unavailable] if isinstance(unavailable, str) else unavailable
+        return Case(self, {} if known is None else known, self._one_budget(budget), tests)
+
+    def resume(self, text: str | bytes) -> Case:
+        """Go on with a case from :meth:`Case.to_json`."""
+        return Case.from_json(self, text)
+
+    def acquire(
+        self, frame: pd.DataFrame, budget: float | None = None, *, sources: Sources | None = None
+    ) -> Trace:
+        """Run every row of `frame` as a case, reading only the cells that the policy buys.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            Raw values, by column name. An empty cell is a test with no result.
+        budget : float, optional
+            As in :meth:`start`.
+        sources : mapping, optional
+            A function per test, to use in place of its columns. It is called with a row of `frame`, and only
+            when that test is bought. It returns the value, a mapping for a panel, or None for no result.
+
+        Raises
+        ------
+        SourceError
+            If a source fails. Its ``cases`` keep everything that was paid for until then.
+        """
+        return acquire(self, frame, self._one_budget(budget), sources)
+
+    def check_budget(self, budget: Budget) -> Budget:
+        """Return `budget`, or for None the highest trained one. Warn if it is outside the trained range."""
+        if budget is None:
+            return self.highest_budget
+        asked, trained = (self.schema.prices.budget_range(one) for one in (budget, self.budget))
+        if asked[0] < trained[0] or asked[-1] > trained[-1]:
+            how = "no budget" if self.budget is None else f"a budget of {self.budget}"
+            warnings.warn(
+                f"The policy was trained with {how}, so under {budget} it may buy poorly. The cap still holds. "
+                "To serve several budgets, train with a range of them.",
+                stacklevel=4,
+            )
+        return budget
+
+    def _one_budget(self, budget: float | None) -> float:
+        if isinstance(budget, tuple | list):
+            raise ValueError(f"A case's budget is one number; got {budget!r}.")
+        return float(self.check_budget(budget))  # type: ignore[arg-type]
+
     def predict(
         self,
         observation: np.ndarray,
@@ -111,7 +183,7 @@ class Acquirer:
         """Play one episode per encoded row, under `budget` or else the highest it was trained with."""
         cap = self.schema.prices.budget_range(self.highest_budget if budget is None else budget).start
         budgets, rng = np.full(len(values), cap), np.random.default_rng(0)
-        return replay(self.policy, self._rules, self.predictor, values, budgets, rng)
+        return replay(self.policy, self.rules, self.predictor, values, budgets, rng)
 
     def evaluation_defaults(self, task: Task) -> dict[str, Any]:
         """The arguments that :func:`acqenv.evaluate` uses for this model unless given others."""

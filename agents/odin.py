@@ -35,19 +35,19 @@ from generative.training import check_device, isolated
 class OdinSettings:
     """Settings of ``odin`` and ``odin-model-free``. PPO's keep their Stable-Baselines3 names."""
 
-    total_timesteps: int = 1_000_000
+    total_timesteps: int = 800_000
     n_envs: int = 512
     n_steps: int = 16  # per env and update; about three episodes
     batch_size: int = 1024
     n_epochs: int = 3
-    learning_rate: float = 2e-3  # falls linearly to 0
+    learning_rate: float = 4e-3  # falls linearly to 0
     gae_lambda: float = 0.7  # episodes are short and their returns noisy, so lean on the critic
     ent_coef: float = 0.01
     clip_range: float = 0.2
     n_checks: int = 25  # looks at the validation rows over the run
 
     set_size: int = 32  # the length of the policy's PointNet code
-    net_arch: tuple[int, ...] = (128, 128)  # the layers after it, in the actor and in the critic
+    net_arch: tuple[int, ...] = (64, 64)  # the layers after it, in the actor and in the critic
     reads_belief: bool = True  # also give the policy the predictor's output
     shaping: bool = True  # with no reward named, learn the terminal return from the shaped reward
 

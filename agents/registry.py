@@ -15,6 +15,7 @@ from acqenv.prices import Budget
 from acqenv.rewards import RewardLike, resolve_reward
 from acqenv.rules import Rules
 from agents.acquirer import Acquirer
+from agents.diagnosis import diagnose
 from agents.network_policy import NetworkPolicy
 from agents.odin import Odin, OdinModelFree
 from agents.run import Run
@@ -79,7 +80,7 @@ def train(
     Warns
     -----
     UserWarning
-        If the trained policy buys nothing.
+        If the trained policy buys nothing, or the model all but always answers with the majority class.
     """
     check_choice("agent", agent, AGENTS)
     task = acqenv.load_task(task) if isinstance(task, str) else task
@@ -107,7 +108,9 @@ def train(
     policy, fitted = AGENTS[agent](settings).fit(run)
     details = {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
     model = Acquirer(task.schema, policy, fitted, **run.rules, details=details)
-    _warn_if_idle(model, task)
+    details["warnings"] = problems = diagnose(model, task)
+    for problem in problems:
+        warnings.warn(problem, stacklevel=2)
     return model
 
 
@@ -145,16 +148,3 @@ def _changed(base: Any, changes: Mapping[str, Any]) -> Any:
         nested = dataclasses.is_dataclass(getattr(base, name)) and isinstance(value, Mapping)
         values[name] = _changed(getattr(base, name), value) if nested else value
     return dataclasses.replace(base, **values)
-
-
-def _warn_if_idle(model: Acquirer, task: Task) -> None:
-    if model.replay(task.val.values).state.position.any():
-        return
-    cheapest = min(test.price + test.fee for test in task.tests)
-    if model.budget is not None and model.highest_budget < cheapest:
-        advice = f"The budget is below the cheapest test, which costs {cheapest:g}."
-    elif model.cost_weight:
-        advice = f"At a cost weight of {model.cost_weight:g} no test was worth its price; try a lower one, or a budget."
-    else:
-        advice = "No test improved the predictions."
-    warnings.warn(f"The trained policy buys nothing on the validation rows. {advice}", stacklevel=3)

@@ -14,6 +14,7 @@ from acqenv import Task
 from acqenv.checks import printable
 from acqenv.replay import Replay
 from acqenv.story import cut, show
+from benchmarks.curves import Curve, Interval, reliability
 from benchmarks.summary import groups
 
 # A "$" in a user's name is not the start of a formula.
@@ -21,6 +22,8 @@ plain_text = rc_context({"text.parse_math": False, "axes.spines.top": False, "ax
 
 _MOST_TESTS = 25
 _MOST_GROUPS = 12
+_MOST_POINTS = 5000
+_BLUE = "#2b6cb0"
 
 
 @plain_text
@@ -75,3 +78,87 @@ def to_png(figure: Figure) -> bytes:
         )  # shown as a box; nothing the user can mend
         figure.savefig(buffer, format="png")
     return buffer.getvalue()
+
+
+@plain_text
+def purchases_by_step(task: Task, result: Replay) -> Figure:
+    """A heat map of how often each test is the first purchase, the second, and so on."""
+    position = result.state.position
+    last = int(np.clip(position.max(), 1, _MOST_GROUPS))
+    shares = np.array([(np.minimum(position, last) == step).mean(axis=0) for step in range(1, last + 1)]).T
+    labels = [*map(str, range(1, last)), f"{last}+" if position.max() > last else str(last)]
+    return _heat_map(task, shares, labels, "step", "Share of rows for which a test is bought at each step")
+
+
+@plain_text
+def quality_against_spend(curve: Curve) -> Figure:
+    """One panel per measure: the policy, the same policy under lower caps, and the yardsticks."""
+    measures = list(curve.policy.quality)
+    figure = Figure(figsize=(max(6.0, 4.2 * len(measures)), 3.9), dpi=110, layout="constrained")
+    line = sorted([curve.nothing, *curve.capped, curve.policy], key=lambda point: point.spent.value)
+    marked = (
+        ("buy nothing", curve.nothing, "s", "#718096"),
+        ("this policy", curve.policy, "o", _BLUE),
+        ("buy everything", curve.everything, "D", "#c05621"),
+    )
+    for axes, measure in zip(figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True):
+        spent, (value, low, high) = (
+            [point.spent.value for point in line],
+            np.array([point.quality[measure] for point in line]).T,
+        )
+        axes.fill_between(spent, low, high, color=_BLUE, alpha=0.15, linewidth=0)
+        axes.plot(spent, value, ".-", color=_BLUE, linewidth=1, label="under lower caps")
+        for label, point, marker, color in marked:
+            x, y = point.spent, point.quality[measure]
+            axes.errorbar(
+                x.value, y.value, _arms([y]), _arms([x]), marker, color=color, capsize=3, label=label
+            )
+        axes.axhline(curve.everything.quality[measure].value, color="#c05621", linewidth=0.6, linestyle=":")
+        axes.set(xlabel="mean spend", ylabel=measure + (" (lower is better)" if measure == "MAE" else ""))
+    figure.legend(
+        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False, fontsize=9
+    )
+    return figure
+
+
+@plain_text
+def calibration(task: Task, result: Replay) -> Figure:
+    """Observed against predicted: frequencies for classes, and values for a numeric target."""
+    target, truths, predictions = task.target, task.test.targets, result.predictions
+    figure = Figure(figsize=(4.8, 4.4), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    if target.classes is None:
+        name = cut(printable(target.name), 30)
+        x, y = target.decode(predictions[:_MOST_POINTS]), target.decode(truths[:_MOST_POINTS])
+        axes.scatter(x, y, s=12, color=_BLUE, alpha=0.5, linewidths=0)
+        axes.axline((x[0], x[0]), slope=1, color="gray", linewidth=0.8, linestyle="--")
+        axes.set(xlabel=f"predicted {name}", ylabel=f"true {name}")
+        return figure
+    if target.n_classes == 2:
+        rarer = int(np.bincount(task.train.targets, minlength=2).argmin())
+        bins, event = (
+            reliability(predictions[:, rarer], truths == rarer),
+            cut(show(target.classes[rarer]), 24),
+        )
+    else:
+        bins, event = (
+            reliability(predictions.max(axis=1), predictions.argmax(axis=1) == truths),
+            "the likeliest class",
+        )
+    observed = [one.observed for one in bins]
+    axes.plot([0, 1], [0, 1], color="gray", linewidth=0.8, linestyle="--")
+    axes.errorbar(
+        [one.predicted for one in bins],
+        [one.value for one in observed],
+        _arms(observed),
+        fmt="o",
+        color=_BLUE,
+        capsize=3,
+    )
+    axes.set(xlabel=f"predicted probability of {event}", ylabel="observed frequency")
+    return figure
+
+
+def _arms(intervals: list[Interval]) -> np.ndarray:
+    value, low, high = np.array(intervals).T
+    return np.maximum([value - low, high - value], 0)

@@ -43,7 +43,7 @@ def clinic_frame(n=600, seed=0):
     return pd.DataFrame(
         {
             "age": rng.integers(20, 90, n),
-            "marker": rng.normal(10 + 6 * ill, 1).round(2),
+            "marker": rng.normal(10 + 4.5 * ill, 1).round(2),
             "sugar": np.where(rng.random(n) < 1 / 3, np.nan, rng.normal(5, 1, n).round(1)),
             "pulse": rng.normal(70, 10, n).round(),
             "rhythm": rng.choice(["regular", "irregular"], n),
@@ -62,7 +62,7 @@ def line_task(n=400, **options):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(n, 3)), columns=list("abc"))
     return acqenv.Task.from_frame(
-        frame.assign(y=100 + 10 * frame["a"] + rng.normal(0, 0.5, n)), "y", **options
+        frame.assign(y=100 + 10 * frame["a"] + rng.normal(0, 0.5, n)), "y", keep=True, **options
     )
 
 

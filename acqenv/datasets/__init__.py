@@ -114,6 +114,7 @@ def load_task(
         val=frames["val"],
         test=frames["test"],
         prices=table.prices,
+        keep=True,
         kind=table.kind,
         name=name,
     )

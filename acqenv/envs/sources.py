@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -103,8 +104,16 @@ class RowSource:
             self.models.predictor(), target, np.nan_to_num(values), ~np.isnan(values)
         )
         if not target.n_classes:
-            return values, predictions
+            return values, predictions + rng.choice(self._residuals, n)
         return values, (predictions.cumsum(axis=1)[:, :-1] <= rng.random((n, 1))).sum(axis=1)
+
+    @cached_property
+    def _residuals(self) -> np.ndarray:
+        """The predictor's errors on whole validation rows. Labels without them make every test look worth buying."""
+        val, target = self.task.val, self.task.target
+        return val.targets - checked_predict(
+            self.models.predictor(), target, np.nan_to_num(val.values), val.present
+        )
 
     def _in_bounds(self, values: np.ndarray, n: int) -> np.ndarray:
         values, columns = np.array(values, dtype=np.float32), self.task.schema.columns

@@ -1,0 +1,59 @@
+"""Matching names and labels as a person would: whatever their case and spacing."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from acqenv.checks import listing, suggest
+
+
+def label_key(label: object, *, fold: bool = True) -> str:
+    """What two spellings of one label have in common."""
+    text = " ".join(unicodedata.normalize("NFC", str(label)).split())
+    return text.casefold() if fold else text
+
+
+def name_key(name: object) -> str:
+    """What two spellings of one column name have in common. Underscores count as spaces."""
+    return label_key(str(name).replace("_", " "))
+
+
+def find_label(value: Any, labels: Sequence[Any]) -> int | None:
+    """The index of the label that `value` is, or is another spelling of: "Yes " for "yes", "2.0" for 2."""
+    if value in labels:
+        return labels.index(value)
+    key = _spelling(value)
+    matches = [index for index, label in enumerate(labels) if _spelling(label) == key]
+    return matches[0] if len(matches) == 1 else None
+
+
+def _spelling(label: Any) -> str:
+    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", label_key(label))
+
+
+class Names:
+    """Column names, found by their exact spelling or else by their key, if that is unambiguous."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = dict.fromkeys(names)
+        self._by_key: dict[str, str | None] = {}
+        for name in self._names:
+            self._by_key[name_key(name)] = None if name_key(name) in self._by_key else name
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def find(self, name: object) -> str | None:
+        """The name as the table spells it, or None."""
+        return str(name) if str(name) in self._names else self._by_key.get(name_key(name))
+
+    def require(self, argument: str, name: object, among: str = "columns") -> str:
+        """The same, or an error that says which argument holds the unknown name."""
+        if (found := self.find(name)) is None:
+            raise ValueError(
+                f"{argument} names {name!r}, which is not among the {among} {listing(self)}.{suggest(name, self)}"
+            )
+        return found

@@ -1,0 +1,43 @@
+"""ARFF files as rows of cells. SciPy's reader stops at the stray tabs and commas that published files have."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from acqenv.tables.text import Row, split_lines
+
+_ATTRIBUTE = re.compile(r"""@attribute\s+('(?:[^'\\]|\\.)*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
+
+
+def is_arff(first_lines: list[str]) -> bool:
+    """Whether the first line that is not a comment declares a relation."""
+    meaningful = (line.strip().lower() for line in first_lines if line.strip() and line.strip()[0] != "%")
+    return next(meaningful, "").startswith(("@relation", "@attribute"))
+
+
+def read_arff(lines: Iterator[str]) -> tuple[Iterator[Row], list[int]]:
+    """The rows, header first, and the positions of the columns that are declared nominal."""
+    names, nominal = [], []
+    for number, line in enumerate(lines, 1):
+        if line.strip().lower().startswith("@data"):
+            return _rows(names, lines, number), nominal
+        if attribute := _ATTRIBUTE.match(line.strip()):
+            if attribute[2].startswith("{"):
+                nominal.append(len(names))
+            names.append(re.sub(r"\\(.)", r"\1", attribute[1].strip("'\"")))
+    raise ValueError("The ARFF file has no @data line.")
+
+
+def _rows(names: list[str], lines: Iterator[str], last_header_line: int) -> Iterator[Row]:
+    yield last_header_line, names
+    for number, line in enumerate(map(str.strip, lines), last_header_line + 1):
+        if line.startswith("{"):
+            raise ValueError(
+                f"Line {number} is in sparse ARFF form, which is not supported. Save the file in dense form."
+            )
+        if not line.startswith("%"):
+            quote = '"' if re.search(r'(^|,)\s*"', line) else "'"
+            yield from split_lines(
+                [line], "\t" if "," not in line else ",", first=number, quote=quote, escape="\\"
+            )

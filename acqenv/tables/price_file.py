@@ -1,0 +1,96 @@
+"""A price list from a file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from acqenv.checks import listing, suggest
+from acqenv.names import label_key, name_key
+from acqenv.tables.cells import MARKERS
+from acqenv.tables.numbers import read_number
+from acqenv.tables.options import ReadOptions
+from acqenv.tables.reader import Reading, about, read_table
+
+_FIELDS = ("feature", "price", "test", "fee_group", "fee")
+_TEXT = ("feature", "test", "fee_group")
+
+
+def read_prices(path: str | Path, data_options: ReadOptions) -> Reading:
+    """The file as a DataFrame with the columns that :meth:`PriceList.parse` takes.
+
+    Of the data's options only the decimal mark applies, as the two files may differ in all else.
+    """
+    path = Path(path)
+    options = ReadOptions(decimal=data_options.decimal, match_case=True)
+    # A feature may be called "NA", as sodium is. Amounts are read as labels so that a bad one stays visible.
+    labels = {name: MARKERS - {""} for name in (*_FIELDS, *(f"column{n}" for n in range(1, 6)))}
+    frame, notices = read_table(path, options, hints=_FIELDS[:2], labels=labels)
+    notices = [notice for notice in notices if "the last ones count as missing" not in notice]
+    with about(path):
+        frame = _name_columns(frame, notices)
+        records = [
+            _record(line, row) for line, row in frame.astype(object).where(frame.notna(), None).iterrows()
+        ]
+    for field in _TEXT[1:]:  # "Blood draw" and "blood draw" are one group
+        spelling: dict[str, str] = {}
+        for record in records:
+            if record.get(field) is not None:
+                record[field] = spelling.setdefault(label_key(record[field]), record[field])
+    return Reading(pd.DataFrame(records, dtype=object), [f"{path.name}: {notice}" for notice in notices])
+
+
+def _name_columns(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
+    """Match the fields by name. The first two columns may have any name, and with no header all go by position."""
+    columns = list(frame.columns)
+    if len(columns) < 2:
+        raise ValueError(
+            f"A price file needs the columns feature and price, but its only column is {columns[0]!r}."
+        )
+    if columns[:2] == ["column1", "column2"]:
+        notices[:] = [notice for notice in notices if "looks like data" not in notice]
+        return frame.iloc[:, : len(_FIELDS)].set_axis(_FIELDS[: len(columns)], axis=1)
+    by_key = {name_key(field): field for field in _FIELDS}
+    fields = {column: by_key[name_key(column)] for column in columns if name_key(column) in by_key}
+    for column, field in zip(columns, _FIELDS[:2], strict=False):
+        if field in fields.values():
+            continue
+        if column in fields and (column, fields[column]) != (columns[0], "test"):
+            raise ValueError(f"The price file has no column {field!r}; it has {listing(columns)}.")
+        fields[column] = field
+    for column in columns:
+        if column not in fields:
+            notices.append(
+                f"The column {column!r} is not a field of a price list, and was ignored.{suggest(column, _FIELDS)}"
+            )
+    return frame[list(fields)].rename(columns=fields)
+
+
+def _record(line: Any, row: pd.Series) -> dict[str, Any]:
+    record = row.to_dict()
+    if record["feature"] is None:
+        raise ValueError(f"Line {line} has no feature.")
+    for field, value in record.items():
+        if field not in ("feature", "price") and isinstance(value, str) and value.casefold() in MARKERS:
+            record[field] = None
+        elif value is not None:
+            record[field] = (
+                str(value)
+                if field in _TEXT
+                else _amount(value, f"The {field} of {record['feature']!r} on line {line}")
+            )
+    if record["price"] is None:
+        raise ValueError(
+            f"The price of {record['feature']!r} on line {line} is empty. Write 0 for a known feature."
+        )
+    return record
+
+
+def _amount(value: Any, what: str) -> float:
+    amount = read_number(value) if isinstance(value, str) else float(value)
+    if np.isnan(amount):
+        raise ValueError(f"{what} is {value!r}, which is not a plain number.")
+    return amount

@@ -1,0 +1,139 @@
+"""Text files as rows of cells: finding the encoding and the separator."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from acqenv.names import name_key
+from acqenv.tables.options import ReadOptions, check_size, flag
+
+Row = tuple[int, list[str]]  # the line on which it starts, and its cells
+
+_BLOCK = 2**20
+_SAMPLE_LINES = 300
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def read_lines(path: Path, encoding: str | None, notices: list[str]) -> Iterator[str]:
+    """The file's lines, decoded."""
+    encoding = encoding or _find_encoding(path, notices)
+    with path.open("rb") as file:
+        check_size(rows=sum(block.count(b"\n") for block in iter(lambda: file.read(_BLOCK), b"")) - 1)
+        file.seek(0)
+        with io.TextIOWrapper(file, encoding, newline="") as lines:
+            try:
+                for number, line in enumerate(lines, 1):
+                    if "\0" in line:
+                        raise ValueError(
+                            f"Line {number} holds binary data, so this is not a text table. "
+                            f"If it is text, give its {flag('encoding')}."
+                        )
+                    yield line.strip("\ufeff\x1a")
+            except UnicodeError as error:
+                raise ValueError(f"The file is not {encoding} text. Give its {flag('encoding')}.") from error
+
+
+def _find_encoding(path: Path, notices: list[str]) -> str:
+    with path.open("rb") as file:
+        block = file.read(_BLOCK)
+        for mark, encoding in _MARKS.items():
+            if block.startswith(mark):
+                return encoding
+        for encoding, high_bytes in (("utf-16-le", block[1::2]), ("utf-16-be", block[::2])):
+            if high_bytes.count(0) > 0.6 * len(high_bytes):
+                return encoding
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        try:
+            while block:
+                decoder.decode(block)
+                block = file.read(_BLOCK)
+        except UnicodeDecodeError:
+            pass
+        else:
+            return "utf-8"
+    # Western text has accents here and there, and detectors confuse it with its neighbours. Other scripts
+    # have whole words of high bytes, and those they tell apart well.
+    encoding = "latin-1" if re.search(rb"[\x81\x8d\x8f\x90\x9d]", block) else "cp1252"
+    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", block)]
+    if runs and sum(runs) > 2 * len(runs):
+        import charset_normalizer
+
+        encoding = getattr(charset_normalizer.from_bytes(block).best(), "encoding", encoding)
+    notices.append(
+        f"The file is not UTF-8, and was read as {encoding}. If its text looks wrong, set {flag('encoding')}."
+    )
+    return encoding
+
+
+def split_rows(lines: Iterator[str], options: ReadOptions, hints: Sequence[str]) -> tuple[Iterator[Row], str]:
+    """The rows of a delimited file, and its separator. `hints` are column names to look for."""
+    skipped = sum(1 for _ in islice(lines, options.skip_rows or 0))
+    sample = list(islice(lines, _SAMPLE_LINES))
+    separator = options.separator
+    if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0])):  # Excel's own hint
+        separator, sample[0] = separator or declared[1], "\n"
+    separator = separator or _find_separator(sample, hints)
+
+    def all_lines() -> Iterator[str]:
+        yield from sample
+        yield from lines
+
+    return split_lines(all_lines(), separator, first=skipped + 1), separator
+
+
+def split_lines(
+    lines: Iterable[str], separator: str, *, first: int = 1, quote: str = '"', escape: str | None = None
+) -> Iterator[Row]:
+    """Split with the csv module, refusing quotes that swallow whole rows."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, escapechar=escape, skipinitialspace=True)
+    start = 0
+    try:
+        for cells in reader:
+            if reader.line_num > start + 1 and separator != " ":
+                inside = max(cell.count(separator) for cell in cells if "\n" in cell or "\r" in cell)
+                if inside >= max(len(cells) - 1, 1) * (reader.line_num - start - 1):
+                    raise csv.Error
+            yield first + start, cells
+            start = reader.line_num
+    except csv.Error:
+        raise ValueError(
+            f"Line {first + start} opens a quote that is not closed, or has a cell of over "
+            f"{csv.field_size_limit():,} characters."
+        ) from None
+
+
+def _find_separator(sample: list[str], hints: Sequence[str]) -> str:
+    """The one that reveals a hinted name, and then the one that gives most lines the same number of cells."""
+    keys, scores = {name_key(hint) for hint in hints}, {}
+    for separator in "\t;|, ":  # of equals the first wins, as commas and spaces also occur inside cells
+        rows = []
+        for line in filter(str.strip, sample):
+            try:
+                rows += [cells for _, cells in split_lines([line], separator)]
+            except ValueError:
+                continue
+        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+        share = max(widths.values(), default=0) / max(len(rows), 1)
+        if separator == " ":
+            glued = sum(any(cell.endswith((",", ";", "|")) for cell in cells) for cells in rows)
+            if share < 0.5 or scores["\t"][1] >= 0.5 or glued > len(rows) / 2:
+                continue
+        named = any(name_key(cell) in keys for cells in rows[:30] if len(cells) > 1 for cell in cells)
+        scores[separator] = (named and share >= 0.25, share)
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best][1] >= 0.25 else ","

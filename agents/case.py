@@ -1,0 +1,263 @@
+"""One live case: the policy asks for a test, and the user answers."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acqenv.checks import listing
+from acqenv.names import Names
+from acqenv.prices import MICRO
+from acqenv.replay import ask
+from acqenv.step import checked_predict
+from acqenv.values import check_value
+
+if TYPE_CHECKING:
+    from agents.acquirer import Acquirer
+
+STOP = "STOP"
+_FORMAT = "acqenv-case"
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Request:
+    """A test that the policy wants, and why.
+
+    Attributes
+    ----------
+    test : str
+    features : tuple of str
+        The values to give to :meth:`Case.tell`.
+    price : float
+        With any shared fee not yet paid.
+    preference : float or None
+        The policy's probability for this test among the legal actions; None if it has no scores.
+    runner_up, runner_up_preference
+        Its second choice, a test's name or ``"STOP"``, and the probability of that; None if there is none.
+    """
+
+    test: str
+    features: tuple[str, ...]
+    price: float
+    preference: float | None = None
+    runner_up: str | None = None
+    runner_up_preference: float | None = None
+
+    @property
+    def why(self) -> str:
+        """The preferences as a phrase."""
+        if self.preference is None:
+            return "the policy's choice"
+        if self.runner_up is None:
+            return "the only option left"
+        return f"preference {self.preference:.0%}; runner-up {self.runner_up} with {self.runner_up_preference:.0%}"
+
+
+class Case:
+    """An episode on a real case, begun with :meth:`Acquirer.start`. A call that raises leaves it as it was.
+
+    Values are raw, as in the user's table. Numbers may come as text, and labels in any case.
+    """
+
+    def __init__(
+        self, model: Acquirer, known: Mapping[str, Any], budget: float, unavailable: Iterable[str]
+    ) -> None:
+        self._model, self._schema, self._budget = model, model.schema, budget
+        prices = self._schema.prices
+        self._features, self._tests = Names(prices.features), Names(test.name for test in prices.tests)
+        free = [feature.name for feature in self._schema.known]
+        self._known = self._checked(
+            known, free, "known", "is bought, so give it when it is asked for. The known features are"
+        )
+        self._unavailable = [self._tests.require("unavailable", name, "tests") for name in unavailable]
+        self._history: list[dict[str, Any]] = []
+        self._request: Request | None = None
+        self._memory: Any = None
+
+        row = self._row(self._known)
+        offered = [index for index, test in enumerate(prices.tests) if test.name not in self._unavailable]
+        row[0, np.isin(prices.test_of_feature, offered)] = 0  # the rules read only that a value can be had
+        cap = np.array([prices.budget_range(budget).start])
+        self._state = dataclasses.replace(model.rules, missing="unavailable").start(row, cap)
+
+    def next(self) -> Request | None:
+        """The test to do now, or None when the policy stops. It stays the same until told or skipped."""
+        rules, state, policy = self._model.rules, self._state, self._model.policy
+        if self._request is not None or state.done[0]:
+            return self._request
+        reasons: dict[str, Any] = {}
+        if hasattr(policy, "preferences"):
+            preferences = policy.preferences(rules.observe(state))[0]
+            action, *others = (
+                a for a in np.argsort(-preferences, kind="stable").tolist() if state.legal[0, a]
+            )
+            reasons["preference"] = float(preferences[action])
+            if others:
+                reasons["runner_up"] = [*self._tests, STOP][others[0]]
+                reasons["runner_up_preference"] = float(preferences[others[0]])
+        else:
+            actions, self._memory = ask(policy, rules, state, self._memory)
+            action = int(rules.choose(state, actions, np.random.default_rng).actions[0])
+        if action == rules.stop:
+            self._state = rules.apply(state, np.array([action]), self._row({}))
+            return None
+        test, price = (
+            self._schema.prices.tests[action],
+            rules.asking_prices(state.fees_paid)[0, action] / MICRO,
+        )
+        self._request = Request(test.name, test.features, float(price), **reasons)
+        return self._request
+
+    def tell(self, values: Mapping[str, Any]) -> None:
+        """Pay for the requested test and give its values. None means that it was done but gave no result."""
+        request = self._pending()
+        results = self._checked(values, request.features, "tell", "was not asked for. The request is for")
+        if lacking := [name for name in request.features if name not in results]:
+            raise ValueError(
+                f"The test {request.test!r} also gives {listing(lacking)}. Give None where there is no result."
+            )
+        self._advance(request.test, results)
+
+    def skip(self) -> None:
+        """Refuse the requested test, at no charge. It is never asked for again."""
+        self._advance(self._pending().test, None)
+
+    @property
+    def done(self) -> bool:
+        """Whether the policy wants nothing more."""
+        return self.next() is None
+
+    @property
+    def prediction(self) -> Any:
+        """The answer from what is known so far: the user's own label, or a number in the target's units."""
+        target = self._schema.target
+        return target.decode(target.decide(self._predict())).tolist()[0]
+
+    @property
+    def probabilities(self) -> dict[Any, float] | None:
+        """The probability of each label so far; None for regression."""
+        classes = self._schema.target.classes
+        return None if classes is None else dict(zip(classes, self._predict()[0].tolist(), strict=True))
+
+    @property
+    def budget(self) -> float:
+        """The cap on the bill; infinity if there is none."""
+        return self._budget
+
+    @property
+    def spent(self) -> float:
+        """The bill so far."""
+        return float(self._state.spent[0])
+
+    @property
+    def order(self) -> list[str]:
+        """The tests asked for and answered so far, skipped ones included."""
+        return [entry["test"] for entry in self._history]
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Every value given so far, by feature."""
+        return self._known | {
+            name: value for entry in self._history for name, value in (entry["values"] or {}).items()
+        }
+
+    def to_json(self) -> str:
+        """The case as JSON, for :meth:`Acquirer.resume`. It holds the values given so far."""
+        record = {
+            "format": _FORMAT,
+            "format_version": _FORMAT_VERSION,
+            "schema": self._schema.fingerprint,
+            "budget": None if math.isinf(self._budget) else self._budget,
+            "known": self._known,
+            "unavailable": self._unavailable,
+            "history": self._history,
+        }
+        return json.dumps(record, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, model: Acquirer, text: str | bytes) -> Case:
+        """Undo :meth:`to_json`, with the model that began the case."""
+        try:
+            record = json.loads(text)
+            if (record["format"], record["format_version"]) != (_FORMAT, _FORMAT_VERSION):
+                raise ValueError(
+                    f"its format is {record['format']} {record['format_version']}, not {_FORMAT} {_FORMAT_VERSION}."
+                )
+            if record["schema"] != model.schema.fingerprint:
+                raise ValueError("it was begun with a model of other features or prices.")
+            case = cls(
+                model,
+                record["known"],
+                math.inf if record["budget"] is None else record["budget"],
+                record["unavailable"],
+            )
+            for entry in record["history"]:
+                case._redo(entry["test"], entry["values"])
+        except (KeyError, TypeError, json.JSONDecodeError) as error:
+            raise ValueError(
+                f"The case cannot be resumed: it is not from Case.to_json ({error!r})."
+            ) from error
+        except ValueError as error:
+            raise ValueError(f"The case cannot be resumed: {error}") from error
+        return case
+
+    def _redo(self, test: str, values: Mapping[str, Any] | None) -> None:
+        """Repeat a recorded step. It happened, so it stands even if the policy would now ask otherwise."""
+        rules, action = (
+            self._model.rules,
+            list(self._tests).index(self._tests.require("Its history", test, "tests")),
+        )
+        if not self._state.legal[0, action]:
+            raise ValueError(f"its history has {test!r} twice, or beyond the budget.")
+        if not hasattr(self._model.policy, "preferences"):  # a recurrent policy has to see every state
+            self._memory = ask(self._model.policy, rules, self._state, self._memory)[1]
+        self._request = Request(test, self._schema.prices.tests[action].features, 0.0)
+        self.skip() if values is None else self.tell(values)
+
+    def _pending(self) -> Request:
+        if (request := self.next()) is None:
+            raise ValueError("The case is finished: the policy asks for nothing more.")
+        return request
+
+    def _advance(self, test: str, results: dict[str, Any] | None) -> None:
+        rules = dataclasses.replace(self._model.rules, missing="refund" if results is None else "charge")
+        self._state = rules.apply(
+            self._state, np.array([list(self._tests).index(test)]), self._row(results or {})
+        )
+        self._history.append({"test": test, "values": results})
+        self._request = None
+
+    def _checked(
+        self, values: Mapping[str, Any], allowed: Iterable[str], argument: str, otherwise: str
+    ) -> dict[str, Any]:
+        if not hasattr(values, "items"):
+            raise ValueError(f"{argument} takes a mapping from feature to value; got {values!r}.")
+        features, checked = {feature.name: feature for feature in self._schema.features}, {}
+        for written, value in values.items():
+            name = self._features.require(argument, written, "features")
+            if name not in allowed:
+                raise ValueError(f"{name!r} {otherwise} {listing(allowed) or 'none'}.")
+            checked[name] = check_value(features[name], value)
+        return checked
+
+    def _row(self, values: Mapping[str, Any]) -> np.ndarray:
+        row = np.full((1, len(self._schema.features)), np.nan, dtype=np.float32)
+        for position, feature in enumerate(self._schema.features):
+            if values.get(feature.name) is not None:
+                row[0, position] = feature.encode(np.array([values[feature.name]], dtype=object))[0]
+        return row
+
+    def _predict(self) -> np.ndarray:
+        return checked_predict(
+            self._model.predictor, self._schema.target, self._state.values, self._state.observed
+        )
+
+    def __repr__(self) -> str:
+        return f"Case(order={self.order}, spent={self.spent:g}, prediction={self.prediction!r})"

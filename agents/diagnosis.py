@@ -1,0 +1,47 @@
+"""Signs that a trained policy is of no use, which its accuracy alone would hide."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acqenv import Task
+from acqenv.checks import listing
+from acqenv.tables.options import flag
+from agents.acquirer import Acquirer
+
+_MOST_ROWS = 5000
+_LOW_RECALL = 0.25
+_ENOUGH_ROWS = 10
+
+
+def diagnose(model: Acquirer, task: Task) -> list[str]:
+    """Look at the validation rows for a policy that buys nothing, or that answers with the majority class."""
+    rows, target = task.val[:_MOST_ROWS], task.target
+    state, predictions, _ = model.replay(rows.values)
+    if not state.position.any():
+        return [f"The trained policy buys nothing on the validation rows. {_why_idle(model)}"]
+    if not target.n_classes:
+        return []
+    answers, counts = target.decide(predictions), np.bincount(rows.targets, minlength=target.n_classes)
+    found = np.bincount(rows.targets[answers == rows.targets], minlength=target.n_classes)
+    majority = int(np.bincount(task.train.targets).argmax())
+    missed = np.flatnonzero((counts >= _ENOUGH_ROWS) & (found < _LOW_RECALL * counts))
+    share = (answers == majority).mean()
+    if share < 0.8 or not (len(missed) or (share == 1 and counts[majority] < len(rows))):
+        return []
+    missed = missed if len(missed) else np.flatnonzero(found < counts)
+    advice = "" if target.weights else f" If those rows matter, set {flag('class_weight')} to 'balanced'."
+    return [
+        f"The model answers the majority class {target.decode(np.array([majority]))[0]!r} for {share:.0%} of the "
+        f"validation rows, and finds only {found[missed].sum()} of the {counts[missed].sum()} rows of class "
+        f"{listing(target.decode(missed))}.{advice}"
+    ]
+
+
+def _why_idle(model: Acquirer) -> str:
+    cheapest = min(test.price + test.fee for test in model.schema.prices.tests)
+    if model.highest_budget < cheapest:
+        return f"The budget is below the cheapest test, which costs {cheapest:g}."
+    if model.cost_weight:
+        return f"At a cost weight of {model.cost_weight:.3g} no test was worth its price; try a lower one, or a budget."
+    return "No test improved the predictions."

@@ -1,0 +1,164 @@
+"""Many rows at once: from a table, or from paid sources that are called only when a test is bought."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acqenv.names import Names
+from acqenv.schema import Schema
+from agents.case import Case
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from agents.acquirer import Acquirer
+
+Sources = Mapping[str, Callable[["pd.Series"], Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """What happened to each row.
+
+    Attributes
+    ----------
+    predictions : ndarray of shape (n,)
+        The user's own labels, or numbers in the target's units.
+    probabilities : DataFrame or None
+        One column per label, on the rows' index; None for regression.
+    spent : ndarray of shape (n,)
+    order : list of list of str
+        The tests asked for, first to last.
+    cases : list of Case or None
+        With `sources`, each row's case, which holds the values that were paid for.
+    """
+
+    predictions: np.ndarray
+    probabilities: pd.DataFrame | None
+    spent: np.ndarray
+    order: list[list[str]]
+    cases: list[Case] | None = None
+
+
+class SourceError(RuntimeError):
+    """A source failed or gave a wrong value. `cases` holds all that was paid for; the last is unfinished."""
+
+    def __init__(self, message: str, cases: list[Case] | None = None) -> None:
+        super().__init__(message)
+        self.cases = cases or []
+
+
+def acquire(model: Acquirer, frame: pd.DataFrame, budget: float, sources: Sources | None) -> Trace:
+    """Do the work of :meth:`Acquirer.acquire`."""
+    from acqenv.tables.new_rows import encode_features
+
+    schema, notices = model.schema, list[str]()
+    tests = {test.name: test for test in schema.prices.tests}
+    paid = {
+        Names(tests).require("sources", name, "tests"): source for name, source in (sources or {}).items()
+    }
+    if uncallable := [name for name, source in paid.items() if not callable(source)]:
+        raise ValueError(
+            f"The source of {uncallable[0]!r} must be a function of a row; got {paid[uncallable[0]]!r}."
+        )
+    values = encode_features(
+        schema, frame, notices, optional={name for test in paid for name in tests[test].features}
+    )
+    if not len(values):
+        raise ValueError("There are no rows to acquire for.")
+    for notice in notices:
+        warnings.warn(notice, stacklevel=3)
+    if sources is None:
+        state, predictions, _ = model.replay(values, budget)
+        names = list(tests)
+        order = [[names[test] for test in state.order(row)] for row in range(len(values))]
+        return _trace(schema, frame, predictions, state.spent, order)
+    cases: list[Case] = []
+    for (label, row), encoded in zip(frame.iterrows(), values, strict=True):
+        cases.append(case := _start(model, _raw(schema, row, encoded), budget, paid))
+        while (request := case.next()) is not None:
+            try:
+                _answer(
+                    model,
+                    case,
+                    paid[request.test](row)
+                    if request.test in paid
+                    else _raw(schema, row, encoded, request.features),
+                )
+            except Exception as error:
+                raise SourceError(
+                    f"Getting {request.test!r} for row {label} failed: {error!r}", cases
+                ) from error
+    predictions = np.concatenate([case._predict() for case in cases])
+    return _trace(
+        schema,
+        frame,
+        predictions,
+        np.array([case.spent for case in cases]),
+        [case.order for case in cases],
+        cases,
+    )
+
+
+def _raw(
+    schema: Schema, row: pd.Series, encoded: np.ndarray, only: tuple[str, ...] | None = None
+) -> dict[str, Any]:
+    """A row's own cells by feature, with None for those that encoding found missing or wrong."""
+    columns, cells = Names(map(str, row.index)), {str(name): value for name, value in row.items()}
+    return {
+        feature.name: None if np.isnan(value) else cells[columns.require("The row", feature.name)]
+        for feature, value in zip(schema.features, encoded, strict=True)
+        if only is None or feature.name in only
+    }
+
+
+def _start(model: Acquirer, raw: dict[str, Any], budget: float, paid: Sources) -> Case:
+    prices = model.schema.prices
+    known = {feature.name: raw[feature.name] for feature in model.schema.known}
+    empty = [
+        test.name
+        for test in prices.tests
+        if test.name not in paid and all(raw[name] is None for name in test.features)
+    ]
+    return Case(model, known, budget, empty if model.missing == "unavailable" else ())
+
+
+def _answer(model: Acquirer, case: Case, result: Any) -> None:
+    """Tell a source's result. A test with none is charged or not as in training."""
+    import pandas as pd
+
+    features = case._pending().features
+    if not hasattr(result, "items"):
+        if len(features) > 1 and result is not None:
+            raise ValueError(
+                f"The source of a panel must return a mapping with {list(features)}; got {result!r}."
+            )
+        result = dict.fromkeys(features, result)
+    if model.missing != "charge" and all(pd.isna(value) is True for _, value in result.items()):
+        case.skip()
+    else:
+        case.tell(result)
+
+
+def _trace(
+    schema: Schema,
+    frame: pd.DataFrame,
+    predictions: np.ndarray,
+    spent: np.ndarray,
+    order: list[list[str]],
+    cases: list[Case] | None = None,
+) -> Trace:
+    import pandas as pd
+
+    target = schema.target
+    answers = target.decode(target.decide(predictions))
+    if target.classes is None:
+        return Trace(answers, None, spent, order, cases)
+    probabilities = pd.DataFrame(predictions, index=frame.index, columns=list(target.classes), dtype=float)
+    same_type = len(set(map(type, target.classes))) == 1
+    return Trace(np.array(answers.tolist()) if same_type else answers, probabilities, spent, order, cases)

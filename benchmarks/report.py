@@ -1,0 +1,63 @@
+"""One self-contained HTML page about a trained model."""
+
+from __future__ import annotations
+
+import base64
+from pathlib import Path
+
+import jinja2
+import numpy as np
+from matplotlib.figure import Figure
+
+from acqenv import Task
+from acqenv.checks import printable
+from acqenv.models.choice import predictor_name
+from acqenv.story import show
+from agents import Acquirer
+from benchmarks import curves, plots, summary
+
+
+def render_report(model: Acquirer, task: Task) -> str:
+    """Describe what `model` does on `task`'s test rows. The page has no script, and fetches nothing.
+
+    Unlike a saved model, it shows the values of a few test rows, as examples.
+    """
+    model.evaluation_defaults(task)
+    result = model.replay(task.test.values)
+    curve, state = curves.quality_curve(model, task, result), result.state
+    tests = [
+        {
+            "test": test,
+            "share": float(bought.mean()),
+            "step": float(np.median(steps[bought])) if bought.any() else None,
+        }
+        for test, steps, bought in zip(task.tests, state.position.T, state.attempted.T, strict=True)
+    ]
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    pages.filters |= {"show": show, "png": _data_url}
+    return pages.get_template("report.html").render(
+        task=task,
+        model=model,
+        predictor=predictor_name(model.predictor),
+        notices=[*model.details.get("warnings", ()), *task.notices],
+        curve=curve,
+        n_resamples=curves.N_RESAMPLES,
+        tests=sorted(tests, key=lambda line: -line["share"]),  # type: ignore[operator]
+        known=[feature.name for feature in task.schema.known],
+        examples=summary.examples(task, result),
+        figures={
+            "quality": plots.quality_against_spend(curve),
+            "when": plots.purchases_by_step(task, result),
+            "whom": plots.purchases_by_class(task, result),
+            "calibration": plots.calibration(task, result),
+        },
+    )
+
+
+def _data_url(figure: Figure) -> str:
+    return "data:image/png;base64," + base64.b64encode(plots.to_png(figure)).decode()
