@@ -79,9 +79,12 @@ class BatchedVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         """Step all envs. As in ``DummyVecEnv``, an ended episode's info describes its last step."""
         observations, rewards, dones, _, info = self.env.step(self._actions)
+        illegal_actions = info.get(
+            "illegal_action", np.zeros_like(dones)
+        ).tolist()  # absent if all have ended
         infos = [
             {"action_mask": mask, "illegal_action": illegal, "TimeLimit.truncated": False}
-            for mask, illegal in zip(info["action_mask"], info["illegal_action"].tolist(), strict=True)
+            for mask, illegal in zip(info["action_mask"], illegal_actions, strict=True)
         ]
         if "final_info" in info:
             ended = np.flatnonzero(dones)

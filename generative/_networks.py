@@ -18,6 +18,8 @@ from generative.settings import ModelSettings, PredictorSettings, VAESettings
 _CLASS_SPREAD = (
     1.5  # class means of the prior start this far apart per latent, so their clouds do not overlap
 )
+_WARM_UP = 0.3  # the share of training over which the KL term gains its full weight
+_COVER_WEIGHT = 0.3  # of the terms that fit partial posteriors; more starves the shared encoder
 _TARGET_SAMPLES = 8  # latent draws behind the training estimate of p(target | observed)
 
 
@@ -53,8 +55,8 @@ class MaskedNetwork(nn.Module):
         self.register_buffer("target_mean", torch.tensor([mean]))
         self.register_buffer("target_std", torch.tensor([std or 1.0]))
 
-    def loss(self, batch: Batch) -> Tensor:
-        """The mean loss of a batch."""
+    def loss(self, batch: Batch, progress: float = 1.0) -> Tensor:
+        """The mean loss of a batch, when the share `progress` of training is done."""
         raise NotImplementedError
 
     def export(self) -> dict[str, np.ndarray]:
@@ -83,7 +85,7 @@ class PredictorNetwork(MaskedNetwork):
     def __init__(self, columns: Columns, n_classes: int, settings: PredictorSettings, train: Rows) -> None:
         super().__init__(columns, n_classes, settings, train, outputs=n_classes or 2)
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Batch, progress: float = 1.0) -> Tensor:
         output = self._encode(self._code(batch.values, batch.shown))
         if self.n_classes:
             return functional.cross_entropy(output, batch.targets)
@@ -108,11 +110,11 @@ class VAENetwork(MaskedNetwork):
         prior = torch.randn(n_classes or 1, latent) * spread * settings.target_prior
         self.prior = nn.Parameter(prior, requires_grad=settings.target_prior)
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Batch, progress: float = 1.0) -> Tensor:
         targets = batch.targets if self.n_classes else self._standardise(batch.targets)
         values = torch.cat([batch.values, targets[:, None].float().clamp(min=-VALUE_BOUND)], dim=1)
         if self.settings.target_prior:
-            return self._conditional_loss(batch, values, targets).mean()
+            return self._conditional_loss(batch, values, targets, progress).mean()
         # The plain model: the target is hidden as often as the row's features are.
         rate = batch.shown.sum(1) / batch.present.sum(1).clamp(min=1)
         target_shown = torch.rand_like(rate) < rate
@@ -122,25 +124,33 @@ class VAENetwork(MaskedNetwork):
         fit = fit + self.settings.target_weight * self._log_target(z, targets)
         return (_kl(mean, std, 0.0, torch.ones_like(std)) - fit).mean()
 
-    def _conditional_loss(self, batch: Batch, values: Tensor, targets: Tensor) -> Tensor:
-        """The partial ELBO under p(z | target), plus the terms that teach the encoder to do without the target."""
-        hidden = torch.zeros_like(batch.shown[:, :1])
-        features = self._code(values, torch.cat([batch.shown, hidden], dim=1))
-        only_target = torch.cat([torch.zeros_like(batch.shown), ~hidden], dim=1)
-        mean, std = self._posterior(features + self._code(values, only_target))
-        prior_mean = self.prior[targets] if self.n_classes else self.prior * targets[:, None]
-        mean = mean + prior_mean  # the encoder learns only the departure from the prior
-        z = mean + std * torch.randn_like(mean)
-        fit = self._log_features(z, batch.values, batch.shown)
-        fit = fit + self.settings.target_weight * self._log_target(z, targets)
-        negative_elbo = _kl(mean, std, prior_mean, torch.ones_like(std)) - fit
+    def _conditional_loss(self, batch: Batch, values: Tensor, targets: Tensor, progress: float) -> Tensor:
+        """The ELBO of each row's values under p(z | target), plus terms that teach the encoder to do with less.
 
-        # Without the target, the posterior should cover the one with it, and predict the target well.
-        blind_mean, blind_std = self._posterior(features)
-        cover = _kl(mean.detach(), std.detach(), blind_mean, blind_std) / mean.shape[1]
+        An ELBO on the shown values alone gains from a dependence only when both features are shown, and so
+        settles for none. Here the decoder learns from all that a row has, and the posteriors given fewer
+        values are fitted to cover the one given all.
+        """
+        no = torch.zeros_like(batch.shown[:, :1])
+        whole, part = (
+            self._code(values, torch.cat([mask, no], dim=1)) for mask in (batch.present, batch.shown)
+        )
+        target = self._code(values, torch.cat([torch.zeros_like(batch.shown), ~no], dim=1))
+        # Given the target, the encoder's mean is the departure from the prior's.
+        shift, std = self._posterior(whole + target)
+        mean = shift + (self.prior[targets] if self.n_classes else self.prior * targets[:, None])
+        z = mean + std * torch.randn_like(mean)
+        fit = self._log_features(z, batch.values, batch.present)
+        fit = fit + self.settings.target_weight * self._log_target(z, targets)
+        # At full weight from the start, the KL term shuts latents off before the decoder finds a use for them.
+        negative_elbo = min(1.0, progress / _WARM_UP) * _kl(shift, std, 0.0, torch.ones_like(std)) - fit
+
+        blind_mean, blind_std = self._posterior(part)
+        cover = _kl(shift.detach(), std.detach(), *self._posterior(part + target))
+        cover = cover + _kl(mean.detach(), std.detach(), blind_mean, blind_std)
         draws = blind_mean + blind_std * torch.randn(_TARGET_SAMPLES, *mean.shape, device=mean.device)
         prediction = self._log_target(draws, targets).logsumexp(0) - math.log(_TARGET_SAMPLES)
-        return negative_elbo + cover - self.settings.target_weight * prediction
+        return negative_elbo + _COVER_WEIGHT * cover - self.settings.target_weight * prediction
 
     def _posterior(self, code: Tensor) -> tuple[Tensor, Tensor]:
         mean, raw = self._encode(code).chunk(2, dim=1)

@@ -82,7 +82,9 @@ def fit_masked(
         best, best_loss, waited = None, math.inf, 0
         for step in range(1, settings.max_steps + 1):
             optimizer.param_groups[0]["lr"] = settings.learning_rate * _schedule(step, settings.max_steps)
-            loss = network.loss(_hide(rows, torch.randint(len(train), (settings.batch_size,))))
+            loss = network.loss(
+                _hide(rows, torch.randint(len(train), (settings.batch_size,))), step / settings.max_steps
+            )
             optimizer.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)

@@ -96,10 +96,10 @@ class AcquisitionVectorEnv(VectorEnv):
             )
         self.last_step = step = episodes.step(actions)
         done, same_step = step.done, self.autoreset_mode is AutoresetMode.SAME_STEP
-        info = _entry("illegal_action", step.illegal, ~done if same_step else ~waiting)
+        restarting = done if same_step else waiting
+        info = {} if restarting.all() else _entry("illegal_action", step.illegal, ~restarting)
         if done.any():
             info |= self._final_info(step) if same_step else self._outcome(step)
-        restarting = done if same_step else waiting
         if restarting.any():
             episodes.reset(np.flatnonzero(restarting))
         info |= _entry("action_mask", episodes.state.legal.astype(np.int8), everyone)

@@ -1,0 +1,36 @@
+"""Run a child process, and print a table."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from typing import Any
+
+
+def run_python(*arguments: object) -> dict[str, Any]:
+    """The JSON that a child prints, with its whole ``cpu_seconds`` and its ``peak_mb``. Needs Linux or macOS."""
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, env=environment
+    ) as child:
+        assert child.stdout is not None
+        printed = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise SystemExit(f"A measured process failed with status {child.returncode}.")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {**json.loads(printed), "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_mb": peak / 1e6}
+
+
+def header(*names: str) -> None:
+    """Begin a Markdown table."""
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def row(*cells: object) -> None:
+    """Print a row at once, so that an interrupted measurement keeps those that are finished."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -1,0 +1,107 @@
+"""How well the models learn. Every figure is a mean over three seeds."""
+
+from __future__ import annotations
+
+import shlex
+import tempfile
+from typing import Any
+
+import numpy as np
+
+import acqenv
+from benchmarks.measure.harness import header, row, run_python
+
+SEEDS = (0, 1, 2)
+
+
+def odin(*sources: str) -> None:
+    """`acqenv train` with default settings, on the test rows: quality, CPU time and memory."""
+    header("source", "quality", "AUROC", "spend", "features", "return", "CPU s", "peak MB")
+    for source in sources or ("Cube", "Thyroid", "Boston"):
+        runs = []
+        for seed in SEEDS:
+            with tempfile.TemporaryDirectory() as out:
+                runs.append(
+                    run_python(
+                        "-m",
+                        "acqenv_cli",
+                        "train",
+                        *shlex.split(source),
+                        "--seed",
+                        seed,
+                        "--out",
+                        out,
+                        "--json",
+                    )
+                )
+        quality = (
+            f"MAE {_spread(runs, 'mae', 2)}"
+            if "mae" in runs[0]
+            else f"accuracy {_spread(runs, 'accuracy', 3)}"
+        )
+        digits = {
+            "auroc": 3,
+            "mean_spent": 2,
+            "mean_features": 2,
+            "mean_return": 3,
+            "cpu_seconds": 0,
+            "peak_mb": 0,
+        }
+        row(source, quality, *(_spread(runs, key, n) if key in runs[0] else "" for key, n in digits.items()))
+
+
+def generator() -> None:
+    """Test accuracy on Cube of an MLP trained on 20,000 sampled rows alone."""
+    from sklearn.neural_network import MLPClassifier
+
+    from generative import VAESettings
+
+    task = acqenv.load_task("Cube")
+    makers = {
+        "the shipped Partial VAE": lambda seed: acqenv.default_generator(task),
+        "trained afresh, default settings": lambda seed: acqenv.fit_generator(task, seed=seed),
+        "trained afresh, the paper's plain model": lambda seed: acqenv.fit_generator(
+            task, VAESettings.paper(), seed=seed
+        ),
+    }
+    header("generator", "accuracy")
+    for name, make in makers.items():
+        runs = []
+        for seed in SEEDS:
+            model = MLPClassifier(
+                (128,), learning_rate_init=3e-3, early_stopping=True, n_iter_no_change=5, random_state=seed
+            )
+            model.fit(*make(seed).sample(20_000, np.random.default_rng(seed)))
+            runs.append({"accuracy": model.score(task.test.values, task.test.targets)})
+        row(name, _spread(runs, "accuracy", 3))
+
+
+def sampling(*names: str) -> None:
+    """Validation return of a short ODIN run by `labels` and `real_fraction`. The last checkpoint is scored."""
+    import agents
+
+    variants = [("predictor", 0.25), ("generator", 0.25), ("predictor", 0.0), ("predictor", 1.0)]
+    header("task", *(f"{labels}, {share:g}" if share < 1 else "real rows only" for labels, share in variants))
+    for name in names or ("Cube", "Indicator", "Heart", "Boston"):
+        task, returns = acqenv.load_task(name), np.zeros(len(variants))
+        for seed in SEEDS:
+            models: dict[str, Any] = {
+                "predictor": acqenv.fit_predictor(task, seed=seed),
+                "generator": acqenv.fit_generator(task, seed=seed),
+            }
+            for position, (labels, share) in enumerate(variants):
+                settings = {
+                    "total_timesteps": 300_000,
+                    "n_checks": 1,
+                    "labels": labels,
+                    "real_fraction": share,
+                }
+                model = agents.train(task, seed=seed, settings=settings, progress=False, **models)
+                returns[position] += acqenv.evaluate(model, task, split="val")["mean_return"] / len(SEEDS)
+        row(name, *(f"{value:.3f}" for value in returns))
+
+
+def _spread(runs: list[dict[str, Any]], key: str, digits: int) -> str:
+    """The mean, and the standard deviation between seeds."""
+    values = [run[key] for run in runs]
+    return f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1):.{digits}f}"

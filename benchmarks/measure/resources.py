@@ -1,0 +1,132 @@
+"""Time and memory: starting an env, a live case, and large files."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure.harness import header, row, run_python
+
+_START = """
+import json, time
+import gymnasium as gym, acqenv
+start = time.perf_counter()
+env = gym.make("FeatureAcquisition-Cube-v0")
+env.reset(seed=0), env.step(0), env.step(20)
+print(json.dumps({"seconds": time.perf_counter() - start}))
+"""
+
+_LIVE = """
+import json, sys, time
+import numpy as np, acqenv, agents
+task, model, times = acqenv.load_task("Cube"), agents.load(sys.argv[1]), []
+for values in task.test.values[:300]:
+    row, case = {f.name: f.decode(v) for f, v in zip(task.features, values)}, model.start()
+    while True:
+        start = time.perf_counter()
+        request = case.next()
+        times.append(1000 * (time.perf_counter() - start))
+        if request is None:
+            break
+        case.tell({name: row[name] for name in request.features})
+print(json.dumps({"median": np.median(times), "p99": np.percentile(times, 99)}))
+"""
+
+# A small file is read first, so that imports count for neither time nor memory.
+_READ = """
+import json, resource, sys, time
+import acqenv
+acqenv.Task.from_file(sys.argv[1], "y")
+before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+acqenv.Task.from_file(sys.argv[2], "y")
+print(json.dumps({"seconds": time.process_time() - start, "before_mb": before / (1e6 if sys.platform == "darwin" else 1e3 / 1.024)}))
+"""
+
+_WRITE = """
+import sys
+from benchmarks.measure.resources import write_table
+write_table(sys.argv[1], int(sys.argv[2]))
+print("{}")
+"""
+
+
+def latency() -> None:
+    """Wall time to Cube's first finished episode after the imports, and of Case.next()."""
+    header("what", "time")
+    row(
+        "`gym.make` of Cube, `reset` and one episode (median of 5)",
+        f"{np.median([run_python('-c', _START)['seconds'] for _ in range(5)]):.2f} s",
+    )
+    with tempfile.TemporaryDirectory() as out:
+        run_python(
+            "-m", "acqenv_cli", "train", "Cube", "--setting", "total_timesteps=200000", "--out", out, "--json"
+        )
+        live = run_python("-c", _LIVE, out)
+    row("`Case.next()` on Cube, median", f"{live['median']:.2f} ms")
+    row("`Case.next()` on Cube, 99th percentile", f"{live['p99']:.2f} ms")
+
+
+def reading() -> None:
+    """CPU time and added memory of Task.from_file on CSV files of 100 columns."""
+    header("rows", "file MB", "CPU s", "added MB", "peak MB")
+    with tempfile.TemporaryDirectory() as folder:
+        small = _table(folder, 200)
+        for n in (10_000, 100_000):
+            path = _table(folder, n)
+            runs = [run_python("-c", _READ, small, path) for _ in range(3)]
+            seconds, before, peak = (
+                np.median([run[key] for run in runs]) for key in ("seconds", "before_mb", "peak_mb")
+            )
+            row(
+                f"{n:,}",
+                f"{path.stat().st_size / 1e6:.0f}",
+                f"{seconds:.1f}",
+                f"{peak - before:.0f}",
+                f"{peak:.0f}",
+            )
+
+
+def large() -> None:
+    """`acqenv train` with default settings on 100,000 rows of 100 columns, report included."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = run_python(
+            "-m",
+            "acqenv_cli",
+            "train",
+            _table(folder, 100_000),
+            "--target",
+            "y",
+            "--out",
+            Path(folder, "run"),
+            "--json",
+        )
+    header("accuracy", "accuracy buying everything", "features", "CPU s", "peak MB")
+    everything = run["yardsticks"]["buy_everything"]["accuracy"]
+    row(
+        f"{run['accuracy']:.3f}",
+        f"{everything:.3f}",
+        f"{run['mean_features']:.1f}",
+        f"{run['cpu_seconds']:.0f}",
+        f"{run['peak_mb']:.0f}",
+    )
+
+
+def _table(folder: str, n: int) -> Path:
+    # Written by a child, since a process's peak memory starts from that of its parent.
+    run_python("-c", _WRITE, path := Path(folder, f"{n}.csv"), n)
+    return path
+
+
+def write_table(path: str, n: int) -> None:
+    """90 numbers at full precision and 10 categories, 5% blank. Three numbers and a category decide the class."""
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(n, 90))).add_prefix("x")
+    frame = frame.join(pd.DataFrame(rng.choice(["north", "south", "east", "west"], (n, 10))).add_prefix("c"))
+    score = frame["x3"] + frame["x40"] - frame["x77"] + 2 * (frame["c5"] == "east") + rng.normal(0, 0.5, n)
+    frame.mask(rng.random(frame.shape) < 0.05).assign(y=np.where(score > 0.5, "yes", "no")).to_csv(
+        path, index=False
+    )
