@@ -12,7 +12,7 @@ from acqenv.checks import listing, suggest
 
 def label_key(label: object, *, fold: bool = True) -> str:
     """What two spellings of one label have in common."""
-    text = " ".join(unicodedata.normalize("NFC", str(label)).split())
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).split())
     return text.casefold() if fold else text
 
 

@@ -25,6 +25,10 @@ QUICK = {
 #: Runs every stage and learns nothing.
 TINY = {"total_timesteps": 256, "n_envs": 8, "predictor": {"max_steps": 10}, "vae": {"max_steps": 10}}
 
+barely_trained = pytest.mark.filterwarnings(
+    "ignore:The trained policy buys nothing", "ignore:The model answers the majority"
+)
+
 CLINIC_PRICES = {
     "age": 0,
     "marker": {"price": 5.17, "fee_group": "blood", "fee": 2.10},

@@ -14,6 +14,7 @@ _CURRENCY = r"(?:(?:US|CA|AU|NZ|HK|[ACR])?\p{Sc}|USD|EUR|GBP|CAD|AUD|CHF|JPY|CNY
 _SPACES = r"[ \x{a0}\x{202f}\x{2009}]"
 _GAP = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"
 _PLAIN = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -39,7 +40,7 @@ def exact(number: float) -> str:
 def read_numbers(cells: pa.Array) -> Readings:
     """Read trimmed text cells under both conventions."""
     plain = _matches(cells, _PLAIN)
-    percent, others = np.zeros(len(cells), dtype=bool), ~plain & _matches(cells, r"\d")
+    percent, others = np.zeros(len(cells), dtype=bool), ~plain & _matches(cells, r"\p{Nd}")
     if others.any():
         percent = _matches(cells, "%$")
         cells = _undress(cells)
@@ -68,6 +69,10 @@ def read_number(text: str) -> float:
 
 def _undress(cells: pa.Array) -> pa.Array:
     """Remove what surrounds the digits."""
+    if _matches(
+        cells, r"[\x{ff01}-\x{ff5e}]"
+    ).any():  # full-width forms; in general NFKC would turn 10² into 102
+        cells = pa.array([text.translate(_FULL_WIDTH) for text in cells.to_pylist()], pa.string())
     for pattern, replacement in (
         (r"^[\x{2212}\x{2013}]", "-"),
         (r"^\((.*)\)$", r"-\1"),  # accountants' negatives

@@ -32,9 +32,7 @@ def read_prices(path: str | Path, data_options: ReadOptions) -> Reading:
     notices = [notice for notice in notices if "the last ones count as missing" not in notice]
     with about(path):
         frame = _name_columns(frame, notices)
-        records = [
-            _record(line, row) for line, row in frame.astype(object).where(frame.notna(), None).iterrows()
-        ]
+        records = [_record(line, row) for line, row in frame.astype(object).to_dict("index").items()]
     for field in _TEXT[1:]:  # "Blood draw" and "blood draw" are one group
         spelling: dict[str, str] = {}
         for record in records:
@@ -69,8 +67,8 @@ def _name_columns(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
     return frame[list(fields)].rename(columns=fields)
 
 
-def _record(line: Any, row: pd.Series) -> dict[str, Any]:
-    record = row.to_dict()
+def _record(line: Any, row: dict[str, Any]) -> dict[str, Any]:
+    record = {field: None if pd.isna(value) else value for field, value in row.items()}
     if record["feature"] is None:
         raise ValueError(f"Line {line} has no feature.")
     for field, value in record.items():

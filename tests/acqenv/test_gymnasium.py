@@ -144,6 +144,7 @@ def test_text_rendering_shows_purchases_and_belief(clinic):
     task = acqenv.Task.from_frame(
         frame,
         "state",
+        keep=True,
         val=frame,
         test=frame,
         prices={

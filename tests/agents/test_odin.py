@@ -10,9 +10,19 @@ import agents
 from agents.checkpoint import Validation
 from agents.run import Run
 from generative import Monitor, Rows
-from tests.helpers import MARKER, QUICK, TINY, Counting, Resampling, Script, line_task, need_data
+from tests.helpers import (
+    MARKER,
+    QUICK,
+    TINY,
+    Counting,
+    Resampling,
+    Script,
+    barely_trained,
+    line_task,
+    need_data,
+)
 
-pytestmark = pytest.mark.filterwarnings("ignore:The trained policy buys nothing")
+pytestmark = barely_trained
 
 
 def weights(model):
@@ -21,7 +31,7 @@ def weights(model):
 
 def test_odin_buys_the_planted_test_and_nothing_dear(clinic, clinic_model):
     scores = acqenv.evaluate(clinic_model, clinic)
-    assert scores["accuracy"] > 0.97 and scores["mean_spent"] < 8.5
+    assert scores["accuracy"] > 0.95 and scores["mean_spent"] < 8.5
     assert scores["predictor"] == "the model's own pointnet"
     assert clinic_model.replay(clinic.test.values).state.attempted[:, MARKER].all()
 

@@ -2,11 +2,13 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import acqenv
 import agents
-from tests.helpers import TINY, Counting, Script
+from tests.helpers import TINY, Counting, Script, barely_trained, run_python
 
 
 @pytest.fixture
@@ -22,7 +24,7 @@ def test_a_loaded_model_scores_the_same(clinic, clinic_model, saved):
     assert (loaded.details["agent"], loaded.details["settings"]["n_envs"]) == ("odin", 128)
 
 
-@pytest.mark.filterwarnings("ignore:The trained policy buys nothing")
+@barely_trained
 def test_the_rules_and_a_vae_predictor_are_saved(clinic, tmp_path):
     model = agents.train(
         clinic, budget=(2, 9), missing="refund", predictor="pvae", settings=TINY, progress=False
@@ -61,7 +63,7 @@ def test_a_folder_of_something_else_is_never_replaced(clinic_model, tmp_path, na
     assert [path.read_text() for path in tmp_path.iterdir()] == ["{}"]
 
 
-@pytest.mark.filterwarnings("ignore:The trained policy buys nothing")
+@barely_trained
 def test_a_save_that_dies_at_any_step_leaves_a_whole_model(
     clinic, clinic_model, saved, tmp_path, monkeypatch
 ):
@@ -111,3 +113,34 @@ def test_a_damaged_or_newer_model_is_explained(saved, pattern, spoil, message):
     path.write_bytes(spoil(path.read_bytes())) if spoil else path.unlink()
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         agents.load(saved)
+
+
+def test_a_fresh_process_without_pickle_or_the_training_file_gives_the_same_cases(clinic_model, saved):
+    code = """
+import json, pickle, sys
+import torch, agents
+
+def refuse(*args, **kwargs):
+    raise RuntimeError("pickle was used")
+
+pickle.load = pickle.loads = pickle.Unpickler = torch.load = refuse
+sys.addaudithook(lambda event, _: refuse() if event == "pickle.find_class" else None)
+case = agents.load(sys.argv[1]).start({"age": 61})
+first = case.next()
+case.tell({"marker": 12.3})
+print(repr((first, case.next(), case.probabilities)))
+"""
+    case = clinic_model.start({"age": 61})
+    first = case.next()
+    case.tell({"marker": 12.3})
+    assert run_python(code, saved, cwd=saved) == repr((first, case.next(), case.probabilities))
+
+
+def test_the_committed_model_of_format_1_still_gives_its_recorded_answers():
+    """Never rebuild this fixture. A new format adds one of its own beside it."""
+    folder = Path(__file__).parents[1] / "fixtures" / "format-1"
+    model, recorded = agents.load(folder / "model"), json.loads((folder / "expected.json").read_text())
+    trace = model.acquire(pd.DataFrame(recorded["rows"]))
+    assert (trace.order, trace.spent.tolist()) == (recorded["order"], recorded["spent"])
+    np.testing.assert_allclose(trace.probabilities, recorded["probabilities"], atol=1e-4)
+    assert model.resume(recorded["case"]).order == ["marker"]
