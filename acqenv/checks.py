@@ -26,19 +26,12 @@ def check_choice(argument: str, value: Any, options: Iterable[Any]) -> None:
     """Raise unless `value` is one of `options`."""
     options = list(options)
     if not any(isinstance(value, type(option)) and value == option for option in options):
-        raise ValueError(
-            f"{argument} must be one of {listing(options, 30)}; got {value!r}.{suggest(value, options)}"
-        )
+        raise ValueError(f"{argument} must be one of {listing(options, 30)}; got {value!r}.{suggest(value, options)}")
 
 
 def check_number(argument: str, value: Any, *, high: float = math.inf) -> float:
     """Return `value` as a float if it is finite and from 0 to `high`."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not 0 <= float(value) <= high
-        or math.isinf(value)
-    ):
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= high or math.isinf(value):
         allowed = "a finite number of at least 0" if math.isinf(high) else f"a number from 0 to {high:g}"
         raise ValueError(f"{argument} must be {allowed}; got {value!r}.")
     return float(value)

@@ -40,13 +40,13 @@ class Feature:
         if not centred.any():
             return cls(name, median=median, std=abs(median) or 1.0)
         deviation = float(np.median(np.abs(centred[centred != 0])))
-        best, best_loss = None, np.log(centred.std()) - _MIN_GAIN
+        best, best_loss = None, np.log(_std(centred)) - _MIN_GAIN
         for knee in deviation * np.array(_KNEES):
             loss = np.log(np.arcsinh(centred / knee).std()) + np.log(np.hypot(centred, knee)).mean()
             if loss < best_loss:
                 best, best_loss = float(knee), loss
         shaped = centred if best is None else np.arcsinh(centred / best)
-        return cls(name, median=median, knee=best, mean=float(shaped.mean()), std=float(shaped.std()))
+        return cls(name, median=median, knee=best, mean=float(shaped.mean()), std=_std(shaped))
 
     @property
     def type(self) -> str:
@@ -132,6 +132,12 @@ class Target:
             return -np.abs(predictions - targets).astype(np.float64)
         probability = np.maximum(self.true_probability(predictions, targets), MIN_PROBABILITY)
         return self.class_weights[targets] * np.log(probability)
+
+
+def _std(numbers: np.ndarray) -> float:
+    """The standard deviation, also of numbers whose squares overflow or vanish."""
+    exponent = np.frexp(np.abs(numbers).max())[1]
+    return float(np.ldexp(np.ldexp(numbers, -exponent).std(), exponent))
 
 
 def _codes(raw: np.ndarray, categories: tuple[Any, ...]) -> np.ndarray:

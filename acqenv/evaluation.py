@@ -46,12 +46,7 @@ def evaluate(
     given = {"budget": budget, "cost_weight": cost_weight, "predictor": predictor, "missing": missing}
     given["allow_stop"] = allow_stop
     own = policy.evaluation_defaults(task) if hasattr(policy, "evaluation_defaults") else {}
-    used = {
-        "missing": "charge",
-        "allow_stop": True,
-        **own,
-        **{k: v for k, v in given.items() if v is not None},
-    }
+    used = {"missing": "charge", "allow_stop": True, **own, **{k: v for k, v in given.items() if v is not None}}
 
     rows, rng = task.rows(split), np.random.default_rng(seed)
     rules = Rules(task.schema, used["allow_stop"], illegal, used["missing"])
@@ -83,9 +78,7 @@ def terminal_returns(result: Replay, target: Target, targets: np.ndarray, cost_w
     return target.merit(result.predictions, targets) - cost_weight * result.state.spent
 
 
-def _classification(
-    target: Target, probabilities: np.ndarray, targets: np.ndarray
-) -> dict[str, float | None]:
+def _classification(target: Target, probabilities: np.ndarray, targets: np.ndarray) -> dict[str, float | None]:
     from sklearn.metrics import roc_auc_score
 
     correct, present = target.decide(probabilities) == targets, np.unique(targets)

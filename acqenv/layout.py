@@ -74,22 +74,13 @@ class Layout:
         budget_left: np.ndarray,
     ) -> np.ndarray:
         """A fresh batch of observations. `values` is (B, n_features) and `budget_left` is (B,)."""
-        parts = (
-            self.columns.widen(values, observed),
-            observed,
-            attempted,
-            fees_paid,
-            legal,
-            budget_left[:, None],
-        )
+        parts = (self.columns.widen(values, observed), observed, attempted, fees_paid, legal, budget_left[:, None])
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
     def split(self, observation: Any) -> Parts[Any]:
         """Split a NumPy array or torch tensor of shape (..., size) into its parts."""
         if observation.shape[-1] != self.size:
-            raise ValueError(
-                f"An observation of this task has {self.size} numbers, got {observation.shape[-1]}."
-            )
+            raise ValueError(f"An observation of this task has {self.size} numbers, got {observation.shape[-1]}.")
         return Parts(*(observation[..., part] for part in self._slices))
 
     def features(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

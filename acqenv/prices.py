@@ -146,9 +146,7 @@ def _entries(prices: Any) -> list[tuple[str, Mapping[str, Any]]]:
     """One record per feature, from a mapping, a Series or a DataFrame with the price file's columns."""
     if hasattr(prices, "columns"):
         if lacking := [column for column in ("feature", "price") if column not in prices.columns]:
-            raise ValueError(
-                f"The price table has no column {listing(lacking)}; it has {listing(prices.columns)}."
-            )
+            raise ValueError(f"The price table has no column {listing(lacking)}; it has {listing(prices.columns)}.")
         records = prices.astype(object).where(prices.notna(), None).to_dict("records")
         pairs = [(record.pop("feature"), record) for record in records]
     elif hasattr(prices, "items"):
@@ -173,9 +171,7 @@ def _single(feature: str, entry: Mapping[str, Any]) -> Test:
         raise ValueError(f"{feature!r} has a fee but no fee_group to share it with.")
     if group is not None and "fee" not in given:
         raise ValueError(f"{feature!r} is in the fee group {group!r} but has no fee.")
-    return Test(
-        str(given.get("test", feature)), (feature,), price, None if group is None else str(group), fee
-    )
+    return Test(str(given.get("test", feature)), (feature,), price, None if group is None else str(group), fee)
 
 
 def _amount(what: str, value: Any) -> float:
@@ -206,9 +202,7 @@ def _gather(singles: Mapping[str, Test]) -> tuple[Test, ...]:
                     f"The features of the test {single.name!r} disagree on its {field}: {panel.features[0]!r} "
                     f"has {getattr(panel, field)!r} and {feature!r} has {getattr(single, field)!r}."
                 )
-        tests[single.name] = Test(
-            panel.name, (*panel.features, feature), panel.price, panel.fee_group, panel.fee
-        )
+        tests[single.name] = Test(panel.name, (*panel.features, feature), panel.price, panel.fee_group, panel.fee)
     priced = [test for test in tests.values() if test.price or test.fee]
     if not priced:
         raise ValueError("Every feature has price 0, so there is nothing to buy.")

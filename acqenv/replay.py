@@ -25,9 +25,7 @@ class Replay(NamedTuple):
 def check_policy(policy: Any) -> None:
     """Raise unless `policy` can be asked for actions."""
     if not callable(getattr(policy, "predict", None)):
-        raise ValueError(
-            f"A policy must have a predict(observation, deterministic=...) method; got {policy!r}."
-        )
+        raise ValueError(f"A policy must have a predict(observation, deterministic=...) method; got {policy!r}.")
 
 
 def replay(

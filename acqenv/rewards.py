@@ -48,14 +48,10 @@ def order_sensitive(step: Step, merit: str) -> np.ndarray:
                 f"merit='log_likelihood' on a regression task needs a predictor with log_prob, "
                 f"and {type(step.predictor).__name__} has none."
             )
-        now, start = (
-            log_prob(state.values, state.observed, step.target) for state in (step.after, step.start)
-        )
+        now, start = (log_prob(state.values, state.observed, step.target) for state in (step.after, step.start))
         quality = now - start
     else:
-        quality = target.merit(step.predictions, step.target) - target.merit(
-            step.predictions_start, step.target
-        )
+        quality = target.merit(step.predictions, step.target) - target.merit(step.predictions_start, step.target)
     return np.where(step.purchased, quality - step.n_purchases * step.cost_weight * step.price, 0.0)
 
 
@@ -94,9 +90,7 @@ def score(function: RewardFunction, step: Step) -> np.ndarray:
     """Apply a reward function. Episodes that had already ended get 0."""
     rewards = np.asarray(function(step), dtype=np.float64)
     if rewards.shape != step.action.shape:
-        raise ValueError(
-            f"A reward must give one number per episode, shape {step.action.shape}; got {rewards.shape}."
-        )
+        raise ValueError(f"A reward must give one number per episode, shape {step.action.shape}; got {rewards.shape}.")
     rewards = np.where(step.before.done, 0.0, rewards)
     if not np.isfinite(rewards).all():
         raise ValueError("The reward is NaN or infinite.")

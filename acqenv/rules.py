@@ -140,9 +140,7 @@ class Rules:
             return Choice(np.where(illegal, self.stop, actions), illegal)
         for row in np.flatnonzero(illegal).tolist():
             if self.illegal == "raise":
-                raise ValueError(
-                    f"Action {actions[row]} is illegal: {self._why_illegal(state, row, actions[row])}."
-                )
+                raise ValueError(f"Action {actions[row]} is illegal: {self._why_illegal(state, row, actions[row])}.")
             tests = np.flatnonzero(state.legal[row, :-1])
             actions[row] = tests[rng_of(row).integers(len(tests))] if len(tests) else self.stop
         return Choice(actions, illegal)

@@ -14,9 +14,7 @@ from acqenv.rules import State
 from acqenv.schema import Schema
 
 
-def checked_predict(
-    predictor: Predictor, target: Target, values: np.ndarray, observed: np.ndarray
-) -> np.ndarray:
+def checked_predict(predictor: Predictor, target: Target, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
     """Call a predictor, and refuse an answer that would spoil rewards silently."""
     predictions = np.asarray(predictor.predict(values, observed), dtype=np.float32)
     shape = (len(values), target.n_classes) if target.n_classes else (len(values),)
@@ -37,9 +35,7 @@ class Belief:
         self.state = state
         self.predictor = predictor
         self._target = target
-        self._predictions = np.zeros(
-            (len(state), target.n_classes) if target.n_classes else len(state), np.float32
-        )
+        self._predictions = np.zeros((len(state), target.n_classes) if target.n_classes else len(state), np.float32)
         self._ready = np.zeros(len(state), dtype=bool)
 
     def predictions(self, where: np.ndarray | None = None) -> np.ndarray:

@@ -20,9 +20,7 @@ class Finding(NamedTuple):
 
     def __str__(self) -> str:
         shown = [f"{printable(name)} = {show(value)}" for name, value in self.results.items()]
-        return (
-            shown[0] if list(self.results) == [self.test] else f"{printable(self.test)}: {', '.join(shown)}"
-        )
+        return shown[0] if list(self.results) == [self.test] else f"{printable(self.test)}: {', '.join(shown)}"
 
 
 def show(value: Any) -> str:
@@ -54,7 +52,4 @@ def findings(schema: Schema, state: State, row: int) -> list[Finding]:
 def likeliest(target: Target, probabilities: np.ndarray, most: int) -> list[tuple[str, float]]:
     """The most probable classes, as safe text, with their probabilities."""
     best = np.argsort(-probabilities, kind="stable")[:most]
-    return [
-        (show(label), float(probabilities[index]))
-        for label, index in zip(target.decode(best), best, strict=True)
-    ]
+    return [(show(label), float(probabilities[index])) for label, index in zip(target.decode(best), best, strict=True)]

@@ -154,9 +154,7 @@ class Task:
         schema, splits = preparation.run(frames)
         for notice in preparation.notices:
             warnings.warn(notice, stacklevel=3)
-        return cls(
-            name, schema, splits["train"], splits["val"], splits["test"], notices=tuple(preparation.notices)
-        )
+        return cls(name, schema, splits["train"], splits["val"], splits["test"], notices=tuple(preparation.notices))
 
     @property
     def features(self) -> tuple[Feature, ...]:

@@ -51,7 +51,5 @@ def _number(feature: Feature, value: Any) -> float:
 
             number = read_number(value)
     if not math.isfinite(number):
-        raise ValueError(
-            f"{feature.name!r} must be a finite number, such as {feature.median:g}; got {value!r}."
-        )
+        raise ValueError(f"{feature.name!r} must be a finite number, such as {feature.median:g}; got {value!r}.")
     return number

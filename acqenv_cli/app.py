@@ -35,10 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             return app(arguments, prog_name="acqenv", standalone_mode=False) or 0
         except _UsageError as error:
-            complain(
-                "error",
-                f"{error.format_message()} See {getattr(error.ctx, 'command_path', 'acqenv')} --help.",
-            )
+            complain("error", f"{error.format_message()} See {getattr(error.ctx, 'command_path', 'acqenv')} --help.")
         except (ValueError, OSError) as error:
             complain("error", error)
         except (typer.Abort, KeyboardInterrupt):

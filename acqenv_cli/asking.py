@@ -29,13 +29,10 @@ def ask(
             help="A known feature, or the answer to a request, which is paid for when it is asked. ? is no result.",
         ),
     ] = None,
-    skip: Annotated[
-        list[str] | None, Option(metavar="TEST", help="A test to refuse when it is asked for.")
-    ] = None,
+    skip: Annotated[list[str] | None, Option(metavar="TEST", help="A test to refuse when it is asked for.")] = None,
     budget: Annotated[float | None, Option(metavar="B", help="Cap on what this case may spend.")] = None,
     case_file: Annotated[
-        Path | None,
-        Option("--case", metavar="FILE", help="Keep the case in this file, and resume it if it exists."),
+        Path | None, Option("--case", metavar="FILE", help="Keep the case in this file, and resume it if it exists.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Do not prompt: print the next request as JSON.")] = False,
 ) -> None:
@@ -50,13 +47,10 @@ def ask(
     texts = {Names(features).require("--known", name, "features"): text for name, text in pairs}
     answers = {name: _parse(features[name], text) for name, text in texts.items()}
     refused = {
-        Names(test.name for test in model.schema.prices.tests).require("--skip", name, "tests")
-        for name in skip or ()
+        Names(test.name for test in model.schema.prices.tests).require("--skip", name, "tests") for name in skip or ()
     }
     if not as_json:
-        say(
-            f"Type each value; {_NO_RESULT} for no result, {_SKIP} if a test cannot be had, {_QUIT} to stop early."
-        )
+        say(f"Type each value; {_NO_RESULT} for no result, {_SKIP} if a test cannot be had, {_QUIT} to stop early.")
     case = _open(model, answers, budget, case_file, prompt=not as_json)
 
     def keep() -> None:
@@ -75,9 +69,7 @@ def ask(
     say(f"{'Prediction' if case.done else 'Stopped early. Prediction'}: {_belief(model, case)}")
 
 
-def _open(
-    model: Acquirer, answers: dict[str, Any], budget: float | None, file: Path | None, *, prompt: bool
-) -> Case:
+def _open(model: Acquirer, answers: dict[str, Any], budget: float | None, file: Path | None, *, prompt: bool) -> Case:
     """Resume the case in `file`, or start one."""
     if file is not None and file.exists():
         case = model.resume(file.read_bytes())
@@ -85,9 +77,7 @@ def _open(
             raise ValueError(f"The case in {file} has a budget of {case.budget:g}, which cannot be changed.")
         settled = {feature.name: None for feature in model.schema.known} | case.values
         if changed := [name for name, value in answers.items() if settled.get(name, value) != value]:
-            raise ValueError(
-                f"The case in {file} already has another value for {changed[0]!r}. Start a new file."
-            )
+            raise ValueError(f"The case in {file} already has another value for {changed[0]!r}. Start a new file.")
         return case
     for feature in model.schema.known:
         if prompt and feature.name not in answers:
@@ -97,13 +87,7 @@ def _open(
 
 
 def _converse(
-    model: Acquirer,
-    case: Case,
-    answers: dict[str, Any],
-    refused: set[str],
-    keep: Callable[[], None],
-    *,
-    prompt: bool,
+    model: Acquirer, case: Case, answers: dict[str, Any], refused: set[str], keep: Callable[[], None], *, prompt: bool
 ) -> None:
     """Answer requests from the command line's values, and then from the user if `prompt`."""
     from acqenv.story import show

@@ -15,9 +15,7 @@ _MOST_LABELS = 6
 
 @options.with_group("table", options.TABLE | options.READING)
 def inspect(
-    file: Annotated[
-        Path, Argument(metavar="FILE", help="CSV, TSV, a whitespace table, xlsx, Parquet or ARFF.")
-    ],
+    file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, a whitespace table, xlsx, Parquet or ARFF.")],
     as_json: options.Json = False,
     *,
     table: dict[str, Any],
@@ -35,16 +33,11 @@ def inspect(
     say()
     print_table(
         ["feature", "type", "missing", "values"],
-        (
-            [one["name"], one["type"], f"{one['n_missing']:,}", _values(one["values"])]
-            for one in found["features"]
-        ),
+        ([one["name"], one["type"], f"{one['n_missing']:,}", _values(one["values"])] for one in found["features"]),
     )
     if "tests" in found:
         say()
-        fees = [
-            f"{show(test['fee'])} ({test['fee_group']})" if test["fee"] else "" for test in found["tests"]
-        ]
+        fees = [f"{show(test['fee'])} ({test['fee_group']})" if test["fee"] else "" for test in found["tests"]]
         rows = (
             [test["name"], ", ".join(test["features"]), show(test["price"]), fee]
             for test, fee in zip(found["tests"], fees, strict=True)

@@ -17,8 +17,7 @@ def list_all(as_json: options.Json = False) -> None:
     if as_json:
         return print_json({"tasks": tasks, "agents": agents})
     print_table(
-        ["task", "data", "description"],
-        ([task["name"], task["origin"], task["description"]] for task in tasks),
+        ["task", "data", "description"], ([task["name"], task["origin"], task["description"]] for task in tasks)
     )
     say(f"Each is the Gymnasium env {env_id('NAME')}.")
     say()

@@ -13,8 +13,7 @@ import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 Budget = Annotated[
-    str | None,
-    typer.Option(metavar="B", help="Cap on what one case may spend: a number, inf, or a range LOW:HIGH."),
+    str | None, typer.Option(metavar="B", help="Cap on what one case may spend: a number, inf, or a range LOW:HIGH.")
 ]
 CostWeight = Annotated[float | None, typer.Option(metavar="C", help="Reward lost per unit spent.")]
 
@@ -58,11 +57,7 @@ def with_group(parameter: str, group: dict[str, Any]) -> Callable[[Callable[...,
             given = {name: value for name in group if (value := arguments.pop(name)) not in (None, [])}
             command(**arguments, **{parameter: given})
 
-        own = [
-            one
-            for one in inspect.signature(command, eval_str=True).parameters.values()
-            if one.name != parameter
-        ]
+        own = [one for one in inspect.signature(command, eval_str=True).parameters.values() if one.name != parameter]
         added = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
             for name, kind in group.items()

@@ -21,25 +21,18 @@ PICTURE, REPORT = "purchases.png", "report.html"
 
 @options.with_group("table", options.TABLE | options.READING)
 def train(
-    source: Annotated[
-        str, Argument(metavar="SOURCE", help="A table's file, or a built-in task; see acqenv list.")
-    ],
+    source: Annotated[str, Argument(metavar="SOURCE", help="A table's file, or a built-in task; see acqenv list.")],
     agent: Annotated[str, Option(metavar="NAME", help="The agent to train; see acqenv list.")] = "odin",
     budget: options.Budget = None,
     cost_weight: options.CostWeight = None,
     seed: Annotated[int, Option(metavar="S", help="Seeds the training, and the split of a file.")] = 0,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="The model's folder; by default runs/NAME-AGENT.")
-    ] = None,
-    reward: Annotated[
-        str | None, Option(metavar="NAME", help="Train on the terminal, order or shaped reward.")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The model's folder; by default runs/NAME-AGENT.")] = None,
+    reward: Annotated[str | None, Option(metavar="NAME", help="Train on the terminal, order or shaped reward.")] = None,
     missing: Annotated[
         str, Option(metavar="RULE", help="A test with no result: charge, refund or unavailable.")
     ] = "charge",
     task_option: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=VALUE", help="An option of a built-in task, such as n_train=128."),
+        list[str] | None, Option(metavar="NAME=VALUE", help="An option of a built-in task, such as n_train=128.")
     ] = None,
     setting: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Such as total_timesteps=200000 or preset=paper.")
@@ -80,22 +73,14 @@ def train(
     for name in (PICTURE, REPORT):  # if this run is killed, an earlier model's must not pass for this one's
         (folder / name).unlink(missing_ok=True)
 
-    scores, yardsticks = (
-        acqenv.evaluate(model, task, budget=model.highest_budget),
-        summary.yardsticks(model, task),
-    )
+    scores, yardsticks = (acqenv.evaluate(model, task, budget=model.highest_budget), summary.yardsticks(model, task))
     result = model.replay(task.test.values)
     storage.write_whole(folder / PICTURE, plots.to_png(plots.purchases_by_class(task, result)))
     storage.write_whole(folder / REPORT, render_report(model, task).encode())
     if as_json:
         about = {"task": task.name, "agent": agent, "seed": seed, "cpu_seconds": seconds, "out": str(folder)}
         return print_json(
-            {
-                **scores,
-                **about,
-                "yardsticks": yardsticks,
-                "notices": [*model.details["warnings"], *task.notices],
-            }
+            {**scores, **about, "yardsticks": yardsticks, "notices": [*model.details["warnings"], *task.notices]}
         )
     say()
     print_scores(f"{agent} on {task.name}", scores, yardsticks)
@@ -113,14 +98,10 @@ def train(
 @options.with_group("reading", options.READING)
 def evaluate(
     folder: options.ModelFolder,
-    data: Annotated[
-        str, Option(metavar="SOURCE", help="A file of new rows, or the built-in task it was trained on.")
-    ],
+    data: Annotated[str, Option(metavar="SOURCE", help="A file of new rows, or the built-in task it was trained on.")],
     budget: options.Budget = None,
     cost_weight: options.CostWeight = None,
-    split: Annotated[
-        str, Option(metavar="NAME", help="The rows of a built-in task: train, val or test.")
-    ] = "test",
+    split: Annotated[str, Option(metavar="NAME", help="The rows of a built-in task: train, val or test.")] = "test",
     as_json: options.Json = False,
     *,
     reading: dict[str, Any],
@@ -143,9 +124,7 @@ def evaluate(
     scores = acqenv.evaluate(model, task, split=split, budget=cap, cost_weight=cost_weight)
     yardsticks = summary.yardsticks(model, task, split, cost_weight)
     if as_json:
-        return print_json(
-            {**scores, "task": task.name, "yardsticks": yardsticks, "notices": list(task.notices)}
-        )
+        return print_json({**scores, "task": task.name, "yardsticks": yardsticks, "notices": list(task.notices)})
     print_scores(f"{folder} on {task.name}", scores, yardsticks)
 
 
@@ -177,9 +156,7 @@ def _task_to_train(
     if task_options:
         raise ValueError(f"--task-option is for built-in tasks, and {source} is a file.")
     if "target" not in table:
-        raise ValueError(
-            f"Name the column to predict with --target. To see the columns, run acqenv inspect {source}."
-        )
+        raise ValueError(f"Name the column to predict with --target. To see the columns, run acqenv inspect {source}.")
     task = acqenv.Task.from_file(source, seed=seed, **table)
     reading = {key: value for key, value in table.items() if key in ("na_values", "not_missing")}
     return task, {"file_sha256": _sha256(Path(source)), "reading": reading}

@@ -33,7 +33,7 @@ _STORED_PREDICTORS: dict[str, Any] = {model.name: model for model in (PointNetMo
 
 @dataclass(eq=False, repr=False)
 class Acquirer:
-    """A trained policy with all it needs. Get one from :func:`agents.train`, :func:`agents.load` or :meth:`from_policy`.
+    """A trained policy with all it needs, from :func:`agents.train`, :func:`agents.load` or :meth:`from_policy`.
 
     It is itself a policy, so :func:`acqenv.evaluate` takes it.
 
@@ -89,12 +89,7 @@ class Acquirer:
         }
         weight = task.resolve_cost_weight(cost_weight, budget)
         return cls(
-            task.schema,
-            _adopt(policy, task.schema),
-            Models(task, predictor).predictor(),
-            budget,
-            weight,
-            **rules,
+            task.schema, _adopt(policy, task.schema), Models(task, predictor).predictor(), budget, weight, **rules
         )
 
     @property
@@ -103,11 +98,7 @@ class Acquirer:
         return math.inf if self.budget is None else float(np.max(self.budget))
 
     def start(
-        self,
-        known: Mapping[str, Any] | None = None,
-        budget: float | None = None,
-        *,
-        unavailable: Iterable[str] = (),
+        self, known: Mapping[str, Any] | None = None, budget: float | None = None, *, unavailable: Iterable[str] = ()
     ) -> Case:
         """Begin a live case.
 
@@ -127,9 +118,7 @@ class Acquirer:
         """Go on with a case from :meth:`Case.to_json`."""
         return Case.from_json(self, text)
 
-    def acquire(
-        self, frame: pd.DataFrame, budget: float | None = None, *, sources: Sources | None = None
-    ) -> Trace:
+    def acquire(self, frame: pd.DataFrame, budget: float | None = None, *, sources: Sources | None = None) -> Trace:
         """Run every row of `frame` as a case, reading only the cells that the policy buys.
 
         Parameters
@@ -169,11 +158,7 @@ class Acquirer:
         return float(self.check_budget(budget))  # type: ignore[arg-type]
 
     def predict(
-        self,
-        observation: np.ndarray,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = True,
+        self, observation: np.ndarray, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[np.ndarray, Any]:
         """The action for one observation or each of a batch, with Stable-Baselines3's signature."""
         memory = {} if state is None else {"state": state}
@@ -192,10 +177,7 @@ class Acquirer:
                 f"The model was trained on another encoding or price list than that of {task!r}. "
                 "Evaluate it on the task it was trained on: the same rows, options and seed."
             )
-        return {
-            name: getattr(self, name)
-            for name in ("predictor", "budget", "cost_weight", "missing", "allow_stop")
-        }
+        return {name: getattr(self, name) for name in ("predictor", "budget", "cost_weight", "missing", "allow_stop")}
 
     def save(self, path: str | Path) -> None:
         """Write a folder that :func:`agents.load` opens. It holds no training rows.
@@ -213,9 +195,7 @@ class Acquirer:
         body = {
             "acqenv_version": acqenv.__version__,
             "details": self.details,
-            "rules": {
-                name: getattr(self, name) for name in ("budget", "cost_weight", "missing", "allow_stop")
-            },
+            "rules": {name: getattr(self, name) for name in ("budget", "cost_weight", "missing", "allow_stop")},
             "predictor": predictor_name(predictor),
             "policy": config,
             "schema": self.schema.to_json(),

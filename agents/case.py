@@ -66,9 +66,7 @@ class Case:
     Values are raw, as in the user's table. Numbers may come as text, and labels in any case.
     """
 
-    def __init__(
-        self, model: Acquirer, known: Mapping[str, Any], budget: float, unavailable: Iterable[str]
-    ) -> None:
+    def __init__(self, model: Acquirer, known: Mapping[str, Any], budget: float, unavailable: Iterable[str]) -> None:
         self._model, self._schema, self._budget = model, model.schema, budget
         prices = self._schema.prices
         self._features, self._tests = Names(prices.features), Names(test.name for test in prices.tests)
@@ -95,9 +93,7 @@ class Case:
         reasons: dict[str, Any] = {}
         if hasattr(policy, "preferences"):
             preferences = policy.preferences(rules.observe(state))[0]
-            action, *others = (
-                a for a in np.argsort(-preferences, kind="stable").tolist() if state.legal[0, a]
-            )
+            action, *others = (a for a in np.argsort(-preferences, kind="stable").tolist() if state.legal[0, a])
             reasons["preference"] = float(preferences[action])
             if others:
                 reasons["runner_up"] = [*self._tests, STOP][others[0]]
@@ -108,10 +104,7 @@ class Case:
         if action == rules.stop:
             self._state = rules.apply(state, np.array([action]), self._row({}))
             return None
-        test, price = (
-            self._schema.prices.tests[action],
-            rules.asking_prices(state.fees_paid)[0, action] / MICRO,
-        )
+        test, price = (self._schema.prices.tests[action], rules.asking_prices(state.fees_paid)[0, action] / MICRO)
         self._request = Request(test.name, test.features, float(price), **reasons)
         return self._request
 
@@ -164,9 +157,7 @@ class Case:
     @property
     def values(self) -> dict[str, Any]:
         """Every value given so far, by feature."""
-        return self._known | {
-            name: value for entry in self._history for name, value in (entry["values"] or {}).items()
-        }
+        return self._known | {name: value for entry in self._history for name, value in (entry["values"] or {}).items()}
 
     def to_json(self) -> str:
         """The case as JSON, for :meth:`Acquirer.resume`. It holds the values given so far."""
@@ -201,19 +192,14 @@ class Case:
             for entry in record["history"]:
                 case._redo(entry["test"], entry["values"])
         except (KeyError, TypeError, json.JSONDecodeError) as error:
-            raise ValueError(
-                f"The case cannot be resumed: it is not from Case.to_json ({error!r})."
-            ) from error
+            raise ValueError(f"The case cannot be resumed: it is not from Case.to_json ({error!r}).") from error
         except ValueError as error:
             raise ValueError(f"The case cannot be resumed: {error}") from error
         return case
 
     def _redo(self, test: str, values: Mapping[str, Any] | None) -> None:
         """Repeat a recorded step. It happened, so it stands even if the policy would now ask otherwise."""
-        rules, action = (
-            self._model.rules,
-            list(self._tests).index(self._tests.require("Its history", test, "tests")),
-        )
+        rules, action = (self._model.rules, list(self._tests).index(self._tests.require("Its history", test, "tests")))
         if not self._state.legal[0, action]:
             raise ValueError(f"its history has {test!r} twice, or beyond the budget.")
         if not hasattr(self._model.policy, "preferences"):  # a recurrent policy has to see every state
@@ -228,9 +214,7 @@ class Case:
 
     def _advance(self, test: str, results: dict[str, Any] | None) -> None:
         rules = dataclasses.replace(self._model.rules, missing="refund" if results is None else "charge")
-        self._state = rules.apply(
-            self._state, np.array([list(self._tests).index(test)]), self._row(results or {})
-        )
+        self._state = rules.apply(self._state, np.array([list(self._tests).index(test)]), self._row(results or {}))
         self._history.append({"test": test, "values": results})
         self._request = None
 
@@ -255,9 +239,7 @@ class Case:
         return row
 
     def _predict(self) -> np.ndarray:
-        return checked_predict(
-            self._model.predictor, self._schema.target, self._state.values, self._state.observed
-        )
+        return checked_predict(self._model.predictor, self._schema.target, self._state.values, self._state.observed)
 
     def __repr__(self) -> str:
         return f"Case(order={self.order}, spent={self.spent:g}, prediction={self.prediction!r})"

@@ -49,16 +49,9 @@ class Validation:
 class KeepBest(BaseCallback):
     """Validates `policy` about every `interval` steps and at the end, and leaves the best weights in the model."""
 
-    def __init__(
-        self, policy: Policy, predictor: Predictor, run: Run, interval: float, log: Callable[..., None]
-    ):
+    def __init__(self, policy: Policy, predictor: Predictor, run: Run, interval: float, log: Callable[..., None]):
         super().__init__()
-        self._policy, self._validate, self._interval, self._log = (
-            policy,
-            Validation(run, predictor),
-            interval,
-            log,
-        )
+        self._policy, self._validate, self._interval, self._log = (policy, Validation(run, predictor), interval, log)
         self._next_check = interval
         self._best_return = -math.inf
         self._best_weights: dict[str, Any] = {}

@@ -108,9 +108,7 @@ class _AcquisitionEstimator(BaseEstimator):
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
-            X = pd.DataFrame(
-                validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-            )
+            X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"))
         return X.set_axis(getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])]), axis=1)
 
     def _checked(self, X: Any, y: Any, dtype: Any) -> tuple[pd.DataFrame, np.ndarray]:

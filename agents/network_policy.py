@@ -51,9 +51,7 @@ class NetworkPolicy:
         layout, network = self._schema.layout, self.network
         legal = torch.tensor(layout.split(observations).legal > 0)
         if self._predictor is not None:
-            predictions = checked_predict(
-                self._predictor, self._schema.target, *layout.features(observations)
-            )
+            predictions = checked_predict(self._predictor, self._schema.target, *layout.features(observations))
             observations = with_belief(observations, predictions)
         if network.training:
             network.set_training_mode(False)
@@ -93,9 +91,7 @@ class NetworkPolicy:
             "shared_extractor": getattr(network, "share_features_extractor", None),
             "reads_belief": self._predictor is not None,
         }
-        return config | details, {
-            key: value.cpu().numpy().copy() for key, value in network.state_dict().items()
-        }
+        return config | details, {key: value.cpu().numpy().copy() for key, value in network.state_dict().items()}
 
     @classmethod
     def restore(
@@ -103,9 +99,7 @@ class NetworkPolicy:
     ) -> Self:
         """Undo :meth:`state`."""
         shared = config["shared_extractor"]
-        with torch.random.fork_rng(
-            []
-        ):  # initial weights are drawn, and loading should not move the caller's stream
+        with torch.random.fork_rng([]):  # initial weights are drawn, and loading should not move the caller's stream
             network = _NETWORKS[config["network"]](
                 belief_space(schema) if config["reads_belief"] else schema.layout.space(),
                 spaces.Discrete(schema.layout.n_tests + 1),

@@ -57,9 +57,7 @@ class MaskedPolicy(ActorCriticPolicy):
     Stable-Baselines3's: two layers of 128 with ReLU.
     """
 
-    def __init__(
-        self, observation_space: spaces.Space, action_space: spaces.Space, *args: Any, **kwargs: Any
-    ):
+    def __init__(self, observation_space: spaces.Space, action_space: spaces.Space, *args: Any, **kwargs: Any):
         if len(args) < 2 and kwargs.get("net_arch") is None:
             kwargs["net_arch"] = [128, 128]
         kwargs.setdefault("activation_fn", nn.ReLU)

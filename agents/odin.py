@@ -103,9 +103,7 @@ class Odin:
             make_predictor=partial(
                 acqenv.fit_predictor, settings=settings.predictor, seed=predictor_seed, monitor=run.monitor
             ),
-            make_generator=partial(
-                acqenv.fit_generator, settings=settings.vae, seed=vae_seed, monitor=run.monitor
-            ),
+            make_generator=partial(acqenv.fit_generator, settings=settings.vae, seed=vae_seed, monitor=run.monitor),
         )
         predictor = models.predictor()
         samples = self.model_based and settings.transitions != "data" and settings.real_fraction < 1
@@ -125,9 +123,7 @@ class Odin:
             ppo = self._ppo(self._wrap(acqenv.RewardWrapper(env, reward)), ppo_seed, run)
             policy = NetworkPolicy(ppo.policy, task.schema, predictor if settings.reads_belief else None)
             with run.monitor.stage("policy", settings.total_timesteps) as log:
-                keep_best = KeepBest(
-                    policy, predictor, run, settings.total_timesteps / settings.n_checks, log
-                )
+                keep_best = KeepBest(policy, predictor, run, settings.total_timesteps / settings.n_checks, log)
                 try:
                     ppo.learn(settings.total_timesteps, callback=keep_best)
                 finally:

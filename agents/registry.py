@@ -24,10 +24,7 @@ from generative.training import check_device
 
 #: An agent class has a frozen `settings_class`, `fit(run)` giving (policy, predictor), and `restore`, which undoes
 #: its policy's `state()`. The first line of its docstring describes it in `acqenv list`.
-AGENTS: dict[str, Any] = {
-    "odin": Odin,
-    "odin-model-free": OdinModelFree,
-}
+AGENTS: dict[str, Any] = {"odin": Odin, "odin-model-free": OdinModelFree}
 
 
 def agent_names() -> tuple[str, ...]:
@@ -130,14 +127,10 @@ def make_settings(settings_class: Any, settings: Any) -> Any:
     if isinstance(settings, str):
         settings = {"preset": settings}
     if not isinstance(settings, Mapping | None):
-        raise ValueError(
-            f"settings must be a {settings_class.__name__}, a dict or a preset's name; got {settings!r}."
-        )
+        raise ValueError(f"settings must be a {settings_class.__name__}, a dict or a preset's name; got {settings!r}.")
     changes = dict(settings or {})
     preset = changes.pop("preset", "default")
-    check_choice(
-        "The preset", preset, ("default", "paper") if hasattr(settings_class, "paper") else ("default",)
-    )
+    check_choice("The preset", preset, ("default", "paper") if hasattr(settings_class, "paper") else ("default",))
     return _changed(settings_class.paper() if preset == "paper" else settings_class(), changes)
 
 

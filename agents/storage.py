@@ -30,9 +30,7 @@ def check_destination(folder: Path) -> None:
         raise FileExistsError(f"{folder} is a file. A model is saved as a folder.")
     if (folder / MANIFEST).is_file() and FORMAT.encode() in (folder / MANIFEST).read_bytes():
         return
-    if foreign := [
-        p.name for p in folder.iterdir() if p.name != LOG_FOLDER and not _OWN_FILE.fullmatch(p.name)
-    ]:
+    if foreign := [p.name for p in folder.iterdir() if p.name != LOG_FOLDER and not _OWN_FILE.fullmatch(p.name)]:
         raise FileExistsError(
             f"{folder} is not a saved model and is not empty (it holds {min(foreign)!r}). Choose another folder."
         )
@@ -42,9 +40,7 @@ def write(folder: Path, body: dict[str, Any], files: Mapping[str, bytes]) -> Non
     """Save `body` as the manifest, with one weights file per entry of `files`."""
     check_destination(folder)
     hashes = {role: hashlib.sha256(content).hexdigest() for role, content in files.items()}
-    manifest = json.loads(
-        json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **body, "files": hashes})
-    )
+    manifest = json.loads(json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **body, "files": hashes}))
     text = json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1, allow_nan=False)
     folder.mkdir(parents=True, exist_ok=True)
     names = {_file_name(role, digest): files[role] for role, digest in hashes.items()}
@@ -63,9 +59,7 @@ def read(folder: Path) -> tuple[dict[str, Any], dict[str, Path]]:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except ValueError as error:
-        raise ValueError(
-            f"The model in {folder} is damaged: {MANIFEST} is not valid JSON ({error})."
-        ) from error
+        raise ValueError(f"The model in {folder} is damaged: {MANIFEST} is not valid JSON ({error}).") from error
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise ValueError(f"{folder} is not a saved model: its {MANIFEST} is of something else.")
     if isinstance(version := manifest.get("format_version"), int) and version > FORMAT_VERSION:

@@ -59,16 +59,10 @@ def acquire(model: Acquirer, frame: pd.DataFrame, budget: float, sources: Source
 
     schema, notices = model.schema, list[str]()
     tests = {test.name: test for test in schema.prices.tests}
-    paid = {
-        Names(tests).require("sources", name, "tests"): source for name, source in (sources or {}).items()
-    }
+    paid = {Names(tests).require("sources", name, "tests"): source for name, source in (sources or {}).items()}
     if uncallable := [name for name, source in paid.items() if not callable(source)]:
-        raise ValueError(
-            f"The source of {uncallable[0]!r} must be a function of a row; got {paid[uncallable[0]]!r}."
-        )
-    values = encode_features(
-        schema, frame, notices, optional={name for test in paid for name in tests[test].features}
-    )
+        raise ValueError(f"The source of {uncallable[0]!r} must be a function of a row; got {paid[uncallable[0]]!r}.")
+    values = encode_features(schema, frame, notices, optional={name for test in paid for name in tests[test].features})
     if not len(values):
         raise ValueError("There are no rows to acquire for.")
     for notice in notices:
@@ -86,28 +80,17 @@ def acquire(model: Acquirer, frame: pd.DataFrame, budget: float, sources: Source
                 _answer(
                     model,
                     case,
-                    paid[request.test](row)
-                    if request.test in paid
-                    else _raw(schema, row, encoded, request.features),
+                    paid[request.test](row) if request.test in paid else _raw(schema, row, encoded, request.features),
                 )
             except Exception as error:
-                raise SourceError(
-                    f"Getting {request.test!r} for row {label} failed: {error!r}", cases
-                ) from error
+                raise SourceError(f"Getting {request.test!r} for row {label} failed: {error!r}", cases) from error
     predictions = np.concatenate([case._predict() for case in cases])
     return _trace(
-        schema,
-        frame,
-        predictions,
-        np.array([case.spent for case in cases]),
-        [case.order for case in cases],
-        cases,
+        schema, frame, predictions, np.array([case.spent for case in cases]), [case.order for case in cases], cases
     )
 
 
-def _raw(
-    schema: Schema, row: pd.Series, encoded: np.ndarray, only: tuple[str, ...] | None = None
-) -> dict[str, Any]:
+def _raw(schema: Schema, row: pd.Series, encoded: np.ndarray, only: tuple[str, ...] | None = None) -> dict[str, Any]:
     """A row's own cells by feature, with None for those that encoding found missing or wrong."""
     columns, cells = Names(map(str, row.index)), {str(name): value for name, value in row.items()}
     return {
@@ -121,9 +104,7 @@ def _start(model: Acquirer, raw: dict[str, Any], budget: float, paid: Sources) -
     prices = model.schema.prices
     known = {feature.name: raw[feature.name] for feature in model.schema.known}
     empty = [
-        test.name
-        for test in prices.tests
-        if test.name not in paid and all(raw[name] is None for name in test.features)
+        test.name for test in prices.tests if test.name not in paid and all(raw[name] is None for name in test.features)
     ]
     return Case(model, known, budget, empty if model.missing == "unavailable" else ())
 
@@ -135,9 +116,7 @@ def _answer(model: Acquirer, case: Case, result: Any) -> None:
     features = case._pending().features
     if not hasattr(result, "items"):
         if len(features) > 1 and result is not None:
-            raise ValueError(
-                f"The source of a panel must return a mapping with {list(features)}; got {result!r}."
-            )
+            raise ValueError(f"The source of a panel must return a mapping with {list(features)}; got {result!r}.")
         result = dict.fromkeys(features, result)
     if model.missing != "charge" and all(pd.isna(value) is True for _, value in result.items()):
         case.skip()

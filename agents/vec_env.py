@@ -79,18 +79,14 @@ class BatchedVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         """Step all envs. As in ``DummyVecEnv``, an ended episode's info describes its last step."""
         observations, rewards, dones, _, info = self.env.step(self._actions)
-        illegal_actions = info.get(
-            "illegal_action", np.zeros_like(dones)
-        ).tolist()  # absent if all have ended
+        illegal_actions = info.get("illegal_action", np.zeros_like(dones)).tolist()  # absent if all have ended
         infos = [
             {"action_mask": mask, "illegal_action": illegal, "TimeLimit.truncated": False}
             for mask, illegal in zip(info["action_mask"], illegal_actions, strict=True)
         ]
         if "final_info" in info:
             ended = np.flatnonzero(dones)
-            final = {
-                key: values[ended] for key, values in info["final_info"].items() if not key.startswith("_")
-            }
+            final = {key: values[ended] for key, values in info["final_info"].items() if not key.startswith("_")}
             columns = {key: values if values.ndim > 1 else values.tolist() for key, values in final.items()}
             columns["terminal_observation"] = info["final_obs"][ended]
             for lane, *values in zip(ended.tolist(), *columns.values(), strict=True):
@@ -117,9 +113,7 @@ class BatchedVecEnv(VecEnv):
             raise ValueError(f"The envs share one {attr_name!r}, so it cannot be set for only some of them.")
         setattr(self.env.unwrapped, attr_name, value)
 
-    def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
-    ) -> list[Any]:
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Call ``action_masks``, ``predictions`` or ``render`` on the batch, and return one result per env."""
         method = getattr(self._owner(method_name), method_name)
         if method_name not in ("action_masks", "predictions", "render"):

@@ -55,7 +55,7 @@ def quality_curve(model: Acquirer, task: Task, result: Replay) -> Curve:
 
     # Caps are bills that the policy really runs up, so that each one buys more than the one before.
     ladder = np.unique(_running_bills(model, result))[:-1]
-    caps = np.unique(np.quantile(ladder, np.linspace(0, 1, _CAPS), method="nearest")) if len(ladder) else []
+    caps = np.unique(np.quantile(ladder, np.linspace(0, 1, _CAPS), method="nearest")) if len(ladder) else ladder
     results = [yardstick(False), *(model.replay(rows.values, cap) for cap in caps), result, yardstick(True)]
     nothing, *capped, policy, everything = (_point(task.target, one, rows.targets) for one in results)
     return Curve(nothing, capped, policy, everything)
@@ -101,9 +101,7 @@ class _Measures:
         if self._ranks is not None:
             negative, positive = (np.bincount(self._ranks, counts * (self._targets == k)) for k in (0, 1))
             pairs = negative.sum() * positive.sum()
-            scores["AUROC"] = (
-                float(positive @ (negative.cumsum() - negative / 2) / pairs) if pairs else math.nan
-            )
+            scores["AUROC"] = float(positive @ (negative.cumsum() - negative / 2) / pairs) if pairs else math.nan
         elif "accuracy" in scores:
             sizes, hits = (
                 np.bincount(self._targets, weights) for weights in (counts, counts * self._means["accuracy"])

@@ -37,9 +37,7 @@ def purchases_by_class(task: Task, result: Replay) -> Figure:
     labels = [f"{textwrap.fill(cut(name, 26), 13)}\nn = {len(rows):,}" for name, rows in shown.items()]
     target = cut(printable(task.target.name), 40)
     axis = f"true {target}" + (f" (the {len(shown)} largest classes)" if len(shown) < len(by_name) else "")
-    return _heat_map(
-        task, shares, labels, axis, f"{cut(printable(task.name), 30)}: how often each test is bought"
-    )
+    return _heat_map(task, shares, labels, axis, f"{cut(printable(task.name), 30)}: how often each test is bought")
 
 
 def _heat_map(task: Task, shares: np.ndarray, labels: list[str], axis: str, title: str) -> Figure:
@@ -73,9 +71,7 @@ def to_png(figure: Figure) -> bytes:
     """Draw a figure."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing from"
-        )  # shown as a box; nothing the user can mend
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # shown as a box; nothing the user can mend
         figure.savefig(buffer, format="png")
     return buffer.getvalue()
 
@@ -110,14 +106,10 @@ def quality_against_spend(curve: Curve) -> Figure:
         axes.plot(spent, value, ".-", color=_BLUE, linewidth=1, label="under lower caps")
         for label, point, marker, color in marked:
             x, y = point.spent, point.quality[measure]
-            axes.errorbar(
-                x.value, y.value, _arms([y]), _arms([x]), marker, color=color, capsize=3, label=label
-            )
+            axes.errorbar(x.value, y.value, _arms([y]), _arms([x]), marker, color=color, capsize=3, label=label)
         axes.axhline(curve.everything.quality[measure].value, color="#c05621", linewidth=0.6, linestyle=":")
         axes.set(xlabel="mean spend", ylabel=measure + (" (lower is better)" if measure == "MAE" else ""))
-    figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False, fontsize=9
-    )
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False, fontsize=9)
     return figure
 
 
@@ -136,10 +128,7 @@ def calibration(task: Task, result: Replay) -> Figure:
         return figure
     if target.n_classes == 2:
         rarer = int(np.bincount(task.train.targets, minlength=2).argmin())
-        bins, event = (
-            reliability(predictions[:, rarer], truths == rarer),
-            cut(show(target.classes[rarer]), 24),
-        )
+        bins, event = (reliability(predictions[:, rarer], truths == rarer), cut(show(target.classes[rarer]), 24))
     else:
         bins, event = (
             reliability(predictions.max(axis=1), predictions.argmax(axis=1) == truths),

@@ -26,11 +26,7 @@ def render_report(model: Acquirer, task: Task) -> str:
     result = model.replay(task.test.values)
     curve, state = curves.quality_curve(model, task, result), result.state
     tests = [
-        {
-            "test": test,
-            "share": float(bought.mean()),
-            "step": float(np.median(steps[bought])) if bought.any() else None,
-        }
+        {"test": test, "share": float(bought.mean()), "step": float(np.median(steps[bought])) if bought.any() else None}
         for test, steps, bought in zip(task.tests, state.position.T, state.attempted.T, strict=True)
     ]
     pages = jinja2.Environment(
@@ -47,7 +43,7 @@ def render_report(model: Acquirer, task: Task) -> str:
         notices=[*model.details.get("warnings", ()), *task.notices],
         curve=curve,
         n_resamples=curves.N_RESAMPLES,
-        tests=sorted(tests, key=lambda line: -line["share"]),  # type: ignore[operator]
+        tests=sorted(tests, key=lambda line: -line["share"]),
         known=[feature.name for feature in task.schema.known],
         examples=summary.examples(task, result),
         figures={

@@ -62,9 +62,7 @@ def groups(task: Task, targets: np.ndarray) -> dict[str, np.ndarray]:
     edges = np.unique(np.quantile(targets, np.arange(1, _BANDS) / _BANDS))
     band, values = np.searchsorted(edges, targets), target.decode(targets)
     members = [np.flatnonzero(band == k) for k in np.unique(band)]
-    return {
-        f"{show(float(values[rows].min()))} to {show(float(values[rows].max()))}": rows for rows in members
-    }
+    return {f"{show(float(values[rows].min()))} to {show(float(values[rows].max()))}": rows for rows in members}
 
 
 def examples(task: Task, result: Replay, n: int = 3) -> list[Example]:

@@ -15,9 +15,7 @@ from generative.columns import VALUE_BOUND, Columns, Rows
 from generative.layers import PointNet, mlp
 from generative.settings import ModelSettings, PredictorSettings, VAESettings
 
-_CLASS_SPREAD = (
-    1.5  # class means of the prior start this far apart per latent, so their clouds do not overlap
-)
+_CLASS_SPREAD = 1.5  # class means of the prior start this far apart per latent, so their clouds do not overlap
 _WARM_UP = 0.3  # the share of training over which the KL term gains its full weight
 _COVER_WEIGHT = 0.3  # of the terms that fit partial posteriors; more starves the shared encoder
 _TARGET_SAMPLES = 8  # latent draws behind the training estimate of p(target | observed)
@@ -132,9 +130,7 @@ class VAENetwork(MaskedNetwork):
         values are fitted to cover the one given all.
         """
         no = torch.zeros_like(batch.shown[:, :1])
-        whole, part = (
-            self._code(values, torch.cat([mask, no], dim=1)) for mask in (batch.present, batch.shown)
-        )
+        whole, part = (self._code(values, torch.cat([mask, no], dim=1)) for mask in (batch.present, batch.shown))
         target = self._code(values, torch.cat([torch.zeros_like(batch.shown), ~no], dim=1))
         # Given the target, the encoder's mean is the departure from the prior's.
         shift, std = self._posterior(whole + target)

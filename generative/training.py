@@ -66,11 +66,7 @@ def fit_masked(
     when the loss on the validation rows, under masks that stay fixed, has stopped falling.
     """
     where = check_device(device)
-    with (
-        isolated(seed, where),
-        torch.enable_grad(),
-        (monitor or Monitor()).stage(stage, settings.max_steps) as log,
-    ):
+    with isolated(seed, where), torch.enable_grad(), (monitor or Monitor()).stage(stage, settings.max_steps) as log:
         network = build().to(where)
         average = copy.deepcopy(network)
         optimizer = torch.optim.AdamW(

@@ -96,9 +96,7 @@ class PartialVAE(FrozenModel):
                 z = self._draw_latent(values, observed, targets, rng)
         return np.where(observed, values, self._draw_features(z, rng)), np.asarray(targets)
 
-    def impute(
-        self, values: np.ndarray, observed: np.ndarray, n_samples: int = 50, seed: int = 0
-    ) -> np.ndarray:
+    def impute(self, values: np.ndarray, observed: np.ndarray, n_samples: int = 50, seed: int = 0) -> np.ndarray:
         """Fill each unobserved cell with its conditional mean, or its most frequent category, over samples."""
         values, observed = self._checked(values, observed)
         rng, columns, everything = np.random.default_rng(seed), self.columns, np.ones_like(observed)
@@ -124,9 +122,7 @@ class PartialVAE(FrozenModel):
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Return class probabilities (B, C) or target means (B,), averaged over 100 fixed latent draws."""
         parts = [
-            softmax(output).mean(axis=1)
-            if self.n_classes
-            else self._unstandardise(output[..., 0].mean(axis=1))
+            softmax(output).mean(axis=1) if self.n_classes else self._unstandardise(output[..., 0].mean(axis=1))
             for _, output in self._target_outputs(values, observed)
         ]
         return np.concatenate(parts)
@@ -141,9 +137,7 @@ class PartialVAE(FrozenModel):
             std = to_scale(output[..., 1])
             log_density = -0.5 * ((scaled[rows, None] - output[..., 0]) / std) ** 2 - np.log(std)
             parts.append(np.logaddexp.reduce(log_density, axis=1))
-        return np.concatenate(parts) - np.log(
-            _LATENT_DRAWS * np.sqrt(2 * np.pi) * self._weights["target_std"]
-        )
+        return np.concatenate(parts) - np.log(_LATENT_DRAWS * np.sqrt(2 * np.pi) * self._weights["target_std"])
 
     @cached_property
     def _variables(self) -> Columns:
@@ -176,9 +170,7 @@ class PartialVAE(FrozenModel):
         output = self._mlp("target", z)
         if self.n_classes:
             return (output + _noise(rng, "gumbel", output.shape)).argmax(axis=1)
-        return self._unstandardise(
-            output[:, 0] + to_scale(output[:, 1]) * _noise(rng, "normal", (len(z), 1))[:, 0]
-        )
+        return self._unstandardise(output[:, 0] + to_scale(output[:, 1]) * _noise(rng, "normal", (len(z), 1))[:, 0])
 
     def _assemble(self, numbers: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Rows from their numbers and a score per category, of which the highest wins."""

@@ -129,9 +129,7 @@ def run_python(code, *arguments, **options):
 
 def cube_posterior(task, values, observed):
     """The true class probabilities on Cube, from encoded values."""
-    x = np.column_stack(
-        [f.median + f.mean + f.std * column for f, column in zip(task.features, values.T, strict=True)]
-    )
+    x = np.column_stack([f.median + f.mean + f.std * column for f, column in zip(task.features, values.T, strict=True)])
     mean, std = np.full((8, 20), 0.5), np.full((8, 20), 0.3)
     for k in range(8):
         for j in range(3):

@@ -48,11 +48,7 @@ def task_names() -> tuple[str, ...]:
 def describe(name: str) -> dict[str, Any]:
     """A built-in task's origin, description and options, without loading it."""
     builder = BUILDERS[name]
-    own = [
-        key
-        for key, option in inspect.signature(builder).parameters.items()
-        if option.kind is option.KEYWORD_ONLY
-    ]
+    own = [key for key, option in inspect.signature(builder).parameters.items() if option.kind is option.KEYWORD_ONLY]
     return {
         "name": name,
         "origin": _ORIGINS.get(builder.__module__, "download"),
@@ -90,12 +86,11 @@ def load_task(
     allowed = describe(name)["options"]
     if unknown := [option for option in options if option not in allowed]:
         raise ValueError(
-            f"{unknown[0]!r} is not an option of {name}, whose options are {listing(allowed)}.{suggest(unknown[0], allowed)}"
+            f"{unknown[0]!r} is not an option of {name}, whose options are {listing(allowed)}."
+            f"{suggest(unknown[0], allowed)}"
         )
     check_number("missing_rate", missing_rate, high=0.99)
-    sizes = {
-        key: check_count(f"n_{key}", n) for key, n in (("train", n_train), ("val", n_val)) if n is not None
-    }
+    sizes = {key: check_count(f"n_{key}", n) for key, n in (("train", n_train), ("val", n_val)) if n is not None}
     table = BUILDERS[name](np.random.default_rng(check_count("seed", seed, low=0)), **options)
 
     rng = np.random.default_rng([seed, 1])
@@ -130,9 +125,7 @@ def _split(table: Table, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
     return frames
 
 
-def _resize(
-    frame: pd.DataFrame, size: int, table: Table, split: str, rng: np.random.Generator
-) -> pd.DataFrame:
+def _resize(frame: pd.DataFrame, size: int, table: Table, split: str, rng: np.random.Generator) -> pd.DataFrame:
     import pandas as pd
 
     if size <= len(frame):

@@ -27,6 +27,4 @@ class Table:
 
 def with_categories(frame: pd.DataFrame, categories: Mapping[str, Mapping[Any, Any]]) -> pd.DataFrame:
     """Replace the codes in some columns by the categories that they stand for."""
-    return frame.assign(
-        **{name: frame[name].map(names).astype("category") for name, names in categories.items()}
-    )
+    return frame.assign(**{name: frame[name].map(names).astype("category") for name, names in categories.items()})

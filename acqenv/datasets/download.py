@@ -49,9 +49,7 @@ class DataFile:
 
     def fetch(self) -> Path:
         """The file's path: under ``ACQENV_DATA`` if it is there, else in the cache, downloaded if need be."""
-        if (folder := os.environ.get("ACQENV_DATA")) and (
-            own := Path(folder, self.path).expanduser()
-        ).is_file():
+        if (folder := os.environ.get("ACQENV_DATA")) and (own := Path(folder, self.path).expanduser()).is_file():
             self._verify(own.read_bytes(), str(own))
             return own
         cached = cache_dir() / "data" / self.path
@@ -60,9 +58,7 @@ class DataFile:
                 self._download(cached)
             except (OSError, zipfile.BadZipFile) as error:
                 name = PurePosixPath(self.path).name
-                source = (
-                    f"Take {name} out of {self.url}" if self.url.endswith(".zip") else f"Fetch {self.url}"
-                )
+                source = f"Take {name} out of {self.url}" if self.url.endswith(".zip") else f"Fetch {self.url}"
                 reason = str(error) if isinstance(error, DownloadError) else f"{type(error).__name__}."
                 raise DownloadError(
                     f"Could not download {name}: {reason} {source} and save it as {cached}, "
@@ -89,6 +85,4 @@ class DataFile:
 
     def _verify(self, content: bytes, what: str) -> None:
         if (found := hashlib.sha256(content).hexdigest()) != self.sha256:
-            raise DownloadError(
-                f"{what} is not the published file: its SHA-256 is {found}, not {self.sha256}."
-            )
+            raise DownloadError(f"{what} is not the published file: its SHA-256 is {found}, not {self.sha256}.")

@@ -85,9 +85,7 @@ def thyroid(rng: np.random.Generator) -> Table:
     prices = {**dict.fromkeys(questions, 1.0), **_blood(TSH=20.68, T3=9.31, TT4=12.41, T4U=9.31)}
     classes = {"class": {1: "primary hypothyroid", 2: "compensated hypothyroid", 3: "normal"}}
     frames = {
-        split: with_categories(
-            file.read(sep=r"\s+", names=[*prices, "FTI", "class"]).drop(columns="FTI"), classes
-        )
+        split: with_categories(file.read(sep=r"\s+", names=[*prices, "FTI", "class"]).drop(columns="FTI"), classes)
         for split, file in (("train", THYROID_TRAIN), ("test", THYROID_TEST))
     }
     return Table(frames, "class", prices=prices)
@@ -108,9 +106,7 @@ def hepatitis(rng: np.random.Generator) -> Table:
         "class": {1: "die", 2: "live"},
     }
     return Table(
-        {"train": with_categories(HEPATITIS.read(names=["class", *prices]), categories)},
-        "class",
-        prices=prices,
+        {"train": with_categories(HEPATITIS.read(names=["class", *prices]), categories)}, "class", prices=prices
     )
 
 

@@ -13,9 +13,7 @@ BOSTON = DataFile(
     "baadf72995725d76efe787b664e1f083388c79ba21ef9a7990d87f774184735a",
 )
 ENERGY = DataFile(
-    "energy/data.csv",
-    f"{UCI}/242/data.csv",
-    "db44dbe453acd464b5cf65be2fb01a28aa9c5b2630300e65fbe28cde35f5d96f",
+    "energy/data.csv", f"{UCI}/242/data.csv", "db44dbe453acd464b5cf65be2fb01a28aa9c5b2630300e65fbe28cde35f5d96f"
 )
 SPAMBASE = DataFile(
     "spambase/spambase.data",
@@ -23,9 +21,7 @@ SPAMBASE = DataFile(
     "b1ef93de71f97714d3d7d4f58fc9f718da7bbc8ac8a150eff2778616a8097b12",
 )
 ACTG175 = DataFile(
-    "actg175/data.csv",
-    f"{UCI}/890/data.csv",
-    "cf58638c7687764ccb32d037938142518293d505eec349ccec406d4d42ba9532",
+    "actg175/data.csv", f"{UCI}/890/data.csv", "cf58638c7687764ccb32d037938142518293d505eec349ccec406d4d42ba9532"
 )
 
 _PAPER_COST_WEIGHT = 0.005
@@ -41,17 +37,13 @@ def boston(rng: np.random.Generator) -> Table:
     """House values, from 13 features (506 rows; regression). B encodes race: kept only to reproduce the paper."""
     names = "CRIM ZN INDUS CHAS NOX RM AGE DIS RAD TAX PTRATIO B LSTAT MEDV".split()
     frame = BOSTON.read(sep=r"\s+", names=names)
-    return Table(
-        {"train": frame}, "MEDV", "regression", cost_weight=_PAPER_COST_WEIGHT, held_out=_PAPER_HELD_OUT
-    )
+    return Table({"train": frame}, "MEDV", "regression", cost_weight=_PAPER_COST_WEIGHT, held_out=_PAPER_HELD_OUT)
 
 
 def energy(rng: np.random.Generator) -> Table:
     """A building's heating load, from 8 design features (768 rows; regression)."""
     frame = ENERGY.read().drop(columns="Y2")  # the cooling load: a second target
-    return Table(
-        {"train": frame}, "Y1", "regression", cost_weight=_PAPER_COST_WEIGHT, held_out=_PAPER_HELD_OUT
-    )
+    return Table({"train": frame}, "Y1", "regression", cost_weight=_PAPER_COST_WEIGHT, held_out=_PAPER_HELD_OUT)
 
 
 def spambase(rng: np.random.Generator) -> Table:

@@ -28,10 +28,7 @@ class _DictForm:
         self.space = gym.spaces.Dict({observation_key: space, mask_key: mask_space})
 
     def __call__(self, observation: np.ndarray) -> dict[str, np.ndarray]:
-        return {
-            self._keys[0]: observation,
-            self._keys[1]: self._layout.split(observation).legal.astype(self._dtype),
-        }
+        return {self._keys[0]: observation, self._keys[1]: self._layout.split(observation).legal.astype(self._dtype)}
 
 
 class _VectorDictObservation(BatchWrapper):
@@ -75,9 +72,7 @@ class DictObservation(EitherWrapper, gym.ObservationWrapper):
         mask_key: str = "action_mask",
         mask_dtype: Any = "int8",
     ) -> None:
-        RecordConstructorArgs.__init__(
-            self, observation_key=observation_key, mask_key=mask_key, mask_dtype=mask_dtype
-        )
+        RecordConstructorArgs.__init__(self, observation_key=observation_key, mask_key=mask_key, mask_dtype=mask_dtype)
         gym.ObservationWrapper.__init__(self, env)
         self._form = _DictForm(env.observation_space, observation_key, mask_key, mask_dtype)
         self.observation_space = self._form.space

@@ -90,9 +90,7 @@ class Episodes:
         else:
             real = self.task.rows(self.source.split)[rows]
             self._values[lanes], self._targets[lanes], self._sampled[lanes] = real.values, real.targets, False
-        fresh = self.rules.start(
-            self._values[lanes], self._queued_budgets[slot] if budgets is None else budgets
-        )
+        fresh = self.rules.start(self._values[lanes], self._queued_budgets[slot] if budgets is None else budgets)
         self.belief = self.belief.moved_to(self.state.with_rows(lanes, fresh), lanes)
         self._start = self._start.moved_to(self._start.state.with_rows(lanes, fresh), lanes)
         self.started = True
@@ -123,9 +121,7 @@ class Episodes:
 
     def _refill(self, lane: int) -> None:
         rng, depth = self.rngs[lane], self._queued_targets.shape[1]
-        self._queued_values[lane], self._queued_targets[lane], self._queued_sampled[lane] = self.source.draw(
-            depth, rng
-        )
+        self._queued_values[lane], self._queued_targets[lane], self._queued_sampled[lane] = self.source.draw(depth, rng)
         self._queued_budgets[lane] = draw_budgets(self._budgets, depth, rng)
         self._cursor[lane] = 0
 
@@ -149,9 +145,7 @@ class Episodes:
                 )
         if "budget" in options:
             if isinstance(options["budget"], tuple):
-                raise ValueError(
-                    "The reset option budget takes a number, or a list with one per env, not a range."
-                )
+                raise ValueError("The reset option budget takes a number, or a list with one per env, not a range.")
             amounts = self._per_lane("budget", options["budget"])[lanes].tolist()
             budgets = np.array([self.task.prices.budget_range(amount).start for amount in amounts])
         return rows, budgets

@@ -17,7 +17,7 @@ class _BuiltInReward(RewardWrapper):
     """The wrapper behind ``reward=``. The factory makes it again, so the spec must not list it."""
 
     @property
-    def spec(self) -> Any:
+    def spec(self) -> Any:  # type: ignore[override]
         return self.env.spec
 
 

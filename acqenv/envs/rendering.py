@@ -38,12 +38,7 @@ def render(episodes: Episodes, lane: int, mode: str) -> str | np.ndarray:
         bars = [(belief, float(prediction))]
     if mode == "ansi":
         return "\n".join(
-            [
-                title,
-                *(f"  {line}" for line in lines),
-                f"belief about {printable(task.target.name)}: {belief}",
-                "",
-            ]
+            [title, *(f"  {line}" for line in lines), f"belief about {printable(task.target.name)}: {belief}", ""]
         )
     return _image(episodes, title, lines, bars)
 
@@ -67,9 +62,7 @@ def _image(episodes: Episodes, title: str, lines: list[str], bars: list[tuple[st
         axes.set_yticks(range(len(bars)), [cut(label, 14) for label, _ in bars])
         axes.set(xlim=(0, 1), ylim=(max(len(bars), 4) - 0.5, -0.5))
         ticks = np.array([0, 0.5, 1])
-        labels = (
-            ["0%", "50%", "100%"] if target.n_classes else [show(float(end)) for end in target.decode(ticks)]
-        )
+        labels = ["0%", "50%", "100%"] if target.n_classes else [show(float(end)) for end in target.decode(ticks)]
         axes.set_xticks(ticks, labels)
         axes.spines[["top", "right"]].set_visible(False)
         canvas.draw()

@@ -19,9 +19,7 @@ from acqenv.rewards import RewardLike, make_order_sensitive, resolve_reward, sco
 class _Scorer:
     """Scores a core's last step."""
 
-    def __init__(
-        self, env: Any, reward: RewardLike, cost_weight: float | None, merit: str | None = None
-    ) -> None:
+    def __init__(self, env: Any, reward: RewardLike, cost_weight: float | None, merit: str | None = None) -> None:
         self._core = core = core_of(env)
         self._weight = core.cost_weight if cost_weight is None else check_number("cost_weight", cost_weight)
         if merit is None:

@@ -91,9 +91,7 @@ class AcquisitionEnv(gym.Env):
 
     metadata = RENDER_METADATA
 
-    def __init__(
-        self, task: Task | str | None = None, *, render_mode: str | None = None, **arguments: Any
-    ) -> None:
+    def __init__(self, task: Task | str | None = None, *, render_mode: str | None = None, **arguments: Any) -> None:
         check_choice("render_mode", render_mode, (None, *RENDER_METADATA["render_modes"]))
         self._episodes = Episodes(1, task, **arguments)
         self.task = self._episodes.task

@@ -74,11 +74,7 @@ class RowSource:
         return Draw(values, targets, sampled)
 
     def redraw(
-        self,
-        values: np.ndarray,
-        observed: np.ndarray,
-        targets: np.ndarray,
-        rngs: Sequence[np.random.Generator],
+        self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray, rngs: Sequence[np.random.Generator]
     ) -> np.ndarray:
         """Draw whole rows given the values seen and the target, with one random generator per row."""
         generator = self.models.generator()
@@ -95,14 +91,10 @@ class RowSource:
         if self.labels == "generator":
             targets = np.asarray(targets, dtype=np.float32)
             if targets.shape != (n,) or np.isnan(targets).any():
-                raise ValueError(
-                    f"The generator must give {n} targets, none of them NaN; got shape {targets.shape}."
-                )
+                raise ValueError(f"The generator must give {n} targets, none of them NaN; got shape {targets.shape}.")
             Columns((target.n_classes,)).check(targets[:, None], "The generator's targets")
             return values, targets
-        predictions = checked_predict(
-            self.models.predictor(), target, np.nan_to_num(values), ~np.isnan(values)
-        )
+        predictions = checked_predict(self.models.predictor(), target, np.nan_to_num(values), ~np.isnan(values))
         if not target.n_classes:
             return values, predictions + rng.choice(self._residuals, n)
         return values, (predictions.cumsum(axis=1)[:, :-1] <= rng.random((n, 1))).sum(axis=1)
@@ -111,9 +103,7 @@ class RowSource:
     def _residuals(self) -> np.ndarray:
         """The predictor's errors on whole validation rows. Labels without them make every test look worth buying."""
         val, target = self.task.val, self.task.target
-        return val.targets - checked_predict(
-            self.models.predictor(), target, np.nan_to_num(val.values), val.present
-        )
+        return val.targets - checked_predict(self.models.predictor(), target, np.nan_to_num(val.values), val.present)
 
     def _in_bounds(self, values: np.ndarray, n: int) -> np.ndarray:
         values, columns = np.array(values, dtype=np.float32), self.task.schema.columns

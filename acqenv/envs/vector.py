@@ -120,7 +120,8 @@ class AcquisitionVectorEnv(VectorEnv):
         return tuple(render(self._running(), lane, self.render_mode) for lane in range(self.num_envs))
 
     def _outcome(self, step: Step) -> dict[str, Any]:
-        info, done = {}, step.done
+        info: dict[str, Any] = {}
+        done = step.done
         for key, values in self._episodes.outcome(step).items():
             spread = np.zeros((self.num_envs, *values.shape[1:]), dtype=values.dtype)
             spread[done] = values
@@ -135,21 +136,14 @@ class AcquisitionVectorEnv(VectorEnv):
             final_obs[lane] = observations[lane]
         final_info = self._outcome(step) | _entry("illegal_action", step.illegal, done)
         final_info |= _entry("action_mask", step.after.legal.astype(np.int8), done)
-        return {
-            "final_obs": final_obs,
-            "_final_obs": done.copy(),
-            "final_info": final_info,
-            "_final_info": done.copy(),
-        }
+        return {"final_obs": final_obs, "_final_obs": done.copy(), "final_info": final_info, "_final_info": done.copy()}
 
     def _reset_mask(self, mask: Any) -> np.ndarray:
         if mask is None:
             return np.ones(self.num_envs, dtype=bool)
         mask = np.asarray(mask)
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
-            raise ValueError(
-                f"reset_mask must be {self.num_envs} booleans; got {mask.dtype} of shape {mask.shape}."
-            )
+            raise ValueError(f"reset_mask must be {self.num_envs} booleans; got {mask.dtype} of shape {mask.shape}.")
         if not mask.all():
             self._running()
         return mask

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from acqenv.checks import check_choice
 from acqenv.models.defaults import default_generator, default_predictor
@@ -45,9 +45,7 @@ class Models:
                 "Pass acqenv.SklearnPredictor(model).fit(task)."
             )
         elif predictor is not None and not isinstance(predictor, Predictor):
-            raise ValueError(
-                f"predictor must be 'pvae' or have a predict(values, observed) method; got {predictor!r}."
-            )
+            raise ValueError(f"predictor must be 'pvae' or have a predict(values, observed) method; got {predictor!r}.")
         self._task, self._device = task, device
         self._predictor, self._make_predictor = predictor, make_predictor
         self._generator, self._make_generator = generator, make_generator
@@ -56,8 +54,7 @@ class Models:
         """The predictor."""
         if self._predictor is None or isinstance(self._predictor, str):
             if self._predictor == "pvae":
-                self.generator()
-                self._predictor = self._generator.vae
+                self._predictor = cast(VAEGenerator, self.generator()).vae
             else:
                 self._predictor = self._make_predictor(self._task, device=self._device)
         return self._predictor

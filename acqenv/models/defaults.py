@@ -23,16 +23,12 @@ _RECIPE = 1  # raise it when training changes in a way that the settings do not 
 
 def default_predictor(task: Task, *, device: str = "cpu") -> PointNetModel:
     """The predictor that envs and :func:`acqenv.evaluate` use unless given another."""
-    return _obtain(
-        PointNetModel, task, lambda: fit_predictor(task, device=device, monitor=Monitor(progress=True))
-    )
+    return _obtain(PointNetModel, task, lambda: fit_predictor(task, device=device, monitor=Monitor(progress=True)))
 
 
 def default_generator(task: Task, *, device: str = "cpu") -> VAEGenerator:
     """The generator that envs use unless given another."""
-    vae = _obtain(
-        PartialVAE, task, lambda: fit_generator(task, device=device, monitor=Monitor(progress=True)).vae
-    )
+    vae = _obtain(PartialVAE, task, lambda: fit_generator(task, device=device, monitor=Monitor(progress=True)).vae)
     return VAEGenerator(vae, task.train)
 
 

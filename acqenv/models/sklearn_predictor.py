@@ -50,9 +50,7 @@ class SklearnPredictor:
 
         name, n_classes = type(self.estimator).__name__, task.target.n_classes
         if n_classes and not hasattr(self.estimator, "predict_proba"):
-            raise ValueError(
-                f"A classification task needs an estimator with predict_proba, and {name} has none."
-            )
+            raise ValueError(f"A classification task needs an estimator with predict_proba, and {name} has none.")
         if not n_classes and is_classifier(self.estimator):
             raise ValueError(f"A regression task needs a regressor, and {name} is a classifier.")
         rng = np.random.default_rng(self.seed)

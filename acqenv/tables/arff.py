@@ -18,7 +18,8 @@ def is_arff(first_lines: list[str]) -> bool:
 
 def read_arff(lines: Iterator[str]) -> tuple[Iterator[Row], list[int]]:
     """The rows, header first, and the positions of the columns that are declared nominal."""
-    names, nominal = [], []
+    names: list[str] = []
+    nominal: list[int] = []
     for number, line in enumerate(lines, 1):
         if line.strip().lower().startswith("@data"):
             return _rows(names, lines, number), nominal
@@ -38,6 +39,4 @@ def _rows(names: list[str], lines: Iterator[str], last_header_line: int) -> Iter
             )
         if not line.startswith("%"):
             quote = '"' if re.search(r'(^|,)\s*"', line) else "'"
-            yield from split_lines(
-                [line], "\t" if "," not in line else ",", first=number, quote=quote, escape="\\"
-            )
+            yield from split_lines([line], "\t" if "," not in line else ",", first=number, quote=quote, escape="\\")

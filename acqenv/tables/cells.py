@@ -21,11 +21,7 @@ from acqenv.tables.options import ReadOptions, flag
 _ALWAYS_MISSING = frozenset({"", "?"})
 _USUALLY_MISSING = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n"})
 #: Among numbers, all of these mean "missing". Among labels, any but the first two may be a real category.
-MARKERS = (
-    _ALWAYS_MISSING
-    | _USUALLY_MISSING
-    | {"none", "nil", "missing", "unknown", "-", "--", "\u2013", "\u2014", "."}
-)
+MARKERS = _ALWAYS_MISSING | _USUALLY_MISSING | {"none", "nil", "missing", "unknown", "-", "--", "\u2013", "\u2014", "."}
 
 
 def trimmed(cells: pa.Array) -> pa.Array:
@@ -36,16 +32,12 @@ def trimmed(cells: pa.Array) -> pa.Array:
 def is_numeric(numbers: np.ndarray, others: Collection[Any]) -> bool:
     """Whether a column with these numbers, and these other cells, is numeric with some mistakes in it."""
     share = len(numbers) / max(len(numbers) + len(others), 1)
-    return (
-        not len(others) or share >= 0.8 or (share >= 0.5 and len(np.unique(numbers)) > 2 * len(set(others)))
-    )
+    return not len(others) or share >= 0.8 or (share >= 0.5 and len(np.unique(numbers)) > 2 * len(set(others)))
 
 
 def stray_notice(name: str, rows: Sequence[Any], cells: Sequence[Any]) -> str:
     """Report cells that are not numbers in a numeric column."""
-    shown = ", ".join(
-        f"{str(cell)[:30]!r} in row {row}" for row, cell in zip(rows[:5], cells[:5], strict=True)
-    )
+    shown = ", ".join(f"{str(cell)[:30]!r} in row {row}" for row, cell in zip(rows[:5], cells[:5], strict=True))
     more = f" and {len(rows) - 5} more" if len(rows) > 5 else ""
     return (
         f"The column {name!r} holds numbers, but also {shown}{more}, read as missing. "
@@ -65,9 +57,7 @@ class TextColumn:
         self.words = {int(code): self.texts[code].as_py() for code in np.flatnonzero(~self.is_number)}
         declared = {value.casefold() for value in options.na_values}
         self.declared = [code for code, word in self.words.items() if word.casefold() in declared]
-        self.markers = {
-            code: word.casefold() for code, word in self.words.items() if word.casefold() in MARKERS
-        }
+        self.markers = {code: word.casefold() for code, word in self.words.items() if word.casefold() in MARKERS}
         self.stray = ~self.is_number
         self.stray[[*self.markers, *self.declared]] = False
         numbers = self.readings.point[self.codes][self.is_number[self.codes]]
@@ -89,9 +79,7 @@ class Typist:
         """Note a column's decimal mark and how it writes "missing"."""
         if column.numeric:
             self.marks |= column.readings.marks
-        self.markers |= {
-            word for word in column.markers.values() if column.numeric or word in _ALWAYS_MISSING
-        }
+        self.markers |= {word for word in column.markers.values() if column.numeric or word in _ALWAYS_MISSING}
 
     def values(self, column: TextColumn, *, labels: bool = False, real: Collection[str] = ()) -> Any:
         """The column as floats, or as a Categorical if it is text or `labels` asks. `real` are known label keys."""
@@ -104,11 +92,7 @@ class Typist:
 
     def _numbers(self, column: TextColumn) -> np.ndarray:
         readings = column.readings
-        numbers = (
-            readings.comma
-            if readings.ambiguous.any() and self._decimal_mark(column) == ","
-            else readings.point
-        )
+        numbers = readings.comma if readings.ambiguous.any() and self._decimal_mark(column) == "," else readings.point
         declared = read_numbers(pa.array(self.options.na_values, pa.string())).point
         return np.where(np.isin(numbers, declared), np.nan, numbers)
 
@@ -173,11 +157,13 @@ class Typist:
         n = int((column.codes == code).sum())
         if missing:
             self.notices.append(
-                f"{word!r} in {column.name!r} was read as missing ({n} rows). If it is a category, list it in {flag('not_missing')}."
+                f"{word!r} in {column.name!r} was read as missing ({n} rows). "
+                f"If it is a category, list it in {flag('not_missing')}."
             )
         elif key not in ("unknown", "none") or key in self.markers:
             self.notices.append(
-                f"{word!r} in {column.name!r} was read as a category ({n} rows). If it means missing, list it in {flag('na_values')}."
+                f"{word!r} in {column.name!r} was read as a category ({n} rows). "
+                f"If it means missing, list it in {flag('na_values')}."
             )
         return missing
 
@@ -185,8 +171,7 @@ class Typist:
         """Give labels that differ only in case their most frequent spelling."""
         spellings: dict[Any, Counter[Any]] = {}
         keys = [
-            label_key(label, fold=not self.options.match_case) if isinstance(label, str) else label
-            for label in labels
+            label_key(label, fold=not self.options.match_case) if isinstance(label, str) else label for label in labels
         ]
         for key, label, count in zip(keys, labels, counts.tolist(), strict=True):
             spellings.setdefault(key, Counter())[label] += count

@@ -35,9 +35,7 @@ def as_numbers(column: pd.Series, notices: list[str], *, always: bool = False) -
     if column.dtype.kind in "iuf":
         numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
     elif always or pd.api.types.infer_dtype(column) in _MAYBE_NUMBERS:
-        numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(
-            dtype=np.float64, na_value=np.nan
-        )
+        numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
     else:
         return None
     finite = np.isfinite(numbers)
@@ -50,16 +48,7 @@ def as_numbers(column: pd.Series, notices: list[str], *, always: bool = False) -
     return pd.Series(numbers, index=column.index, name=column.name, copy=False)
 
 
-_MAYBE_NUMBERS = (
-    "string",
-    "floating",
-    "integer",
-    "decimal",
-    "mixed",
-    "mixed-integer",
-    "mixed-integer-float",
-    "empty",
-)
+_MAYBE_NUMBERS = ("string", "floating", "integer", "decimal", "mixed", "mixed-integer", "mixed-integer-float", "empty")
 
 
 def plain(value: Any) -> Any:

@@ -19,14 +19,10 @@ def sort_options(**options: Any) -> tuple[Preparation, ReadOptions]:
     """Divide keywords between the preparation of the table and the reading of its file."""
     own = {field.name for field in dataclasses.fields(Preparation)} - {"notices", "na_values"}
     reading = ReadOptions.of({key: value for key, value in options.items() if key not in own})
-    return Preparation(
-        **{key: options[key] for key in own & set(options)}, na_values=reading.na_values
-    ), reading
+    return Preparation(**{key: options[key] for key in own & set(options)}, na_values=reading.na_values), reading
 
 
-def read_for(
-    preparation: Preparation, paths: dict[str, Any], options: ReadOptions
-) -> dict[str, pd.DataFrame | None]:
+def read_for(preparation: Preparation, paths: dict[str, Any], options: ReadOptions) -> dict[str, pd.DataFrame | None]:
     """Read each split's file, and the price file if there is one, adding their notices to `preparation`."""
     target = [] if preparation.target is None else [preparation.target]
     labels = [*as_tuple(preparation.categorical), *(target if preparation.kind == "classification" else [])]
@@ -34,11 +30,7 @@ def read_for(
     for split, path in paths.items():
         if isinstance(path, str | Path):
             frames[split], notices = read_table(
-                path,
-                options,
-                hints=target,
-                labels=dict.fromkeys(labels, ()),
-                unread=as_tuple(preparation.drop),
+                path, options, hints=target, labels=dict.fromkeys(labels, ()), unread=as_tuple(preparation.drop)
             )
             preparation.notices += (
                 notices if split == "train" else [f"{Path(path).name}: {notice}" for notice in notices]
@@ -57,11 +49,7 @@ def inspect_file(path: str | Path, **options: Any) -> dict[str, Any]:
     described: dict[str, Any] = {"n_rows": len(origin), "target": None, "kind": None}
     if outcome is not None:
         schema, _ = preparation.encode(columns, outcome, {"train": np.arange(len(origin))})
-        described |= {
-            "target": schema.target.name,
-            "kind": schema.target.kind,
-            "target_values": _values(outcome),
-        }
+        described |= {"target": schema.target.name, "kind": schema.target.kind, "target_values": _values(outcome)}
     if preparation.prices is not None:
         described["tests"] = [dataclasses.asdict(test) for test in preparation.price_list(columns).tests]
     features = [
@@ -82,10 +70,7 @@ def _values(column: pd.Series) -> dict[str, Any]:
         counts = (column if column.dtype == object else column.dropna().astype(int)).value_counts()
         return {
             "counts": dict(
-                sorted(
-                    ((str(label), int(n)) for label, n in counts.items()),
-                    key=lambda pair: (-pair[1], pair[0]),
-                )
+                sorted(((str(label), int(n)) for label, n in counts.items()), key=lambda pair: (-pair[1], pair[0]))
             )
         }
     return {key: float(column.agg(key)) if column.count() else None for key in ("min", "mean", "max")}

@@ -44,7 +44,8 @@ def build_grid(
     start = 0 if options.skip_rows is not None else _find_start(head, keys)
     if start:
         notices.append(
-            f"The table starts on line {head[start][0]}; what is above was skipped. To change that, set {flag('skip_rows')}."
+            f"The table starts on line {head[start][0]}; what is above was skipped. "
+            f"To change that, set {flag('skip_rows')}."
         )
     first, body = head[start][1], head[start + 1 :]
     check_size(columns=len(first))
@@ -64,13 +65,13 @@ def build_grid(
     ):
         first = ["", *first]  # R writes no name above its row names
     grid = _collect([" ".join(name.split()) for name in first], chain(body, rows), separator, notices)
-    return _drop_extras(grid, has_header, notices)
+    return _drop_extras(grid, bool(has_header), notices)
 
 
 def _find_start(head: list[Row], keys: set[str]) -> int:
     """The first row that holds an expected name, or else the first that is about as full as the table."""
     filled = [sum(map(bool, map(str.strip, cells))) for _, cells in head]
-    full = sorted(filled)[len(filled) * 3 // 4]
+    full = sorted(filled)[(len(filled) - 1) * 3 // 4]
     candidates = [
         index
         for index, (_, cells) in enumerate(head[:_MOST_TITLE_ROWS])
@@ -83,9 +84,12 @@ def _find_start(head: list[Row], keys: set[str]) -> int:
     if hinted:
         return max(hinted, key=lambda index: len(keys & set(map(name_key, head[index][1]))))
     # A sparse first row of data must not be mistaken for a title.
-    return next(
-        index for index, (_, cells) in enumerate(head) if index == candidates[0] or _mostly_numbers(cells)
-    )
+    rows, first = [cells for _, cells in head], candidates[0]
+    headed = _is_header(rows[first], rows[first + 1 :], keys)
+    for index, cells in enumerate(rows[:first]):
+        if _mostly_numbers(cells) or (not headed and _fits_columns(cells, rows[first:])):
+            return index
+    return first
 
 
 def _are_numbers(cells: Sequence[str]) -> np.ndarray:
@@ -97,6 +101,12 @@ def _are_numbers(cells: Sequence[str]) -> np.ndarray:
 def _mostly_numbers(cells: Sequence[str]) -> bool:
     numbers = _are_numbers(cells)
     return numbers.sum() > len(numbers) / 2
+
+
+def _fits_columns(cells: list[str], body: list[list[str]]) -> bool:
+    """Whether a row has a number, and has its numbers and its text where the rows of `body` have theirs."""
+    pairs = [pair for pair in zip(cells, zip_longest(*body, fillvalue=""), strict=False) if pair[0].strip()]
+    return _are_numbers(cells).any().item() and all(_mostly_numbers([a]) == _mostly_numbers(b) for a, b in pairs)
 
 
 def _is_header(first: list[str], body: list[list[str]], keys: set[str]) -> bool:
@@ -122,9 +132,7 @@ def _collect(names: list[str], rows: Iterator[Row], separator: str | None, notic
         lines += [line for line, _ in batch]
         check_size(rows=len(lines), columns=width)
         short += [line for line, cells in batch if 1 < len(cells) < width]
-        fitted = [
-            cells if len(cells) == width else _fit(line, cells, width, notices) for line, cells in batch
-        ]
+        fitted = [cells if len(cells) == width else _fit(line, cells, width, notices) for line, cells in batch]
         for chunk, cells in zip(chunks, zip(*fitted, strict=True), strict=True):
             chunk.append(trimmed(pa.array(cells, pa.string())))
     if not lines:
@@ -135,9 +143,7 @@ def _collect(names: list[str], rows: Iterator[Row], separator: str | None, notic
             f"which is missing. Write ? for a missing value, or set {flag('separator')}."
         )
     if short and names[-1]:
-        notices.append(
-            f"Line {listing(short, 5)} has fewer than {width} cells; the last ones count as missing."
-        )
+        notices.append(f"Line {listing(short, 5)} has fewer than {width} cells; the last ones count as missing.")
     columns = []
     while chunks:  # one at a time, so that the table is never in memory twice
         columns.append(pa.concat_arrays(chunks.pop(0)))
@@ -178,12 +184,8 @@ def _drop_extras(grid: Grid, has_header: bool, notices: list[str]) -> Grid:
         is_note = len(used) > 1 and sum(filled[index][row] for index in used) == 1 and " " in label
         if not (is_note or _TOTAL.fullmatch(label)) or pc.sum(pc.equal(columns[0], label)).as_py() > 1:
             break
-        notices.append(
-            f"Line {grid.lines[row]} ({label[:40]!r}) looks like a note or a total, and was skipped."
-        )
+        notices.append(f"Line {grid.lines[row]} ({label[:40]!r}) looks like a note or a total, and was skipped.")
         keep[row] = False
     if not keep.any():
         raise ValueError("The table has a header but no rows.")
-    return Grid(
-        names, columns if keep.all() else [column.filter(keep) for column in columns], grid.lines[keep]
-    )
+    return Grid(names, columns if keep.all() else [column.filter(keep) for column in columns], grid.lines[keep])

@@ -24,28 +24,17 @@ from generative import Rows
 def read_like(schema: Schema, path: str | Path, options: ReadOptions) -> Reading:
     """Read a file whose columns should be those of `schema`."""
     target = schema.target
-    categories = {feature.name: feature.categories for feature in schema.features} | {
-        target.name: target.classes
-    }
-    labels = {
-        name: set(map(label_key, known)) for name, known in categories.items() if known and known != (0, 1)
-    }
+    categories = {feature.name: feature.categories for feature in schema.features} | {target.name: target.classes}
+    labels = {name: set(map(label_key, known)) for name, known in categories.items() if known and known != (0, 1)}
     # Labels are matched to the model's own further on, exactly where that is possible.
     return read_table(path, dataclasses.replace(options, match_case=True), hints=[target.name], labels=labels)
 
 
-def encode_features(
-    schema: Schema, frame: Any, notices: list[str], *, optional: Collection[str] = ()
-) -> np.ndarray:
+def encode_features(schema: Schema, frame: Any, notices: list[str], *, optional: Collection[str] = ()) -> np.ndarray:
     """(n, n_features) values. A known or `optional` feature with no column is missing; other columns are ignored."""
     frame = named(frame, "The rows")
-    names, values = (
-        Names(frame.columns),
-        np.full((len(frame), len(schema.features)), np.nan, dtype=np.float32),
-    )
-    found = {
-        feature.name: names.find(feature.name) for feature in schema.features if feature.name not in optional
-    }
+    names, values = (Names(frame.columns), np.full((len(frame), len(schema.features)), np.nan, dtype=np.float32))
+    found = {feature.name: names.find(feature.name) for feature in schema.features if feature.name not in optional}
     known = {feature.name for feature in schema.known}
     if lacking := [name for name, column in found.items() if column is None and name not in known]:
         raise ValueError(f"The rows lack the column {listing(lacking)}, which the model may ask for.")
@@ -72,9 +61,7 @@ def task_of(schema: Schema, frame: pd.DataFrame, name: str, notices: list[str]) 
             f"No row has a value of {target.name!r} that the model knows. {' '.join(notices[-1:])}".strip()
         )
     if not labelled.all():
-        notices.append(
-            f"{(~labelled).sum()} of {len(labelled)} rows have no usable {target.name!r} and are left out."
-        )
+        notices.append(f"{(~labelled).sum()} of {len(labelled)} rows have no usable {target.name!r} and are left out.")
     targets = targets[labelled].astype(np.int64 if target.classes else np.float32)
     rows = Rows(encode_features(schema, frame[labelled], notices), targets)
     return Task(name, schema, rows, rows, rows, notices=tuple(notices))
@@ -86,7 +73,5 @@ def _encode(feature: Feature, column: pd.Series, notices: list[str]) -> np.ndarr
     codes, labels = pd.factorize(as_labels(column))
     indices = [find_label(label, feature.categories) for label in labels]
     if unseen := [label for label, index in zip(labels, indices, strict=True) if index is None]:
-        notices.append(
-            f"The model has never seen {listing(unseen, 5)} in {feature.name!r}, so it counts as missing."
-        )
+        notices.append(f"The model has never seen {listing(unseen, 5)} in {feature.name!r}, so it counts as missing.")
     return np.array([*indices, None], dtype=np.float32)[codes]

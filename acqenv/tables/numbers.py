@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 # ISO codes are spelled out: any three capitals would turn a code such as "ABC12" into a number.
-_CURRENCY = r"(?:(?:US|CA|AU|NZ|HK|[ACR])?\p{Sc}|USD|EUR|GBP|CAD|AUD|CHF|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|kr\.?|Fr\.|zł|Kč)"
+_CURRENCY = (
+    r"(?:(?:US|CA|AU|NZ|HK|[ACR])?\p{Sc}|USD|EUR|GBP|CAD|AUD|CHF|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|kr\.?|Fr\.|zł|Kč)"
+)
 _SPACES = r"[ \x{a0}\x{202f}\x{2009}]"
 _GAP = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"
 _PLAIN = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
@@ -69,9 +71,7 @@ def read_number(text: str) -> float:
 
 def _undress(cells: pa.Array) -> pa.Array:
     """Remove what surrounds the digits."""
-    if _matches(
-        cells, r"[\x{ff01}-\x{ff5e}]"
-    ).any():  # full-width forms; in general NFKC would turn 10² into 102
+    if _matches(cells, r"[\x{ff01}-\x{ff5e}]").any():  # full-width forms; in general NFKC would turn 10² into 102
         cells = pa.array([text.translate(_FULL_WIDTH) for text in cells.to_pylist()], pa.string())
     for pattern, replacement in (
         (r"^[\x{2212}\x{2013}]", "-"),

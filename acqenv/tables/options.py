@@ -73,9 +73,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         separator = {"tab": "\t", "\\t": "\t", "whitespace": " "}.get(self.separator or "", self.separator)
-        if separator is not None and (
-            not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n'
-        ):
+        if separator is not None and (not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n'):
             raise ValueError(f"separator must be one character, 'tab' or 'whitespace'; got {separator!r}.")
         object.__setattr__(self, "separator", separator)
         check_choice("decimal", self.decimal, (None, ".", ","))
@@ -89,9 +87,7 @@ class ReadOptions:
                 f"encoding={self.encoding!r} is not a known encoding, such as 'utf-8' or 'latin-1'."
             ) from None
         for name in ("na_values", "not_missing"):
-            object.__setattr__(
-                self, name, tuple(str(value).strip() for value in as_tuple(getattr(self, name)))
-            )
+            object.__setattr__(self, name, tuple(str(value).strip() for value in as_tuple(getattr(self, name))))
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:

@@ -49,17 +49,13 @@ class Preparation:
         rows = {split: np.flatnonzero(origin == index) for index, split in enumerate(given)}
         for split, members in rows.items():
             if len(members) < (least := _MIN_ROWS if split == "train" else 1):
-                raise ValueError(
-                    f"The {split} table needs at least {least} rows with a target; it has {len(members)}."
-                )
+                raise ValueError(f"The {split} table needs at least {least} rows with a target; it has {len(members)}.")
         return self.encode(columns, outcome, rows)
 
     def price_list(self, columns: Mapping[str, pd.Series]) -> PriceList:
         """The prices of the features that :meth:`typed` returned."""
         if not columns:
-            raise ValueError(
-                f"The table has no feature that can be used. {' '.join(self.notices[-3:])}".strip()
-            )
+            raise ValueError(f"The table has no feature that can be used. {' '.join(self.notices[-3:])}".strip())
         return PriceList.parse(self.prices, list(columns), ignore=self._left_out)
 
     def encode(
@@ -92,12 +88,9 @@ class Preparation:
         names = Names(parts[0].columns)
         target = None if self.target is None else names.require("target", self.target)
         dropped, forced = (
-            {names.require(key, name) for name in as_tuple(getattr(self, key))}
-            for key in ("drop", "categorical")
+            {names.require(key, name) for name in as_tuple(getattr(self, key))} for key in ("drop", "categorical")
         )
-        kept = (
-            set(names) if self.keep is True else {names.require("keep", name) for name in as_tuple(self.keep)}
-        )
+        kept = set(names) if self.keep is True else {names.require("keep", name) for name in as_tuple(self.keep)}
         kept |= forced
         priced = {names.find(name) for name in priced_names(self.prices)}
 
@@ -115,9 +108,7 @@ class Preparation:
             outcome = self._read_target(stacked(target), target in forced)
             if outcome.isna().any():
                 labelled = outcome.notna().to_numpy()
-                self.notices.append(
-                    f"{(~labelled).sum()} of {len(labelled)} rows have no {target!r} and are left out."
-                )
+                self.notices.append(f"{(~labelled).sum()} of {len(labelled)} rows have no {target!r} and are left out.")
             outcome = outcome[labelled]
         columns = {}
         for name in names:
@@ -140,25 +131,15 @@ class Preparation:
         """Floats for regression, labels for classification."""
         kind = self.kind or ("classification" if forced else None)
         if kind == "regression" and not is_mostly_numbers(column):
-            raise ValueError(
-                f"kind='regression' needs numbers, but the target {column.name!r} holds other values."
-            )
-        numbers = (
-            None
-            if kind == "classification"
-            else as_numbers(column, self.notices, always=kind == "regression")
-        )
+            raise ValueError(f"kind='regression' needs numbers, but the target {column.name!r} holds other values.")
+        numbers = None if kind == "classification" else as_numbers(column, self.notices, always=kind == "regression")
         column = column if numbers is None else numbers
         if (distinct := column.nunique()) < 2:
             problem = "has the same value in every row" if distinct else "is empty"
             raise ValueError(f"The target {column.name!r} {problem}, so there is nothing to predict.")
         if numbers is not None:
             whole = (numbers.dropna() % 1 == 0).all()
-            if (
-                kind == "regression"
-                or not whole
-                or distinct > min(_MAX_GUESSED_CLASSES, max(numbers.count() / 3, 2))
-            ):
+            if kind == "regression" or not whole or distinct > min(_MAX_GUESSED_CLASSES, max(numbers.count() / 3, 2)):
                 return numbers
         if distinct > max(_MAX_GUESSED_CLASSES, column.count() / 2):
             raise ValueError(
@@ -174,9 +155,7 @@ class Preparation:
             feature = Feature.fit_numeric(name, raw[train])
             return feature, feature.encode(raw)
         # With no value in the training rows there is nothing to fit, and the names alone leak nothing.
-        feature = Feature(
-            name, (0, 1) if raw.dtype != object else _distinct(raw[train], name) or _distinct(raw, name)
-        )
+        feature = Feature(name, (0, 1) if raw.dtype != object else _distinct(raw[train], name) or _distinct(raw, name))
         if not feature.categories:
             raise ValueError(f"The column {name!r} is empty. Drop it.")
         codes = feature.encode(raw)
@@ -195,9 +174,7 @@ class Preparation:
             return Target(name, low=float(labels[train].min()), span=float(np.ptp(labels[train])) or 1.0)
         classes = _distinct(labels, name)
         counts = np.bincount(Target(name, classes).encode(labels[train]), minlength=len(classes))
-        if self.keep is not True and (
-            rare := [label for label, n in zip(classes, counts, strict=True) if n < 3]
-        ):
+        if self.keep is not True and (rare := [label for label, n in zip(classes, counts, strict=True) if n < 3]):
             self.notices.append(
                 f"The class {listing(rare)} has fewer than 3 training rows, too few to learn. Is it a typo?"
             )
@@ -205,12 +182,8 @@ class Preparation:
             return Target(name, classes)
         if isinstance(weight, Mapping):
             if unknown := [label for label in weight if label not in classes]:
-                raise ValueError(
-                    f"class_weight names {listing(unknown)}, but the classes are {listing(classes)}."
-                )
-            weights = np.array(
-                [check_number(f"The weight of {label!r}", weight.get(label, 1)) for label in classes]
-            )
+                raise ValueError(f"class_weight names {listing(unknown)}, but the classes are {listing(classes)}.")
+            weights = np.array([check_number(f"The weight of {label!r}", weight.get(label, 1)) for label in classes])
             if not weights.all():
                 raise ValueError(f"Class weights must be above 0; got {dict(weight)}.")
         else:
@@ -222,7 +195,8 @@ class Preparation:
         for position, feature in enumerate(schema.features):
             if leaks(feature, schema.target, position, rows):
                 self.notices.append(
-                    f"The column {feature.name!r} all but equals the target {schema.target.name!r}, which may be a leak. "
+                    f"The column {feature.name!r} all but equals the target {schema.target.name!r}, "
+                    "which may be a leak. "
                     f"If it is not known before the target is, list it in {flag('drop')}."
                 )
 

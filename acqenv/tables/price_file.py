@@ -45,9 +45,7 @@ def _name_columns(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
     """Match the fields by name. The first two columns may have any name, and with no header all go by position."""
     columns = list(frame.columns)
     if len(columns) < 2:
-        raise ValueError(
-            f"A price file needs the columns feature and price, but its only column is {columns[0]!r}."
-        )
+        raise ValueError(f"A price file needs the columns feature and price, but its only column is {columns[0]!r}.")
     if columns[:2] == ["column1", "column2"]:
         notices[:] = [notice for notice in notices if "looks like data" not in notice]
         return frame.iloc[:, : len(_FIELDS)].set_axis(_FIELDS[: len(columns)], axis=1)
@@ -76,14 +74,10 @@ def _record(line: Any, row: dict[str, Any]) -> dict[str, Any]:
             record[field] = None
         elif value is not None:
             record[field] = (
-                str(value)
-                if field in _TEXT
-                else _amount(value, f"The {field} of {record['feature']!r} on line {line}")
+                str(value) if field in _TEXT else _amount(value, f"The {field} of {record['feature']!r} on line {line}")
             )
     if record["price"] is None:
-        raise ValueError(
-            f"The price of {record['feature']!r} on line {line} is empty. Write 0 for a known feature."
-        )
+        raise ValueError(f"The price of {record['feature']!r} on line {line} is empty. Write 0 for a known feature.")
     return record
 
 

@@ -65,9 +65,7 @@ def read_table(
     """
     path = Path(path).expanduser()
     if not path.is_file():
-        raise FileNotFoundError(
-            f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}."
-        )
+        raise FileNotFoundError(f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}.")
     notices: list[str] = []
     with about(path):
         grid, separator, nominal = _read_grid(path, options, hints, notices)

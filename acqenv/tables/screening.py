@@ -11,7 +11,8 @@ from acqenv.encoding import Feature, Target
 from generative import Rows
 
 _ID_WORD = re.compile(
-    r"(?i:(^|[\W_])(id|uid|uuid|guid|pid|pidnum|mrn|ssn|key)$|^(id[\W_]|(index|row|no\.?|nr\.?|#|unnamed: 0)$))|[a-z]I[Dd]$"
+    r"(?i:(^|[\W_])(id|uid|uuid|guid|pid|pidnum|mrn|ssn|key)$"
+    r"|^(id[\W_]|(index|row|no\.?|nr\.?|#|unnamed: 0)$))|[a-z]I[Dd]$"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -43,11 +44,7 @@ def why_unusable(name: str, column: pd.Series, *, priced: bool) -> str | None:
     if np.mean([bool(_DATE.fullmatch(value)) for value in sample]) >= 0.8:
         return "it holds dates or times"
     if many:
-        return (
-            "it looks like free text"
-            if np.mean([" " in value for value in sample]) > 0.5
-            else "it looks like an id"
-        )
+        return "it looks like free text" if np.mean([" " in value for value in sample]) > 0.5 else "it looks like an id"
     return None
 
 

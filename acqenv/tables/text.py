@@ -7,7 +7,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -27,7 +27,7 @@ _MARKS = {
 }
 
 
-def read_lines(path: Path, encoding: str | None, notices: list[str]) -> Iterator[str]:
+def read_lines(path: Path, encoding: str | None, notices: list[str]) -> Generator[str, None, None]:
     """The file's lines, decoded."""
     encoding = encoding or _find_encoding(path, notices)
     with path.open("rb") as file:
@@ -119,7 +119,8 @@ def split_lines(
 
 def _find_separator(sample: list[str], hints: Sequence[str]) -> str:
     """The one that reveals a hinted name, and then the one that gives most lines the same number of cells."""
-    keys, scores = {name_key(hint) for hint in hints}, {}
+    keys = {name_key(hint) for hint in hints}
+    scores: dict[str, tuple[float, ...]] = {}
     for separator in "\t;|, ":  # of equals the first wins, as commas and spaces also occur inside cells
         rows = []
         for line in filter(str.strip, sample):

@@ -39,9 +39,7 @@ def _check_unpacked_size(path: Path) -> None:
     """A sheet is loaded as a full rectangle, so one cell in a far corner counts as much as a huge table."""
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            raise ValueError(
-                "The file is a zip, but not an .xlsx workbook. Unpack it, or save it as .xlsx or CSV."
-            )
+            raise ValueError("The file is a zip, but not an .xlsx workbook. Unpack it, or save it as .xlsx or CSV.")
         check_size(size=sum(member.file_size for member in archive.infolist()), what="The unpacked workbook")
         for name in archive.namelist():
             rows = columns = 0
@@ -49,12 +47,8 @@ def _check_unpacked_size(path: Path) -> None:
                 tail = b""
                 while name.endswith(".xml") and (block := member.read(2**20)):
                     if cells := _FILLED_CELL.findall(tail + block):
-                        letters = max(
-                            {letters for letters, _ in cells}, key=lambda letters: (len(letters), letters)
-                        )
-                        columns = max(
-                            columns, sum((code - 64) * 26**i for i, code in enumerate(letters[::-1]))
-                        )
+                        letters = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
+                        columns = max(columns, sum((code - 64) * 26**i for i, code in enumerate(letters[::-1])))
                         rows = max(rows, *(int(row) for _, row in cells))
                         check_size(rows=rows, columns=columns, what="A sheet of the workbook")
                     tail = block[-200:]
@@ -64,9 +58,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, hints: Sequence[st
     names = book.sheet_names
     if wanted is not None:
         if wanted not in names:
-            raise ValueError(
-                f"The workbook has no sheet {wanted!r}, only {listing(names)}.{suggest(wanted, names)}"
-            )
+            raise ValueError(f"The workbook has no sheet {wanted!r}, only {listing(names)}.{suggest(wanted, names)}")
         names = [wanted]
     sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height and sheet.width]
     if not sheets:

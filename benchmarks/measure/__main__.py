@@ -16,9 +16,7 @@ MEASUREMENTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.measure",
-        epilog="\n".join(
-            f"{name:<10} {(run.__doc__ or '').splitlines()[0]}" for name, run in MEASUREMENTS.items()
-        ),
+        epilog="\n".join(f"{name:<10} {(run.__doc__ or '').splitlines()[0]}" for name, run in MEASUREMENTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("name", choices=MEASUREMENTS)
@@ -26,4 +24,4 @@ if __name__ == "__main__":
         "sources", nargs="*", help="for odin and sampling: tasks, each with any flags in one quoted string"
     )
     arguments = parser.parse_args()
-    MEASUREMENTS[arguments.name](*arguments.sources)  # type: ignore[operator]
+    MEASUREMENTS[arguments.name](*arguments.sources)

@@ -12,9 +12,7 @@ from typing import Any
 def run_python(*arguments: object) -> dict[str, Any]:
     """The JSON that a child prints, with its whole ``cpu_seconds`` and its ``peak_mb``. Needs Linux or macOS."""
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, env=environment
-    ) as child:
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, env=environment) as child:
         assert child.stdout is not None
         printed = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)

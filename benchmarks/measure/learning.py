@@ -23,30 +23,11 @@ def odin(*sources: str) -> None:
             with tempfile.TemporaryDirectory() as out:
                 runs.append(
                     run_python(
-                        "-m",
-                        "acqenv_cli",
-                        "train",
-                        *shlex.split(source),
-                        "--seed",
-                        seed,
-                        "--out",
-                        out,
-                        "--json",
+                        "-m", "acqenv_cli", "train", *shlex.split(source), "--seed", seed, "--out", out, "--json"
                     )
                 )
-        quality = (
-            f"MAE {_spread(runs, 'mae', 2)}"
-            if "mae" in runs[0]
-            else f"accuracy {_spread(runs, 'accuracy', 3)}"
-        )
-        digits = {
-            "auroc": 3,
-            "mean_spent": 2,
-            "mean_features": 2,
-            "mean_return": 3,
-            "cpu_seconds": 0,
-            "peak_mb": 0,
-        }
+        quality = f"MAE {_spread(runs, 'mae', 2)}" if "mae" in runs[0] else f"accuracy {_spread(runs, 'accuracy', 3)}"
+        digits = {"auroc": 3, "mean_spent": 2, "mean_features": 2, "mean_return": 3, "cpu_seconds": 0, "peak_mb": 0}
         row(source, quality, *(_spread(runs, key, n) if key in runs[0] else "" for key, n in digits.items()))
 
 
@@ -90,12 +71,7 @@ def sampling(*names: str) -> None:
                 "generator": acqenv.fit_generator(task, seed=seed),
             }
             for position, (labels, share) in enumerate(variants):
-                settings = {
-                    "total_timesteps": 300_000,
-                    "n_checks": 1,
-                    "labels": labels,
-                    "real_fraction": share,
-                }
+                settings = {"total_timesteps": 300_000, "n_checks": 1, "labels": labels, "real_fraction": share}
                 model = agents.train(task, seed=seed, settings=settings, progress=False, **models)
                 returns[position] += acqenv.evaluate(model, task, split="val")["mean_return"] / len(SEEDS)
         row(name, *(f"{value:.3f}" for value in returns))

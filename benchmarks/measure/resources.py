@@ -41,7 +41,8 @@ import acqenv
 acqenv.Task.from_file(sys.argv[1], "y")
 before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
 acqenv.Task.from_file(sys.argv[2], "y")
-print(json.dumps({"seconds": time.process_time() - start, "before_mb": before / (1e6 if sys.platform == "darwin" else 1e3 / 1.024)}))
+per_mb = 1e6 if sys.platform == "darwin" else 1e3 / 1.024
+print(json.dumps({"seconds": time.process_time() - start, "before_mb": before / per_mb}))
 """
 
 _WRITE = """
@@ -60,9 +61,7 @@ def latency() -> None:
         f"{np.median([run_python('-c', _START)['seconds'] for _ in range(5)]):.2f} s",
     )
     with tempfile.TemporaryDirectory() as out:
-        run_python(
-            "-m", "acqenv_cli", "train", "Cube", "--setting", "total_timesteps=200000", "--out", out, "--json"
-        )
+        run_python("-m", "acqenv_cli", "train", "Cube", "--setting", "total_timesteps=200000", "--out", out, "--json")
         live = run_python("-c", _LIVE, out)
     row("`Case.next()` on Cube, median", f"{live['median']:.2f} ms")
     row("`Case.next()` on Cube, 99th percentile", f"{live['p99']:.2f} ms")
@@ -79,13 +78,7 @@ def reading() -> None:
             seconds, before, peak = (
                 np.median([run[key] for run in runs]) for key in ("seconds", "before_mb", "peak_mb")
             )
-            row(
-                f"{n:,}",
-                f"{path.stat().st_size / 1e6:.0f}",
-                f"{seconds:.1f}",
-                f"{peak - before:.0f}",
-                f"{peak:.0f}",
-            )
+            row(f"{n:,}", f"{path.stat().st_size / 1e6:.0f}", f"{seconds:.1f}", f"{peak - before:.0f}", f"{peak:.0f}")
 
 
 def large() -> None:
@@ -127,6 +120,4 @@ def write_table(path: str, n: int) -> None:
     frame = pd.DataFrame(rng.normal(size=(n, 90))).add_prefix("x")
     frame = frame.join(pd.DataFrame(rng.choice(["north", "south", "east", "west"], (n, 10))).add_prefix("c"))
     score = frame["x3"] + frame["x40"] - frame["x77"] + 2 * (frame["c5"] == "east") + rng.normal(0, 0.5, n)
-    frame.mask(rng.random(frame.shape) < 0.05).assign(y=np.where(score > 0.5, "yes", "no")).to_csv(
-        path, index=False
-    )
+    frame.mask(rng.random(frame.shape) < 0.05).assign(y=np.where(score > 0.5, "yes", "no")).to_csv(path, index=False)

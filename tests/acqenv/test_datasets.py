@@ -51,9 +51,7 @@ def test_cube_is_the_documented_recipe(cube):
 
 def test_cube_ordered_has_three_noise_levels():
     task = acqenv.load_task("CubeOrdered", n_test=3000)
-    assert raw(task, task.test[task.test.targets == 2])[:, 2:5].std(axis=0) == pytest.approx(
-        [0.05, 0.3, 0.5], rel=0.12
-    )
+    assert raw(task, task.test[task.test.targets == 2])[:, 2:5].std(axis=0) == pytest.approx([0.05, 0.3, 0.5], rel=0.12)
 
 
 def test_the_context_points_at_the_block_with_the_signal():
@@ -79,9 +77,7 @@ def test_n_train_keeps_the_test_rows(cube, n_train, n_val):
 
 def test_missing_rate_blanks_training_and_validation_cells():
     task = acqenv.load_task("Cube", missing_rate=0.3)
-    assert [rows.present.mean() for rows in (task.train, task.val, task.test)] == pytest.approx(
-        [0.7, 0.7, 1], abs=0.01
-    )
+    assert [rows.present.mean() for rows in (task.train, task.val, task.test)] == pytest.approx([0.7, 0.7, 1], abs=0.01)
 
 
 @pytest.mark.parametrize(

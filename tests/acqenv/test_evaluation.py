@@ -8,9 +8,7 @@ from tests.helpers import ECG, MARKER, WARD, Counting, Script, by_hand, line_tas
 
 
 def test_scores_worked_by_hand(clinic):
-    scores = acqenv.evaluate(
-        Script(clinic, [MARKER, ECG]), clinic, predictor=Counting(clinic), cost_weight=0.01
-    )
+    scores = acqenv.evaluate(Script(clinic, [MARKER, ECG]), clinic, predictor=Counting(clinic), cost_weight=0.01)
     ill = (clinic.test.targets == 0).mean()
     loss = -(ill * np.log(0.8) + (1 - ill) * np.log(0.2))
     assert scores == pytest.approx(
@@ -36,9 +34,7 @@ def test_scores_equal_scikit_learns(cube):
     observed = np.zeros_like(cube.test.present)
     observed[:, [2, 4, 6]] = True
     p, y = acqenv.default_predictor(cube).predict(cube.test.values, observed), cube.test.targets
-    assert scores["balanced_accuracy"] == pytest.approx(
-        metrics.balanced_accuracy_score(y, p.argmax(axis=1)), abs=1e-3
-    )
+    assert scores["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(y, p.argmax(axis=1)), abs=1e-3)
     assert scores["auroc"] == pytest.approx(metrics.roc_auc_score(y, p, multi_class="ovr"), abs=1e-4)
     assert scores["mean_return"] == pytest.approx(np.log(p[np.arange(len(y)), y]).mean() - 0.15, abs=1e-3)
     assert scores["predictor"] == "the task's default pointnet"
@@ -48,9 +44,7 @@ def test_regression_errors_are_in_the_targets_units():
     task = line_task()
     scores = acqenv.evaluate(Script(task, []), task, predictor=Counting(task), split="val")
     errors = task.target.span * (task.val.targets - 0.4)
-    assert (scores["mae"], scores["rmse"]) == pytest.approx(
-        (np.abs(errors).mean(), np.sqrt((errors**2).mean()))
-    )
+    assert (scores["mae"], scores["rmse"]) == pytest.approx((np.abs(errors).mean(), np.sqrt((errors**2).mean())))
     assert scores["mae"] > 5
 
 
@@ -65,9 +59,9 @@ def test_the_mean_return_is_what_the_env_pays(clinic):
         while not done:
             observation, reward, done, *_ = env.step(policy.predict(observation)[0])
             total += reward
-    assert acqenv.evaluate(policy, clinic, predictor=Counting(clinic), **arguments)[
-        "mean_return"
-    ] == pytest.approx(total / 120)
+    assert acqenv.evaluate(policy, clinic, predictor=Counting(clinic), **arguments)["mean_return"] == pytest.approx(
+        total / 120
+    )
 
 
 def test_illegal_actions_are_counted_and_masks_go_to_policies_that_take_them(clinic):

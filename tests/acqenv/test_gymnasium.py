@@ -57,12 +57,7 @@ def test_every_id_passes_both_checkers_with_its_default_models(name):
 
 @pytest.mark.parametrize(
     "arguments",
-    [
-        {},
-        {"reward": None},
-        {"reward": "order", "budget": 5, "transitions": "pvae-stepwise"},
-        {"predictor": "pvae"},
-    ],
+    [{}, {"reward": None}, {"reward": "order", "budget": 5, "transitions": "pvae-stepwise"}, {"predictor": "pvae"}],
 )
 def test_cube_passes_both_checkers(arguments):
     check_both(gym.make(CUBE, **arguments))

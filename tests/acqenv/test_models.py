@@ -24,9 +24,7 @@ def test_the_shipped_predictor_is_close_to_the_true_posterior(cube):
 
 def test_the_shipped_vaes_samples_teach_a_classifier(cube):
     samples = acqenv.default_generator(cube).sample(20_000, np.random.default_rng(0))
-    classifier = MLPClassifier(
-        (128,), learning_rate_init=3e-3, early_stopping=True, n_iter_no_change=5, random_state=0
-    )
+    classifier = MLPClassifier((128,), learning_rate_init=3e-3, early_stopping=True, n_iter_no_change=5, random_state=0)
     assert classifier.fit(*samples).score(cube.test.values, cube.test.targets) >= 0.94
 
 
@@ -93,9 +91,7 @@ def fit(task, **_):
 defaults.fit_predictor = fit
 acqenv.default_predictor(acqenv.load_task("Cube", n_train=40))
 """
-    processes = [
-        subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) for _ in range(3)
-    ]
+    processes = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert sorted(process.communicate()[0] for process in processes) == ["", "", "trained\n"]
     assert [process.returncode for process in processes] == [0, 0, 0]
 
@@ -108,9 +104,7 @@ def test_a_scikit_learn_model_learns_to_read_partial_rows(clinic):
     assert not hasattr(predictor.estimator, "coef_")
     line = line_task()
     assert (
-        acqenv.evaluate(
-            Script(line, [0]), line, predictor=acqenv.SklearnPredictor(LinearRegression()).fit(line)
-        )["mae"]
+        acqenv.evaluate(Script(line, [0]), line, predictor=acqenv.SklearnPredictor(LinearRegression()).fit(line))["mae"]
         < 0.6
     )
 

@@ -29,17 +29,10 @@ def problems(draw):
     for name in NAMES:
         test = "t0" if name == "a" else draw(st.sampled_from(list(tests)))
         price, group = tests[test]
-        prices[name] = {
-            "price": float(price),
-            "test": test,
-            "fee_group": group,
-            "fee": float(fees.get(group, 0)),
-        }
+        prices[name] = {"price": float(price), "test": test, "fee_group": group, "fee": float(fees.get(group, 0))}
     rng = np.random.default_rng(draw(st.integers(0, 99)))
     frame = pd.DataFrame(rng.normal(size=(30, 5)), columns=NAMES).assign(e=list("xyz") * 10)
-    frame = frame.mask(rng.random((30, 5)) < 0.3).assign(
-        y=rng.permutation(30) % 2 * draw(st.sampled_from([1, 0.5]))
-    )
+    frame = frame.mask(rng.random((30, 5)) < 0.3).assign(y=rng.permutation(30) % 2 * draw(st.sampled_from([1, 0.5])))
     arguments = {
         "budget": draw(st.none() | CENTS.map(lambda amount: float(3 * amount)) | st.just((0.5, 6))),
         "allow_stop": draw(st.booleans()),
@@ -64,19 +57,9 @@ def test_the_bill_equals_prices_plus_fees_and_never_exceeds_the_budget(problem, 
             assert observation in env.observation_space and not truncated and info["action_mask"].any()
             steps += 1
         has = dict(zip(NAMES, task.train.present[row], strict=True))
-        tried = [
-            test
-            for test, bit in zip(task.tests, task.layout.split(observation).attempted, strict=True)
-            if bit
-        ]
-        paid = [
-            tests[t.name]
-            for t in tried
-            if arguments["missing"] == "charge" or any(has[f] for f in t.features)
-        ]
-        bill = sum(price for price, _ in paid) + sum(
-            fees[group] for group in {group for _, group in paid} - {None}
-        )
+        tried = [test for test, bit in zip(task.tests, task.layout.split(observation).attempted, strict=True) if bit]
+        paid = [tests[t.name] for t in tried if arguments["missing"] == "charge" or any(has[f] for f in t.features)]
+        bill = sum(price for price, _ in paid) + sum(fees[group] for group in {group for _, group in paid} - {None})
         assert info["spent"] == float(bill)
         assert info["n_acquired"] == sum(has[name] for test in tried for name in test.features)
         assert arguments["budget"] is None or info["spent"] <= np.max(arguments["budget"])
@@ -101,9 +84,7 @@ def test_hidden_values_and_the_label_never_leak(problem, seed):
         while not terminated:
             observation, _, terminated, _, info = env.step(rng.integers(env.action_space.n))
             assert ("target" in info) == terminated
-            seen.append(
-                (observation, {key: value for key, value in info.items() if key != "target"}, env.render())
-            )
+            seen.append((observation, {key: value for key, value in info.items() if key != "target"}, env.render()))
         return seen, task.layout.split(observation).observed > 0
 
     seen, observed = episode(task)
@@ -163,10 +144,7 @@ def test_shaped_and_terminal_returns_differ_by_the_starting_merit(problem, seed)
     task, _, _, arguments = problem
     returns = {}
     for reward in ("terminal", "shaped"):
-        env, rng = (
-            gym.make(TABULAR, **by_hand(task, **arguments | {"reward": reward})),
-            np.random.default_rng(seed),
-        )
+        env, rng = (gym.make(TABULAR, **by_hand(task, **arguments | {"reward": reward})), np.random.default_rng(seed))
         info, terminated, returns[reward] = env.reset(seed=seed)[1], False, 0
         while not terminated:
             _, earned, terminated, _, info = env.step(random_legal(info["action_mask"], rng))

@@ -19,9 +19,7 @@ def make(task, **arguments):
 def play(env, actions):
     """The rewards on the first whole row of the first class, or for regression on row 0."""
     task = env.unwrapped.task
-    row = (
-        np.argmax(task.train.present.all(axis=1) & (task.train.targets == 0)) if task.target.n_classes else 0
-    )
+    row = np.argmax(task.train.present.all(axis=1) & (task.train.targets == 0)) if task.target.n_classes else 0
     env.reset(options={"row": row})
     return [env.step(action)[1] for action in actions]
 
@@ -54,9 +52,7 @@ def test_regression_rewards_use_the_scaled_absolute_error():
     task = line_task()
     e0, e1, e2 = np.abs(task.train.targets[0] - np.array([0.4, 0.5, 0.6]))
     assert play(make(task), [0, 1, 3]) == pytest.approx([-0.01, -0.01, -e2], abs=1e-6)
-    assert play(make(task, reward="order"), [0, 1, 3]) == pytest.approx(
-        [e0 - e1, e0 - e2 - 0.01, 0], abs=1e-6
-    )
+    assert play(make(task, reward="order"), [0, 1, 3]) == pytest.approx([e0 - e1, e0 - e2 - 0.01, 0], abs=1e-6)
 
 
 def test_regression_log_likelihood_needs_log_prob():
@@ -84,11 +80,7 @@ def test_the_bare_env_pays_nothing(clinic):
 
 @pytest.mark.parametrize(
     ("wrapper", "name"),
-    [
-        (acqenv.TerminalReward, "terminal"),
-        (acqenv.ShapedReward, "shaped"),
-        (acqenv.OrderSensitiveReward, "order"),
-    ],
+    [(acqenv.TerminalReward, "terminal"), (acqenv.ShapedReward, "shaped"), (acqenv.OrderSensitiveReward, "order")],
 )
 def test_a_wrapper_replaces_the_default_reward_in_single_and_vector_envs(wrapper, name):
     task = line_task()
@@ -113,9 +105,7 @@ def test_a_step_is_frozen(clinic):
     play(env, [MARKER])
     step = env.unwrapped.last_step
     play(env, [ECG, STOP])
-    assert (step.price[0], step.predictions[0, 0], step.predictions_before[0, 0]) == pytest.approx(
-        (7.27, 0.6, 0.5)
-    )
+    assert (step.price[0], step.predictions[0, 0], step.predictions_before[0, 0]) == pytest.approx((7.27, 0.6, 0.5))
     with pytest.raises(ValueError, match="read-only"):
         step.after.values[0, 0] = 1
     with pytest.raises(AttributeError):

@@ -78,9 +78,7 @@ def test_illegal_stop_ends_the_episode_at_no_charge(clinic):
     assert (terminated, info["illegal_action"], info["spent"]) == (True, True, 1)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "action"), [({"illegal": "random"}, ECG), ({"allow_stop": False}, STOP)]
-)
+@pytest.mark.parametrize(("arguments", "action"), [({"illegal": "random"}, ECG), ({"allow_stop": False}, STOP)])
 def test_an_illegal_action_can_buy_a_random_legal_test(clinic, arguments, action):
     env, *_ = start(clinic, budget=10, **arguments)
     bought = set()

@@ -17,9 +17,7 @@ def test_splits_are_stratified_and_share_no_row():
     splits = (task.train, task.val, task.test)
     assert [len(rows) for rows in splits] == [600, 200, 200]
     assert [rows.targets.sum() for rows in splits] == pytest.approx([30, 10, 10], abs=1)
-    assert sorted(task.features[0].decode(v) for rows in splits for v in rows.values[:, 0]) == list(
-        range(1000)
-    )
+    assert sorted(task.features[0].decode(v) for rows in splits for v in rows.values[:, 0]) == list(range(1000))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -100,9 +98,7 @@ def test_balanced_weights_make_the_classes_count_alike():
     task = clinic_task(class_weight="balanced")
     shares = np.bincount(task.train.targets) / len(task.train)
     np.testing.assert_allclose(task.target.class_weights * shares, 0.5)
-    assert clinic_task(class_weight={"ill": 9}).target.decide(
-        np.array([[0.2, 0.8], [0.05, 0.95]])
-    ).tolist() == [0, 1]
+    assert clinic_task(class_weight={"ill": 9}).target.decide(np.array([[0.2, 0.8], [0.05, 0.95]])).tolist() == [0, 1]
 
 
 def test_by_default_everything_costs_half_the_blind_loss(clinic, cube):
@@ -146,9 +142,7 @@ def test_panels_fees_and_known_features(clinic):
 
 
 def test_a_price_table_in_any_order_equals_the_mapping(clinic):
-    rows = [
-        {"feature": name, **(p if isinstance(p, dict) else {"price": p})} for name, p in CLINIC_PRICES.items()
-    ]
+    rows = [{"feature": name, **(p if isinstance(p, dict) else {"price": p})} for name, p in CLINIC_PRICES.items()]
     assert Task.from_frame(clinic_frame(), "state", prices=pd.DataFrame(rows[::-1])).prices == clinic.prices
 
 

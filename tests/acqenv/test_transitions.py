@@ -33,9 +33,7 @@ def test_real_fraction_mixes_in_training_rows_and_the_default_is_mostly_sampled(
     assert share_from(cube.train, whole_rows(cube)[0]) < 0.6
 
 
-@pytest.mark.parametrize(
-    ("split", "transitions"), [("train", "data"), ("val", "pvae"), ("test", "pvae-stepwise")]
-)
+@pytest.mark.parametrize(("split", "transitions"), [("train", "data"), ("val", "pvae"), ("test", "pvae-stepwise")])
 def test_real_rows_are_replayed(cube, split, transitions):
     assert share_from(cube.rows(split), whole_rows(cube, 50, split=split, transitions=transitions)[0]) == 1
 
@@ -64,12 +62,7 @@ def test_sampled_rows_fail_as_often_as_real_ones_whatever_their_label():
 
 def test_predictor_labels_are_drawn_from_its_probabilities(clinic):
     y = whole_rows(
-        clinic,
-        1000,
-        predictor=Counting(clinic),
-        generator=Resampling(clinic),
-        real_fraction=0,
-        labels="predictor",
+        clinic, 1000, predictor=Counting(clinic), generator=Resampling(clinic), real_fraction=0, labels="predictor"
     )[2]
     assert (y == 0).mean() == pytest.approx(0.9, abs=0.03)
 

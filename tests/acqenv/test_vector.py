@@ -27,9 +27,7 @@ def assert_same_info(found, expected):
 def test_each_autoreset_mode_matches_gymnasiums_own_vector_env(mode, reward):
     arguments = {"reward": reward, "budget": (1, 4), "cost_weight": 0.05}
     ours = gym.make_vec(CUBE, 4, autoreset_mode=mode, **arguments)
-    theirs = gym.make_vec(
-        CUBE, 4, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode}, **arguments
-    )
+    theirs = gym.make_vec(CUBE, 4, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode}, **arguments)
     assert ours.autoreset_mode is mode and ours.observation_space == theirs.observation_space
     rng = np.random.default_rng(0)
     np.testing.assert_equal(ours.reset(seed=[5, 6, 7, 8]), theirs.reset(seed=[5, 6, 7, 8]))
@@ -40,16 +38,12 @@ def test_each_autoreset_mode_matches_gymnasiums_own_vector_env(mode, reward):
             np.testing.assert_allclose(one, other, atol=1e-4)
         assert_same_info(found[4], expected[4])
         if mode is AutoresetMode.DISABLED and found[2].any():
-            np.testing.assert_equal(
-                *(envs.reset(options={"reset_mask": found[2]}) for envs in (ours, theirs))
-            )
+            np.testing.assert_equal(*(envs.reset(options={"reset_mask": found[2]}) for envs in (ours, theirs)))
 
 
 def test_the_default_is_next_step_and_metadata_is_per_instance():
     first, second = gym.make_vec(CUBE, 2), gym.make_vec(CUBE, 2, autoreset_mode="SameStep")
-    assert (
-        first.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP is not second.metadata["autoreset_mode"]
-    )
+    assert first.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP is not second.metadata["autoreset_mode"]
     assert first.metadata is not acqenv.AcquisitionVectorEnv.metadata
 
 

@@ -16,7 +16,8 @@ FAST = [
     f"--setting={setting}"
     for setting in ("total_timesteps=256", "n_envs=8", "predictor.max_steps=60", "vae.max_steps=10")
 ]
-PRICES = "feature,price,test,fee_group,fee\nage,0\nmarker,5.17,,blood,2.10\nsugar,3.10,,blood,2.10\npulse,20,ecg\nrhythm,20,ecg\nward,1\n"
+PRICES = "feature,price,test,fee_group,fee\nage,0\nmarker,5.17,,blood,2.10\nsugar,3.10,,blood,2.10\n"
+PRICES += "pulse,20,ecg\nrhythm,20,ecg\nward,1\n"
 
 
 @pytest.fixture
@@ -41,7 +42,8 @@ def saved(clinic_model, tmp_path):
 
 
 def test_help_needs_no_heavy_import():
-    code = "import sys, acqenv_cli; acqenv_cli.main(['train', '--help']); print(sorted({'torch', 'pandas', 'gymnasium'} & set(sys.modules)))"
+    code = "import sys, acqenv_cli; acqenv_cli.main(['train', '--help']);"
+    code += "print(sorted({'torch', 'pandas', 'gymnasium'} & set(sys.modules)))"
     printed = run_python(code)
     assert "--prices FILE" in printed and printed.endswith("[]")
 
@@ -54,15 +56,7 @@ def test_list(run):
 
 def test_train_prints_a_summary_and_evaluate_repeats_its_figures(run):
     out, err = run(
-        "train",
-        "Cube",
-        "--task-option",
-        "n_train=64",
-        "--task-option",
-        "n_test=200",
-        "--budget",
-        "1:3",
-        *FAST,
+        "train", "Cube", "--task-option", "n_train=64", "--task-option", "n_test=200", "--budget", "1:3", *FAST
     )
     assert (
         all(text in out for text in ("buy nothing", "this policy", "buy everything", "Examples", "truth"))
@@ -106,9 +100,7 @@ def test_inspect_shows_users_text_as_text(run):
     clinic_frame().rename(columns={"age": "[red]age\x1b[2J"}).assign(site=1).to_csv("odd.csv", index=False)
     out = run("inspect", "odd.csv", "--target", "state")[0]
     assert "[red]age\\x1b[2J" in out and "\x1b" not in out and "notice: The column 'site'" in out
-    found = run(
-        "inspect", "patients.csv", "--target", "state", "--prices", "prices.csv", "--drop", "ward", "--json"
-    )[0]
+    found = run("inspect", "patients.csv", "--target", "state", "--prices", "prices.csv", "--drop", "ward", "--json")[0]
     assert [feature["type"] for feature in found["features"]] == ["numeric"] * 4 + ["categorical"] and len(
         found["tests"]
     ) == 3
@@ -178,6 +170,4 @@ def test_real_files_train_from_the_command_line(run, name, flags, key, low, high
         pytest.skip(f"needs {name} under ACQENV_DATA")
     scores = run("train", path, *flags.split(), "--json")[0]
     assert low <= scores[key] <= high and np.isfinite(scores["mean_return"])
-    assert scores.get("balanced_accuracy", 1) > 0.62 or any(
-        "majority class" in notice for notice in scores["notices"]
-    )
+    assert scores.get("balanced_accuracy", 1) > 0.62 or any("majority class" in notice for notice in scores["notices"])

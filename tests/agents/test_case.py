@@ -49,12 +49,7 @@ def test_a_case_worked_by_hand(scripted):
     case.tell({"Pulse": "71,5", "rhythm": " REGULAR"})
     assert (case.prediction, case.probabilities["ill"]) == ("ill", pytest.approx(0.7))
     case.tell({"ward": "east"})
-    assert (case.next(), case.done, case.spent, case.order) == (
-        None,
-        True,
-        28.27,
-        ["marker", "sugar", "ecg", "ward"],
-    )
+    assert (case.next(), case.done, case.spent, case.order) == (None, True, 28.27, ["marker", "sugar", "ecg", "ward"])
     assert case.values == {"age": 61, "marker": None, "pulse": 71.5, "rhythm": "regular", "ward": "east"}
     with pytest.raises(ValueError, match="finished"):
         case.skip()
@@ -165,9 +160,7 @@ def test_a_foreign_or_spoiled_case_is_refused(scripted):
 def test_live_cases_acquire_and_sources_agree(clinic, missing):
     model = agents.train(clinic, budget=26, missing=missing, allow_stop=False, settings=TINY, progress=False)
     gone = [["sugar"] if missing == "unavailable" and np.isnan(sugar) else [] for sugar in NEW["sugar"]]
-    cases = [
-        play(model, row, unavailable=tests) for (_, row), tests in zip(NEW.iterrows(), gone, strict=True)
-    ]
+    cases = [play(model, row, unavailable=tests) for (_, row), tests in zip(NEW.iterrows(), gone, strict=True)]
     for trace in (
         model.acquire(NEW),
         model.acquire(NEW.drop(columns="ward"), sources={"ward": lambda row: NEW["ward"][row.name]}),
@@ -175,9 +168,7 @@ def test_live_cases_acquire_and_sources_agree(clinic, missing):
         assert trace.order == [case.order for case in cases]
         assert trace.spent.tolist() == [case.spent for case in cases]
         assert trace.predictions.tolist() == [case.prediction for case in cases]
-        np.testing.assert_allclose(
-            trace.probabilities, [[*case.probabilities.values()] for case in cases], atol=1e-5
-        )
+        np.testing.assert_allclose(trace.probabilities, [[*case.probabilities.values()] for case in cases], atol=1e-5)
 
 
 def test_acquire_agrees_with_evaluate_on_raw_rows(clinic):
@@ -194,9 +185,7 @@ def test_regression_answers_are_in_the_targets_units():
     model = agents.Acquirer.from_policy(task, Script(task, []), Counting(task))
     expected = task.target.low + 0.4 * task.target.span
     assert (model.start().prediction, model.start().probabilities) == (pytest.approx(expected), None)
-    assert model.acquire(pd.DataFrame({"a": [0], "b": [0], "c": [0]})).predictions == pytest.approx(
-        [expected]
-    )
+    assert model.acquire(pd.DataFrame({"a": [0], "b": [0], "c": [0]})).predictions == pytest.approx([expected])
 
 
 def test_a_paid_source_is_called_only_when_bought(clinic):
@@ -209,11 +198,7 @@ def test_a_paid_source_is_called_only_when_bought(clinic):
         "ecg": source("ecg", {"pulse": 60, "rhythm": None})
     }
     trace = model.acquire(pd.DataFrame({"id": ["p", "q"], "age": [30, 40]}), sources=sources)
-    assert calls == [("ecg", "p"), ("ecg", "q")] and trace.cases[1].values == {
-        "age": 40,
-        "pulse": 60,
-        "rhythm": None,
-    }
+    assert calls == [("ecg", "p"), ("ecg", "q")] and trace.cases[1].values == {"age": 40, "pulse": 60, "rhythm": None}
 
 
 def test_a_failing_source_loses_nothing_that_was_paid_for(scripted):

@@ -27,9 +27,7 @@ def test_a_classifier_takes_a_frame_with_text_gaps_and_prices():
     frame = clinic_frame()
     X, y = frame.drop(columns="state"), frame["state"].map({"ill": "ill", "well": "Well"})
     model = clone(
-        AcquisitionClassifier(
-            "odin-model-free", prices=CLINIC_PRICES, budget=8, settings=SHORT, random_state=0
-        )
+        AcquisitionClassifier("odin-model-free", prices=CLINIC_PRICES, budget=8, settings=SHORT, random_state=0)
     )
     assert model.fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.95
     assert model.classes_.tolist() == ["Well", "ill"] and list(model.feature_names_in_) == list(X)
@@ -41,9 +39,7 @@ def test_a_classifier_takes_a_frame_with_text_gaps_and_prices():
 
 def test_a_regressor_cross_validates_in_a_pipeline():
     X = np.random.default_rng(0).normal(size=(300, 3))
-    model = AcquisitionRegressor(
-        "odin-model-free", prices=[1, 1, 5], budget=1, settings=SHORT, random_state=0
-    )
+    model = AcquisitionRegressor("odin-model-free", prices=[1, 1, 5], budget=1, settings=SHORT, random_state=0)
     assert cross_val_score(make_pipeline(StandardScaler(), model), X, 50 + 9 * X[:, 1], cv=2).min() > 0.9
 
 
@@ -61,8 +57,8 @@ def test_forty_awkward_rows_train_without_nan(kind):
         }
     )
     y = [2] + [0] * 36 + [1] * 3 if kind is AcquisitionClassifier else [1e9, *rng.random(39)]
-    model = kind(
-        settings={**TINY, "predictor": {"max_steps": 100}, "vae": {"max_steps": 100}}, random_state=0
-    ).fit(X, y)
+    model = kind(settings={**TINY, "predictor": {"max_steps": 100}, "vae": {"max_steps": 100}}, random_state=0).fit(
+        X, y
+    )
     assert np.isfinite(model.predict_proba(X) if kind is AcquisitionClassifier else model.predict(X)).all()
     assert np.isfinite(model.model_.start().prediction)

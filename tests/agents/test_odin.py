@@ -10,17 +10,7 @@ import agents
 from agents.checkpoint import Validation
 from agents.run import Run
 from generative import Monitor, Rows
-from tests.helpers import (
-    MARKER,
-    QUICK,
-    TINY,
-    Counting,
-    Resampling,
-    Script,
-    barely_trained,
-    line_task,
-    need_data,
-)
+from tests.helpers import MARKER, QUICK, TINY, Counting, Resampling, Script, barely_trained, line_task, need_data
 
 pytestmark = barely_trained
 
@@ -44,9 +34,7 @@ def test_model_free_finds_the_planted_feature_of_a_regression_within_a_budget():
 
 
 def test_the_order_reward_puts_the_best_test_first(clinic):
-    model = agents.train(
-        clinic, "odin-model-free", cost_weight=0, reward="order", settings=QUICK, progress=False
-    )
+    model = agents.train(clinic, "odin-model-free", cost_weight=0, reward="order", settings=QUICK, progress=False)
     state = model.replay(clinic.test.values).state
     assert (state.position[:, MARKER] == 1).mean() > 0.95 and state.attempted.mean() > 0.9
 
@@ -103,9 +91,7 @@ def test_only_model_based_training_uses_the_generator(clinic):
 
     for agent, used in (("odin-model-free", False), ("odin", True)):
         generator, predictor = Watched(clinic), Counting(clinic)
-        model = agents.train(
-            clinic, agent, generator=generator, predictor=predictor, settings=TINY, progress=False
-        )
+        model = agents.train(clinic, agent, generator=generator, predictor=predictor, settings=TINY, progress=False)
         assert bool(generator.calls) == used and model.predictor is predictor
 
 
@@ -120,11 +106,7 @@ def test_the_paper_preset_has_the_papers_sizes(clinic):
 def test_a_policy_that_buys_nothing_is_reported(clinic):
     with pytest.warns(UserWarning, match="buys nothing.*cost weight of 5"):
         agents.train(
-            clinic,
-            "odin-model-free",
-            cost_weight=5,
-            settings={**QUICK, "total_timesteps": 8000},
-            progress=False,
+            clinic, "odin-model-free", cost_weight=5, settings={**QUICK, "total_timesteps": 8000}, progress=False
         )
     with pytest.warns(UserWarning, match="cheapest test, which costs 1"):
         agents.train(clinic, budget=0.5, settings=TINY, progress=False)
@@ -132,9 +114,9 @@ def test_a_policy_that_buys_nothing_is_reported(clinic):
 
 def test_evaluation_uses_the_trained_budget_unless_told_otherwise(clinic):
     model = agents.Acquirer.from_policy(clinic, Script(clinic, range(4)), Counting(clinic), budget=8)
-    assert [
-        acqenv.evaluate(model, clinic, budget=cap)["mean_spent"] for cap in (None, 1, math.inf)
-    ] == pytest.approx([7.27, 1, 31.37])
+    assert [acqenv.evaluate(model, clinic, budget=cap)["mean_spent"] for cap in (None, 1, math.inf)] == pytest.approx(
+        [7.27, 1, 31.37]
+    )
     with pytest.raises(ValueError, match="another encoding"):
         acqenv.evaluate(model, line_task())
 

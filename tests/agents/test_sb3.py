@@ -25,10 +25,7 @@ def test_the_adapter_keeps_the_vec_env_contract():
     first = venv.reset()
     observations, rewards, dones, infos = venv.step(np.array([20, 1, 2]))
     assert dones.tolist() == [True, False, False] and observations[0].tolist() == first[0].tolist()
-    assert (
-        infos[0]["episode"]["r"] == rewards[0] < 0
-        and infos[0]["terminal_observation"].shape == first[0].shape
-    )
+    assert infos[0]["episode"]["r"] == rewards[0] < 0 and infos[0]["terminal_observation"].shape == first[0].shape
     assert len({id(info) for info in infos}) == 3 and "target" not in infos[1]
     assert [mask.sum() for mask in venv.env_method("action_masks")] == [21, 20, 20]
     assert len(venv.env_method("action_masks", indices=[1])) == 1
@@ -61,9 +58,7 @@ def test_sb3s_own_make_vec_env_takes_a_reward_through_env_kwargs():
     venv = env_util.make_vec_env(CUBE, 2, seed=0, env_kwargs={"reward": "order"})
     venv.reset()
     reward = venv.step(np.array([3, 3]))[1]
-    assert reward[0] > 0 and venv.step(np.array([20, 20]))[3][0]["episode"]["r"] == pytest.approx(
-        reward[0], abs=1e-5
-    )
+    assert reward[0] > 0 and venv.step(np.array([20, 20]))[3][0]["episode"]["r"] == pytest.approx(reward[0], abs=1e-5)
 
 
 @pytest.mark.parametrize("shared", [True, False])
@@ -109,9 +104,7 @@ def test_vec_normalize_is_detected(cube):
     with pytest.raises(ValueError, match="norm_obs=False"):
         PPO(agents.MaskedPolicy, VecNormalize(agents.make_vec_env(CUBE, 4)), **SHORT).learn(32)
     with pytest.raises(ValueError, match="norm_obs=False"):
-        agents.Acquirer.from_policy(
-            cube, PPO("MlpPolicy", VecNormalize(agents.make_vec_env(CUBE, 4)), **SHORT)
-        )
+        agents.Acquirer.from_policy(cube, PPO("MlpPolicy", VecNormalize(agents.make_vec_env(CUBE, 4)), **SHORT))
 
 
 def test_another_env_is_refused():
@@ -129,8 +122,7 @@ model = sb3.PPO.load(sys.argv[1])
 print(type(model.policy).__module__, model.predict(gym.make("{CUBE}").reset()[0], deterministic=True)[0])
 """
     assert (
-        run_python(code, tmp_path / "ppo")
-        == f"agents.networks {model.predict(venv.reset()[0], deterministic=True)[0]}"
+        run_python(code, tmp_path / "ppo") == f"agents.networks {model.predict(venv.reset()[0], deterministic=True)[0]}"
     )
 
 
@@ -141,11 +133,7 @@ print(type(model.policy).__module__, model.predict(gym.make("{CUBE}").reset()[0]
         (PPO, agents.MaskedPolicy, {**SHORT, "policy_kwargs": POINT_NET}),
         (MaskablePPO, "MlpPolicy", SHORT),
         (A2C, "MlpPolicy", {"seed": 0}),
-        (
-            DQN,
-            "MlpPolicy",
-            {"buffer_size": 500, "learning_starts": 16, "seed": 0, "policy_kwargs": POINT_NET},
-        ),
+        (DQN, "MlpPolicy", {"buffer_size": 500, "learning_starts": 16, "seed": 0, "policy_kwargs": POINT_NET}),
     ],
 )
 def test_stock_agents_train_and_once_wrapped_act_legally_and_save(algorithm, policy, options, cube, tmp_path):

@@ -26,9 +26,7 @@ def test_a_loaded_model_scores_the_same(clinic, clinic_model, saved):
 
 @barely_trained
 def test_the_rules_and_a_vae_predictor_are_saved(clinic, tmp_path):
-    model = agents.train(
-        clinic, budget=(2, 9), missing="refund", predictor="pvae", settings=TINY, progress=False
-    )
+    model = agents.train(clinic, budget=(2, 9), missing="refund", predictor="pvae", settings=TINY, progress=False)
     model.save(tmp_path)
     loaded = agents.load(tmp_path)
     assert (loaded.budget, loaded.missing, loaded.predictor.name) == ((2, 9), "refund", "pvae")
@@ -42,10 +40,7 @@ def test_a_users_own_parts_are_handed_in_again(clinic, tmp_path):
         agents.load(tmp_path)
     with pytest.raises(ValueError, match="own policy"):
         agents.load(tmp_path, predictor=predictor)
-    assert (
-        acqenv.evaluate(agents.load(tmp_path, predictor=predictor, policy=policy), clinic)["mean_features"]
-        == 1
-    )
+    assert acqenv.evaluate(agents.load(tmp_path, predictor=predictor, policy=policy), clinic)["mean_features"] == 1
 
 
 def test_saving_again_replaces_the_model_and_keeps_other_files(clinic, saved):
@@ -64,9 +59,7 @@ def test_a_folder_of_something_else_is_never_replaced(clinic_model, tmp_path, na
 
 
 @barely_trained
-def test_a_save_that_dies_at_any_step_leaves_a_whole_model(
-    clinic, clinic_model, saved, tmp_path, monkeypatch
-):
+def test_a_save_that_dies_at_any_step_leaves_a_whole_model(clinic, clinic_model, saved, tmp_path, monkeypatch):
     newer = agents.train(clinic, settings=TINY, progress=False)
     old, new = (acqenv.evaluate(model, clinic) for model in (clinic_model, newer))
     found = []

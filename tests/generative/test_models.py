@@ -16,12 +16,7 @@ def planted(n, seed):
     rng = np.random.default_rng(seed)
     y, shared = rng.integers(2, size=n), rng.normal(size=n)
     values = np.column_stack(
-        [
-            rng.normal(2 * y - 1, 0.3),
-            shared,
-            np.where(y, 2, rng.integers(2, size=n)),
-            shared + rng.normal(0, 0.1, n),
-        ]
+        [rng.normal(2 * y - 1, 0.3), shared, np.where(y, 2, rng.integers(2, size=n)), shared + rng.normal(0, 0.1, n)]
     )
     return Rows(np.where(rng.random(values.shape) < 0.2, np.nan, values), y)
 
@@ -58,9 +53,7 @@ def test_predictions_follow_the_planted_evidence(model):
 
 def test_log_prob_agrees_with_predict(model):
     chosen = model.predict(VAL.values, VAL.present)[np.arange(len(VAL)), VAL.targets]
-    np.testing.assert_allclose(
-        np.exp(model.log_prob(VAL.values, VAL.present, VAL.targets)), chosen, atol=1e-5
-    )
+    np.testing.assert_allclose(np.exp(model.log_prob(VAL.values, VAL.present, VAL.targets)), chosen, atol=1e-5)
 
 
 @pytest.mark.parametrize("hidden", [np.nan, np.inf, 1e30, -7])
@@ -117,9 +110,7 @@ def test_a_saved_model_loads_with_the_same_predictions(model, tmp_path):
     model.save(tmp_path / "model")
     loaded = type(model).load(tmp_path / "model")
     assert loaded.settings == model.settings
-    np.testing.assert_array_equal(
-        loaded.predict(VAL.values, VAL.present), model.predict(VAL.values, VAL.present)
-    )
+    np.testing.assert_array_equal(loaded.predict(VAL.values, VAL.present), model.predict(VAL.values, VAL.present))
     assert copy.deepcopy(loaded) is loaded
 
 
@@ -168,9 +159,7 @@ def test_fit_names_a_bad_argument(change, message):
         PartialVAE.fit(TRAIN, VAL, **{**SHAPE, **change})
 
 
-@pytest.mark.parametrize(
-    "change", [{"max_steps": 0}, {"hidden": 5}, {"learning_rate": "fast"}, {"target_prior": 1}]
-)
+@pytest.mark.parametrize("change", [{"max_steps": 0}, {"hidden": 5}, {"learning_rate": "fast"}, {"target_prior": 1}])
 def test_settings_name_a_bad_value(change):
     with pytest.raises(ValueError, match=next(iter(change))):
         VAESettings(**change)

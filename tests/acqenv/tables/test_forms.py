@@ -118,9 +118,7 @@ FORMS = {
     "xlsx with a title, an offset and a note sheet": lambda rows: workbook(
         rows, [["Clinic"], []], left=2, sheets=["notes"]
     ),
-    "xlsx with numbers as text": lambda rows: workbook(
-        [[v if v is None else str(v) for v in row] for row in rows]
-    ),
+    "xlsx with numbers as text": lambda rows: workbook([[v if v is None else str(v) for v in row] for row in rows]),
     "parquet": lambda rows: frame(rows).to_parquet(),
     "arff": arff,
 }
@@ -173,9 +171,18 @@ def test_prices(form, clean, tmp_path):
 def test_no_header_loses_no_row(form, clean, tmp_path):
     task = Task.from_file(write(tmp_path / "data", FORMS[form](DATA[1:])), "column5")
     assert essence(task)[1] == essence(clean)[1]
-    task = Task.from_frame(frame(DATA), "sick", prices=frame(PRICES))
+
+
+@pytest.mark.parametrize("form", ["crlf", "whitespace", "decimal commas", "xlsx"])
+def test_a_price_file_with_no_header_loses_no_row(form, clean, tmp_path):
     prices = write(tmp_path / "prices", FORMS[form](PRICES[1:]))
-    assert Task.from_file(write(tmp_path / "data", text(DATA)), "sick", prices=prices).prices == task.prices
+    assert Task.from_file(write(tmp_path / "data", text(DATA)), "sick", prices=prices).prices == clean.prices
+
+
+def test_a_title_that_looks_like_a_price_is_refused_with_its_line(tmp_path):
+    prices = write(tmp_path / "prices", FORMS["title rows"](PRICES[1:]))
+    with pytest.raises(ValueError, match="'Printed on:' on line 2"):
+        Task.from_file(write(tmp_path / "data", text(DATA)), "sick", prices=prices)
 
 
 @pytest.mark.parametrize(
@@ -190,9 +197,7 @@ def test_no_header_loses_no_row(form, clean, tmp_path):
     ],
 )
 def test_short_price_lists(content, tmp_path):
-    task = Task.from_file(
-        write(tmp_path / "data", text(DATA)), "sick", prices=write(tmp_path / "prices", content)
-    )
+    task = Task.from_file(write(tmp_path / "data", text(DATA)), "sick", prices=write(tmp_path / "prices", content))
     assert [(test.name, test.price) for test in task.tests] == [("income", 2), ("dose", 1.5), ("city", 3)]
 
 
@@ -223,8 +228,7 @@ def test_a_bad_price_is_an_error_never_a_guess(line, message, tmp_path):
 
 def test_given_splits_may_be_files_of_other_forms(tmp_path):
     paths = {
-        name: write(tmp_path / name, FORMS[form](DATA))
-        for name, form in (("val", "cased names"), ("test", "xlsx"))
+        name: write(tmp_path / name, FORMS[form](DATA)) for name, form in (("val", "cased names"), ("test", "xlsx"))
     }
     task = Task.from_file(write(tmp_path / "data", text(DATA)), "sick", **paths)
     np.testing.assert_array_equal([task.val.values, task.test.values], [task.train.values] * 2)

@@ -54,10 +54,7 @@ def test_a_workbooks_own_numbers_are_never_ambiguous(read):
 
 
 def test_spellings_of_numbers(read):
-    assert read("x\ty\n1e3\t45%\n(2.5)\t5 %\n+.5\t\uff15%\n")[0] == {
-        "x": [1000, -2.5, 0.5],
-        "y": [0.45, 0.05, 0.05],
-    }
+    assert read("x\ty\n1e3\t45%\n(2.5)\t5 %\n+.5\t\uff15%\n")[0] == {"x": [1000, -2.5, 0.5], "y": [0.45, 0.05, 0.05]}
 
 
 @pytest.mark.parametrize(
@@ -89,10 +86,7 @@ def test_numbers_can_be_declared_missing(read):
 def test_case_is_merged_aloud_unless_it_matters(read):
     table, notices = read("n,gene\n1,AA\n2,aa\n3,AA\n")
     assert set(table["gene"]) == {"AA"} and "--match-case" in notices
-    assert read("n,gene\n1,AA\n2,aa\n3,AA\n", match_case=True) == (
-        {"n": [1, 2, 3], "gene": ["AA", "aa", "AA"]},
-        "",
-    )
+    assert read("n,gene\n1,AA\n2,aa\n3,AA\n", match_case=True) == ({"n": [1, 2, 3], "gene": ["AA", "aa", "AA"]}, "")
 
 
 def test_duplicate_names_keep_both_columns(read, tmp_path):
@@ -140,11 +134,7 @@ def test_one_of_several_sheets_must_be_chosen(read):
 
 
 def test_rows_of_a_workbook_have_the_numbers_that_excel_shows(read):
-    cells = (
-        {"C4": "x", "D4": "y"}
-        | {f"{column}{row}": row for column in "CD" for row in range(5, 11)}
-        | {"C7": "oops"}
-    )
+    cells = {"C4": "x", "D4": "y"} | {f"{column}{row}": row for column in "CD" for row in range(5, 11)} | {"C7": "oops"}
     assert "'oops' in row 7" in read(book(s=cells))[1]
 
 
@@ -238,9 +228,7 @@ def test_unusable_columns_are_set_aside_with_a_notice_and_need_no_price(name, va
 
 def test_real_measurements_are_not_mistaken_for_ids_or_constants():
     task = noted(
-        clinic_frame().assign(
-            platelets=N * 7919 % 10007, lipid=N * 13 % 601, ticked=np.where(N % 3, 1, np.nan)
-        )
+        clinic_frame().assign(platelets=N * 7919 % 10007, lipid=N * 13 % 601, ticked=np.where(N % 3, 1, np.nan))
     )
     assert (len(task.features), task.notices) == (9, ())
 
@@ -263,9 +251,7 @@ def test_a_rare_class_does_not_make_every_column_a_leak():
 def test_stray_cells_in_a_frame_are_reported_too():
     frame = clinic_frame()
     task = noted(
-        frame.assign(
-            age=frame["age"].astype(object).mask(N == 7, "old"), pulse=frame["pulse"].mask(N == 9, np.inf)
-        )
+        frame.assign(age=frame["age"].astype(object).mask(N == 7, "old"), pulse=frame["pulse"].mask(N == 9, np.inf))
     )
     assert "'old' in row 7" in task.notices[0] and "'inf' in row 9" in task.notices[1]
     assert task.features[0].type == "numeric"
