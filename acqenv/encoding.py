@@ -133,6 +133,12 @@ class Target:
         probability = np.maximum(self.true_probability(predictions, targets), MIN_PROBABILITY)
         return self.class_weights[targets] * np.log(probability)
 
+    def expected_merit(self, probabilities: np.ndarray) -> np.ndarray:
+        """The merit that class probabilities expect of themselves. With no class weights it is minus their entropy."""
+        tilted = probabilities * self.class_weights.astype(np.float32)
+        ones = np.ones(self.n_classes, dtype=np.float32)  # a product sums short rows several times faster than sum
+        return (tilted * np.log(np.maximum(tilted / (tilted @ ones)[:, None], MIN_PROBABILITY))) @ ones
+
 
 def _std(numbers: np.ndarray) -> float:
     """The standard deviation, also of numbers whose squares overflow or vanish."""

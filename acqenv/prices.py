@@ -104,6 +104,20 @@ class PriceList:
         """The bill for buying everything, in the user's units."""
         return self.micro_total / MICRO
 
+    @cached_property
+    def typical(self) -> float:
+        """The median price of a first test, fee included, in the user's units."""
+        return float(np.median([test.price + test.fee for test in self.tests]))
+
+    @cached_property
+    def reveals(self) -> np.ndarray:
+        """(n_tests, n_features) bool: the features of each test."""
+        return self.test_of_feature == np.arange(len(self.tests))[:, None]
+
+    def micro_bill(self, tests: np.ndarray, fees_paid: np.ndarray | bool = False) -> np.ndarray:
+        """What each set of tests (..., n_tests) costs together, with the fees that are not yet paid."""
+        return tests @ self.micro_prices + ((tests @ self.in_group) & np.logical_not(fees_paid)) @ self.micro_fees
+
     def budget_range(self, budget: Budget) -> range:
         """The budgets an episode may draw, in micro-units and capped at the total price.
 

@@ -55,6 +55,9 @@ class State:
         tried = np.flatnonzero(self.position[row])
         return tried[np.argsort(self.position[row, tried])].tolist()
 
+    def __getitem__(self, index: np.ndarray | slice) -> State:
+        return State(**{name: array[index] for name, array in vars(self).items()})
+
     def with_rows(self, index: np.ndarray, other: State) -> State:
         """A copy in which the episodes at `index` are those of `other`."""
         arrays = {name: array.copy() for name, array in vars(self).items()}

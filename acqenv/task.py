@@ -42,6 +42,8 @@ class Task:
         The cost weight that the ODIN paper uses on this task, if it does.
     notices : tuple of str
         What was set aside, guessed or found suspicious in the table. Each was also given as a warning.
+    options : mapping or None
+        For a built-in task, those of its own options that were given. None for a user's table.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Task:
     test: Rows
     published_cost_weight: float | None = None
     notices: tuple[str, ...] = ()
+    options: Mapping[str, Any] | None = None
 
     @classmethod
     def from_frame(
@@ -203,10 +206,14 @@ class Task:
             return 0.0
         if self.published_cost_weight is not None:
             return self.published_cost_weight
+        return 0.5 * self.blind_loss / self.prices.total
+
+    @cached_property
+    def blind_loss(self) -> float:
+        """Minus the mean merit, on the training rows, of the best prediction that sees no feature."""
         targets, n_classes = self.train.targets, self.target.n_classes
         blind = np.bincount(targets, minlength=n_classes) / len(targets) if n_classes else np.median(targets)
-        loss = -self.target.merit(np.broadcast_to(blind, (len(targets), *blind.shape)), targets).mean()
-        return float(0.5 * loss / self.prices.total)
+        return float(-self.target.merit(np.broadcast_to(blind, (len(targets), *blind.shape)), targets).mean())
 
     @cached_property
     def fingerprint(self) -> str:

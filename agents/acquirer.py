@@ -15,6 +15,7 @@ import safetensors.numpy
 import acqenv
 from acqenv import Policy, Predictor, Task
 from acqenv.models.choice import Models, predictor_name
+from acqenv.models.cube_posterior import CubePosterior
 from acqenv.prices import Budget
 from acqenv.replay import Replay, check_policy, replay
 from acqenv.rules import Rules
@@ -28,7 +29,7 @@ from generative import PartialVAE, PointNetModel
 if TYPE_CHECKING:
     import pandas as pd
 
-_STORED_PREDICTORS: dict[str, Any] = {model.name: model for model in (PointNetModel, PartialVAE)}
+_STORED_PREDICTORS: dict[str, Any] = {model.name: model for model in (PointNetModel, PartialVAE, CubePosterior)}
 
 
 @dataclass(eq=False, repr=False)
@@ -180,7 +181,7 @@ class Acquirer:
         return {name: getattr(self, name) for name in ("predictor", "budget", "cost_weight", "missing", "allow_stop")}
 
     def save(self, path: str | Path) -> None:
-        """Write a folder that :func:`agents.load` opens. It holds no training rows.
+        """Write a folder that :func:`agents.load` opens. It holds no training rows, unless the agent is ``aaco``.
 
         An earlier model there is replaced in one step. A folder with other contents is refused.
         """
@@ -188,6 +189,11 @@ class Acquirer:
         if type(predictor) in _STORED_PREDICTORS.values():
             files["predictor"] = predictor.to_bytes()  # type: ignore[attr-defined]
         config = None
+        if getattr(self.policy, "holds_rows", False):
+            warnings.warn(
+                f"The model in {path} holds training rows, which this agent needs. Share it as you would the data.",
+                stacklevel=2,
+            )
         if isinstance(self.policy, NetworkPolicy) or self.details.get("agent") is not None:
             config, arrays = self.policy.state() or (None, None)  # type: ignore[attr-defined]
             if arrays is not None:

@@ -13,6 +13,7 @@ from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
 from acqenv import Predictor
+from acqenv.policies import ScoringPolicy
 from acqenv.schema import Schema
 from acqenv.step import checked_predict
 from agents.belief import belief_space, with_belief
@@ -24,7 +25,7 @@ _EXTRACTORS = {"flatten": FlattenExtractor, "pointnet": PointNetExtractor}
 _ACTIVATIONS = {kind.__name__: kind for kind in (nn.ReLU, nn.Tanh, nn.ELU, nn.GELU, nn.SiLU, nn.LeakyReLU)}
 
 
-class NetworkPolicy:
+class NetworkPolicy(ScoringPolicy):
     """Scores actions by a network's logits or Q-values.
 
     Parameters
@@ -36,8 +37,8 @@ class NetworkPolicy:
     """
 
     def __init__(self, network: BasePolicy, schema: Schema, predictor: Predictor | None = None) -> None:
+        super().__init__(schema)
         self.network = network
-        self._schema = schema
         self._predictor = predictor
 
     @staticmethod
@@ -46,12 +47,11 @@ class NetworkPolicy:
         scores = isinstance(network, DQNPolicy) or hasattr(network, "get_distribution")
         return isinstance(network, BasePolicy) and scores and not hasattr(network, "lstm_actor")
 
-    def preferences(self, observations: np.ndarray) -> np.ndarray:
-        """(B, n_actions): a softmax over the legal actions' scores, and 0 for the others."""
-        layout, network = self._schema.layout, self.network
-        legal = torch.tensor(layout.split(observations).legal > 0)
+    def scores(self, observations: np.ndarray) -> np.ndarray:
+        """The logits or Q-values."""
+        layout, network = self.schema.layout, self.network
         if self._predictor is not None:
-            predictions = checked_predict(self._predictor, self._schema.target, *layout.features(observations))
+            predictions = checked_predict(self._predictor, self.schema.target, *layout.features(observations))
             observations = with_belief(observations, predictions)
         if network.training:
             network.set_training_mode(False)
@@ -61,17 +61,7 @@ class NetworkPolicy:
                 scores = network.q_net(inputs)
             else:
                 scores = network.get_distribution(inputs).distribution.logits  # type: ignore[operator]
-        return scores.cpu().double().masked_fill(~legal, -torch.inf).softmax(dim=1).numpy()
-
-    def predict(self, observation: np.ndarray, *, deterministic: bool = True) -> tuple[np.ndarray, None]:
-        """The best legal action for each observation, or one drawn by preference."""
-        observation = np.asarray(observation, dtype=np.float32)
-        preferences = self.preferences(np.atleast_2d(observation))
-        if deterministic:
-            actions = preferences.argmax(axis=1)
-        else:
-            actions = torch.multinomial(torch.from_numpy(preferences), 1).numpy()
-        return actions.reshape(observation.shape[:-1]), None
+        return scores.cpu().numpy()
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]] | None:
         """JSON data and arrays for :meth:`restore`, or None if the network has parts of the user's own."""

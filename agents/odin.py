@@ -8,7 +8,6 @@ replays the training rows, with the same networks and steps.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -19,7 +18,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecNormalize
 
 import acqenv
 from acqenv.envs.sources import LABELS, REAL_FRACTION, check_sampling
-from acqenv.models.choice import Models
+from acqenv.rewards import shaped
 from agents.belief import BeliefObservation
 from agents.checkpoint import KeepBest
 from agents.network_policy import NetworkPolicy
@@ -49,7 +48,7 @@ class OdinSettings:
     set_size: int = 32  # the length of the policy's PointNet code
     net_arch: tuple[int, ...] = (64, 64)  # the layers after it, in the actor and in the critic
     reads_belief: bool = True  # also give the policy the predictor's output
-    shaping: bool = True  # with no reward named, learn the terminal return from the shaped reward
+    shaping: bool = True  # with no reward named, pay the terminal return out along the way
 
     transitions: str = "pvae"  # these three are arguments of the env; model-free ignores them
     real_fraction: float = REAL_FRACTION
@@ -86,6 +85,7 @@ class Odin:
 
     settings_class = OdinSettings
     restore = NetworkPolicy.restore
+    takes = ("reward", "generator")
     model_based: ClassVar[bool] = True
 
     def __init__(self, settings: OdinSettings) -> None:
@@ -94,17 +94,7 @@ class Odin:
     def fit(self, run: Run) -> tuple[NetworkPolicy, acqenv.Predictor]:
         """Train, and return the policy with its predictor."""
         task, settings = run.task, self.settings
-        predictor_seed, vae_seed, ppo_seed = np.random.SeedSequence(run.seed).generate_state(3).tolist()
-        models = Models(
-            task,
-            run.predictor,
-            run.generator,
-            device=run.device,
-            make_predictor=partial(
-                acqenv.fit_predictor, settings=settings.predictor, seed=predictor_seed, monitor=run.monitor
-            ),
-            make_generator=partial(acqenv.fit_generator, settings=settings.vae, seed=vae_seed, monitor=run.monitor),
-        )
+        models = run.models(settings.predictor, settings.vae)
         predictor = models.predictor()
         samples = self.model_based and settings.transitions != "data" and settings.real_fraction < 1
         env = acqenv.AcquisitionVectorEnv(
@@ -118,9 +108,9 @@ class Odin:
             generator=models.generator() if samples else None,
             **run.rules,
         )
-        reward = run.reward or ("shaped" if settings.shaping else "terminal")
-        with isolated(ppo_seed, check_device(run.device)):
-            ppo = self._ppo(self._wrap(acqenv.RewardWrapper(env, reward)), ppo_seed, run)
+        reward = run.reward or (_guided if settings.shaping else "terminal")
+        with isolated(run.policy_seed, check_device(run.device)):
+            ppo = self._ppo(self._wrap(acqenv.RewardWrapper(env, reward)), run.policy_seed, run)
             policy = NetworkPolicy(ppo.policy, task.schema, predictor if settings.reads_belief else None)
             with run.monitor.stage("policy", settings.total_timesteps) as log:
                 keep_best = KeepBest(policy, predictor, run, settings.total_timesteps / settings.n_checks, log)
@@ -160,6 +150,20 @@ class Odin:
         folder = None if run.monitor.log_dir is None else str(Path(run.monitor.log_dir, "ppo"))
         ppo.set_logger(Logger(folder, [] if folder is None else [make_output_format("tensorboard", folder)]))
         return ppo
+
+
+def _guided(step: acqenv.Step) -> np.ndarray:
+    """The terminal reward, shaped by the merit that the predictor expects. The best policy stays the same.
+
+    The shaped reward measures progress against the label, so a rare class pays hundreds of times a cheap test's price
+    and drowns the signal. Here the label counts only at the end. A predicted mean expects no merit of itself, so
+    regression keeps the shaped reward.
+    """
+    target = step.schema.target
+    if not target.n_classes:
+        return shaped(step)
+    after = np.where(step.done, target.merit(step.predictions, step.target), target.expected_merit(step.predictions))
+    return after - target.expected_merit(step.predictions_before) - step.cost_weight * step.price
 
 
 class OdinModelFree(Odin):

@@ -10,11 +10,19 @@ from typing import Any
 
 import acqenv
 from acqenv import Policy, Predictor, Task
-from acqenv.checks import check_choice, check_count
+from acqenv.checks import check_choice, check_count, listing
 from acqenv.prices import Budget
 from acqenv.rewards import RewardLike, resolve_reward
 from acqenv.rules import Rules
 from agents.acquirer import Acquirer
+from agents.baselines.aaco import Aaco
+from agents.baselines.bayes import Bayes
+from agents.baselines.composite import Composite
+from agents.baselines.dime import Dime
+from agents.baselines.dqn import Dqn
+from agents.baselines.eddi import Eddi
+from agents.baselines.random import Random
+from agents.baselines.static import Static
 from agents.diagnosis import diagnose
 from agents.network_policy import NetworkPolicy
 from agents.odin import Odin, OdinModelFree
@@ -23,13 +31,30 @@ from generative import Monitor
 from generative.training import check_device
 
 #: An agent class has a frozen `settings_class`, `fit(run)` giving (policy, predictor), and `restore`, which undoes
-#: its policy's `state()`. The first line of its docstring describes it in `acqenv list`.
-AGENTS: dict[str, Any] = {"odin": Odin, "odin-model-free": OdinModelFree}
+#: its policy's `state()`. The first line of its docstring describes it in `acqenv list`. It may list in `takes` the
+#: arguments `reward` and `generator`, and have `why_not(task)`, which gives a reason or None.
+AGENTS: dict[str, Any] = {
+    "odin": Odin,
+    "odin-model-free": OdinModelFree,
+    "random": Random,
+    "static": Static,
+    "composite": Composite,
+    "eddi": Eddi,
+    "dime": Dime,
+    "aaco": Aaco,
+    "dqn": Dqn,
+    "bayes": Bayes,
+}
 
 
 def agent_names() -> tuple[str, ...]:
     """The names that :func:`train` takes."""
     return tuple(AGENTS)
+
+
+def why_not(agent: str, task: Task) -> str | None:
+    """Why an agent does not apply to a task, or None if it does."""
+    return getattr(AGENTS[agent], "why_not", lambda task: None)(task)
 
 
 def train(
@@ -85,6 +110,12 @@ def train(
         raise ValueError(f"task must be an acqenv.Task or a built-in task's name; got {type(task).__name__}.")
     # Every mistake should surface now, not after pretraining.
     settings = make_settings(AGENTS[agent].settings_class, settings)
+    if (reason := why_not(agent, task)) is not None:
+        raise ValueError(reason)
+    for name, value in {"reward": reward, "generator": None if predictor == "pvae" else generator}.items():
+        if value is not None and name not in getattr(AGENTS[agent], "takes", ()):
+            takers = [other for other, kind in AGENTS.items() if name in getattr(kind, "takes", ())]
+            raise ValueError(f"The agent {agent!r} has no use for a {name}. Those that take one are {listing(takers)}.")
     task.prices.budget_range(budget)
     Rules(task.schema, allow_stop, missing=missing)
     check_device(device)

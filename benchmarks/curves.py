@@ -66,8 +66,7 @@ def _running_bills(model: Acquirer, result: Replay) -> list[float]:
     for row in range(min(len(result.state), 200)):
         order = result.state.order(row)
         for n in range(1, len(order) + 1):
-            fees = prices.micro_fees[prices.in_group[order[:n]].any(axis=0)]
-            bills.append((prices.micro_prices[order[:n]].sum() + fees.sum()) / MICRO)
+            bills.append(float(prices.micro_bill(np.isin(range(len(prices.tests)), order[:n]))) / MICRO)
     return [bill for bill in bills if bill <= model.highest_budget]
 
 

@@ -28,13 +28,21 @@ MIN_SCALE = 0.03
 
 def to_scale(raw: np.ndarray) -> np.ndarray:
     """Turn a network's output into a standard deviation."""
-    return np.logaddexp(raw, 0) + MIN_SCALE
+    return np.maximum(raw, 0) + np.log1p(np.exp(-np.abs(raw))) + MIN_SCALE  # np.logaddexp is ten times slower
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     """Normalise the last axis."""
     odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
+
+
+def in_chunks(n_rows: int, additions: np.ndarray) -> tuple[list[slice], Any]:
+    """Slices of rows few enough that their codes under all `additions` fit the CPU's cache, and those as sparse."""
+    from scipy import sparse
+
+    size = max(1, 2048 // max(additions.shape))
+    return [slice(start, start + size) for start in range(0, n_rows, size)], sparse.csr_array(additions, dtype="f4")
 
 
 class FrozenModel:
@@ -56,8 +64,8 @@ class FrozenModel:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
-    def to_bytes(self) -> bytes:
-        """Serialise as safetensors, with the settings as JSON in the header."""
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """JSON data and arrays for :meth:`restore`."""
         config = {
             "format_version": _FORMAT_VERSION,
             "model": type(self).__name__,
@@ -65,7 +73,18 @@ class FrozenModel:
             "n_classes": self.n_classes,
             "settings": dataclasses.asdict(self.settings),
         }
-        return safetensors.numpy.save(self._weights, metadata={"config": json.dumps(config)})
+        return config, dict(self._weights)
+
+    @classmethod
+    def restore(cls, config: dict[str, Any], weights: Mapping[str, np.ndarray]) -> Self:
+        """Undo :meth:`state`."""
+        settings = cls.settings_class(**config["settings"])
+        return cls(Columns(config["cardinalities"]), config["n_classes"], settings, weights)
+
+    def to_bytes(self) -> bytes:
+        """Serialise as safetensors, with the settings as JSON in the header."""
+        config, weights = self.state()
+        return safetensors.numpy.save(weights, metadata={"config": json.dumps(config)})
 
     def save(self, path: str | Path) -> None:
         """Write one safetensors file."""
@@ -85,8 +104,7 @@ class FrozenModel:
                 f"{path} holds a {config['model']} in format {config['format_version']}, "
                 f"not a {cls.__name__} in format {_FORMAT_VERSION}."
             )
-        settings = cls.settings_class(**config["settings"])
-        return cls(Columns(config["cardinalities"]), config["n_classes"], settings, weights)
+        return cls.restore(config, weights)
 
     @staticmethod
     def _check_rows(columns: Columns, n_classes: int, **splits: Rows) -> None:
@@ -109,7 +127,9 @@ class FrozenModel:
         return values, observed & ~np.isnan(values)
 
     def _encode(self, columns: Columns, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        code = self._point_net(columns, values, observed)
+        return self._head(self._point_net(columns, values, observed))
+
+    def _head(self, code: np.ndarray) -> np.ndarray:
         output = self._mlp("encoder", code)
         return output + self._mlp("shortcut", code) if self.settings.shortcut else output
 
@@ -122,6 +142,27 @@ class FrozenModel:
             points = inputs[:, start : start + chunk] @ lines[:n]
             code[start : start + chunk] += np.maximum(points, 0, out=points).sum(axis=0)
         return code
+
+    def _points(self, columns: Columns, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """(n_features, B, K): what each feature adds to the code. Their sum is :meth:`_point_net`'s result."""
+        values, lines, n = np.where(observed, values, 0).T, self._weights["lines"], len(columns.numeric)
+        numbers = np.stack([values[columns.numeric], observed.T[columns.numeric]], axis=2) @ lines[:n]
+        np.maximum(numbers, 0, out=numbers)
+        if n == len(columns):
+            return numbers
+        points = np.empty((len(columns), *numbers.shape[1:]), dtype=np.float32)
+        slots = columns.offsets[:, None] + values[columns.categorical].astype(np.int64)
+        points[columns.numeric] = numbers
+        points[columns.categorical] = np.maximum(lines[n:].sum(axis=1), 0)[slots]
+        points[columns.categorical] *= observed.T[columns.categorical, :, None]
+        return points
+
+    def _codes_adding(self, columns: Columns, values: np.ndarray, observed: np.ndarray, additions: Any) -> np.ndarray:
+        """(M, B, K): the codes once each of M sets of features is revealed too. `additions` is sparse, (M, D)."""
+        points = self._points(columns, values, ~observed & ~np.isnan(values))
+        codes = (additions @ points.reshape(len(points), -1)).reshape(-1, *points.shape[1:])
+        codes += self._point_net(columns, values, observed)
+        return codes
 
     def _mlp(self, name: str, x: np.ndarray) -> np.ndarray:
         for depth, (weight, bias) in enumerate(self._layers[name]):

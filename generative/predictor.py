@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from generative._frozen import FrozenModel, softmax, to_scale
+from generative._frozen import FrozenModel, in_chunks, softmax, to_scale
 from generative.columns import Columns, Rows
 from generative.monitor import Monitor
 from generative.settings import PredictorSettings
@@ -49,8 +49,21 @@ class PointNetModel(FrozenModel):
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Return class probabilities (B, C), or point predictions (B,) in the scaled target's units."""
-        output = self._forward(values, observed)
-        return softmax(output) if self.n_classes else self._unstandardise(output[:, 0])
+        return self._predictions(self._forward(values, observed))
+
+    def predict_adding(self, values: np.ndarray, observed: np.ndarray, additions: np.ndarray) -> np.ndarray:
+        """Predict once for each of M sets of features, as if it were observed too: (B, M, C) or (B, M).
+
+        `additions` is (M, n_features) bool, and a NaN in `values` stays unseen. The code is a sum over features, so
+        this is several times faster than M calls of :meth:`predict`.
+        """
+        (values, observed), parts = self._checked(values, observed), []
+        chunks, sets = in_chunks(len(values), additions)
+        for rows in chunks:
+            codes = self._codes_adding(self.columns, values[rows], observed[rows], sets)
+            predictions = self._predictions(self._head(codes.reshape(-1, codes.shape[2])))
+            parts.append(predictions.reshape(*codes.shape[:2], *predictions.shape[1:]))
+        return np.concatenate(parts, axis=1).swapaxes(0, 1)
 
     def log_prob(self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return log p(target | observed values), (B,). For regression it is a Laplace density."""
@@ -60,6 +73,9 @@ class PointNetModel(FrozenModel):
         scale = to_scale(output[:, 1])
         error = np.abs(self._standardise(targets) - output[:, 0])
         return -error / scale - np.log(2 * scale * self._weights["target_std"])
+
+    def _predictions(self, output: np.ndarray) -> np.ndarray:
+        return softmax(output) if self.n_classes else self._unstandardise(output[:, 0])
 
     def _forward(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         return self._encode(self.columns, *self._checked(values, observed))

@@ -16,7 +16,7 @@ def check_numbers(settings: Any, *, positive: tuple[str, ...]) -> None:
             valid, wanted = isinstance(value, bool), "True or False"
         elif isinstance(default, tuple):
             valid = isinstance(value, tuple | list) and all(isinstance(n, int) and n > 0 for n in value)
-            wanted = "a sequence of layer sizes"
+            wanted = "a sequence of whole numbers above 0"
             if valid:
                 object.__setattr__(settings, field.name, tuple(value))
         elif isinstance(default, int | float):

@@ -7,6 +7,7 @@ import math
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -19,6 +20,31 @@ from generative.settings import ModelSettings
 
 _VALIDATION_ROWS = 4096  # validation rows are repeated or thinned to this many, each under a mask of its own
 _AVERAGING = 0.98  # the kept weights are a running average over about 50 minibatches
+
+
+Network = TypeVar("Network", bound=torch.nn.Module)
+
+
+class Learner(Generic[Network]):
+    """AdamW with a learning rate that falls to 0 over `max_steps`, and a running `average` of the network."""
+
+    def __init__(self, network: Network, learning_rate: float, weight_decay: float, max_steps: int) -> None:
+        self.network, self.average = network, copy.deepcopy(network)
+        self._weights, self._means = list(network.parameters()), list(self.average.parameters())
+        self._optimizer = torch.optim.AdamW(self._weights, learning_rate, weight_decay=weight_decay, fused=True)
+        self._rate, self._max_steps, self._steps = learning_rate, max_steps, 0
+
+    def step(self, loss: torch.Tensor) -> None:
+        """Take one step down the gradient of `loss`."""
+        self._steps += 1
+        self._optimizer.param_groups[0]["lr"] = self._rate * _schedule(self._steps, self._max_steps)
+        self._optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._weights, 5.0, foreach=True)
+        self._optimizer.step()
+        with torch.no_grad():
+            for mean, current in zip(self._means, self._weights, strict=True):
+                mean.lerp_(current, max(1 - _AVERAGING, 1 / self._steps))
 
 
 def check_device(device: str) -> torch.device:
@@ -68,33 +94,23 @@ def fit_masked(
     where = check_device(device)
     with isolated(seed, where), torch.enable_grad(), (monitor or Monitor()).stage(stage, settings.max_steps) as log:
         network = build().to(where)
-        average = copy.deepcopy(network)
-        optimizer = torch.optim.AdamW(
-            network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-        )
+        learner = Learner(network, settings.learning_rate, settings.weight_decay, settings.max_steps)
         rows = _to_batch(train, where)
         chosen = torch.randperm(max(len(val), _VALIDATION_ROWS))[:_VALIDATION_ROWS] % len(val)
         held_out = _hide(_to_batch(val, where), chosen)
         best, best_loss, waited = None, math.inf, 0
         for step in range(1, settings.max_steps + 1):
-            optimizer.param_groups[0]["lr"] = settings.learning_rate * _schedule(step, settings.max_steps)
             loss = network.loss(
                 _hide(rows, torch.randint(len(train), (settings.batch_size,))), step / settings.max_steps
             )
-            optimizer.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
-            optimizer.step()
-            with torch.no_grad():
-                for mean, current in zip(average.parameters(), network.parameters(), strict=True):
-                    mean.lerp_(current, max(1 - _AVERAGING, 1 / step))
+            learner.step(loss)
             if step % settings.check_every and step < settings.max_steps:
                 continue
-            val_loss = _validate(average, held_out, where)
+            val_loss = _validate(learner.average, held_out, where)
             log(step, train_loss=loss.item(), val_loss=val_loss)
             waited += 1
             if val_loss < best_loss:
-                best, best_loss, waited = average.export(), val_loss, 0
+                best, best_loss, waited = learner.average.export(), val_loss, 0
             if waited >= settings.patience:
                 break
     if best is None:

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from generative._frozen import FrozenModel, softmax, to_scale
+from generative._frozen import FrozenModel, in_chunks, softmax, to_scale
 from generative.columns import VALUE_BOUND, Columns, Rows
 from generative.monitor import Monitor
 from generative.settings import VAESettings
@@ -139,6 +139,39 @@ class PartialVAE(FrozenModel):
             parts.append(np.logaddexp.reduce(log_density, axis=1))
         return np.concatenate(parts) - np.log(_LATENT_DRAWS * np.sqrt(2 * np.pi) * self._weights["target_std"])
 
+    def information(
+        self, values: np.ndarray, observed: np.ndarray, additions: np.ndarray, n_samples: int = 50
+    ) -> np.ndarray:
+        """(B, M): what each of M sets of features would tell about the target, by Eq. 9 of Ma et al. (2019).
+
+        That is how far revealing a set moves the latent's posterior, less how far it does once the target is known.
+        `additions` is (M, n_features) bool. The draws are those of :meth:`completions`.
+        """
+        rows, targets = self.completions(values, observed, n_samples)
+        seen = np.repeat(self._checked(values, observed)[1], n_samples, axis=0)
+        rows = np.column_stack([rows, self._standardise(targets)])
+        # The first set adds nothing, and gives the posterior to compare with. No set adds the target.
+        chunks, sets = in_chunks(len(rows), np.pad(additions, ((1, 0), (0, 1))))
+        seen, moves = np.pad(seen, ((0, 0), (0, 1))), []
+        is_target = np.broadcast_to(np.arange(rows.shape[1]) == len(self.columns), rows.shape)
+        for chunk in chunks:
+            codes = self._codes_adding(self._variables, rows[chunk], seen[chunk], sets)
+            target = self._point_net(self._variables, rows[chunk], is_target[chunk])
+            moves.append(self._moves(codes) - self._moves(codes + target))
+        return np.concatenate(moves, axis=1).reshape(len(additions), -1, n_samples).mean(axis=2).T
+
+    def completions(self, values: np.ndarray, observed: np.ndarray, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+        """:meth:`sample_missing`, `n_samples` times per row in a run, with the same noise for every row and call."""
+        values, observed = (np.repeat(part, n_samples, axis=0) for part in self._checked(values, observed))
+        return self.sample_missing(values, observed, _SharedNoise(n_samples))  # type: ignore[arg-type]
+
+    def _moves(self, codes: np.ndarray) -> np.ndarray:
+        """KL divergences of the posteriors for ``codes[1:]`` from that for ``codes[0]``."""
+        output = self._head(codes.reshape(-1, codes.shape[2])).T.reshape(2, -1, *codes.shape[:2])
+        mean, std = np.ascontiguousarray(output[0]), to_scale(np.ascontiguousarray(output[1]))
+        ratio, shift = std[:, 1:] / std[:, :1], (mean[:, 1:] - mean[:, :1]) / std[:, :1]
+        return (0.5 * (ratio**2 + shift**2 - 1) - np.log(ratio)).sum(axis=0)
+
     @cached_property
     def _variables(self) -> Columns:
         return Columns((*self.columns.cardinalities, self.n_classes))
@@ -182,7 +215,20 @@ class PartialVAE(FrozenModel):
         return rows
 
 
+class _SharedNoise:
+    """Stands in for a random generator, and repeats its draws every `period` rows."""
+
+    def __init__(self, period: int) -> None:
+        self._period, self._rng = period, np.random.default_rng(0)
+
+    def normal(self, size: tuple[int, int]) -> np.ndarray:
+        return np.resize(self._rng.normal(size=(self._period, size[1])), size)
+
+    def gumbel(self, size: tuple[int, int]) -> np.ndarray:
+        return np.resize(self._rng.gumbel(size=(self._period, size[1])), size)
+
+
 def _noise(rng: Random, distribution: str, shape: tuple[int, ...]) -> np.ndarray:
-    if isinstance(rng, np.random.Generator):
+    if isinstance(rng, np.random.Generator | _SharedNoise):
         return getattr(rng, distribution)(size=shape).astype(np.float32)
     return np.array([getattr(one, distribution)(size=shape[1:]) for one in rng], np.float32).reshape(shape)

@@ -11,7 +11,7 @@ import numpy as np
 
 from acqenv._splits import split_rows, stratified_order
 from acqenv.checks import check_choice, check_count, check_number, listing, suggest
-from acqenv.datasets import bundled, medical, synthetic, uci
+from acqenv.datasets import anomaly, bundled, medical, synthetic, uci
 from acqenv.datasets._table import Table
 from acqenv.task import Task
 
@@ -24,6 +24,7 @@ BUILDERS: dict[str, Callable[..., Table]] = {
     "CubeOrdered": synthetic.cube_ordered,
     "CubeContext": synthetic.cube_context,
     "Indicator": synthetic.indicator,
+    "Anomaly": anomaly.anomaly,
     "BreastCancer": bundled.breast_cancer,
     "Diabetes": bundled.diabetes,
     "Digits": bundled.digits,
@@ -36,7 +37,7 @@ BUILDERS: dict[str, Callable[..., Table]] = {
     "Spambase": uci.spambase,
     "Actg175": uci.actg175,
 }
-_ORIGINS = {synthetic.__name__: "synthetic", bundled.__name__: "scikit-learn"}
+_ORIGINS = {synthetic.__name__: "synthetic", anomaly.__name__: "synthetic", bundled.__name__: "scikit-learn"}
 _COMMON = ("n_train", "n_val", "missing_rate", "seed")
 
 
@@ -80,7 +81,8 @@ def load_task(
     seed : int
         Decides synthetic rows, the split and the blanks.
     **options
-        The task's own: `n_test` on synthetic tasks, and `noise` on Cube and CubeContext.
+        The task's own: `n_test` on synthetic tasks, `noise` on Cube and CubeContext, and `m`, `r`, `n` and `eta`
+        on Anomaly.
     """
     check_choice("The task", name, BUILDERS)
     allowed = describe(name)["options"]
@@ -113,7 +115,7 @@ def load_task(
         kind=table.kind,
         name=name,
     )
-    return dataclasses.replace(task, published_cost_weight=table.cost_weight)
+    return dataclasses.replace(task, published_cost_weight=table.cost_weight, options=options)
 
 
 def _split(table: Table, rng: np.random.Generator) -> dict[str, pd.DataFrame]:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acqenv.checks import check_count
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -28,3 +30,20 @@ class Table:
 def with_categories(frame: pd.DataFrame, categories: Mapping[str, Mapping[Any, Any]]) -> pd.DataFrame:
     """Replace the codes in some columns by the categories that they stand for."""
     return frame.assign(**{name: frame[name].map(names).astype("category") for name, names in categories.items()})
+
+
+def drawn_table(
+    draw: Callable[[int, np.random.Generator], dict[str, np.ndarray]],
+    rng: np.random.Generator,
+    sizes: tuple[int, int, int],
+    **details: Any,
+) -> Table:
+    """A synthetic task's rows, of the given training, validation and test sizes. The target is ``class``."""
+    import pandas as pd
+
+    def draw_frame(n: int, rng: np.random.Generator) -> pd.DataFrame:
+        return pd.DataFrame(draw(n, rng))
+
+    check_count("n_test", sizes[2])
+    frames = {split: draw_frame(n, rng) for split, n in zip(("train", "val", "test"), sizes, strict=True)}
+    return Table(frames, "class", draw=draw_frame, **details)

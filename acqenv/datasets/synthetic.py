@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from acqenv.checks import check_count, check_number
-from acqenv.datasets._table import Table
-
-if TYPE_CHECKING:
-    import pandas as pd
+from acqenv.checks import check_number
+from acqenv.datasets._table import Table, drawn_table
 
 _PAPER_COST_WEIGHT = 0.05
 _CONTEXTS = 5
+_NOISE = 0.1
+_BACKGROUND = (0.5, 0.3)  # the mean and standard deviation of a feature that does not show the class
 
 
-def cube(rng: np.random.Generator, *, noise: float = 0.1, n_test: int = 10_000) -> Table:
+def cube(rng: np.random.Generator, *, noise: float = _NOISE, n_test: int = 10_000) -> Table:
     """8 classes and 20 features; three features show the class, and which three depends on it.
 
     In class k, the features k, k+1 and k+2 are the bits of k, least significant first, plus N(0, noise²).
@@ -26,12 +24,20 @@ def cube(rng: np.random.Generator, *, noise: float = 0.1, n_test: int = 10_000) 
     return _cube([check_number("noise", noise)] * 3, rng, (2000, 1000, n_test))
 
 
+def cube_distributions(noise: float = _NOISE) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation of each of Cube's features in each class, both (8, 20)."""
+    mean, std = (np.full((8, 20), value) for value in _BACKGROUND)
+    k, j = np.arange(8)[:, None], np.arange(3)
+    mean[k, k + j], std[k, k + j] = (k >> j) & 1, noise
+    return mean, std
+
+
 def cube_ordered(rng: np.random.Generator, *, n_test: int = 10_000) -> Table:
     """Cube with noise 0.05, 0.3 and 0.5 on a class's three features, so that their order matters."""
     return _cube([0.05, 0.3, 0.5], rng, (2000, 1000, n_test))
 
 
-def cube_context(rng: np.random.Generator, *, noise: float = 0.1, n_test: int = 10_000) -> Table:
+def cube_context(rng: np.random.Generator, *, noise: float = _NOISE, n_test: int = 10_000) -> Table:
     """Cube hidden in one of five blocks; a context test, useless alone, says which.
 
     The context is one-hot plus N(0, 0.1²), in five features that are bought together. After CUBE-NM in AFABench.
@@ -47,7 +53,7 @@ def cube_context(rng: np.random.Generator, *, noise: float = 0.1, n_test: int = 
         return {**dict(zip(context + blocks, x.T, strict=True)), "class": y}
 
     prices = {**{name: {"price": 1, "test": "context"} for name in context}, **dict.fromkeys(blocks, 1)}
-    return _table(draw, rng, (10_000, 2000, n_test), prices=prices)
+    return drawn_table(draw, rng, (10_000, 2000, n_test), prices=prices)
 
 
 def indicator(rng: np.random.Generator, *, n_test: int = 10_000) -> Table:
@@ -62,7 +68,7 @@ def indicator(rng: np.random.Generator, *, n_test: int = 10_000) -> Table:
             "class": bits[np.arange(n), index],
         }
 
-    return _table(draw, rng, (2000, 1000, n_test))
+    return drawn_table(draw, rng, (2000, 1000, n_test))
 
 
 def _plant(
@@ -70,7 +76,7 @@ def _plant(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Background noise with each row's class written into three features, from `offset` on."""
     y = rng.integers(0, 8, n)
-    x = rng.normal(0.5, 0.3, (n, width))
+    x = rng.normal(*_BACKGROUND, (n, width))
     for j in range(3):
         x[np.arange(n), offset + y + j] = rng.normal((y >> j) & 1, noise[j])
     return x, y
@@ -81,20 +87,4 @@ def _cube(noise: Sequence[float], rng: np.random.Generator, sizes: tuple[int, in
         x, y = _plant(n, 20, noise, 0, rng)
         return {**{f"x{j}": column for j, column in enumerate(x.T)}, "class": y}
 
-    return _table(draw, rng, sizes, cost_weight=_PAPER_COST_WEIGHT)
-
-
-def _table(
-    draw: Callable[[int, np.random.Generator], dict[str, np.ndarray]],
-    rng: np.random.Generator,
-    sizes: tuple[int, int, int],
-    **details: Any,
-) -> Table:
-    import pandas as pd
-
-    def draw_frame(n: int, rng: np.random.Generator) -> pd.DataFrame:
-        return pd.DataFrame(draw(n, rng))
-
-    check_count("n_test", sizes[2])
-    frames = {split: draw_frame(n, rng) for split, n in zip(("train", "val", "test"), sizes, strict=True)}
-    return Table(frames, "class", draw=draw_frame, **details)
+    return drawn_table(draw, rng, sizes, cost_weight=_PAPER_COST_WEIGHT)

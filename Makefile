@@ -1,0 +1,31 @@
+# Each target first makes a virtual environment from the pinned versions in requirements.txt.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: demo test test-slow lint install
+
+demo: $(READY)
+	$(BIN)/acqenv train Cube --out runs/demo
+
+test: $(READY)
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
+
+test-slow: $(READY)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(READY)
+
+$(READY): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "acqenv needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --constraint requirements.txt --editable ".[dev]"
+	touch $@

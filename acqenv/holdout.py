@@ -1,0 +1,85 @@
+"""The validation rows as agents use them: to compare policies, and to settle when a policy stops."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from acqenv.evaluation import terminal_returns
+from acqenv.policies import ScoringPolicy
+from acqenv.prices import Budget, draw_budgets
+from acqenv.protocols import Policy, Predictor
+from acqenv.replay import replay
+from acqenv.rules import Rules
+from acqenv.step import checked_predict
+from acqenv.task import Task
+
+_THRESHOLDS = 200
+
+
+class Holdout:
+    """Up to `most_rows` validation rows, each always under the same budget. The other arguments are the env's."""
+
+    def __init__(
+        self,
+        task: Task,
+        *,
+        budget: Budget = None,
+        cost_weight: float | None = None,
+        missing: str = "charge",
+        allow_stop: bool = True,
+        most_rows: int = 2000,
+    ) -> None:
+        rng, budgets = np.random.default_rng(0), task.prices.budget_range(budget)
+        # Under a range of budgets, a few rows are met several times, so that the draw of budgets adds little noise.
+        size = min(most_rows, len(task.val) * min(len(budgets), 10))
+        self.rows = task.val[np.resize(rng.permutation(len(task.val)), size)]
+        self.micro_budgets = draw_budgets(budgets, size, rng)
+        self.rules = Rules(task.schema, allow_stop, missing=missing)
+        self.cost_weight = task.resolve_cost_weight(cost_weight, budget)
+
+    def returns(self, policy: Policy, predictor: Predictor) -> np.ndarray:
+        """Each row's terminal return."""
+        result = replay(policy, self.rules, predictor, self.rows.values, self.micro_budgets, np.random.default_rng(0))
+        return terminal_returns(result, self.rules.schema.target, self.rows.targets, self.cost_weight)
+
+    def best_length(self, policy: ScoringPolicy, predictor: Predictor) -> tuple[int, float]:
+        """After how many of its tests the mean return peaks, and that return. The policy's own STOP is ignored."""
+        means = self._unroll(policy, predictor, slack=1)[0].mean(axis=1)
+        best = int(means.argmax()) if self.rules.allow_stop else len(means) - 1
+        return best, float(means[best])
+
+    def best_stop_score(self, policy: ScoringPolicy, predictor: Predictor) -> tuple[float, float]:
+        """The constant score for STOP that gives the highest mean return, and that return."""
+        returns, scores = self._unroll(policy, predictor, slack=2)
+        met = scores[np.isfinite(scores)]
+        if not len(met):
+            return 0.0, float(returns[0].mean())
+        candidates = [met.min() - 1]
+        if self.rules.allow_stop:  # halfway between scores that were met, so that rounding decides nothing
+            levels = np.unique([*np.quantile(met, np.linspace(0, 1, _THRESHOLDS), method="lower"), met.max() + 1])
+            candidates += [*(levels[1:] + levels[:-1]) / 2]
+        lanes = np.arange(returns.shape[1])
+        means = [returns[(scores < candidate).argmax(axis=0), lanes].mean() for candidate in candidates]
+        return float(candidates[int(np.argmax(means))]), float(np.max(means))
+
+    def _unroll(self, policy: ScoringPolicy, predictor: Predictor, slack: float) -> tuple[np.ndarray, np.ndarray]:
+        """Buy on and on. For each step and row: the return of stopping there, and the score of the next test.
+
+        It ends once the bill alone is `slack` times the loss of the best return so far.
+        """
+        rules, target = dataclasses.replace(self.rules, allow_stop=False), self.rules.schema.target
+        state, returns, scores = rules.start(self.rows.values, self.micro_budgets), [], []
+        while True:
+            costs = self.cost_weight * state.spent
+            predictions = checked_predict(predictor, target, state.values, state.observed)
+            returns.append(target.merit(predictions, self.rows.targets) - costs)
+            scores.append(np.full(len(state), -np.inf))
+            running = state.legal[:, :-1].any(axis=1)
+            too_dear = self.rules.allow_stop and costs.mean() > -slack * max(one.mean() for one in returns)
+            if too_dear or not running.any():
+                return np.array(returns), np.array(scores)
+            actions, ranked = np.full(len(state), rules.stop), policy.legal_scores(rules.observe(state[running]))
+            actions[running], scores[-1][running] = ranked.argmax(axis=1), ranked.max(axis=1)
+            state = rules.apply(state, actions, self.rows.values)

@@ -1,0 +1,91 @@
+"""Policies that score every action and take the best legal one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from acqenv.prices import MICRO
+from acqenv.protocols import Predictor
+from acqenv.rules import Rules
+from acqenv.schema import Schema
+
+PolicyState = tuple[dict[str, Any], dict[str, np.ndarray]]
+
+
+class ScoringPolicy:
+    """The base of our policies. A subclass gives :meth:`scores`."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    def scores(self, observations: np.ndarray) -> np.ndarray:
+        """(B, n_actions): logits, with STOP last. Those of illegal actions are ignored."""
+        raise NotImplementedError
+
+    def preferences(self, observations: np.ndarray) -> np.ndarray:
+        """(B, n_actions): a softmax over the legal actions' scores, and 0 for the others."""
+        scores = self.legal_scores(observations)
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def legal_scores(self, observations: np.ndarray) -> np.ndarray:
+        """:meth:`scores`, with minus infinity for the illegal actions."""
+        legal = self.schema.layout.split(observations).legal > 0
+        return np.where(legal, self.scores(observations).astype(np.float64), -np.inf)
+
+    def predict(self, observation: np.ndarray, *, deterministic: bool = True) -> tuple[np.ndarray, None]:
+        """The best legal action for each observation, or one drawn by preference."""
+        observation = np.asarray(observation, dtype=np.float32)
+        scores = self.legal_scores(np.atleast_2d(observation))
+        if not deterministic:
+            scores += np.random.gumbel(size=scores.shape)  # noqa: NPY002 (Stable-Baselines3 seeds this generator)
+        return scores.argmax(axis=1).reshape(observation.shape[:-1]), None
+
+    def asking_prices(self, observations: np.ndarray) -> np.ndarray:
+        """What each test would cost now, in the user's units. Broadcasts to (B, n_tests)."""
+        return Rules(self.schema).asking_prices(self.schema.layout.split(observations).fees_paid > 0) / MICRO
+
+    def per_price(self, gains: np.ndarray, observations: np.ndarray, threshold: float) -> np.ndarray:
+        """Scores that rank tests by gain per price, and put STOP at `threshold`.
+
+        They grow like a logarithm, so that preferences are about proportional to gain per price.
+        """
+        rates = gains / np.maximum(self.asking_prices(observations), 1 / MICRO)
+        return np.arcsinh(np.column_stack([rates, np.full(len(rates), threshold)]) * self.rate_unit)
+
+    @property
+    def rate_unit(self) -> float:
+        """A gain per price is multiplied by this before its logarithm is taken, so the currency has no effect."""
+        return 1e4 * self.schema.prices.total
+
+
+class FixedOrder(ScoringPolicy):
+    """Buys the tests in one order for everyone, passing over illegal ones, and stops after `length` of them."""
+
+    def __init__(self, schema: Schema, order: Sequence[int], length: int | None = None) -> None:
+        super().__init__(schema)
+        self.order = [int(test) for test in order]
+        self.length = len(self.order) if length is None else length
+
+    def scores(self, observations: np.ndarray) -> np.ndarray:
+        """Earlier tests score far higher."""
+        n_tests = len(self.order)
+        scores = np.empty((len(observations), n_tests + 1))
+        scores[:, self.order] = -10.0 * np.arange(n_tests)
+        enough = self.schema.layout.split(observations).attempted.sum(axis=1) >= self.length
+        scores[:, -1] = np.where(enough, 10.0, -10.0 * n_tests)
+        return scores
+
+    def state(self) -> PolicyState:
+        """JSON data and arrays for :meth:`restore`."""
+        return {"length": self.length}, {"order": np.array(self.order)}
+
+    @classmethod
+    def restore(
+        cls, config: dict[str, Any], arrays: dict[str, np.ndarray], schema: Schema, predictor: Predictor
+    ) -> Self:
+        """Undo :meth:`state`."""
+        return cls(schema, arrays["order"].tolist(), config["length"])

@@ -1,0 +1,1 @@
+"""The agents to compare with, one module each."""

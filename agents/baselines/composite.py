@@ -1,0 +1,46 @@
+"""The composite-hypothesis selector of :mod:`theory`, under the registry's interface."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from acqenv import Predictor
+from acqenv.policies import FixedOrder
+from agents.run import Run
+from agents.specialising import specialise
+from generative import PredictorSettings
+from generative.settings import check_numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompositeSettings:
+    """Settings of ``composite``. The first two are those of :class:`theory.CompositeHypothesisAgent`."""
+
+    n_bins: tuple[int, ...] = (3, 5, 8)
+    normal: Any = None
+    tuning_steps: int = 300  # minibatches that fit the predictor to the chosen tests
+    predictor: PredictorSettings = field(default_factory=PredictorSettings)
+
+    def __post_init__(self) -> None:
+        check_numbers(self, positive=())
+
+
+class Composite:
+    """One order for everyone, by Huang and Meyn's composite-hypothesis score per price."""
+
+    settings_class = CompositeSettings
+    restore = FixedOrder.restore
+
+    def __init__(self, settings: CompositeSettings) -> None:
+        self.settings = settings
+
+    def fit(self, run: Run) -> tuple[FixedOrder, Predictor]:
+        """Train, and return the policy with its predictor."""
+        from theory import CompositeHypothesisAgent  # it imports scikit-learn, which a live case should not wait for
+
+        agent = CompositeHypothesisAgent(self.settings.n_bins, self.settings.normal)
+        agent.feature_scores(run.task)  # a wrong `normal` should surface before pretraining
+        predictor = run.models(self.settings.predictor).predictor()
+        policy = agent.train(run.task, predictor=predictor, **run.rules)
+        return policy, specialise(policy, predictor, run, self.settings.tuning_steps)

@@ -1,0 +1,48 @@
+"""DIME (Gadgil et al. 2024): learn what one more test gains, and buy the best gain per price.
+
+A network regresses the drop in the predictor's loss along epsilon-greedy episodes, while the predictor trains on the
+same states. It stops when the best gain per price falls below the cost weight. The paper learns from the one test
+that was bought; a training row holds every value, so here each state teaches the gains of all tests.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acqenv import Predictor
+from acqenv.what_if import merits_adding
+from agents.gain_training import Cases, GainSettings, GainTrainer
+from agents.gains import GainPolicy
+from agents.run import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class DimeSettings(GainSettings):
+    """Settings of ``dime``."""
+
+
+class _DimeTrainer(GainTrainer):
+    greedy = True
+
+    def teach(self, cases: Cases, predictions: np.ndarray, actions: np.ndarray) -> None:
+        target, state, legal = self.task.target, cases.state, cases.state.legal[:, :-1]
+        tests = self.task.prices.reveals
+        after = merits_adding(self.policy.predictor, target, cases.rows, cases.targets, state.observed, tests)
+        gains = after - target.merit(predictions, cases.targets)[:, None]
+        self.learn(self.inputs(cases, predictions), gains, legal / len(tests), self.settings.n_minibatches)
+
+
+class Dime:
+    """Greedy by a network's estimate of each test's gain per price (DIME)."""
+
+    settings_class = DimeSettings
+    restore = GainPolicy.restore
+
+    def __init__(self, settings: DimeSettings) -> None:
+        self.settings = settings
+
+    def fit(self, run: Run) -> tuple[GainPolicy, Predictor]:
+        """Train, and return the policy with its predictor."""
+        return _DimeTrainer(run, self.settings, run.models(self.settings.predictor).predictor()).fit()

@@ -1,0 +1,73 @@
+"""Tests in random order: the floor that any agent has to clear."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from acqenv import Predictor
+from acqenv.policies import PolicyState, ScoringPolicy
+from acqenv.schema import Schema
+from agents.run import Run
+from generative import PredictorSettings
+from generative.settings import check_numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomSettings:
+    """Settings of ``random``."""
+
+    predictor: PredictorSettings = field(default_factory=PredictorSettings)
+
+    def __post_init__(self) -> None:
+        check_numbers(self, positive=())
+
+
+class RandomPolicy(ScoringPolicy):
+    """Buys `length` random legal tests.
+
+    The draws are seeded by the batch of observations. So rows differ from each other and a replay repeats, but a row
+    gets other tests in another batch, or as a live case.
+    """
+
+    def __init__(self, schema: Schema, seed: int, length: int) -> None:
+        super().__init__(schema)
+        self.seed, self.length = seed, length
+
+    def scores(self, observations: np.ndarray) -> np.ndarray:
+        """All but equal scores for the tests."""
+        attempted = self.schema.layout.split(observations).attempted
+        rng = np.random.default_rng([self.seed, zlib.crc32(observations.tobytes())])
+        stop = np.where(attempted.sum(axis=1) >= self.length, 30.0, -30.0)
+        return np.column_stack([1e-3 * rng.random(attempted.shape), stop])
+
+    def state(self) -> PolicyState:
+        """JSON data and arrays for :meth:`restore`."""
+        return {"seed": self.seed, "length": self.length}, {}
+
+    @classmethod
+    def restore(
+        cls, config: dict[str, Any], arrays: dict[str, np.ndarray], schema: Schema, predictor: Predictor
+    ) -> Self:
+        """Undo :meth:`state`."""
+        return cls(schema, **config)
+
+
+class Random:
+    """Random tests, as many as pay on the validation rows."""
+
+    settings_class = RandomSettings
+    restore = RandomPolicy.restore
+
+    def __init__(self, settings: RandomSettings) -> None:
+        self.settings = settings
+
+    def fit(self, run: Run) -> tuple[RandomPolicy, Predictor]:
+        """Train, and return the policy with its predictor."""
+        predictor = run.models(self.settings.predictor).predictor()
+        policy = RandomPolicy(run.task.schema, run.policy_seed, len(run.task.tests))
+        policy.length = run.holdout().best_length(policy, predictor)[0]
+        return policy, predictor

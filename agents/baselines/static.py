@@ -1,0 +1,122 @@
+"""Static selection: one order of tests for everyone. The yardstick for whether adapting is worth it.
+
+Forward selection adds the test with the best gain per price. Under a budget that can spend everything on cheap tests
+and never afford the good one, so a second pass goes by gain alone, and the better is kept. Swaps then improve the set.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from acqenv import Predictor
+from acqenv.policies import FixedOrder
+from acqenv.prices import MICRO
+from acqenv.what_if import merits_adding
+from agents.run import Run
+from agents.specialising import specialise
+from generative import PredictorSettings, Rows
+from generative.settings import check_numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class StaticSettings:
+    """Settings of ``static``."""
+
+    n_rows: int = 2000  # gains are measured on this many validation rows, topped up with training rows
+    patience: int = 10  # forward selection ends after this many tests that do not raise the return
+    swap_passes: int = 2
+    tuning_steps: int = 300  # minibatches that fit the predictor to the chosen tests
+    predictor: PredictorSettings = field(default_factory=PredictorSettings)
+
+    def __post_init__(self) -> None:
+        check_numbers(self, positive=("n_rows", "patience"))
+
+
+class Static:
+    """One order for everyone, by forward selection on gain per price."""
+
+    settings_class = StaticSettings
+    restore = FixedOrder.restore
+
+    def __init__(self, settings: StaticSettings) -> None:
+        self.settings = settings
+
+    def fit(self, run: Run) -> tuple[FixedOrder, Predictor]:
+        """Train, and return the policy with its predictor."""
+        task, settings = run.task, self.settings
+        predictor, holdout = run.models(settings.predictor).predictor(), run.holdout()
+        search, budgets = _Search(run, predictor, settings), task.prices.budget_range(run.budget)
+        orders = [search.forward(per_price=True)]
+        if budgets[-1] < task.prices.micro_total and np.ptp(task.prices.micro_bill(search.singles)):
+            orders.append(search.forward(per_price=False))
+        if len(budgets) == 1 and run.allow_stop:  # then only the final set counts, and not its order
+            sets = [search.swapped(order[:length]) for order, length in orders]
+            chosen = max(sets, key=search.value)
+            policy = FixedOrder(task.schema, search.forward(per_price=True, first=chosen)[0], len(chosen))
+        else:
+            trials = [FixedOrder(task.schema, order) for order, _ in orders]
+            policy = max(trials, key=lambda trial: holdout.best_length(trial, predictor)[1])
+            policy.length = holdout.best_length(policy, predictor)[0]
+        return policy, specialise(policy, predictor, run, settings.tuning_steps)
+
+
+class _Search:
+    """Values sets of tests by their mean terminal return."""
+
+    def __init__(self, run: Run, predictor: Predictor, settings: StaticSettings) -> None:
+        task, rng = run.task, np.random.default_rng(run.policy_seed)
+        val, train = (rows[rng.permutation(len(rows))[: settings.n_rows]] for rows in (task.val, task.train))
+        pooled = Rows(np.concatenate([val.values, train.values]), np.concatenate([val.targets, train.targets]))
+        self._rows, self._run, self._predictor, self._settings = pooled[: settings.n_rows], run, predictor, settings
+        self._prices, self._cap = task.prices, task.prices.budget_range(run.budget)[-1]
+        self.singles = np.eye(len(task.tests), dtype=bool)
+
+    def value(self, tests: list[int]) -> float:
+        """The mean return of buying `tests`."""
+        return self._values(tests)[0]
+
+    def forward(self, *, per_price: bool, first: list[int] | None = None) -> tuple[list[int], int]:
+        """An order of all tests, which begins with those in `first`, and the length of its best beginning."""
+        order: list[int] = []
+        best, length = -np.inf, 0
+        while True:
+            now, values, prices = self._values(order)
+            if now > best:
+                best, length = now, len(order)
+            gains = values - now + self._run.cost_weight * prices
+            # Of tests that do harm, a dear one is not the better.
+            rates = np.where(gains > 0, gains / np.maximum(prices, 1 / MICRO), gains) if per_price else gains
+            ranked = [test for test in np.argsort(-rates, kind="stable").tolist() if test not in order]
+            wanted = [test for test in ranked if test in (first or ())]
+            finished = first is not None or len(order) - length >= self._settings.patience
+            if not wanted and (finished or not np.isfinite(values).any()):
+                return order + ranked, length
+            order.append((wanted or ranked)[0])
+
+    def swapped(self, tests: list[int]) -> list[int]:
+        """Drop, exchange or add one test at a time, as long as that raises the value."""
+        best = self.value(tests)
+        for _ in range(self._settings.swap_passes):
+            before = best
+            for test in [*tests, None]:
+                rest = [other for other in tests if other != test]
+                now, values, _ = self._values(rest)
+                if max(now, values.max()) > best + 1e-6:
+                    best, tests = max(now, values.max()), rest if now >= values.max() else [*rest, int(values.argmax())]
+            if best == before:
+                break
+        return tests
+
+    def _values(self, tests: list[int]) -> tuple[float, np.ndarray, np.ndarray]:
+        """The value of `tests`, its value with each other test (minus infinity if illegal), and their added prices."""
+        prices, rows, bought = self._prices, self._rows, self.singles[tests].any(axis=0)
+        bills = prices.micro_bill(np.vstack([bought, bought | self.singles]))
+        allowed = np.append(True, ~bought & (bills[1:] <= self._cap))
+        observed = (prices.known | prices.reveals[tests].any(axis=0)) & rows.present
+        additions = np.pad(prices.reveals, ((1, 0), (0, 0)))[allowed]
+        merits = merits_adding(self._predictor, self._run.task.target, rows.values, rows.targets, observed, additions)
+        values = np.full(len(bills), -np.inf)
+        values[allowed] = merits.mean(axis=0) - self._run.cost_weight * bills[allowed] / MICRO
+        return float(values[0]), values[1:], (bills[1:] - bills[0]) / MICRO

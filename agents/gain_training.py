@@ -1,0 +1,179 @@
+"""The loop that trains a gain network: run episodes, learn from their states, tune the predictor, keep the best."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from acqenv import Predictor
+from acqenv.prices import draw_budgets
+from acqenv.rules import Rules, State
+from acqenv.step import checked_predict
+from agents.gains import Design, GainNetwork, GainPolicy, Inputs
+from agents.run import Run
+from generative import PointNetModel, PredictorSettings
+from generative.settings import check_numbers
+from generative.training import Learner, check_device, isolated
+from generative.tuning import PredictorTuner
+
+
+@dataclass(frozen=True, kw_only=True)
+class GainSettings:
+    """What the agents with a gain network share."""
+
+    n_rounds: int = 300  # each moves every episode one step, and learns from the states
+    n_envs: int = 1024  # episodes side by side
+    n_minibatches: int = 4  # per round
+    hidden: tuple[int, ...] = (128, 128)
+    set_size: int = 0  # the length of a PointNet code of the values; 0 feeds them in as they are
+    learning_rate: float = 4e-3  # falls to 0
+    weight_decay: float = 0.02
+    exploration: float = 0.1  # the share of random purchases; it starts at 0.5
+    predictor_learning_rate: float = 1e-3  # on the states that the policy visits; 0 leaves the predictor as it is
+    n_checks: int = 15  # looks at the validation rows over the run
+    predictor: PredictorSettings = field(default_factory=PredictorSettings)
+
+    def __post_init__(self) -> None:
+        counts = ("n_rounds", "n_envs", "n_minibatches", "n_checks", "n_branches", "buffer_rounds")
+        check_numbers(self, positive=(*counts, "learning_rate"))
+        if self.n_minibatches > self.n_envs:
+            raise ValueError(f"n_minibatches must be at most n_envs, which is {self.n_envs}; got {self.n_minibatches}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Episodes with what is hidden in them, which training may use for its targets but never shows the policy."""
+
+    state: State
+    rows: np.ndarray
+    targets: np.ndarray
+    cost_weights: np.ndarray
+
+    def __getitem__(self, index: Any) -> Cases:
+        return Cases(self.state[index], self.rows[index], self.targets[index], self.cost_weights[index])
+
+    def after(self, rules: Rules, actions: np.ndarray) -> Cases:
+        """The same episodes, one action later."""
+        return dataclasses.replace(self, state=rules.apply(self.state, actions, self.rows))
+
+
+class GainTrainer:
+    """A subclass gives :meth:`teach`. The running `policy` has averaged weights, and the predictor as tuned so far."""
+
+    greedy = False
+
+    def __init__(self, run: Run, settings: GainSettings, predictor: Predictor) -> None:
+        self.run, self.settings, self.task = run, settings, run.task
+        self.rng, self.holdout = np.random.default_rng(run.policy_seed), run.holdout()
+        self.rules = self.holdout.rules
+        self._predictor, self._budgets = predictor, run.task.prices.budget_range(run.budget)
+
+    def teach(self, cases: Cases, predictions: np.ndarray, actions: np.ndarray) -> None:
+        """Call :meth:`learn`, given running episodes, their predictions, and the actions about to be taken."""
+        raise NotImplementedError
+
+    def draw_rows(self, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """Hidden rows and targets for new episodes."""
+        index = self.rng.integers(len(self.task.train), size=n)
+        return self.task.train.values[index], self.task.train.targets[index]
+
+    def draw_cost_weights(self, n: int) -> np.ndarray:
+        """Cost weights for new episodes."""
+        return np.full(n, self.run.cost_weight)
+
+    def fit(self) -> tuple[GainPolicy, Predictor]:
+        """Train, and return the policy and predictor that earn most on the validation rows."""
+        run, settings, device = self.run, self.settings, check_device(self.run.device)
+        design = Design(settings.hidden, settings.set_size, max(self.task.blind_loss, 1e-6), self.greedy)
+        with (
+            isolated(run.policy_seed, device),
+            torch.enable_grad(),
+            run.monitor.stage("policy", settings.n_rounds) as log,
+        ):
+            network, steps = (
+                GainNetwork(self.task.schema, design).to(device),
+                settings.n_rounds * settings.n_minibatches,
+            )
+            self.learner = Learner(network, settings.learning_rate, settings.weight_decay, steps)
+            self.policy = GainPolicy(self.task.schema, design, self.learner.average, self._predictor, run.cost_weight)
+            tune, cases, best, best_return = self._tuning(), self._start(settings.n_envs), self.policy, -math.inf
+            for done in range(1, settings.n_rounds + 1):
+                predictions = self.predict(cases.state)
+                actions = self._explore(cases, predictions, done / settings.n_rounds)
+                self.teach(cases, predictions, actions)
+                cases = cases.after(self.rules, actions)
+                tune(cases)
+                cases = self._restart(cases)
+                if done * settings.n_checks % settings.n_rounds < settings.n_checks:
+                    if (val_return := self.validate()) >= best_return:
+                        best = dataclasses.replace(self.policy, network=copy.deepcopy(self.policy.network))
+                        best_return = val_return
+                    log(done, val_return=val_return, best_val_return=best_return)
+        return best, best.predictor
+
+    def validate(self) -> float:
+        """The running policy's mean return on the validation rows."""
+        return float(self.holdout.returns(self.policy, self.policy.predictor).mean())
+
+    def predict(self, state: State) -> np.ndarray:
+        """The running predictor's output."""
+        return checked_predict(self.policy.predictor, self.task.target, state.values, state.observed)
+
+    def scores(self, cases: Cases, predictions: np.ndarray) -> np.ndarray:
+        """The running policy's scores, with minus infinity for illegal actions."""
+        scores = self.policy.scores_given(self.rules.observe(cases.state), predictions, cases.cost_weights)
+        return np.where(cases.state.legal, scores, -np.inf)
+
+    def inputs(self, cases: Cases, predictions: np.ndarray) -> Inputs:
+        """What the network reads in these episodes."""
+        return self.policy.inputs(self.rules.observe(cases.state), predictions, cases.cost_weights)
+
+    def learn(self, inputs: Inputs, gains: np.ndarray, weights: np.ndarray, n_minibatches: int) -> None:
+        """Regress the network on `gains` (B, n_tests), each with its weight, which is 0 where it is not known."""
+        # Squared errors are divided by the scale, not by its square: the variance of a gain is about proportional to it.
+        parts = (inputs.features, gains / inputs.scale[:, None], weights * inputs.scale[:, None] / inputs.scale.mean())
+        tensors = [torch.as_tensor(part, dtype=torch.float32, device=self.run.device) for part in parts]
+        for features, wanted, weight in zip(*(part.chunk(n_minibatches) for part in tensors), strict=True):
+            self.learner.step((weight * (self.learner.network(features) - wanted) ** 2).sum(dim=1).mean())
+
+    def _explore(self, cases: Cases, predictions: np.ndarray, progress: float) -> np.ndarray:
+        legal, least = cases.state.legal[:, :-1], self.settings.exploration
+        wanders = (self.rng.random(len(legal)) < max(least, 0.5 - progress)) & legal.any(axis=1)
+        random = (self.rng.random(legal.shape) + legal).argmax(axis=1)
+        return np.where(wanders, random, self.scores(cases, predictions).argmax(axis=1))
+
+    def _start(self, n: int) -> Cases:
+        rows, targets = self.draw_rows(n)
+        state = self.rules.start(rows, draw_budgets(self._budgets, n, self.rng))
+        return Cases(state, rows, targets, self.draw_cost_weights(n))
+
+    def _restart(self, cases: Cases) -> Cases:
+        if not len(ended := np.flatnonzero(cases.state.done)):
+            return cases
+        fresh, arrays = self._start(len(ended)), [cases.rows.copy(), cases.targets.copy(), cases.cost_weights.copy()]
+        for array, new in zip(arrays, (fresh.rows, fresh.targets, fresh.cost_weights), strict=True):
+            array[ended] = new
+        return Cases(cases.state.with_rows(ended, fresh.state), *arrays)
+
+    def _tuning(self) -> Callable[[Cases], None]:
+        """A function that trains the predictor on a round's states. The user's own predictor is left alone."""
+        rate, predictor = self.settings.predictor_learning_rate, self._predictor
+        if self.run.predictor is not None or not isinstance(predictor, PointNetModel) or not rate:
+            return lambda cases: None
+        tuner = PredictorTuner(predictor, rate, self.settings.n_rounds, self.run.device)
+
+        def tune(cases: Cases) -> None:
+            # A quarter get random masks, so that the predictor still knows the states that the policy might try.
+            shown, n = cases.state.observed.copy(), len(cases.rows) // 4
+            shown[:n] = (self.rng.random(shown[:n].shape) < self.rng.random((n, 1))) & ~np.isnan(cases.rows[:n])
+            tuner.step(cases.rows, shown, cases.targets)
+            self.policy.predictor = tuner.current()
+
+        return tune

@@ -1,0 +1,51 @@
+"""Fit a predictor, which was trained on random masks, to the masks at which one policy stops."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acqenv import Policy, Predictor
+from acqenv.prices import draw_budgets
+from acqenv.replay import replay
+from acqenv.step import checked_predict
+from agents.run import Run
+from generative import PointNetModel, Rows
+from generative.training import check_device, isolated
+from generative.tuning import PredictorTuner
+
+_MOST_ROWS = 20_000
+_BATCH = 256
+_CHECK_EVERY = 25
+_LEARNING_RATE = 2e-3
+_SHORTENED = 0.25  # the share of masks that are cut short, so that a live case's running prediction stays sound
+
+
+def specialise(policy: Policy, predictor: Predictor, run: Run, steps: int) -> Predictor:
+    """The version of `predictor` that does best on the validation rows, which may be itself.
+
+    The user's own predictor is left alone. `policy` must not depend on the predictor.
+    """
+    if run.predictor is not None or not isinstance(predictor, PointNetModel) or not steps:
+        return predictor
+    task, holdout, rng = run.task, run.holdout(), np.random.default_rng(run.policy_seed)
+    rows: Rows = task.train[rng.permutation(len(task.train))[:_MOST_ROWS]]
+    budgets = draw_budgets(task.prices.budget_range(run.budget), len(rows), rng)
+    train = replay(policy, holdout.rules, predictor, rows.values, budgets, rng).state
+    val = replay(policy, holdout.rules, predictor, holdout.rows.values, holdout.micro_budgets, rng).state
+    step_seen = np.where(task.prices.known, 0, train.position[:, task.prices.test_of_feature])
+
+    def merit(model: Predictor) -> float:
+        predictions = checked_predict(model, task.target, val.values, val.observed)
+        return task.target.merit(predictions, holdout.rows.targets).mean()
+
+    versions = [predictor]
+    with isolated(run.policy_seed, check_device(run.device)), run.monitor.stage("tuning", steps) as log:
+        tuner = PredictorTuner(predictor, _LEARNING_RATE, steps, run.device)
+        for step in range(1, steps + 1):
+            index = rng.integers(len(rows), size=_BATCH)
+            last = rng.random((_BATCH, 1)) / _SHORTENED * (train.position[index].max(axis=1, keepdims=True) + 1)
+            tuner.step(train.values[index], train.observed[index] & (step_seen[index] <= last), rows.targets[index])
+            if step % _CHECK_EVERY == 0:
+                versions.append(tuner.current())
+                log(step)
+        return max(versions, key=merit)

@@ -1,0 +1,50 @@
+"""Go on training a fitted predictor, on the masks that a policy leads to."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from generative._networks import Batch, PredictorNetwork
+from generative.columns import Columns, Rows
+from generative.layers import PointNet
+from generative.predictor import PointNetModel
+from generative.training import Learner
+
+
+class PredictorTuner:
+    """Trains a copy of `model` for `max_steps` minibatches. Use it inside :func:`generative.training.isolated`."""
+
+    def __init__(self, model: PointNetModel, learning_rate: float, max_steps: int, device: str) -> None:
+        weights = {key: torch.tensor(value) for key, value in model.state()[1].items()}
+        blank = Rows(np.zeros((1, len(model.columns))), np.zeros(1))
+        network = PredictorNetwork(model.columns, model.n_classes, model.settings, blank)
+        network.points = _FreePointNet(model.columns, weights.pop("lines"))
+        network.load_state_dict(weights, strict=False)
+        self._model, self._device = model, device
+        self._learner = Learner(network.to(device), learning_rate, model.settings.weight_decay, max_steps)
+
+    def step(self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray) -> None:
+        """Learn from one minibatch."""
+        values, shown, labels = (
+            torch.tensor(part, device=self._device) for part in (np.where(observed, values, 0), observed, targets)
+        )
+        self._learner.step(self._learner.network.loss(Batch(values, shown, shown, labels)))
+
+    def current(self) -> PointNetModel:
+        """The predictor as it stands."""
+        model = self._model
+        return PointNetModel(model.columns, model.n_classes, model.settings, self._learner.average.export())
+
+
+class _FreePointNet(PointNet):
+    """A PointNet whose slopes and intercepts are its weights. A fitted model keeps those, not the embeddings."""
+
+    def __init__(self, columns: Columns, lines: Tensor) -> None:
+        super().__init__(columns, 1, 1)
+        del self.embedding, self.bias, self.shared
+        self.table = nn.Parameter(lines)
+
+    def lines(self) -> tuple[Tensor, Tensor]:
+        return self.table[:, 0], self.table[:, 1]
