@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,17 @@ from acqenv.protocols import Policy
 from acqenv.replay import Replay, replay
 from acqenv.rules import Rules
 from acqenv.task import Task
+
+
+class Played(NamedTuple):
+    """The episodes of one evaluation, with what is needed to score them."""
+
+    result: Replay
+    rules: Rules
+    targets: np.ndarray
+    split: str
+    cost_weight: float
+    predictor: str
 
 
 def evaluate(
@@ -44,32 +55,44 @@ def evaluate(
         ``cost_weight``.
     """
     given = {"budget": budget, "cost_weight": cost_weight, "predictor": predictor, "missing": missing}
-    given["allow_stop"] = allow_stop
+    return summarise(play(policy, task, split=split, illegal=illegal, seed=seed, allow_stop=allow_stop, **given))
+
+
+def play(
+    policy: Policy, task: Task, *, split: str = "test", illegal: str = "stop", seed: int = 0, **arguments: Any
+) -> Played:
+    """The first half of :func:`evaluate`, with the same arguments: run the episodes."""
+    given = {name: value for name, value in arguments.items() if value is not None}
     own = policy.evaluation_defaults(task) if hasattr(policy, "evaluation_defaults") else {}
-    used = {"missing": "charge", "allow_stop": True, **own, **{k: v for k, v in given.items() if v is not None}}
+    used = {"missing": "charge", "allow_stop": True, **own, **given}
 
     rows, rng = task.rows(split), np.random.default_rng(seed)
     rules = Rules(task.schema, used["allow_stop"], illegal, used["missing"])
     budgets = draw_budgets(task.prices.budget_range(used.get("budget")), len(rows), rng)
     weight = task.resolve_cost_weight(used.get("cost_weight"), used.get("budget"))
     scorer = Models(task, used.get("predictor")).predictor()
-    if predictor is None and "predictor" in own:
+    if "predictor" not in given and "predictor" in own:
         whose = "the model's own"
     else:
-        whose = "the task's default" if predictor is None or isinstance(predictor, str) else "the caller's"
-
+        whose = "the task's default" if isinstance(given.get("predictor", ""), str) else "the caller's"
     result = replay(policy, rules, scorer, rows.values, budgets, rng)
-    quality = _classification if task.target.n_classes else _regression
+    return Played(result, rules, rows.targets, split, weight, f"{whose} {predictor_name(scorer)}")
+
+
+def summarise(played: Played) -> dict[str, Any]:
+    """The second half of :func:`evaluate`: its report."""
+    result, target = played.result, played.rules.schema.target
+    quality = _classification if target.n_classes else _regression
     return {
-        **quality(task.target, result.predictions, rows.targets),
+        **quality(target, result.predictions, played.targets),
         "mean_spent": float(result.state.spent.mean()),
-        "mean_features": float(rules.n_acquired(result.state).mean()),
+        "mean_features": float(played.rules.n_acquired(result.state).mean()),
         "illegal_rate": result.illegal_rate,
-        "mean_return": float(terminal_returns(result, task.target, rows.targets, weight).mean()),
-        "predictor": f"{whose} {predictor_name(scorer)}",
-        "split": split,
-        "n_rows": len(rows),
-        "cost_weight": weight,
+        "mean_return": float(terminal_returns(result, target, played.targets, played.cost_weight).mean()),
+        "predictor": played.predictor,
+        "split": played.split,
+        "n_rows": len(played.targets),
+        "cost_weight": played.cost_weight,
     }
 
 

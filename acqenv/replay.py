@@ -9,7 +9,7 @@ import numpy as np
 
 from acqenv.protocols import Policy, Predictor
 from acqenv.rules import Rules, State
-from acqenv.step import checked_predict
+from acqenv.step import answer
 
 _BATCH_CELLS = 2**19
 
@@ -49,7 +49,7 @@ def replay(
             n_actions, n_illegal = n_actions + int((~state.done).sum()), n_illegal + int(illegal.sum())
             state = rules.apply(state, actions, batch)
         states.append(vars(state))
-        predictions.append(checked_predict(predictor, rules.schema.target, state.values, state.observed))
+        predictions.append(answer(predictor, rules.schema.target, state))
     joined = State(**{name: np.concatenate([part[name] for part in states]) for name in states[0]})
     return Replay(joined, np.concatenate(predictions), n_illegal / n_actions)
 
@@ -65,13 +65,13 @@ def ask(policy: Any, rules: Rules, state: State, memory: Any) -> tuple[np.ndarra
         extras["action_masks"] = state.legal[asked]  # without them, MaskablePPO is silently unmasked
     if memory is not None:
         extras["state"] = memory
-    answer = policy.predict(observations, deterministic=True, **extras)
-    if not isinstance(answer, tuple) or len(answer) != 2 or np.shape(answer[0]) != (len(observations),):
+    reply = policy.predict(observations, deterministic=True, **extras)
+    if not isinstance(reply, tuple) or len(reply) != 2 or np.shape(reply[0]) != (len(observations),):
         raise ValueError(
             f"{type(policy).__name__}.predict must return (actions, state), with one action for each of the "
             f"{len(observations)} observations it is given."
         )
-    chosen = np.asarray(answer[0])
+    chosen = np.asarray(reply[0])
     actions = np.zeros(len(state), dtype=chosen.dtype)
     actions[asked] = chosen
-    return actions, answer[1]
+    return actions, reply[1]

@@ -55,7 +55,7 @@ class State:
         tried = np.flatnonzero(self.position[row])
         return tried[np.argsort(self.position[row, tried])].tolist()
 
-    def __getitem__(self, index: np.ndarray | slice) -> State:
+    def __getitem__(self, index: Any) -> State:
         return State(**{name: array[index] for name, array in vars(self).items()})
 
     def with_rows(self, index: np.ndarray, other: State) -> State:

@@ -12,6 +12,7 @@ from acqenv.prices import MICRO
 from acqenv.protocols import Predictor
 from acqenv.rules import State
 from acqenv.schema import Schema
+from generative import PartialVAE, PointNetModel
 
 
 def checked_predict(predictor: Predictor, target: Target, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -26,6 +27,15 @@ def checked_predict(predictor: Predictor, target: Target, values: np.ndarray, ob
     if target.n_classes and (predictions.min() < 0 or np.abs(predictions.sum(axis=1) - 1).max() > 1e-2):
         raise ValueError(f"{owner} must return probabilities that sum to 1 per row, not logits or scores.")
     return predictions
+
+
+def answer(predictor: Predictor, target: Target, state: State) -> np.ndarray:
+    """The predictions that a user is given.
+
+    Our models compute them in double precision. In single, a row's last digits depend on its place in the batch.
+    """
+    ours = isinstance(predictor, PointNetModel | PartialVAE)
+    return checked_predict(predictor, target, state.values.astype(np.float64) if ours else state.values, state.observed)
 
 
 class Belief:

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from acqenv_cli import asking, inspecting, listing, training
+from acqenv_cli import asking, comparing, inspecting, listing, selecting, training
 from acqenv_cli.printing import complain
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ app.command("train")(training.train)
 app.command("evaluate")(training.evaluate)
 app.command("ask")(asking.ask)
 app.command("inspect")(inspecting.inspect)
+app.command("benchmark")(comparing.benchmark)
+app.command("select")(selecting.select)
 app.command("list")(listing.list_all)
 
 # Depending on its version, Typer raises click's exceptions or its own copies of them.

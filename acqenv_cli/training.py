@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from acqenv_cli import options
-from acqenv_cli.printing import complain, print_examples, print_json, print_scores, say
-
-if TYPE_CHECKING:
-    from acqenv import Task
-    from agents import Acquirer
+from acqenv_cli import options, sources
+from acqenv_cli.printing import print_examples, print_json, print_scores, say
 
 PICTURE, REPORT = "purchases.png", "report.html"
 
@@ -44,7 +39,7 @@ def train(
 ) -> None:
     """Train a policy, save it, and show how it does on the test rows."""
     cap, settings = options.parse_budget(budget), options.parse_pairs("--setting", setting)
-    task, origin = _task_to_train(source, table, options.parse_pairs("--task-option", task_option), seed)
+    task, origin = sources.task_to_train(source, table, options.parse_pairs("--task-option", task_option), seed)
 
     import acqenv
     import agents
@@ -112,71 +107,17 @@ def evaluate(
     from benchmarks import summary
 
     model = agents.load(folder)
-    if _is_built_in(data, reading):
+    if sources.is_built_in(data, reading):
         task = acqenv.load_task(
             data, **(model.details.get("task_options", {}) if data == model.details["task"] else {})
         )
     elif split != "test":
         raise ValueError("--split is for built-in tasks. All rows of a file are scored.")
     else:
-        task = _task_to_score(model, Path(data), reading)
+        task = sources.task_to_score(model, Path(data), reading)
     cap = model.check_budget(None if budget is None else options.parse_budget(budget))
     scores = acqenv.evaluate(model, task, split=split, budget=cap, cost_weight=cost_weight)
     yardsticks = summary.yardsticks(model, task, split, cost_weight)
     if as_json:
         return print_json({**scores, "task": task.name, "yardsticks": yardsticks, "notices": list(task.notices)})
     print_scores(f"{folder} on {task.name}", scores, yardsticks)
-
-
-def _is_built_in(source: str, file_options: dict[str, Any]) -> bool:
-    import acqenv
-    from acqenv.checks import suggest
-
-    if source in acqenv.task_names() and not (file_options and Path(source).is_file()):
-        if file_options:
-            raise ValueError(
-                f"--{next(iter(file_options)).replace('_', '-')} is for files, and {source} is a built-in task."
-            )
-        return True
-    if not Path(source).expanduser().exists():
-        raise FileNotFoundError(
-            f"{source} is neither a file nor a built-in task.{suggest(source, acqenv.task_names())}"
-        )
-    return False
-
-
-def _task_to_train(
-    source: str, table: dict[str, Any], task_options: dict[str, Any], seed: int
-) -> tuple[Task, dict[str, Any]]:
-    """The task, and what `evaluate` will need to know of its origin."""
-    import acqenv
-
-    if _is_built_in(source, table):
-        return acqenv.load_task(source, **task_options), {"task_options": task_options}
-    if task_options:
-        raise ValueError(f"--task-option is for built-in tasks, and {source} is a file.")
-    if "target" not in table:
-        raise ValueError(f"Name the column to predict with --target. To see the columns, run acqenv inspect {source}.")
-    task = acqenv.Task.from_file(source, seed=seed, **table)
-    reading = {key: value for key, value in table.items() if key in ("na_values", "not_missing")}
-    return task, {"file_sha256": _sha256(Path(source)), "reading": reading}
-
-
-def _task_to_score(model: Acquirer, path: Path, reading: dict[str, Any]) -> Task:
-    from acqenv.tables.new_rows import read_like, task_of
-    from acqenv.tables.options import ReadOptions
-
-    frame, notices = read_like(model.schema, path, ReadOptions(**model.details.get("reading", {}) | reading))
-    if _sha256(path) == model.details.get("file_sha256"):
-        notices.append(
-            "The model was trained on rows of this file, so these scores flatter it. Its report has fair ones."
-        )
-    task = task_of(model.schema, frame, path.stem, notices)
-    for notice in task.notices:
-        complain("warning", notice)
-    return task
-
-
-def _sha256(path: Path) -> str:
-    with path.expanduser().open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -15,7 +15,7 @@ from acqenv.checks import listing
 from acqenv.names import Names
 from acqenv.prices import MICRO
 from acqenv.replay import ask
-from acqenv.step import checked_predict
+from acqenv.step import answer
 from acqenv.values import check_value
 
 if TYPE_CHECKING:
@@ -239,7 +239,7 @@ class Case:
         return row
 
     def _predict(self) -> np.ndarray:
-        return checked_predict(self._model.predictor, self._schema.target, self._state.values, self._state.observed)
+        return answer(self._model.predictor, self._schema.target, self._state)
 
     def __repr__(self) -> str:
         return f"Case(order={self.order}, spent={self.spent:g}, prediction={self.prediction!r})"

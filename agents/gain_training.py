@@ -137,7 +137,7 @@ class GainTrainer:
 
     def learn(self, inputs: Inputs, gains: np.ndarray, weights: np.ndarray, n_minibatches: int) -> None:
         """Regress the network on `gains` (B, n_tests), each with its weight, which is 0 where it is not known."""
-        # Squared errors are divided by the scale, not by its square: the variance of a gain is about proportional to it.
+        # Squared errors are divided by the scale, not its square: a gain's variance is about proportional to it.
         parts = (inputs.features, gains / inputs.scale[:, None], weights * inputs.scale[:, None] / inputs.scale.mean())
         tensors = [torch.as_tensor(part, dtype=torch.float32, device=self.run.device) for part in parts]
         for features, wanted, weight in zip(*(part.chunk(n_minibatches) for part in tensors), strict=True):

@@ -99,7 +99,7 @@ class GainPolicy(ScoringPolicy):
     def inputs(self, observations: np.ndarray, predictions: np.ndarray, cost_weights: np.ndarray) -> Inputs:
         """The observation, the belief, the budget left in typical tests, and how dear a typical test is."""
         target, prices, blind = self.schema.target, self.schema.prices, self.design.blind_loss
-        # There is no more to gain than the loss that the predictor expects, and late gains are a hundredth of early ones.
+        # No test gains more than the loss that the predictor expects, which falls a hundredfold in an episode.
         loss = -target.expected_merit(predictions) if target.n_classes else np.full(len(predictions), blind / 2)
         scale = (loss + _LEAST_SCALE * blind).astype(np.float32)
         left = self.schema.layout.split(observations).budget_left * np.float32(prices.total / prices.typical)

@@ -1,5 +1,6 @@
-"""Reports on trained models, and the measurements behind the published figures."""
+"""The benchmark runner, reports on trained models, and the measurements behind the published figures."""
 
 from benchmarks.report import render_report
+from benchmarks.runner.grid import Benchmark, benchmark
 
-__all__ = ["render_report"]
+__all__ = ["Benchmark", "benchmark", "render_report"]

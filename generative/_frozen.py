@@ -117,8 +117,9 @@ class FrozenModel:
             Columns((n_classes,)).check(rows.targets[:, None], f"The `{name}` targets")
 
     def _checked(self, values: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Check the shapes, and count a NaN as not observed."""
-        values, observed = np.asarray(values, dtype=np.float32), np.asarray(observed, dtype=bool)
+        """Check the shapes, and count a NaN as not observed. Only values in double precision stay so."""
+        values, observed = np.asarray(values), np.asarray(observed, dtype=bool)
+        values = values if values.dtype == np.float64 else values.astype(np.float32, copy=False)
         if values.shape[1:] != (len(self.columns),) or observed.shape != values.shape:
             raise ValueError(
                 f"`values` and `observed` must both have shape (n, {len(self.columns)}), "
@@ -134,7 +135,8 @@ class FrozenModel:
         return output + self._mlp("shortcut", code) if self.settings.shortcut else output
 
     def _point_net(self, columns: Columns, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        wide, lines, n = columns.widen(values, observed), self._weights["lines"], len(columns.numeric)
+        wide = columns.widen(values, observed).astype(values.dtype, copy=False)
+        lines, n = self._weights["lines"], len(columns.numeric)
         code = wide[:, n:] @ np.maximum(lines[n:].sum(axis=1), 0)
         inputs = np.stack([wide[:, :n].T, observed[:, columns.numeric].T], axis=2)
         chunk = max(1, _CHUNK_CELLS // max(1, n * code.shape[1]))

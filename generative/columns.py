@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.targets)
 
-    def __getitem__(self, index: np.ndarray | slice) -> Rows:
+    def __getitem__(self, index: Any) -> Rows:
         return Rows(self.values[index], self.targets[index])
 
     @property

@@ -27,10 +27,10 @@ class PredictorTuner:
 
     def step(self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray) -> None:
         """Learn from one minibatch."""
-        values, shown, labels = (
+        seen, shown, labels = (
             torch.tensor(part, device=self._device) for part in (np.where(observed, values, 0), observed, targets)
         )
-        self._learner.step(self._learner.network.loss(Batch(values, shown, shown, labels)))
+        self._learner.step(self._learner.network.loss(Batch(seen, shown, shown, labels)))
 
     def current(self) -> PointNetModel:
         """The predictor as it stands."""

@@ -149,7 +149,7 @@ class PartialVAE(FrozenModel):
         """
         rows, targets = self.completions(values, observed, n_samples)
         seen = np.repeat(self._checked(values, observed)[1], n_samples, axis=0)
-        rows = np.column_stack([rows, self._standardise(targets)])
+        rows = np.column_stack([rows, self._standardise(targets)]).astype(np.float32)
         # The first set adds nothing, and gives the posterior to compare with. No set adds the target.
         chunks, sets = in_chunks(len(rows), np.pad(additions, ((1, 0), (0, 1))))
         seen, moves = np.pad(seen, ((0, 0), (0, 1))), []

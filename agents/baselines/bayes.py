@@ -1,8 +1,8 @@
 """The near-optimal policy on Cube, from the true model: the yardstick for regret.
 
 Each informative feature is quantised by its distance to the values at which some class puts it. Dynamic programming
-over (features seen, their bins) then maximises the terminal return, and the exact posterior predicts. Quantising
-loses a little, so another agent can come out ahead by a hair.
+over (features seen, their bins) then maximises the terminal return, or at a cost weight of 0 the accuracy, and the
+exact posterior predicts. Quantising loses a little, so another agent can come out ahead by a hair.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from acqenv.schema import Schema
 from agents.run import Run
 
 _RINGS = (1.7, 2.6)  # bins end at these distances from a class's value, in its standard deviations
+_TIE_BREAK = 0.05  # the weight of the merit beside the accuracy
 _KEPT_TABLES = 10  # one per budget, of up to 32 MB
 
 Tables = dict[tuple[int, ...], np.ndarray]
@@ -55,7 +56,7 @@ class BayesPolicy(ScoringPolicy):
             for j, column in zip(seen, bins, strict=True):
                 joint *= self._chances[j][column]
             chance = joint.sum(axis=1)
-            scores[rows, -1] = _stop_value(joint.T) / chance
+            scores[rows, -1] = self._stop_value(joint.T) / chance
             for j in set(self._informative) - set(seen) if n_left else ():
                 grown = tuple(sorted((*seen, j)))
                 after = np.moveaxis(tables[grown], grown.index(j), -1)[bins].sum(axis=-1)
@@ -72,13 +73,18 @@ class BayesPolicy(ScoringPolicy):
                 joint = np.full(8, 1 / 8, dtype=np.float32)
                 for j in seen:
                     joint = joint[..., None] * self._chances[j].T.reshape(8, *[1] * (joint.ndim - 1), -1)
-                best, cost = _stop_value(joint), self._cost_weight * joint.sum(axis=0)
+                best, cost = self._stop_value(joint), self._cost_weight * joint.sum(axis=0)
                 for j in set(self._informative) - set(seen) if len(seen) < most else ():
                     grown = tuple(sorted((*seen, j)))
                     best = np.maximum(best, tables[grown].sum(axis=grown.index(j)) - cost)
                 tables[seen] = best
             self._solved[most] = tables
         return self._solved[most]
+
+    def _stop_value(self, joint: np.ndarray) -> np.ndarray:
+        """From p(class, bins), with the class first: p(bins) times the expected worth of answering now."""
+        merit = (joint * np.log((joint + 1e-37) / (joint.sum(axis=0) + 1e-37))).sum(axis=0)
+        return merit if self._cost_weight else joint.max(axis=0) + _TIE_BREAK * merit
 
     def _bins(self, feature: int, x: np.ndarray) -> np.ndarray:
         """Bin 0 is far from every class's value. Each such value has a bin per ring around it."""
@@ -112,11 +118,6 @@ class BayesPolicy(ScoringPolicy):
     ) -> Self:
         """Undo :meth:`state`."""
         return cls(schema, CubePosterior(arrays), **config)
-
-
-def _stop_value(joint: np.ndarray) -> np.ndarray:
-    """From p(class, bins), with the class first: p(bins) times the expected log-probability of the true class."""
-    return (joint * np.log((joint + 1e-37) / (joint.sum(axis=0) + 1e-37))).sum(axis=0)
 
 
 class Bayes:

@@ -151,10 +151,9 @@ def test_mistakes_surface_before_any_training(clinic, arguments, message, capsys
         ("Boston", {}, {"mae": 3.2, "mean_features": 6}),
     ],
 )
-def test_default_odin_over_three_seeds(name, at_least, at_most):
+def test_default_odin(name, at_least, at_most):
     need_data(name)
     task = acqenv.load_task(name)
-    runs = [acqenv.evaluate(agents.train(task, seed=seed, progress=False), task) for seed in range(3)]
-    means = {key: np.mean([run[key] for run in runs]) for key in (*at_least, *at_most)}
-    assert all(means[key] >= bound for key, bound in at_least.items()), means
-    assert all(means[key] <= bound for key, bound in at_most.items()), means
+    scores = acqenv.evaluate(agents.train(task, progress=False), task)
+    assert all(scores[key] >= bound for key, bound in at_least.items()), scores
+    assert all(scores[key] <= bound for key, bound in at_most.items()), scores

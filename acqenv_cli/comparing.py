@@ -1,0 +1,139 @@
+"""``acqenv benchmark``."""
+
+from __future__ import annotations
+
+import json
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from acqenv_cli import options, sources
+from acqenv_cli.printing import print_json, print_table, say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@options.with_group("table", options.TABLE | options.READING)
+def benchmark(
+    tasks: Annotated[list[str], Argument(metavar="TASK...", help="Built-in tasks, or files that share --target.")],
+    agents: Annotated[
+        str, Option(metavar="A,B", help="Names from acqenv list, or module:name for your own or an SB3 class.")
+    ] = "static,dime,odin",
+    seeds: Annotated[int, Option(metavar="N", help="Runs per agent, with seeds 0 to N - 1, on the same rows.")] = 3,
+    budgets: Annotated[
+        list[str] | None, Option("--budgets", "--budget", metavar="B,B", help="Caps on what one case may spend.")
+    ] = None,
+    cost_weights: Annotated[
+        list[str] | None, Option("--cost-weights", "--cost-weight", metavar="C,C", help="Rewards lost per unit spent.")
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write, or to resume.")] = Path("runs/benchmark"),
+    jobs: Annotated[int, Option(metavar="N", help="Local processes; -1 is one per core.")] = -1,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")] = None,
+    task_option: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="An option of the built-in tasks, such as n_train=128.")
+    ] = None,
+    setting: Annotated[
+        list[str] | None, Option(metavar="AGENT.NAME=VALUE", help="Such as odin.total_timesteps=200000.")
+    ] = None,
+    as_json: options.Json = False,
+    *,
+    table: dict[str, Any],
+) -> None:
+    """Compare agents on tasks. Run it again to resume; the exit status is 1 if a run failed."""
+    labels, weights = _items([agents]), [_number("--cost-weights", text) for text in _items(cost_weights)]
+    caps, changes = [options.parse_budget(text) for text in _items(budgets)], _by_agent(setting or [], labels)
+    task_options = options.parse_pairs("--task-option", task_option)
+
+    import acqenv
+    import benchmarks
+
+    # Options for files and for built-in tasks may stand side by side, each going to the tasks that it is for.
+    built_in = [name in acqenv.task_names() for name in tasks]
+    mixed = any(built_in) and not all(built_in)
+    loaded = [
+        sources.task_to_train(name, {} if mixed and known else table, {} if mixed and not known else task_options, 0)[0]
+        for name, known in zip(tasks, built_in, strict=True)
+    ]
+    distinct = len({task.name for task in loaded}) == len(loaded)
+    found = benchmarks.benchmark(
+        loaded if distinct else dict(zip(tasks, loaded, strict=True)),
+        labels,
+        out=out,
+        seeds=seeds,
+        budgets=caps,
+        cost_weights=weights,
+        settings=changes,
+        n_jobs=jobs,
+        scheduler=scheduler,
+    )
+    n_failed = int(found.summary["n_failed"].sum())
+    if as_json:
+        summary = json.loads(found.summary.to_json(orient="records"))
+        print_json({"out": str(out), "n_runs": len(found.results), "n_failed": n_failed, "summary": summary})
+    else:
+        for (task, trade), rows in found.summary.groupby(["task", "trade"], sort=False):
+            say()
+            say(f"{task}, {trade}")
+            _print_rows(rows.dropna(axis=1, how="all"))
+        say()
+        say("Means over seeds on the test rows; ± is half of a 95% interval. Shared: scored by one predictor for all.")
+        if "static" not in labels:
+            say("Add static to the agents to see whether adapting was worth it.")
+        say(f"Wrote results.csv, summary.csv and {len(found.pictures)} picture(s) in {out}")
+    if n_failed:
+        raise Exit(1)
+
+
+def _items(texts: list[str] | None) -> list[str]:
+    return [item.strip() for text in texts or () for item in text.split(",") if item.strip()]
+
+
+def _number(flag: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{flag} takes numbers with commas between them; got {text!r}.") from None
+
+
+def _by_agent(pairs: list[str], labels: list[str]) -> dict[str, Any]:
+    """Sort AGENT.NAME=VALUE pairs. An agent's label may itself hold dots."""
+    own: dict[str, list[str]] = {}
+    for pair in pairs:
+        if not (owners := [label for label in labels if pair.startswith(f"{label}.")]):
+            raise ValueError(f"--setting takes AGENT.NAME=VALUE, with AGENT as in --agents; got {pair!r}.")
+        label = max(owners, key=len)
+        own.setdefault(label, []).append(pair.removeprefix(f"{label}."))
+    return {label: options.parse_pairs("--setting", texts) for label, texts in own.items()}
+
+
+def _print_rows(rows: pd.DataFrame) -> None:
+    measure = "accuracy" if "accuracy" in rows else "mae"
+    regret = "regret" if rows["cost_weight"].any() else "accuracy_regret"  # whichever bayes maximises
+    columns = {
+        measure: (measure.replace("mae", "MAE"), ".3f"),
+        f"shared_{measure}": ("shared", ".3f"),
+        f"{measure}_minus_static": ("minus static", "+.3f"),
+        "mean_spent": ("spent", ",.2f"),
+        "mean_return": ("return", ".3f"),
+        regret: (regret.replace("_", " "), ".3f"),
+        "cpu_seconds": ("CPU s", ",.0f"),
+    }
+    shown = {name: column for name, column in columns.items() if name in rows}
+
+    def cell(row: dict[str, Any], name: str, form: str) -> str:
+        if math.isnan(row[name]):
+            return ""
+        with_interval = name in (measure, f"{measure}_minus_static", regret)
+        return f"{row[name]:{form}}" + (f" ± {row[f'{name}_high'] - row[name]:.3f}" if with_interval else "")
+
+    def note(row: dict[str, Any]) -> str:
+        return f"{row['n_failed']} failed" if row["n_failed"] else "" if row["n_seeds"] else row["status"]
+
+    lines = [
+        [row["agent"], *(cell(row, name, form) for name, (_, form) in shown.items()), note(row)]
+        for row in rows.to_dict("records")
+    ]
+    print_table(["agent", *(title for title, _ in shown.values()), ""], lines, numbers=True)

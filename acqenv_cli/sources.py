@@ -1,0 +1,67 @@
+"""From a command's SOURCE, a built-in name or a file, to a task."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from acqenv_cli.printing import complain
+
+if TYPE_CHECKING:
+    from acqenv import Task
+    from agents import Acquirer
+
+
+def is_built_in(source: str, file_options: dict[str, Any]) -> bool:
+    import acqenv
+    from acqenv.checks import suggest
+
+    if source in acqenv.task_names() and not (file_options and Path(source).is_file()):
+        if file_options:
+            raise ValueError(
+                f"--{next(iter(file_options)).replace('_', '-')} is for files, and {source} is a built-in task."
+            )
+        return True
+    if not Path(source).expanduser().exists():
+        raise FileNotFoundError(
+            f"{source} is neither a file nor a built-in task.{suggest(source, acqenv.task_names())}"
+        )
+    return False
+
+
+def task_to_train(
+    source: str, table: dict[str, Any], task_options: dict[str, Any], seed: int
+) -> tuple[Task, dict[str, Any]]:
+    """The task, and what `evaluate` will need to know of its origin."""
+    import acqenv
+
+    if is_built_in(source, table):
+        return acqenv.load_task(source, **task_options), {"task_options": task_options}
+    if task_options:
+        raise ValueError(f"--task-option is for built-in tasks, and {source} is a file.")
+    if "target" not in table:
+        raise ValueError(f"Name the column to predict with --target. To see the columns, run acqenv inspect {source}.")
+    task = acqenv.Task.from_file(source, seed=seed, **table)
+    reading = {key: value for key, value in table.items() if key in ("na_values", "not_missing")}
+    return task, {"file_sha256": _sha256(Path(source)), "reading": reading}
+
+
+def task_to_score(model: Acquirer, path: Path, reading: dict[str, Any]) -> Task:
+    from acqenv.tables.new_rows import read_like, task_of
+    from acqenv.tables.options import ReadOptions
+
+    frame, notices = read_like(model.schema, path, ReadOptions(**model.details.get("reading", {}) | reading))
+    if _sha256(path) == model.details.get("file_sha256"):
+        notices.append(
+            "The model was trained on rows of this file, so these scores flatter it. Its report has fair ones."
+        )
+    task = task_of(model.schema, frame, path.stem, notices)
+    for notice in task.notices:
+        complain("warning", notice)
+    return task
+
+
+def _sha256(path: Path) -> str:
+    with path.expanduser().open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,132 @@
+"""The agents of a benchmark: ours by name, Stable-Baselines3 classes, and the user's own."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import importlib
+import inspect
+import random
+import sys
+import sysconfig
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+
+import agents
+from acqenv import Predictor, Task
+from acqenv.checks import listing, suggest
+from agents.registry import AGENTS, make_settings, why_not
+from generative.training import check_device, isolated
+
+_SB3_DEFAULTS = {"total_timesteps": 400_000, "n_envs": 16, "policy": "MlpPolicy", "env": {}}
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One agent with its settings. `recipe` is a name in the registry, or the user's object."""
+
+    label: str
+    recipe: Any
+    settings: dict[str, Any]
+
+    @classmethod
+    def of(cls, label: str | None, agent: Any, settings: Mapping[str, Any]) -> Entrant:
+        """Resolve ``module:name``, and check what can be checked before anything is trained."""
+        name = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
+        label = label or name
+        given = settings.get(label, {})
+        if isinstance(agent, str) and ":" not in agent:
+            if agent not in AGENTS:
+                raise ValueError(
+                    f"{agent!r} is neither one of the agents {listing(AGENTS, 30)} nor module:name."
+                    f"{suggest(agent, AGENTS)}"
+                )
+            return cls(label, agent, dataclasses.asdict(make_settings(AGENTS[agent].settings_class, given)))
+        recipe = _import(agent) if isinstance(agent, str) else agent
+        if _is_sb3(recipe):
+            return cls(label, recipe, {**_SB3_DEFAULTS, **given})
+        if not callable(recipe) and not callable(getattr(recipe, "train", None)):
+            raise ValueError(
+                f"The agent {label!r} must be a Stable-Baselines3 class, have a train(task, seed=, **options) method, "
+                f"or be such a function; got {recipe!r}."
+            )
+        return cls(label, recipe, dict(given))
+
+    @property
+    def own_module(self) -> ModuleType | None:
+        """The module that defines the recipe, if it is the user's and not an installed one."""
+        module = None if isinstance(self.recipe, str) else sys.modules.get(getattr(self.recipe, "__module__", ""))
+        file = getattr(module, "__file__", None)
+        installed = [sysconfig.get_path(kind) for kind in ("purelib", "platlib", "stdlib")]
+        return None if file is None or any(Path(file).is_relative_to(folder) for folder in installed) else module
+
+    def identity(self) -> dict[str, Any]:
+        """What has to stay the same for a finished run to count. An edit to the user's module changes it."""
+        recipe, identity = self.recipe, {"label": self.label, "settings": self.settings}
+        if isinstance(recipe, str):
+            return {**identity, "agent": recipe}
+        named = recipe if hasattr(recipe, "__qualname__") else type(recipe)
+        identity["agent"] = f"{named.__module__}:{named.__qualname__}"
+        if named is not recipe:
+            identity["attributes"] = getattr(recipe, "__dict__", {})
+        if (module := self.own_module) is not None and Path(file := str(module.__file__)).is_file():
+            identity["source"] = hashlib.sha256(Path(file).read_bytes()).hexdigest()
+        return identity
+
+    def why_not(self, task: Task) -> str | None:
+        """Why this agent does not apply to `task`, or None."""
+        if isinstance(self.recipe, str):
+            return why_not(self.recipe, task)
+        return None
+
+    def train(self, task: Task, shared: Predictor, seed: int, rules: dict[str, Any]) -> agents.Acquirer:
+        """Train under `rules`, which are `budget` and `cost_weight`. A bare policy gets the shared predictor."""
+        if isinstance(self.recipe, str):
+            return agents.train(task, self.recipe, seed=seed, settings=self.settings, progress=False, **rules)
+        with isolated(seed, check_device("cpu")):
+            random.seed(seed)
+            np.random.seed(seed)  # noqa: NPY002 (the user's agent may draw from it)
+            if _is_sb3(self.recipe):
+                policy = self._train_sb3(task, shared, seed, rules)
+            elif inspect.isclass(self.recipe):
+                agent: Any = self.recipe(**self.settings)
+                policy = agent.train(task, seed=seed, **rules)
+            else:
+                policy = getattr(self.recipe, "train", self.recipe)(task, seed=seed, **rules, **self.settings)
+        if isinstance(policy, agents.Acquirer):
+            return policy
+        return agents.Acquirer.from_policy(task, policy, shared, **rules)
+
+    def _train_sb3(self, task: Task, shared: Predictor, seed: int, rules: dict[str, Any]) -> BaseAlgorithm:
+        options = dict(self.settings)
+        steps, n_envs, policy, own = (options.pop(name) for name in _SB3_DEFAULTS)
+        illegal = "random" if issubclass(self.recipe, OffPolicyAlgorithm) else "stop"
+        env = {"transitions": "data", "illegal": illegal, "predictor": shared, **own, **rules}
+        options.setdefault("device", "cpu")
+        return self.recipe(policy, agents.make_vec_env(task, n_envs, **env), seed=seed, **options).learn(steps)
+
+
+def _is_sb3(recipe: Any) -> bool:
+    return inspect.isclass(recipe) and issubclass(recipe, BaseAlgorithm)
+
+
+def _import(spec: str) -> Any:
+    """The object behind ``module:name``. As with ``python -m``, the module may be in the current folder."""
+    module_name, _, name = spec.partition(":")
+    if (folder := str(Path.cwd())) not in sys.path:
+        sys.path.append(folder)  # last, so that a folder called agents/ there does not hide ours
+    try:
+        importlib.invalidate_caches()
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        raise ValueError(f"The module of the agent {spec!r} cannot be imported: {error!r}.") from error
+    if not hasattr(module, name):
+        raise ValueError(f"The module {module_name!r} has no {name!r}.{suggest(name, dir(module))}")
+    return getattr(module, name)

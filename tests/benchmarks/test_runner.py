@@ -1,0 +1,203 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import acqenv
+from acqenv_cli import main
+from benchmarks import benchmark
+from benchmarks.runner.comparison import interval
+
+#: A user's module. On Cube the shared predictor ships with the package, so nothing here has to be trained.
+MINE = """
+import os, time
+from pathlib import Path
+import numpy as np
+
+
+class InOrder:
+    def __init__(self, first=0):
+        self.first = first
+
+    def train(self, task, seed, **options):
+        self.layout, self.first = task.layout, self.first + np.random.randint(2)
+        return self
+
+    def predict(self, observation, deterministic=True):
+        legal = self.layout.split(observation).legal
+        return self.first + legal[:, self.first :].argmax(axis=1), None
+
+
+def broken(task, seed, **options):
+    raise RuntimeError("=no luck")
+
+
+def deadly(task, seed, **options):
+    os._exit(1)
+
+
+def dies_once(task, seed, mark, **options):
+    if seed == 1 and not Path(mark).exists():
+        Path(mark).write_text(str(os.getpid()))
+        os._exit(1)
+    return InOrder().train(task, seed)
+
+
+def hangs_once(task, seed, **options):
+    if seed == 2 and not Path("hanging").exists():
+        Path("hanging").touch()
+        time.sleep(600)
+    with open("trained", "a") as log:
+        log.write(str(seed))
+    return InOrder().train(task, seed)
+"""
+STATIC = {"static": {"predictor": {"max_steps": 150}, "tuning_steps": 25, "n_rows": 300}}
+TIMES = ["cpu_seconds", "ms_per_row"]
+
+
+@pytest.fixture(autouse=True)
+def users_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("mine.py").write_text(MINE)
+    yield
+    sys.modules.pop("mine", None)
+
+
+@pytest.fixture(scope="module")
+def task():
+    return acqenv.load_task("Cube", n_test=300)
+
+
+def run(tasks, agents, **options):
+    return benchmark(tasks, agents, **{"out": "out", "n_jobs": 1, "progress": False, "budgets": [3], **options})
+
+
+def test_intervals_by_hand():
+    rows = np.array([0.0, 1.0] * 50)
+    assert interval([rows]) == pytest.approx((0.5, 0.5 - 0.0997, 0.5 + 0.0997), abs=1e-4)  # t(99) * 0.05025
+    assert interval([np.zeros(9), np.ones(9), np.full(9, 2)]) == pytest.approx((1, -1.484, 3.484), abs=1e-3)  # t(2)
+
+
+def test_the_tables_hold_what_evaluate_gives(task):
+    found = run([task], ["static", "bayes", "mine:InOrder"], seeds=2, budgets=[2, 4], settings=STATIC)
+    results = pd.read_csv("out/results.csv")
+    assert len(results) == 12 and set(results["status"]) == {"ok"} and results["test_rows"].nunique() == 1
+    assert json.loads(results["settings"][0])["tuning_steps"] == 25 and results["torch_version"].notna().all()
+    assert (results["mean_spent"] <= results["budget"]).all()
+
+    import agents
+
+    bayes = agents.train(task, "bayes", budget=4, progress=False)
+    row = results.query("agent == 'bayes' and budget == 4").iloc[0]
+    assert row["log_loss"] == pytest.approx(acqenv.evaluate(bayes, task)["log_loss"])
+    assert row["shared_log_loss"] == pytest.approx(acqenv.evaluate(bayes, task, predictor="pointnet")["log_loss"])
+
+    summary = found.summary.query("budget == 4").set_index("agent")
+    best, static = summary.loc["bayes"], summary.loc["static"]
+    assert best["accuracy_minus_static"] == pytest.approx(best["accuracy"] - static["accuracy"])
+    assert 0 < best["accuracy_minus_static_low"] < best["accuracy_minus_static"]
+    assert static["regret"] == pytest.approx(best["mean_return"] - static["mean_return"], abs=1e-6)
+    assert found.pictures[0].read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_failure_is_recorded_and_tried_again_and_an_edit_is_noticed(task, capsys):
+    with pytest.warns(UserWarning, match="1 of 2 runs failed.*no luck"):
+        run({"=cube": task}, ["mine:broken", "mine:InOrder"], seeds=1)
+    results = pd.read_csv("out/results.csv")
+    assert results["status"].tolist() == ["failed", "ok"] and "RuntimeError: =no luck" in results["error"][0]
+    assert results["task"][0] == "'=cube"
+    for edit, still in (("", 1), ("# edited", 2)):
+        Path("mine.py").write_text(MINE + edit)
+        with pytest.warns(UserWarning, match="failed"):
+            run({"=cube": task}, ["mine:broken", "mine:InOrder"], seeds=1, progress=True)
+        assert f"of which {still} are still to do" in capsys.readouterr().err
+
+
+def test_an_agent_that_does_not_apply_is_shown_as_such(clinic):
+    assert run([clinic], ["bayes"], seeds=1).summary["status"].tolist() == ["not applicable"]
+
+
+def test_any_sb3_class(task):
+    settings = {"stable_baselines3:A2C": {"total_timesteps": 80}, "stable_baselines3:DQN": {"total_timesteps": 160}}
+    results = run([task], list(settings), seeds=1, settings=settings).results
+    assert results["status"].tolist() == ["ok", "ok"] and (results["illegal_rate"] == 0).all()
+
+
+def test_a_killed_benchmark_resumes(capsys):
+    arguments = "benchmark Cube --task-option n_test=200 --agents mine:hangs_once --seeds 4 --budget 2 --jobs 1".split()
+    with subprocess.Popen([sys.executable, "-m", "acqenv_cli", *arguments], stderr=subprocess.DEVNULL) as child:
+        while not Path("hanging").exists() and child.poll() is None:
+            time.sleep(0.05)
+        os.kill(child.pid, signal.SIGKILL)
+    assert len(pd.read_csv("runs/benchmark/results.csv")) == 2
+    next(Path("runs/benchmark/runs").glob("*.npz")).write_bytes(b"PK cut off")
+    assert main([*arguments, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["summary"][0]["n_seeds"] == 4
+    assert Path("trained").read_text() in ("01023", "01123")  # only the damaged run was repeated
+
+
+def test_the_command_on_a_users_file(capsys):
+    from tests.helpers import clinic_frame
+
+    clinic_frame(600).to_csv("patients.csv", index=False)
+    flags = "--target state --agents composite,bayes --seeds 1 --cost-weights 0.1 --jobs 1"
+    assert main(["benchmark", "patients.csv", *flags.split(), "--setting", "composite.predictor.max_steps=200"]) == 0
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in ("patients, cost weight 0.1", "not applicable", "Add static"))
+
+
+@pytest.mark.parametrize(
+    ("agents", "options", "message"),
+    [
+        (["statik"], {}, "Did you mean 'static'"),
+        (["nowhere:Agent"], {}, "cannot be imported"),
+        (["mine:InOrdre"], {}, "Did you mean 'InOrder'"),
+        (["mine:np"], {}, "train"),
+        (["static", "static"], {}, "Two agents"),
+        (["static"], {"settings": {"dime": {}}}, "not among the agents"),
+        (["static"], {"settings": {"static": {"n_row": 1}}}, "n_rows"),
+        (["static"], {"budgets": [-1]}, "budget"),
+        (["static"], {"seeds": 0}, "seeds"),
+        (["static"], {"out": "."}, "not a benchmark's folder"),
+    ],
+)
+def test_mistakes_surface_before_anything_is_written(task, agents, options, message):
+    with pytest.raises((ValueError, FileExistsError), match=message):
+        run([task], agents, **options)
+    assert not Path("out").exists()
+
+
+@pytest.mark.slow
+def test_processes_give_the_serial_results_and_survive_a_run_that_kills_its_own(task):
+    serial = run([task], ["static", "mine:InOrder"], seeds=2, settings=STATIC, out="serial").results
+    with pytest.warns(UserWarning, match="2 of 6 runs failed.*killed its worker"):
+        found = run([task], ["static", "mine:deadly", "mine:InOrder"], seeds=2, settings=STATIC, n_jobs=2).results
+    finished = found.query("status == 'ok'").reset_index(drop=True)[serial.columns]
+    pd.testing.assert_frame_equal(finished.drop(columns=TIMES), serial.drop(columns=TIMES), check_dtype=False)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_dask_cluster_gives_the_serial_results_with_no_shared_disk_and_a_lost_worker(task, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    agents, mark = ["static", "mine:dies_once"], tmp_path / "died"
+    options = {"seeds": 3, "settings": {**STATIC, "mine:dies_once": {"mark": str(mark)}}}
+    (elsewhere := tmp_path / "workers").mkdir()
+    os.chdir(elsewhere)  # the workers start here, where the user's module cannot be imported
+    place = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path / "dask")}
+    place["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    cache = {"ACQENV_CACHE": str(elsewhere), "ACQENV_DATA": ""}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, env=cache, **place) as cluster:
+        os.chdir(tmp_path)
+        found = run([task], agents, scheduler=cluster.scheduler_address, **options).results
+    assert int(mark.read_text()) != os.getpid() and not list(elsewhere.iterdir())
+    serial = run([task], agents, out="serial", **options).results
+    pd.testing.assert_frame_equal(found.drop(columns=TIMES), serial.drop(columns=TIMES))
