@@ -12,7 +12,7 @@ from acqenv.envs.vector import AcquisitionVectorEnv
 from acqenv.evaluation import evaluate
 from acqenv.layout import Layout
 from acqenv.models.defaults import default_generator, default_predictor
-from acqenv.models.fitting import fit_generator, fit_predictor
+from acqenv.models.fitting import fit_generator, fit_mixture, fit_predictor
 from acqenv.models.sklearn_predictor import SklearnPredictor
 from acqenv.protocols import Agent, Generator, Policy, Predictor, Reward
 from acqenv.step import Step
@@ -41,6 +41,7 @@ __all__ = [
     "default_predictor",
     "evaluate",
     "fit_generator",
+    "fit_mixture",
     "fit_predictor",
     "load_task",
     "task_names",

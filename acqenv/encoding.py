@@ -116,15 +116,17 @@ class Target:
 
     def decide(self, predictions: np.ndarray) -> np.ndarray:
         """The encoded target to answer with: the class with the most weighted probability, or the mean."""
-        return predictions if self.classes is None else (predictions * self.class_weights).argmax(axis=1)
+        if self.classes is None:
+            return predictions
+        return (predictions if self.weights is None else predictions * self.class_weights).argmax(axis=1)
 
     def true_probability(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The probability of each true class, after tilting the predictions by the class weights.
 
         The tilt keeps a weighted log score proper: calibrated predictions still earn the most.
         """
-        tilted = predictions * self.class_weights
-        return tilted[np.arange(len(targets)), targets] / tilted.sum(axis=1)
+        weights = self.class_weights
+        return predictions[np.arange(len(targets)), targets] * weights[targets] / (predictions @ weights)
 
     def merit(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The terminal merit: weighted log p(true class), or minus the absolute error of the scaled target."""

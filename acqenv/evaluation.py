@@ -43,6 +43,7 @@ def evaluate(
 
     The arguments mean what they do in :class:`acqenv.AcquisitionEnv`. For a model from ``agents.train``, those
     left as None are the ones it was trained with, its predictor included; ``budget=math.inf`` lifts its cap.
+    A ``lookahead`` model acts on a new `cost_weight`; any other is only scored by it.
     `seed` matters only for a range of budgets and for ``illegal="random"``.
 
     Returns
@@ -75,6 +76,8 @@ def play(
         whose = "the model's own"
     else:
         whose = "the task's default" if isinstance(given.get("predictor", ""), str) else "the caller's"
+    if getattr(policy, "cost_weight_range", None) is not None:  # it adapts to the cost weight that it is scored at
+        policy = policy.with_cost_weight(weight)  # type: ignore[attr-defined]
     result = replay(policy, rules, scorer, rows.values, budgets, rng)
     return Played(result, rules, rows.targets, split, weight, f"{whose} {predictor_name(scorer)}")
 

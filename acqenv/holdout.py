@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -34,7 +35,8 @@ class Holdout:
         rng, budgets = np.random.default_rng(0), task.prices.budget_range(budget)
         # Under a range of budgets, a few rows are met several times, so that the draw of budgets adds little noise.
         size = min(most_rows, len(task.val) * min(len(budgets), 10))
-        self.rows = task.val[np.resize(rng.permutation(len(task.val)), size)]
+        self._index = np.resize(rng.permutation(len(task.val)), size)
+        self.rows = task.val[self._index]
         self.micro_budgets = draw_budgets(budgets, size, rng)
         self.rules = Rules(task.schema, allow_stop, missing=missing)
         self.cost_weight = task.resolve_cost_weight(cost_weight, budget)
@@ -43,6 +45,13 @@ class Holdout:
         """Each row's terminal return."""
         result = replay(policy, self.rules, predictor, self.rows.values, self.micro_budgets, np.random.default_rng(0))
         return terminal_returns(result, self.rules.schema.target, self.rows.targets, self.cost_weight)
+
+    def first_as_good(self, returns: Sequence[np.ndarray], errors: float = 1.0) -> int:
+        """The first of several :meth:`returns` whose mean is within `errors` paired standard errors of the best."""
+        repeats = np.bincount(self._index)
+        by_row = np.array([np.bincount(self._index, one)[repeats > 0] for one in returns]) / repeats[repeats > 0]
+        behind = by_row[by_row.mean(axis=1).argmax()] - by_row
+        return int((behind.mean(axis=1) <= errors * behind.std(axis=1) / np.sqrt(behind.shape[1])).argmax())
 
     def best_length(self, policy: ScoringPolicy, predictor: Predictor) -> tuple[int, float]:
         """After how many of its tests the mean return peaks, and that return. The policy's own STOP is ignored."""

@@ -73,8 +73,9 @@ class Layout:
         legal: np.ndarray,
         budget_left: np.ndarray,
     ) -> np.ndarray:
-        """A fresh batch of observations. `values` is (B, n_features) and `budget_left` is (B,)."""
-        parts = (self.columns.widen(values, observed), observed, attempted, fees_paid, legal, budget_left[:, None])
+        """A fresh batch of observations. `values` is (B, n_features), 0 where unseen, and `budget_left` is (B,)."""
+        wide = self.columns.widen(values, observed) if len(self.columns.categorical) else values
+        parts = (wide, observed, attempted, fees_paid, legal, budget_left[:, None])
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
     def split(self, observation: Any) -> Parts[Any]:

@@ -132,8 +132,15 @@ class PriceList:
         low, high = map(self._cap, budget)
         if budget[0] > budget[1]:
             raise ValueError(f"budget=(low, high) needs low <= high; got {budget!r}.")
-        unit = math.gcd(*self.micro_prices.tolist(), *self.micro_fees.tolist())
-        return range(-(-low // unit) * unit, high + 1, unit) or range(low, low + 1)
+        return range(-(-low // self._unit) * self._unit, high + 1, self._unit) or range(low, low + 1)
+
+    def round_budgets(self, micro_budgets: np.ndarray) -> np.ndarray:
+        """The nearest amounts, in micro-units, among those that a range of budgets moves through."""
+        return np.round(micro_budgets / self._unit).astype(np.int64) * self._unit
+
+    @cached_property
+    def _unit(self) -> int:
+        return math.gcd(*self.micro_prices.tolist(), *self.micro_fees.tolist())
 
     def _cap(self, budget: float | None) -> int:
         if budget is None or budget == math.inf:

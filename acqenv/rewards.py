@@ -21,7 +21,7 @@ RewardLike = str | Reward | RewardFunction
 def terminal(step: Step) -> np.ndarray:
     """Eq. 2 and 3 of the ODIN paper: the cost of each purchase, and the merit of the prediction at the end."""
     rewards, done = 0.0 - step.cost_weight * step.price, step.done
-    if done.any():
+    if np.count_nonzero(done):
         rewards[done] += step.schema.target.merit(step.final_predictions, step.target[done])
     return rewards
 
@@ -88,10 +88,10 @@ def resolve_reward(reward: Any, schema: Schema, cost_weight: float) -> RewardFun
 
 def score(function: RewardFunction, step: Step) -> np.ndarray:
     """Apply a reward function. Episodes that had already ended get 0."""
-    rewards = np.asarray(function(step), dtype=np.float64)
+    rewards = np.array(function(step), dtype=np.float64)
     if rewards.shape != step.action.shape:
         raise ValueError(f"A reward must give one number per episode, shape {step.action.shape}; got {rewards.shape}.")
-    rewards = np.where(step.before.done, 0.0, rewards)
-    if not np.isfinite(rewards).all():
+    rewards[step.before.done] = 0.0
+    if np.count_nonzero(np.isfinite(rewards)) < len(rewards):
         raise ValueError("The reward is NaN or infinite.")
     return rewards

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from acqenv.checks import check_choice
-from acqenv.prices import MICRO
+from acqenv.prices import MICRO, PriceList
 from acqenv.schema import Schema
 
 
@@ -25,12 +25,13 @@ class State:
     legal: np.ndarray  # (B, n_tests + 1) bool, STOP last
     micro_spent: np.ndarray  # (B,) int64
     micro_budget: np.ndarray  # (B,) int64
+    n_attempted: np.ndarray  # (B,) int64: tests tried
     n_purchases: np.ndarray  # (B,) int64: tests paid for
     done: np.ndarray  # (B,) bool
 
     def __post_init__(self) -> None:
         for array in vars(self).values():
-            array.setflags(write=False)
+            array.setflags(False)
 
     def __len__(self) -> int:
         return len(self.done)
@@ -56,7 +57,8 @@ class State:
         return tried[np.argsort(self.position[row, tried])].tolist()
 
     def __getitem__(self, index: Any) -> State:
-        return State(**{name: array[index] for name, array in vars(self).items()})
+        rows = np.arange(len(self))[index]  # take is several times faster than a mask
+        return State(**{name: array.take(rows, axis=0) for name, array in vars(self).items()})
 
     def with_rows(self, index: np.ndarray, other: State) -> State:
         """A copy in which the episodes at `index` are those of `other`."""
@@ -90,10 +92,14 @@ class Rules:
         check_choice("illegal", self.illegal, ("stop", "random", "raise"))
         check_choice("missing", self.missing, ("charge", "refund", "unavailable"))
 
-    @property
+    @cached_property
     def stop(self) -> int:
         """The STOP action."""
         return len(self.schema.prices.tests)
+
+    @cached_property
+    def _menu(self) -> _Menu:
+        return _menu_of(self.schema.prices)
 
     def start(self, rows: np.ndarray, micro_budgets: np.ndarray) -> State:
         """Open one episode per row, with its known features observed."""
@@ -115,6 +121,7 @@ class Rules:
             legal=self._with_stop(offered),
             micro_spent=np.zeros(n, dtype=np.int64),
             micro_budget=np.array(micro_budgets, dtype=np.int64),
+            n_attempted=np.zeros(n, dtype=np.int64),
             n_purchases=np.zeros(n, dtype=np.int64),
             done=np.zeros(n, dtype=bool),
         )
@@ -134,13 +141,15 @@ class Rules:
                 f"Expected one whole-number action for each of {len(state)} episodes; "
                 f"got {actions.dtype} values of shape {actions.shape}."
             )
-        if actions.min() < 0 or actions.max() > self.stop:
+        actions = actions.astype(np.int64)
+        if np.count_nonzero(actions.view(np.uint64) > self.stop):  # a negative number is a huge one there
             wrong = actions[(actions < 0) | (actions > self.stop)][0]
             raise ValueError(f"An action must be from 0 to {self.stop} (STOP); got {wrong}.")
-        actions = np.where(state.done, self.stop, actions.astype(np.int64))
-        illegal = ~state.legal[np.arange(len(state)), actions]
+        actions[state.done] = self.stop
+        illegal = ~state.legal[np.arange(len(actions)), actions]
         if self.illegal == "stop" and self.allow_stop:
-            return Choice(np.where(illegal, self.stop, actions), illegal)
+            actions[illegal] = self.stop
+            return Choice(actions, illegal)
         for row in np.flatnonzero(illegal).tolist():
             if self.illegal == "raise":
                 raise ValueError(f"Action {actions[row]} is illegal: {self._why_illegal(state, row, actions[row])}.")
@@ -148,32 +157,40 @@ class Rules:
             actions[row] = tests[rng_of(row).integers(len(tests))] if len(tests) else self.stop
         return Choice(actions, illegal)
 
-    def revealed_by(self, actions: np.ndarray) -> np.ndarray:
-        """(B, n_features) bool: the features that each action asks for."""
-        return self.schema.prices.test_of_feature == actions[:, None]
-
     def apply(self, state: State, actions: np.ndarray, rows: np.ndarray) -> State:
         """Carry out legal actions. An episode ends at STOP, or when no test is left that it can afford."""
-        tried = np.arange(self.stop) == actions[:, None]
-        results = self.revealed_by(actions) & ~np.isnan(rows)
-        charged = actions < self.stop if self.missing == "charge" else results.any(axis=1)
-        bought = tried & charged[:, None]
-        micro_spent = state.micro_spent + (bought * self.asking_prices(state.fees_paid)).sum(axis=1)
-        fees_paid = state.fees_paid | (bought @ self.schema.prices.in_group)
+        prices, menu, buying = self.schema.prices, self._menu, actions < self.stop
+        results = menu.reveals.take(actions, axis=0)
+        results &= rows == rows  # not NaN
+        charged = buying if self.missing == "charge" else results @ menu.all_features
+        bill, fees_paid = menu.prices.take(actions), state.fees_paid
+        if prices.fee_groups:
+            due = menu.fee_groups.take(actions, axis=0) & ~fees_paid
+            bill, fees_paid = bill + due @ prices.micro_fees, fees_paid | (due & charged[:, None])
+        micro_spent, n_attempted = state.micro_spent + bill * charged, state.n_attempted + buying
+        values, position = state.values.copy(), state.position.copy()
+        np.copyto(values, rows, where=results)
+        lanes = buying.nonzero()[0]
+        position[lanes, actions[lanes]] = n_attempted[lanes]
         # Paying a fee lowers a test's price by no more than it lowers the budget left, so a test that is
         # illegal stays illegal.
-        offered = state.legal[:, :-1] & ~tried & (actions < self.stop)[:, None]
-        offered &= self.asking_prices(fees_paid) <= (state.micro_budget - micro_spent)[:, None]
-        return dataclasses.replace(
-            state,
-            values=np.where(results, rows, state.values),
+        legal, left = menu.leaves.take(actions, axis=0), state.micro_budget - micro_spent
+        legal &= state.legal
+        if np.count_nonzero(left < menu.dearest):
+            legal[:, :-1] &= self.asking_prices(fees_paid) <= left[:, None]
+        done = ~(legal @ menu.all_actions)
+        legal[:, -1] = self.allow_stop or done  # a mask is never empty
+        return State(
+            values=values,
             observed=state.observed | results,
-            position=np.where(tried, state.position.max(axis=1, keepdims=True) + 1, state.position),
+            position=position,
             fees_paid=fees_paid,
-            legal=self._with_stop(offered),
+            legal=legal,
             micro_spent=micro_spent,
+            micro_budget=state.micro_budget,
+            n_attempted=n_attempted,
             n_purchases=state.n_purchases + charged,
-            done=~offered.any(axis=1),
+            done=done,
         )
 
     def observe(self, state: State) -> np.ndarray:
@@ -202,3 +219,26 @@ class Rules:
         if price > left:
             return f"{name!r} costs {price / MICRO:g} and {left / MICRO:g} is left"
         return f"{name!r} is unavailable for this row"
+
+
+class _Menu(NamedTuple):
+    """Tables with a row per action, STOP included, so that a step is a few look-ups."""
+
+    reveals: np.ndarray
+    leaves: np.ndarray  # the tests still on offer afterwards; STOP's column is False
+    prices: np.ndarray
+    fee_groups: np.ndarray
+    dearest: int
+    all_features: np.ndarray  # a product with these is `any` along a row, and three times faster
+    all_actions: np.ndarray
+
+
+@lru_cache(maxsize=8)
+def _menu_of(prices: PriceList) -> _Menu:
+    def with_stop(table: np.ndarray) -> np.ndarray:
+        return np.concatenate([table, np.zeros_like(table[:1])])
+
+    leaves = np.pad(~np.eye(len(prices.tests), dtype=bool), (0, 1))
+    dearest = int((prices.micro_prices + prices.in_group @ prices.micro_fees).max())
+    tables = (with_stop(prices.reveals), leaves, with_stop(prices.micro_prices), with_stop(prices.in_group))
+    return _Menu(*tables, dearest, np.ones(len(prices.features), bool), np.ones(len(leaves), bool))

@@ -12,7 +12,7 @@ from acqenv.prices import MICRO
 from acqenv.protocols import Predictor
 from acqenv.rules import State
 from acqenv.schema import Schema
-from generative import PartialVAE, PointNetModel
+from generative import FrozenModel
 
 
 def checked_predict(predictor: Predictor, target: Target, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -24,7 +24,9 @@ def checked_predict(predictor: Predictor, target: Target, values: np.ndarray, ob
         raise ValueError(f"{owner} must return shape {shape} on this task; got {predictions.shape}.")
     if not np.isfinite(predictions).all():
         raise ValueError(f"{owner} returned NaN or infinity.")
-    if target.n_classes and (predictions.min() < 0 or np.abs(predictions.sum(axis=1) - 1).max() > 1e-2):
+    if target.n_classes and (
+        predictions.min() < 0 or np.abs(predictions @ np.ones(shape[-1], np.float32) - 1).max() > 1e-2
+    ):
         raise ValueError(f"{owner} must return probabilities that sum to 1 per row, not logits or scores.")
     return predictions
 
@@ -34,7 +36,7 @@ def answer(predictor: Predictor, target: Target, state: State) -> np.ndarray:
 
     Our models compute them in double precision. In single, a row's last digits depend on its place in the batch.
     """
-    ours = isinstance(predictor, PointNetModel | PartialVAE)
+    ours = isinstance(predictor, FrozenModel)
     return checked_predict(predictor, target, state.values.astype(np.float64) if ours else state.values, state.observed)
 
 
@@ -51,16 +53,17 @@ class Belief:
     def predictions(self, where: np.ndarray | None = None) -> np.ndarray:
         """A fresh array of predictions: for all episodes, or for those where the boolean mask is set."""
         needed = ~self._ready if where is None else where & ~self._ready
-        if needed.any():
-            seen = self.state.values[needed], self.state.observed[needed]
-            self._predictions[needed] = checked_predict(self.predictor(), self._target, *seen)
+        if len(rows := needed.nonzero()[0]):
+            seen = self.state.values.take(rows, axis=0), self.state.observed.take(rows, axis=0)
+            self._predictions[rows] = checked_predict(self.predictor(), self._target, *seen)
             self._ready |= needed
         return self._predictions.copy() if where is None else self._predictions[where]
 
     def moved_to(self, state: State, changed: np.ndarray) -> Belief:
         """The belief in a later state, which keeps the predictions of the episodes that have not `changed`."""
-        later = Belief(state, self._target, self.predictor)
-        later._predictions[:], later._ready[:] = self._predictions, self._ready
+        later = Belief.__new__(Belief)
+        later.state, later.predictor, later._target = state, self.predictor, self._target
+        later._predictions, later._ready = self._predictions.copy(), self._ready.copy()
         later._ready[changed] = False
         return later
 
@@ -77,6 +80,8 @@ class Step:
         Whether the action that was asked for was illegal.
     target : ndarray of shape (B,)
         The encoded target.
+    done : ndarray of shape (B,)
+        Whether this step ended the episode.
     cost_weight : float
     schema : Schema
         The task's encoding and prices. ``schema.target.merit(predictions, target)`` is the terminal merit.
@@ -90,9 +95,11 @@ class Step:
     _start: Belief = field(repr=False)
     _before: Belief = field(repr=False)
     _after: Belief = field(repr=False)
+    done: np.ndarray = field(init=False)
 
     def __post_init__(self) -> None:
-        for array in (self.action, self.illegal, self.target):
+        object.__setattr__(self, "done", self._after.state.done > self._before.state.done)
+        for array in (self.action, self.illegal, self.target, self.done):
             array.setflags(write=False)
 
     @property
@@ -124,11 +131,6 @@ class Step:
     def n_purchases(self) -> np.ndarray:
         """(B,): purchases before this step."""
         return self.before.n_purchases
-
-    @property
-    def done(self) -> np.ndarray:
-        """(B,) bool: whether this step ended the episode."""
-        return self.after.done & ~self.before.done
 
     @property
     def predictor(self) -> Predictor:

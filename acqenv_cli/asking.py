@@ -31,6 +31,9 @@ def ask(
     ] = None,
     skip: Annotated[list[str] | None, Option(metavar="TEST", help="A test to refuse when it is asked for.")] = None,
     budget: Annotated[float | None, Option(metavar="B", help="Cap on what this case may spend.")] = None,
+    cost_weight: Annotated[
+        float | None, Option(metavar="C", help="For a lookahead model: another cost weight.")
+    ] = None,
     case_file: Annotated[
         Path | None, Option("--case", metavar="FILE", help="Keep the case in this file, and resume it if it exists.")
     ] = None,
@@ -51,7 +54,7 @@ def ask(
     }
     if not as_json:
         say(f"Type each value; {_NO_RESULT} for no result, {_SKIP} if a test cannot be had, {_QUIT} to stop early.")
-    case = _open(model, answers, budget, case_file, prompt=not as_json)
+    case = _open(model, answers, budget, cost_weight, case_file, prompt=not as_json)
 
     def keep() -> None:
         if case_file is not None:
@@ -69,12 +72,22 @@ def ask(
     say(f"{'Prediction' if case.done else 'Stopped early. Prediction'}: {_belief(model, case)}")
 
 
-def _open(model: Acquirer, answers: dict[str, Any], budget: float | None, file: Path | None, *, prompt: bool) -> Case:
+def _open(
+    model: Acquirer,
+    answers: dict[str, Any],
+    budget: float | None,
+    cost_weight: float | None,
+    file: Path | None,
+    *,
+    prompt: bool,
+) -> Case:
     """Resume the case in `file`, or start one."""
     if file is not None and file.exists():
         case = model.resume(file.read_bytes())
         if budget is not None and budget != case.budget:
             raise ValueError(f"The case in {file} has a budget of {case.budget:g}, which cannot be changed.")
+        if cost_weight is not None and cost_weight != case.cost_weight:
+            raise ValueError(f"The case in {file} has a cost weight of {case.cost_weight:g}, which cannot be changed.")
         settled = {feature.name: None for feature in model.schema.known} | case.values
         if changed := [name for name, value in answers.items() if settled.get(name, value) != value]:
             raise ValueError(f"The case in {file} already has another value for {changed[0]!r}. Start a new file.")
@@ -83,7 +96,9 @@ def _open(model: Acquirer, answers: dict[str, Any], budget: float | None, file: 
         if prompt and feature.name not in answers:
             reply = _prompt(feature)
             answers[feature.name] = None if reply in (_SKIP, _QUIT) else reply
-    return model.start({feature.name: answers.get(feature.name) for feature in model.schema.known}, budget)
+    return model.start(
+        {feature.name: answers.get(feature.name) for feature in model.schema.known}, budget, cost_weight=cost_weight
+    )
 
 
 def _converse(

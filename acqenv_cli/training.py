@@ -17,9 +17,19 @@ PICTURE, REPORT = "purchases.png", "report.html"
 @options.with_group("table", options.TABLE | options.READING)
 def train(
     source: Annotated[str, Argument(metavar="SOURCE", help="A table's file, or a built-in task; see acqenv list.")],
-    agent: Annotated[str, Option(metavar="NAME", help="The agent to train; see acqenv list.")] = "odin",
+    agent: Annotated[
+        str | None,
+        Option(metavar="NAME", help="See acqenv list; by default auto for a file, odin for a built-in task."),
+    ] = None,
     budget: options.Budget = None,
     cost_weight: options.CostWeight = None,
+    mean_spend: Annotated[
+        float | None, Option(metavar="M", help="In place of a cost weight: spend at most this on average.")
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        Option(metavar="T", help="In place of a cost weight: the cheapest within T of the accuracy of every test."),
+    ] = None,
     seed: Annotated[int, Option(metavar="S", help="Seeds the training, and the split of a file.")] = 0,
     out: Annotated[Path | None, Option(metavar="DIR", help="The model's folder; by default runs/NAME-AGENT.")] = None,
     reward: Annotated[str | None, Option(metavar="NAME", help="Train on the terminal, order or shaped reward.")] = None,
@@ -46,6 +56,9 @@ def train(
     from agents import storage
     from benchmarks import plots, render_report, summary
 
+    if agent is None:  # only odin takes a reward, and it takes no goal
+        wants_auto = task.options is None or mean_spend is not None or tolerance is not None
+        agent = "auto" if wants_auto and reward is None else "odin"
     folder = out or Path("runs", f"{task.name}-{agent}")
     storage.check_destination(folder)
     logs = folder / storage.LOG_FOLDER / time.strftime("%Y%m%d-%H%M%S")
@@ -56,6 +69,8 @@ def train(
         cap,
         cost_weight,
         seed,
+        mean_spend=mean_spend,
+        tolerance=tolerance,
         reward=reward,
         missing=missing,
         settings=settings,
@@ -74,11 +89,14 @@ def train(
     storage.write_whole(folder / REPORT, render_report(model, task).encode())
     if as_json:
         about = {"task": task.name, "agent": agent, "seed": seed, "cpu_seconds": seconds, "out": str(folder)}
+        about |= {"chosen": model.details.get("chosen", agent), "summary": model.details.get("summary", [])}
         return print_json(
             {**scores, **about, "yardsticks": yardsticks, "notices": [*model.details["warnings"], *task.notices]}
         )
     say()
     print_scores(f"{agent} on {task.name}", scores, yardsticks)
+    for sentence in model.details.get("summary", ()):
+        say(sentence)
     say()
     say("Examples:")
     print_examples(summary.examples(task, result))

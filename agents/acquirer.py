@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -14,6 +15,7 @@ import safetensors.numpy
 
 import acqenv
 from acqenv import Policy, Predictor, Task
+from acqenv.checks import check_number
 from acqenv.models.choice import Models, predictor_name
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.prices import Budget
@@ -24,12 +26,14 @@ from agents import storage
 from agents.case import Case
 from agents.network_policy import NetworkPolicy
 from agents.trace import Sources, Trace, acquire
-from generative import PartialVAE, PointNetModel
+from generative import Ensemble, GaussianMixture, PartialVAE, PointNetModel
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_STORED_PREDICTORS: dict[str, Any] = {model.name: model for model in (PointNetModel, PartialVAE, CubePosterior)}
+_STORED_PREDICTORS: dict[str, Any] = {
+    model.name: model for model in (PointNetModel, PartialVAE, GaussianMixture, Ensemble, CubePosterior)
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -98,8 +102,40 @@ class Acquirer:
         """The highest budget it was trained with; infinity if it had none."""
         return math.inf if self.budget is None else float(np.max(self.budget))
 
+    @property
+    def cost_weight_range(self) -> tuple[float, float] | None:
+        """For a policy that was trained for every budget and cost weight: the range of those above 0. Else None."""
+        return getattr(self.policy, "cost_weight_range", None)
+
+    def with_cost_weight(self, cost_weight: float) -> Self:
+        """The same ``lookahead`` model at another cost weight, which it also keeps when saved."""
+        if check_number("cost_weight", cost_weight) == self.cost_weight:
+            return self
+        if self.cost_weight_range is None:
+            raise ValueError(
+                f"This policy was trained for the cost weight {self.cost_weight:g} alone. "
+                "Only a lookahead policy takes another afterwards."
+            )
+        policy = dataclasses.replace(self.policy, cost_weight=float(cost_weight))  # type: ignore[type-var]
+        return dataclasses.replace(self, policy=policy, cost_weight=float(cost_weight), details=dict(self.details))
+
+    def _asked_at(self, cost_weight: float | None) -> Self:
+        model, span = self if cost_weight is None else self.with_cost_weight(cost_weight), self.cost_weight_range
+        if model is not self and span is not None and model.cost_weight and not span[0] <= model.cost_weight <= span[1]:
+            warnings.warn(
+                f"The policy was trained with cost weights of 0 and from {span[0]:.3g} to {span[1]:.3g}, "
+                f"so at {cost_weight:g} it may buy poorly.",
+                stacklevel=3,
+            )
+        return model
+
     def start(
-        self, known: Mapping[str, Any] | None = None, budget: float | None = None, *, unavailable: Iterable[str] = ()
+        self,
+        known: Mapping[str, Any] | None = None,
+        budget: float | None = None,
+        *,
+        cost_weight: float | None = None,
+        unavailable: Iterable[str] = (),
     ) -> Case:
         """Begin a live case.
 
@@ -109,24 +145,33 @@ class Acquirer:
             Raw values of the known features. One that is not given is missing.
         budget : float, optional
             By default the highest it was trained with; ``math.inf`` is no cap.
+        cost_weight : float, optional
+            For a ``lookahead`` policy, in place of the one it was trained with.
         unavailable : iterable of str
             Tests that are not on offer for this case.
         """
         tests = [unavailable] if isinstance(unavailable, str) else unavailable
-        return Case(self, {} if known is None else known, self._one_budget(budget), tests)
+        return Case(self._asked_at(cost_weight), {} if known is None else known, self._one_budget(budget), tests)
 
     def resume(self, text: str | bytes) -> Case:
         """Go on with a case from :meth:`Case.to_json`."""
         return Case.from_json(self, text)
 
-    def acquire(self, frame: pd.DataFrame, budget: float | None = None, *, sources: Sources | None = None) -> Trace:
+    def acquire(
+        self,
+        frame: pd.DataFrame,
+        budget: float | None = None,
+        *,
+        cost_weight: float | None = None,
+        sources: Sources | None = None,
+    ) -> Trace:
         """Run every row of `frame` as a case, reading only the cells that the policy buys.
 
         Parameters
         ----------
         frame : DataFrame
             Raw values, by column name. An empty cell is a test with no result.
-        budget : float, optional
+        budget, cost_weight : float, optional
             As in :meth:`start`.
         sources : mapping, optional
             A function per test, to use in place of its columns. It is called with a row of `frame`, and only
@@ -137,14 +182,14 @@ class Acquirer:
         SourceError
             If a source fails. Its ``cases`` keep everything that was paid for until then.
         """
-        return acquire(self, frame, self._one_budget(budget), sources)
+        return acquire(self._asked_at(cost_weight), frame, self._one_budget(budget), sources)
 
     def check_budget(self, budget: Budget) -> Budget:
         """Return `budget`, or for None the highest trained one. Warn if it is outside the trained range."""
         if budget is None:
             return self.highest_budget
         asked, trained = (self.schema.prices.budget_range(one) for one in (budget, self.budget))
-        if asked[0] < trained[0] or asked[-1] > trained[-1]:
+        if self.cost_weight_range is None and (asked[0] < trained[0] or asked[-1] > trained[-1]):
             how = "no budget" if self.budget is None else f"a budget of {self.budget}"
             warnings.warn(
                 f"The policy was trained with {how}, so under {budget} it may buy poorly. The cap still holds. "
@@ -213,7 +258,8 @@ class Acquirer:
         cls, folder: Path, restorers: Mapping[str | None, Callable[..., Policy]], predictor: Any, policy: Any
     ) -> Self:
         manifest, files = storage.read(folder)
-        schema, agent = Schema.from_json(manifest["schema"]), manifest["details"].get("agent")
+        schema, details = Schema.from_json(manifest["schema"]), manifest["details"]
+        agent = details.get("chosen", details.get("agent"))
         if predictor is None:
             if "predictor" not in files:
                 raise ValueError(
@@ -236,7 +282,7 @@ class Acquirer:
             policy = restorers[agent](
                 manifest["policy"], safetensors.numpy.load_file(files["policy"]), schema, predictor
             )
-        return cls(schema, policy, predictor, **manifest["rules"], details=manifest["details"])
+        return cls(schema, policy, predictor, **manifest["rules"], details=details)
 
     def __repr__(self) -> str:
         source = f"agent={self.details.get('agent')!r}, task={self.details.get('task')!r}"

@@ -25,7 +25,7 @@ def with_belief(observations: np.ndarray, predictions: np.ndarray) -> np.ndarray
         extra = [np.clip(predictions, 0, 1)[:, None]]
     else:
         # On a log scale 0.99 and 0.999 are far apart, and whether a cheap test pays depends on the difference.
-        doubt = np.log(np.maximum(1 - predictions.max(axis=1, keepdims=True), np.exp(_LOG_FLOOR)))
+        doubt = np.log(np.maximum(1 - predictions.T.copy().max(axis=0)[:, None], np.exp(_LOG_FLOOR)))
         extra = [np.clip(predictions, 0, 1), doubt / _LOG_FLOOR]
     return np.concatenate([observations, *extra], axis=1, dtype=np.float32)
 

@@ -145,6 +145,11 @@ class Case:
         return self._budget
 
     @property
+    def cost_weight(self) -> float:
+        """The cost weight that the policy acts on."""
+        return self._model.cost_weight
+
+    @property
     def spent(self) -> float:
         """The bill so far."""
         return float(self._state.spent[0])
@@ -166,6 +171,7 @@ class Case:
             "format_version": _FORMAT_VERSION,
             "schema": self._schema.fingerprint,
             "budget": None if math.isinf(self._budget) else self._budget,
+            "cost_weight": self._model.cost_weight,
             "known": self._known,
             "unavailable": self._unavailable,
             "history": self._history,
@@ -183,6 +189,8 @@ class Case:
                 )
             if record["schema"] != model.schema.fingerprint:
                 raise ValueError("it was begun with a model of other features or prices.")
+            if model.cost_weight_range is not None:
+                model = model.with_cost_weight(record.get("cost_weight", model.cost_weight))
             case = cls(
                 model,
                 record["known"],

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +17,7 @@ from acqenv.rules import Rules, State
 from acqenv.step import checked_predict
 from agents.gains import Design, GainNetwork, GainPolicy, Inputs
 from agents.run import Run
+from agents.specialising import with_random_masks
 from generative import PointNetModel, PredictorSettings
 from generative.settings import check_numbers
 from generative.training import Learner, check_device, isolated
@@ -35,6 +35,7 @@ class GainSettings:
     set_size: int = 0  # the length of a PointNet code of the values; 0 feeds them in as they are
     learning_rate: float = 4e-3  # falls to 0
     weight_decay: float = 0.02
+    common_weight: float = 1.0  # of the error that a state's tests share, beside that of their differences
     exploration: float = 0.1  # the share of random purchases; it starts at 0.5
     predictor_learning_rate: float = 1e-3  # on the states that the policy visits; 0 leaves the predictor as it is
     n_checks: int = 15  # looks at the validation rows over the run
@@ -84,9 +85,9 @@ class GainTrainer:
         index = self.rng.integers(len(self.task.train), size=n)
         return self.task.train.values[index], self.task.train.targets[index]
 
-    def draw_cost_weights(self, n: int) -> np.ndarray:
-        """Cost weights for new episodes."""
-        return np.full(n, self.run.cost_weight)
+    def draw_terms(self, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """Budgets, in micro-units, and cost weights for new episodes."""
+        return draw_budgets(self._budgets, n, self.rng), np.full(n, self.run.cost_weight)
 
     def fit(self) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy and predictor that earn most on the validation rows."""
@@ -103,7 +104,7 @@ class GainTrainer:
             )
             self.learner = Learner(network, settings.learning_rate, settings.weight_decay, steps)
             self.policy = GainPolicy(self.task.schema, design, self.learner.average, self._predictor, run.cost_weight)
-            tune, cases, best, best_return = self._tuning(), self._start(settings.n_envs), self.policy, -math.inf
+            tune, cases, versions, returns = self._tuning(), self._start(settings.n_envs), [], []
             for done in range(1, settings.n_rounds + 1):
                 predictions = self.predict(cases.state)
                 actions = self._explore(cases, predictions, done / settings.n_rounds)
@@ -112,15 +113,12 @@ class GainTrainer:
                 tune(cases)
                 cases = self._restart(cases)
                 if done * settings.n_checks % settings.n_rounds < settings.n_checks:
-                    if (val_return := self.validate()) >= best_return:
-                        best = dataclasses.replace(self.policy, network=copy.deepcopy(self.policy.network))
-                        best_return = val_return
-                    log(done, val_return=val_return, best_val_return=best_return)
-        return best, best.predictor
-
-    def validate(self) -> float:
-        """The running policy's mean return on the validation rows."""
-        return float(self.holdout.returns(self.policy, self.policy.predictor).mean())
+                    versions.append(dataclasses.replace(self.policy, network=copy.deepcopy(self.policy.network)))
+                    returns.append(self.holdout.returns(self.policy, self.policy.predictor))
+                    log(done, val_return=returns[-1].mean())
+        # A later version has learned more, so an earlier one has to be better by more than noise.
+        kept = versions[-1 - self.holdout.first_as_good(returns[::-1], errors=2)]
+        return kept, kept.predictor
 
     def predict(self, state: State) -> np.ndarray:
         """The running predictor's output."""
@@ -141,18 +139,25 @@ class GainTrainer:
         parts = (inputs.features, gains / inputs.scale[:, None], weights * inputs.scale[:, None] / inputs.scale.mean())
         tensors = [torch.as_tensor(part, dtype=torch.float32, device=self.run.device) for part in parts]
         for features, wanted, weight in zip(*(part.chunk(n_minibatches) for part in tensors), strict=True):
-            self.learner.step((weight * (self.learner.network(features) - wanted) ** 2).sum(dim=1).mean())
+            errors = self.learner.network(features) - wanted
+            # What a state's errors have in common decides only when to stop, and is mostly the luck of the row.
+            common = (weight * errors).sum(dim=1, keepdim=True) / weight.sum(dim=1, keepdim=True).clamp(min=1e-12)
+            loss = weight * ((errors - common) ** 2 + self.settings.common_weight * common**2)
+            self.learner.step(loss.sum(dim=1).mean())
+
+    def shuffled(self, legal: np.ndarray) -> np.ndarray:
+        """(B, n_tests): random priorities from 0 to 2, above 1 for legal tests."""
+        return self.rng.random(legal.shape) + legal
 
     def _explore(self, cases: Cases, predictions: np.ndarray, progress: float) -> np.ndarray:
         legal, least = cases.state.legal[:, :-1], self.settings.exploration
         wanders = (self.rng.random(len(legal)) < max(least, 0.5 - progress)) & legal.any(axis=1)
-        random = (self.rng.random(legal.shape) + legal).argmax(axis=1)
+        random = self.shuffled(legal).argmax(axis=1)
         return np.where(wanders, random, self.scores(cases, predictions).argmax(axis=1))
 
     def _start(self, n: int) -> Cases:
-        rows, targets = self.draw_rows(n)
-        state = self.rules.start(rows, draw_budgets(self._budgets, n, self.rng))
-        return Cases(state, rows, targets, self.draw_cost_weights(n))
+        (rows, targets), (budgets, cost_weights) = self.draw_rows(n), self.draw_terms(n)
+        return Cases(self.rules.start(rows, budgets), rows, targets, cost_weights)
 
     def _restart(self, cases: Cases) -> Cases:
         if not len(ended := np.flatnonzero(cases.state.done)):
@@ -165,15 +170,12 @@ class GainTrainer:
     def _tuning(self) -> Callable[[Cases], None]:
         """A function that trains the predictor on a round's states. The user's own predictor is left alone."""
         rate, predictor = self.settings.predictor_learning_rate, self._predictor
-        if self.run.predictor is not None or not isinstance(predictor, PointNetModel) or not rate:
+        if not self.run.may_tune or not isinstance(predictor, PointNetModel) or not rate:
             return lambda cases: None
         tuner = PredictorTuner(predictor, rate, self.settings.n_rounds, self.run.device)
 
         def tune(cases: Cases) -> None:
-            # A quarter get random masks, so that the predictor still knows the states that the policy might try.
-            shown, n = cases.state.observed.copy(), len(cases.rows) // 4
-            shown[:n] = (self.rng.random(shown[:n].shape) < self.rng.random((n, 1))) & ~np.isnan(cases.rows[:n])
-            tuner.step(cases.rows, shown, cases.targets)
+            tuner.step(cases.rows, with_random_masks(cases.state.observed, cases.rows, self.rng), cases.targets)
             self.policy.predictor = tuner.current()
 
         return tune

@@ -21,6 +21,7 @@ from agents.belief import with_belief
 from generative.layers import PointNet, mlp
 
 _RUNGS = np.arange(8, dtype=np.float32)  # the budget left is also given as "at least k typical tests"
+_SHARPNESS = 20
 _LEAST_SCALE = 0.03  # of the blind loss
 
 
@@ -48,7 +49,7 @@ class GainNetwork(nn.Module):
         super().__init__()
         self.layout = layout = schema.layout
         self.points = PointNet(layout.columns, design.set_size) if design.set_size else None
-        width = layout.size + schema.target.n_classes + 1 + len(_RUNGS) + 2
+        width = layout.size + schema.target.n_classes + 1 + len(_RUNGS) + 3
         width += design.set_size - layout.columns.width if design.set_size else 0
         self.layers = mlp([width, *design.hidden, layout.n_tests + 1])
 
@@ -71,6 +72,7 @@ class GainPolicy(ScoringPolicy):
     network: GainNetwork
     predictor: Predictor
     cost_weight: float
+    cost_weight_range: tuple[float, float] | None = None  # if it was trained for any in this range, and for 0
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
         """The scores under this policy's cost weight."""
@@ -81,14 +83,22 @@ class GainPolicy(ScoringPolicy):
         """The scores, where the predictor's output is at hand and each row has a cost weight of its own."""
         inputs = self.inputs(observations, predictions, cost_weights)
         gains = self.gains(inputs)
-        if self.design.greedy:
-            return self.per_price(
-                np.maximum(gains, 1e-3 * np.exp(np.minimum(gains, 0)) * inputs.scale[:, None]),
-                observations,
-                self.cost_weight,
-            )
-        net = (gains - cost_weights[:, None] * self.asking_prices(observations)) * (20 / inputs.scale[:, None])
-        return np.pad(net, ((0, 0), (0, 1)))
+        if self.design.greedy:  # a gain is never below 0, so lower estimates are squeezed in just above it
+            least = 1e-3 * np.exp(np.minimum(gains, 0)) * inputs.scale[:, None]
+            return self.per_price(np.maximum(gains, least), observations, self.cost_weight)
+        scores = np.zeros((len(gains), gains.shape[1] + 1), dtype=np.float32)
+        scores[:, :-1] = gains - cost_weights[:, None] * self.asking_prices(observations)
+        return scores * (_SHARPNESS / inputs.scale[:, None])
+
+    def sharpness(self, predictions: np.ndarray) -> np.ndarray:
+        """(B,): a score is a test's gain, less its cost, times this."""
+        return _SHARPNESS / self._scale(predictions)
+
+    def _scale(self, predictions: np.ndarray) -> np.ndarray:
+        """No test gains more than the loss that the predictor expects, which falls a hundredfold in an episode."""
+        target, blind = self.schema.target, self.design.blind_loss
+        loss = -target.expected_merit(predictions) if target.n_classes else np.full(len(predictions), blind / 2)
+        return (loss + _LEAST_SCALE * blind).astype(np.float32)
 
     def gains(self, inputs: Inputs) -> np.ndarray:
         """(B, n_tests): what buying each test adds to the return of stopping, before its own price."""
@@ -98,19 +108,22 @@ class GainPolicy(ScoringPolicy):
 
     def inputs(self, observations: np.ndarray, predictions: np.ndarray, cost_weights: np.ndarray) -> Inputs:
         """The observation, the belief, the budget left in typical tests, and how dear a typical test is."""
-        target, prices, blind = self.schema.target, self.schema.prices, self.design.blind_loss
-        # No test gains more than the loss that the predictor expects, which falls a hundredfold in an episode.
-        loss = -target.expected_merit(predictions) if target.n_classes else np.full(len(predictions), blind / 2)
-        scale = (loss + _LEAST_SCALE * blind).astype(np.float32)
+        prices, blind, scale = self.schema.prices, self.design.blind_loss, self._scale(predictions)
         left = self.schema.layout.split(observations).budget_left * np.float32(prices.total / prices.typical)
         dearness = np.log1p(100 * cost_weights * prices.typical / np.stack([np.full_like(scale, blind), scale])) / 2
-        parts = [with_belief(observations, predictions), np.clip(left - _RUNGS, 0, 1), dearness.T]
+        parts = [
+            with_belief(observations, predictions),
+            np.clip(left - _RUNGS, 0, 1),
+            dearness.T,
+            cost_weights[:, None] == 0,
+        ]
         return Inputs(np.concatenate(parts, axis=1, dtype=np.float32), scale)
 
     def state(self) -> PolicyState:
         """JSON data and arrays for :meth:`restore`."""
         arrays = {key: value.cpu().numpy().copy() for key, value in self.network.state_dict().items()}
-        return {"design": dataclasses.asdict(self.design), "cost_weight": self.cost_weight}, arrays
+        terms = {"cost_weight": self.cost_weight, "cost_weight_range": self.cost_weight_range}
+        return {"design": dataclasses.asdict(self.design), **terms}, arrays
 
     @classmethod
     def restore(
@@ -121,4 +134,4 @@ class GainPolicy(ScoringPolicy):
         with torch.random.fork_rng([]):  # initial weights are drawn, and loading should not move the caller's stream
             network = GainNetwork(schema, design)
         network.load_state_dict({key: torch.tensor(value) for key, value in arrays.items()})
-        return cls(schema, design, network, predictor, config["cost_weight"])
+        return cls(schema, design, network, predictor, config["cost_weight"], config["cost_weight_range"])

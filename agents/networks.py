@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from acqenv import Layout
-from generative.layers import PointNet
+from generative.layers import PointNet, mlp
 
 
 class PointNetExtractor(BaseFeaturesExtractor):
@@ -33,12 +34,18 @@ class PointNetExtractor(BaseFeaturesExtractor):
         The length of the PointNet's code. The paper's is 20.
     embedding_size : int
         The length of each feature's embedding.
+    hidden : sequence of int
+        Further layers, which the actor and the critic share. The paper's are (500, 200).
     """
 
-    def __init__(self, observation_space: spaces.Box, set_size: int = 32, embedding_size: int = 16) -> None:
+    def __init__(
+        self, observation_space: spaces.Box, set_size: int = 32, embedding_size: int = 16, hidden: Sequence[int] = ()
+    ) -> None:
         layout = Layout.of(observation_space)
         appended = observation_space.shape[0] - layout.size
-        super().__init__(observation_space, set_size + layout.n_tests + layout.n_fee_groups + 1 + appended)
+        sizes = [set_size + layout.n_tests + layout.n_fee_groups + 1 + appended, *hidden]
+        super().__init__(observation_space, sizes[-1])
+        self.trunk = mlp(sizes).append(nn.ReLU(inplace=True)) if hidden else nn.Identity()
         self.layout = layout
         self.points = PointNet(layout.columns, set_size, embedding_size)
 
@@ -47,7 +54,7 @@ class PointNetExtractor(BaseFeaturesExtractor):
         parts = self.layout.split(observations[:, : self.layout.size])
         _check_bits(parts.observed)
         rest = (parts.attempted, parts.fees_paid, parts.budget_left, observations[:, self.layout.size :])
-        return torch.cat([self.points(parts.values, parts.observed), *rest], dim=1)
+        return self.trunk(torch.cat([self.points(parts.values, parts.observed), *rest], dim=1))
 
 
 class MaskedPolicy(ActorCriticPolicy):

@@ -46,7 +46,8 @@ class OdinSettings:
     n_checks: int = 25  # looks at the validation rows over the run
 
     set_size: int = 32  # the length of the policy's PointNet code
-    net_arch: tuple[int, ...] = (64, 64)  # the layers after it, in the actor and in the critic
+    shared_arch: tuple[int, ...] = ()  # the layers after it that the actor and the critic share
+    net_arch: tuple[int, ...] = (64, 64)  # and those that each then has of its own
     reads_belief: bool = True  # also give the policy the predictor's output
     shaping: bool = True  # with no reward named, pay the terminal return out along the way
 
@@ -69,7 +70,8 @@ class OdinSettings:
         """The paper's recipe: its layer sizes, its plain Partial VAE, no belief input and no shaping."""
         return cls(
             set_size=20,
-            net_arch=(500, 200),
+            shared_arch=(500, 200),
+            net_arch=(),
             reads_belief=False,
             shaping=False,
             gae_lambda=0.9,
@@ -140,7 +142,7 @@ class Odin:
             ent_coef=settings.ent_coef,
             policy_kwargs={
                 "features_extractor_class": PointNetExtractor,
-                "features_extractor_kwargs": {"set_size": settings.set_size},
+                "features_extractor_kwargs": {"set_size": settings.set_size, "hidden": list(settings.shared_arch)},
                 "net_arch": list(settings.net_arch),
                 "optimizer_kwargs": {"eps": 1e-5, "fused": True},
             },

@@ -15,6 +15,7 @@ from acqenv.prices import Budget
 from acqenv.rewards import RewardLike, resolve_reward
 from acqenv.rules import Rules
 from agents.acquirer import Acquirer
+from agents.auto import Auto
 from agents.baselines.aaco import Aaco
 from agents.baselines.bayes import Bayes
 from agents.baselines.composite import Composite
@@ -24,15 +25,17 @@ from agents.baselines.eddi import Eddi
 from agents.baselines.random import Random
 from agents.baselines.static import Static
 from agents.diagnosis import diagnose
+from agents.frontier import Settler
+from agents.lookahead import Lookahead
 from agents.network_policy import NetworkPolicy
 from agents.odin import Odin, OdinModelFree
-from agents.run import Run
+from agents.run import Goal, Run
 from generative import Monitor
 from generative.training import check_device
 
 #: An agent class has a frozen `settings_class`, `fit(run)` giving (policy, predictor), and `restore`, which undoes
 #: its policy's `state()`. The first line of its docstring describes it in `acqenv list`. It may list in `takes` the
-#: arguments `reward` and `generator`, and have `why_not(task)`, which gives a reason or None.
+#: optional arguments of `train` that it uses, and have `why_not(task)`, which gives a reason or None.
 AGENTS: dict[str, Any] = {
     "odin": Odin,
     "odin-model-free": OdinModelFree,
@@ -43,6 +46,8 @@ AGENTS: dict[str, Any] = {
     "dime": Dime,
     "aaco": Aaco,
     "dqn": Dqn,
+    "lookahead": Lookahead,
+    "auto": Auto,
     "bayes": Bayes,
 }
 
@@ -64,6 +69,8 @@ def train(
     cost_weight: float | None = None,
     seed: int = 0,
     *,
+    mean_spend: float | None = None,
+    tolerance: float | None = None,
     reward: RewardLike | None = None,
     missing: str = "charge",
     allow_stop: bool = True,
@@ -86,10 +93,15 @@ def train(
         As in :class:`acqenv.AcquisitionEnv`.
     seed : int
         The same seed gives the same model on the same machine. Global random state is left as it was.
+    mean_spend : float, optional
+        In place of a cost weight: the best policy that spends at most this on average, on the validation rows.
+    tolerance : float, optional
+        In place of a cost weight: the cheapest policy whose validation accuracy is within this of buying everything.
+        For regression it is a share of that MAE. Both are for ``auto``, ``lookahead`` and ``static``.
     reward : str, Reward or function, optional
         By default the agent maximises the terminal return.
     predictor, generator : optional
-        Use these in place of training new ones. ``predictor="pvae"`` predicts through the Partial VAE.
+        Use these in place of training new ones. Or name one, as in :class:`acqenv.AcquisitionEnv`.
     settings : optional
         The agent's settings, a dict of changes to the defaults, or the name of a preset such as ``"paper"``.
     device : str
@@ -112,7 +124,15 @@ def train(
     settings = make_settings(AGENTS[agent].settings_class, settings)
     if (reason := why_not(agent, task)) is not None:
         raise ValueError(reason)
-    for name, value in {"reward": reward, "generator": None if predictor == "pvae" else generator}.items():
+    if (goal := Goal(mean_spend, tolerance)) and (cost_weight is not None or not allow_stop):
+        raise ValueError(
+            "mean_spend and tolerance settle when to stop, so they rule out cost_weight and allow_stop=False."
+        )
+    for name, value in {
+        "reward": reward,
+        "generator": None if predictor == "pvae" else generator,
+        **vars(goal),
+    }.items():
         if value is not None and name not in getattr(AGENTS[agent], "takes", ()):
             takers = [other for other, kind in AGENTS.items() if name in getattr(kind, "takes", ())]
             raise ValueError(f"The agent {agent!r} has no use for a {name}. Those that take one are {listing(takers)}.")
@@ -132,14 +152,29 @@ def train(
         seed=check_count("seed", seed, low=0),
         device=device,
         monitor=Monitor(progress, log_dir),
+        goal=goal,
     )
-    policy, fitted = AGENTS[agent](settings).fit(run)
-    details = {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
-    model = Acquirer(task.schema, policy, fitted, **run.rules, details=details)
-    details["warnings"] = problems = diagnose(model, task)
+    model = _fit(AGENTS[agent](settings), run)
+    model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
+    for selection in run.selections.values():
+        model.details["predictor_losses"] = selection.losses
+        said = f"Of {len(selection.losses)} predictors, {selection.chosen} did best on the validation rows."
+        model.details["summary"] = [said, *model.details.get("summary", ())]
+    model.details["warnings"] = problems = diagnose(model, task)
     for problem in problems:
         warnings.warn(problem, stacklevel=2)
     return model
+
+
+def _fit(agent: Any, run: Run) -> Acquirer:
+    if isinstance(agent, Auto):
+        return agent.choose(run)
+    policy, predictor = agent.fit(run)
+    model = Acquirer(run.task.schema, policy, predictor, **run.rules)
+    if not run.goal:
+        return model
+    settler = Settler(run.task, run.goal, model)
+    return settler.adopt(settler.settle(model))
 
 
 def load(path: str | Path, *, predictor: Predictor | None = None, policy: Policy | None = None) -> Acquirer:
@@ -147,7 +182,9 @@ def load(path: str | Path, *, predictor: Predictor | None = None, policy: Policy
 
     A predictor or policy of your own class is not in the folder, so pass it again.
     """
-    restorers = {name: agent.restore for name, agent in AGENTS.items()} | {None: NetworkPolicy.restore}
+    restorers = {name: agent.restore for name, agent in AGENTS.items() if agent is not Auto} | {
+        None: NetworkPolicy.restore
+    }
     return Acquirer._open(Path(path), restorers, predictor, policy)
 
 

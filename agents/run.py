@@ -2,18 +2,39 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from acqenv import Task, fit_generator, fit_predictor
+from acqenv.checks import check_number
 from acqenv.holdout import Holdout
 from acqenv.models.choice import Models
+from acqenv.models.selection import Selection, select_predictor
 from acqenv.prices import Budget
 from acqenv.rewards import RewardLike
 from generative import Monitor, PredictorSettings, VAESettings
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What to settle for, in place of a cost weight. At most one is set; see :func:`agents.train`."""
+
+    mean_spend: float | None = None
+    tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.mean_spend is not None and self.tolerance is not None:
+            raise ValueError("Give either mean_spend or tolerance, not both.")
+        for name, value in vars(self).items():
+            if value is not None:
+                check_number(name, value, high=1 if name == "tolerance" else math.inf)
+
+    def __bool__(self) -> bool:
+        return self.mean_spend is not None or self.tolerance is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +52,8 @@ class Run:
     seed: int
     device: str
     monitor: Monitor
+    goal: Goal = field(default_factory=Goal)
+    selections: dict[Any, Selection] = field(default_factory=dict)  # by settings, so that candidates share theirs
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -42,20 +65,39 @@ class Run:
         """The seed of whatever follows pretraining."""
         return self._seed(2)
 
-    def models(self, predictor: PredictorSettings | None, vae: VAESettings | None = None) -> Models:
+    def models(
+        self,
+        predictor: PredictorSettings | None,
+        vae: VAESettings | None = None,
+        *,
+        default_predictor: str = "pointnet",
+        default_generator: str = "pvae",
+    ) -> Models:
         """The user's predictor and generator, or else new ones, which are the same for every agent with this seed."""
         return Models(
             self.task,
-            self.predictor,
-            self.generator,
+            default_predictor if self.predictor is None else self.predictor,
+            default_generator if self.generator is None and self.predictor != "pvae" else self.generator,
             device=self.device,
             make_predictor=partial(fit_predictor, settings=predictor, seed=self._seed(0), monitor=self.monitor),
             make_generator=partial(fit_generator, settings=vae, seed=self._seed(1), monitor=self.monitor),
+            select=partial(self._select, predictor),
         )
+
+    @property
+    def may_tune(self) -> bool:
+        """Whether an agent may train the predictor further. The user's own is left alone."""
+        return self.predictor is None or isinstance(self.predictor, str)
 
     def holdout(self, **options: Any) -> Holdout:
         """The validation rows under this run's rules."""
         return Holdout(self.task, **self.rules, **options)
+
+    def _select(self, settings: PredictorSettings | None, task: Task, device: str) -> Selection:
+        if settings not in self.selections:
+            how: dict[str, Any] = {"seed": self._seed(0), "device": device, "monitor": self.monitor}
+            self.selections[settings] = select_predictor(task, settings=settings, **how)
+        return self.selections[settings]
 
     def _seed(self, stage: int) -> int:
         return int(np.random.SeedSequence(self.seed).generate_state(3)[stage])

@@ -20,12 +20,19 @@ _LEARNING_RATE = 2e-3
 _SHORTENED = 0.25  # the share of masks that are cut short, so that a live case's running prediction stays sound
 
 
+def with_random_masks(shown: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A copy of `shown` in which a quarter are random, so that a tuned predictor still knows other masks."""
+    shown, n = shown.copy(), len(rows) // 4
+    shown[:n] = (rng.random(shown[:n].shape) < rng.random((n, 1))) & ~np.isnan(rows[:n])
+    return shown
+
+
 def specialise(policy: Policy, predictor: Predictor, run: Run, steps: int) -> Predictor:
     """The version of `predictor` that does best on the validation rows, which may be itself.
 
     The user's own predictor is left alone. `policy` must not depend on the predictor.
     """
-    if run.predictor is not None or not isinstance(predictor, PointNetModel) or not steps:
+    if not run.may_tune or not isinstance(predictor, PointNetModel) or not steps:
         return predictor
     task, holdout, rng = run.task, run.holdout(), np.random.default_rng(run.policy_seed)
     rows: Rows = task.train[rng.permutation(len(task.train))[:_MOST_ROWS]]
@@ -44,7 +51,8 @@ def specialise(policy: Policy, predictor: Predictor, run: Run, steps: int) -> Pr
         for step in range(1, steps + 1):
             index = rng.integers(len(rows), size=_BATCH)
             last = rng.random((_BATCH, 1)) / _SHORTENED * (train.position[index].max(axis=1, keepdims=True) + 1)
-            tuner.step(train.values[index], train.observed[index] & (step_seen[index] <= last), rows.targets[index])
+            batch, shown = rows[index], train.observed[index] & (step_seen[index] <= last)
+            tuner.step(batch.values, with_random_masks(shown, batch.values, rng), batch.targets)
             if step % _CHECK_EVERY == 0:
                 versions.append(tuner.current())
                 log(step)

@@ -13,6 +13,7 @@ from acqenv.encoding import Target
 from acqenv.prices import MICRO
 from acqenv.replay import Replay
 from agents import Acquirer
+from agents.frontier import levels
 from benchmarks.summary import Yardstick
 
 N_RESAMPLES = 500
@@ -42,6 +43,7 @@ class Curve(NamedTuple):
     capped: list[Point]
     policy: Point
     everything: Point
+    swept: list[Point]  # for a policy that takes any cost weight: from a high one down to 0
 
 
 def quality_curve(model: Acquirer, task: Task, result: Replay) -> Curve:
@@ -58,7 +60,9 @@ def quality_curve(model: Acquirer, task: Task, result: Replay) -> Curve:
     caps = np.unique(np.quantile(ladder, np.linspace(0, 1, _CAPS), method="nearest")) if len(ladder) else ladder
     results = [yardstick(False), *(model.replay(rows.values, cap) for cap in caps), result, yardstick(True)]
     nothing, *capped, policy, everything = (_point(task.target, one, rows.targets) for one in results)
-    return Curve(nothing, capped, policy, everything)
+    others = levels(model)[::2] if model.cost_weight_range else []
+    swept = [_point(task.target, other.replay(rows.values), rows.targets) for other in others]
+    return Curve(nothing, capped, policy, everything, swept)
 
 
 def _running_bills(model: Acquirer, result: Replay) -> list[float]:

@@ -23,7 +23,7 @@ plain_text = rc_context({"text.parse_math": False, "axes.spines.top": False, "ax
 _MOST_TESTS = 25
 _MOST_GROUPS = 12
 _MOST_POINTS = 5000
-_BLUE = "#2b6cb0"
+_BLUE, _GREEN = "#2b6cb0", "#2f855a"
 
 
 @plain_text
@@ -104,12 +104,22 @@ def quality_against_spend(curve: Curve) -> Figure:
         )
         axes.fill_between(spent, low, high, color=_BLUE, alpha=0.15, linewidth=0)
         axes.plot(spent, value, ".-", color=_BLUE, linewidth=1, label="under lower caps")
+        if swept := sorted((point.spent.value, *point.quality[measure]) for point in curve.swept):
+            spent, value, low, high = np.array(swept).T
+            axes.fill_between(spent, low, high, color=_GREEN, alpha=0.12, linewidth=0)
+            axes.plot(spent, value, ".-", color=_GREEN, linewidth=1, label="at other cost weights")
         for label, point, marker, color in marked:
             x, y = point.spent, point.quality[measure]
             axes.errorbar(x.value, y.value, _arms([y]), _arms([x]), marker, color=color, capsize=3, label=label)
         axes.axhline(curve.everything.quality[measure].value, color="#c05621", linewidth=0.6, linestyle=":")
         axes.set(xlabel="mean spend", ylabel=measure + (" (lower is better)" if measure == "MAE" else ""))
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    figure.legend(
+        *axes.get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=5 if len(measures) > 1 else 3,
+        frameon=False,
+        fontsize=9,
+    )
     return figure
 
 

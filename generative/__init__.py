@@ -4,10 +4,25 @@ Models train with torch and predict with NumPy, so using a fitted one does not i
 The torch PointNet is in :mod:`generative.layers`.
 """
 
+from generative._frozen import FrozenModel
 from generative.columns import Columns, Rows
+from generative.ensemble import Ensemble
+from generative.mixture import GaussianMixture
 from generative.monitor import Monitor
 from generative.predictor import PointNetModel
-from generative.settings import PredictorSettings, VAESettings
+from generative.settings import MixtureSettings, PredictorSettings, VAESettings
 from generative.vae import PartialVAE
 
-__all__ = ["Columns", "Monitor", "PartialVAE", "PointNetModel", "PredictorSettings", "Rows", "VAESettings"]
+__all__ = [
+    "Columns",
+    "Ensemble",
+    "FrozenModel",
+    "GaussianMixture",
+    "MixtureSettings",
+    "Monitor",
+    "PartialVAE",
+    "PointNetModel",
+    "PredictorSettings",
+    "Rows",
+    "VAESettings",
+]

@@ -17,13 +17,23 @@ import safetensors
 import safetensors.numpy
 
 from generative.columns import Columns, Rows
-from generative.settings import ModelSettings
 
 _CHUNK_CELLS = 2**18  # the PointNet's intermediate array stays this small, so that it fits the CPU's cache
+_SPARSE_BELOW = 0.3  # below this share of observed cells, gathering them is faster than computing every cell
+_SPARSE_CELLS = 4096  # but not in a batch smaller than this
 _FORMAT_VERSION = 1
 
 #: The smallest standard deviation of a likelihood or posterior. Without it, ties make the density infinite.
 MIN_SCALE = 0.03
+
+
+def keep_freed_memory() -> None:
+    """Have the C library reuse freed arrays of a few megabytes, and not hand them back to the system each time.
+
+    glibc does so up to the size of the largest block that it has seen freed. Otherwise page faults take up to half
+    the time of a training step. The block is never touched, so it costs no memory, and elsewhere this does nothing.
+    """
+    np.empty(30 * 2**20, dtype=np.uint8)
 
 
 def to_scale(raw: np.ndarray) -> np.ndarray:
@@ -33,8 +43,11 @@ def to_scale(raw: np.ndarray) -> np.ndarray:
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     """Normalise the last axis."""
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
+    odds = logits.T.copy()  # NumPy reduces along a short last axis several times slower
+    odds -= odds.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=0)
+    return np.ascontiguousarray(odds.T)
 
 
 def in_chunks(n_rows: int, additions: np.ndarray) -> tuple[list[slice], Any]:
@@ -45,12 +58,33 @@ def in_chunks(n_rows: int, additions: np.ndarray) -> tuple[list[slice], Any]:
     return [slice(start, start + size) for start in range(0, n_rows, size)], sparse.csr_array(additions, dtype="f4")
 
 
+def _sum_of_seen(numbers: np.ndarray, seen: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """The PointNet's code of the numeric features, in time that follows the observed cells."""
+    from scipy import sparse
+
+    flat, code = lines.reshape(-1, lines.shape[2]), []
+    step = max(1, _CHUNK_CELLS * len(seen) // (lines.shape[2] * max(np.count_nonzero(seen), 1)))
+    for start in range(0, len(seen), step):
+        part = seen[start : start + step]
+        row, column = np.divmod(np.flatnonzero(part), part.shape[1])
+        # One sparse row per cell, holding (x, 1), picks its feature's slope and intercept.
+        pairs, cells = np.ones((len(row), 2), dtype=numbers.dtype), np.arange(len(row) + 1)
+        pairs[:, 0] = numbers[start + row, column]
+        places = (2 * column[:, None] + (0, 1)).ravel()
+        points = sparse.csr_array((pairs.ravel(), places, 2 * cells), shape=(len(row), len(flat))) @ flat
+        ends = np.searchsorted(row, np.arange(len(part) + 1))
+        total = sparse.csr_array((pairs[:, 1].copy(), cells[:-1], ends), shape=(len(part), len(row)))
+        code.append(total @ np.maximum(points, 0, out=points))
+    return np.concatenate(code)
+
+
 class FrozenModel:
     """A model that is fitted once and never changes afterwards."""
 
-    settings_class: ClassVar[type[ModelSettings]]
+    settings_class: ClassVar[type]
 
     def __init__(self, columns: Columns, n_classes: int, settings: Any, weights: Mapping[str, np.ndarray]):
+        keep_freed_memory()
         self.columns = columns
         self.n_classes = n_classes
         self.settings = settings
@@ -67,8 +101,7 @@ class FrozenModel:
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """JSON data and arrays for :meth:`restore`."""
         config = {
-            "format_version": _FORMAT_VERSION,
-            "model": type(self).__name__,
+            **self._header(),
             "cardinalities": self.columns.cardinalities,
             "n_classes": self.n_classes,
             "settings": dataclasses.asdict(self.settings),
@@ -80,6 +113,9 @@ class FrozenModel:
         """Undo :meth:`state`."""
         settings = cls.settings_class(**config["settings"])
         return cls(Columns(config["cardinalities"]), config["n_classes"], settings, weights)
+
+    def _header(self) -> dict[str, Any]:
+        return {"format_version": _FORMAT_VERSION, "model": type(self).__name__}
 
     def to_bytes(self) -> bytes:
         """Serialise as safetensors, with the settings as JSON in the header."""
@@ -137,8 +173,12 @@ class FrozenModel:
     def _point_net(self, columns: Columns, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         wide = columns.widen(values, observed).astype(values.dtype, copy=False)
         lines, n = self._weights["lines"], len(columns.numeric)
+        seen = observed if n == len(columns) else observed[:, columns.numeric]
         code = wide[:, n:] @ np.maximum(lines[n:].sum(axis=1), 0)
-        inputs = np.stack([wide[:, :n].T, observed[:, columns.numeric].T], axis=2)
+        if seen.size > _SPARSE_CELLS and np.count_nonzero(seen) < _SPARSE_BELOW * seen.size:
+            return code + _sum_of_seen(wide[:, :n], seen, lines[:n])
+        inputs = np.empty((n, len(wide), 2), dtype=wide.dtype)
+        inputs[..., 0], inputs[..., 1] = wide[:, :n].T, seen.T
         chunk = max(1, _CHUNK_CELLS // max(1, n * code.shape[1]))
         for start in range(0, len(wide), chunk):
             points = inputs[:, start : start + chunk] @ lines[:n]

@@ -119,6 +119,14 @@ class Columns:
             values[:, self.categorical] = np.add.reduceat(codes, self.offsets, axis=1)
         return values
 
+    def assemble(self, numbers: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Rows from their numbers and a score per one-hot slot, of which each column's highest wins."""
+        rows = np.empty((len(numbers), len(self)), dtype=np.float32)
+        rows[:, self.numeric] = numbers
+        for column, offset, size in zip(self.categorical, self.offsets, self.sizes, strict=True):
+            rows[:, column] = scores[:, offset : offset + size].argmax(axis=1)
+        return rows
+
     def check(self, values: np.ndarray, owner: str) -> None:
         """Raise a ValueError that names `owner` unless `values` are rows in this encoding. NaN is allowed."""
         if values.ndim != 2 or values.shape[1] != len(self):

@@ -12,6 +12,7 @@ from generative.columns import Columns
 
 # Below this share of observed cells, gathering them is faster than computing every cell.
 _SPARSE_BELOW = 0.3
+_MOST_DENSE = 2**22  # and so it is when every cell's result together would be larger than this
 
 
 class PointNet(nn.Module):
@@ -51,7 +52,7 @@ class PointNet(nn.Module):
         n = len(self.numeric)
         code = wide[:, n:] @ torch.relu(slope[n:] + intercept[n:])
         numbers, seen = wide[:, :n], observed[:, self.numeric].to(wide.dtype)
-        if seen.sum() < _SPARSE_BELOW * seen.numel():
+        if seen.sum() < _SPARSE_BELOW * seen.numel() or seen.numel() * code.shape[1] > _MOST_DENSE:
             row, column = seen.nonzero(as_tuple=True)
             points = torch.addcmul(
                 intercept.index_select(0, column), slope.index_select(0, column), numbers[row, column, None]

@@ -30,8 +30,12 @@ class PointNetModel(FrozenModel):
         seed: int = 0,
         device: str = "cpu",
         monitor: Monitor | None = None,
+        focus: np.ndarray | None = None,
     ) -> Self:
-        """Train on `train` under random masks, stopping early on `val`. `n_classes` is 0 for regression."""
+        """Train on `train` under random masks, stopping early on `val`. `n_classes` is 0 for regression.
+
+        `focus` holds sets of features, (n_sets, n_features) bool, that training should often show by themselves.
+        """
         from generative._networks import PredictorNetwork
         from generative.training import fit_masked
 
@@ -44,6 +48,7 @@ class PointNetModel(FrozenModel):
             device=device,
             monitor=monitor,
             stage="predictor",
+            focus=focus,
         )
         return cls(columns, n_classes, chosen, weights)
 

@@ -87,3 +87,19 @@ class VAESettings(ModelSettings):
             target_weight=1.0,
             learning_rate=2e-3,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixtureSettings:
+    """Settings of the Gaussian mixture. The likelihood of the validation rows chooses within each sequence."""
+
+    n_components: tuple[int, ...] = (1, 2, 4, 8, 16)  # per class
+    ranks: tuple[int, ...] = (1, 2, 4, 8)  # of a component's correlations; none at all is always tried first
+    prior_rows: tuple[int, ...] = (1, 4, 16, 64)  # how strongly each spread is drawn to the pooled one
+    max_iterations: int = 30
+    max_rows: int = 5000  # training rows used
+
+    def __post_init__(self) -> None:
+        check_numbers(self, positive=("max_iterations", "max_rows"))
+        if not self.n_components or not self.prior_rows:
+            raise ValueError("MixtureSettings needs at least one value each in n_components and prior_rows.")

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from generative._frozen import keep_freed_memory
 from generative._networks import Batch, MaskedNetwork
 from generative.columns import Rows
 from generative.monitor import Monitor
@@ -62,6 +63,7 @@ def isolated(seed: int, device: torch.device) -> Iterator[None]:
 
     These networks are so small that a second thread costs more CPU time than it saves.
     """
+    keep_freed_memory()
     threads, python_state = torch.get_num_threads(), random.getstate()
     numpy_state = np.random.get_state()  # noqa: NPY002 (Stable-Baselines3 seeds the global generator)
     try:
@@ -85,11 +87,13 @@ def fit_masked(
     device: str,
     monitor: Monitor | None,
     stage: str,
+    focus: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """Train a network on rows with features hidden at random, and return its best weights.
 
     Each row gets a missing rate from U(0, 1), on top of the values it really lacks. Training stops early
-    when the loss on the validation rows, under masks that stay fixed, has stopped falling.
+    when the loss on the validation rows, under masks that stay fixed, has stopped falling. `focus` holds sets of
+    features, (n_sets, n_features) bool; a third of the training masks then show one of them and little else.
     """
     where = check_device(device)
     with isolated(seed, where), torch.enable_grad(), (monitor or Monitor()).stage(stage, settings.max_steps) as log:
@@ -100,9 +104,8 @@ def fit_masked(
         held_out = _hide(_to_batch(val, where), chosen)
         best, best_loss, waited = None, math.inf, 0
         for step in range(1, settings.max_steps + 1):
-            loss = network.loss(
-                _hide(rows, torch.randint(len(train), (settings.batch_size,))), step / settings.max_steps
-            )
+            batch = _hide(rows, torch.randint(len(train), (settings.batch_size,)))
+            loss = network.loss(batch if focus is None else _focused(batch, focus), step / settings.max_steps)
             learner.step(loss)
             if step % settings.check_every and step < settings.max_steps:
                 continue
@@ -134,6 +137,14 @@ def _hide(rows: Batch, index: torch.Tensor) -> Batch:
     values, present = rows.values[index], rows.present[index]
     shown = present & (torch.rand_like(values) >= torch.rand_like(values[:, :1]))
     return Batch(values, present, shown, rows.targets[index])
+
+
+def _focused(batch: Batch, sets: np.ndarray) -> Batch:
+    shown, n = batch.shown.clone(), len(batch.shown) // 3
+    chosen = torch.tensor(sets, device=shown.device)[torch.randint(len(sets), (n,))]
+    extra = torch.rand_like(batch.values[:n]) < 1 / shown.shape[1]
+    shown[:n] = (chosen | extra) & batch.present[:n]
+    return batch._replace(shown=shown)
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
@@ -11,10 +11,8 @@ import numpy as np
 from generative._frozen import FrozenModel, in_chunks, softmax, to_scale
 from generative.columns import VALUE_BOUND, Columns, Rows
 from generative.monitor import Monitor
+from generative.noise import Random, SharedNoise, noise
 from generative.settings import VAESettings
-
-#: One generator for the batch, or one per row, so that a row's draw does not depend on its neighbours.
-Random = np.random.Generator | Sequence[np.random.Generator]
 
 _LATENT_DRAWS = 100  # behind the target's likelihood, as in Appendix B.2 of the ODIN paper
 _CHUNK_ROWS = 256
@@ -104,7 +102,7 @@ class PartialVAE(FrozenModel):
         for _ in range(n_samples):
             total += columns.widen(self.sample_missing(values, observed, rng)[0], everything)
         n = len(columns.numeric)
-        filled = self._assemble(total[:, :n] / n_samples, total[:, n:])
+        filled = self.columns.assemble(total[:, :n] / n_samples, total[:, n:])
         return np.where(observed, values, filled)
 
     def rollouts(self, rows: Rows, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -163,7 +161,7 @@ class PartialVAE(FrozenModel):
     def completions(self, values: np.ndarray, observed: np.ndarray, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
         """:meth:`sample_missing`, `n_samples` times per row in a run, with the same noise for every row and call."""
         values, observed = (np.repeat(part, n_samples, axis=0) for part in self._checked(values, observed))
-        return self.sample_missing(values, observed, _SharedNoise(n_samples))  # type: ignore[arg-type]
+        return self.sample_missing(values, observed, SharedNoise(n_samples))
 
     def _moves(self, codes: np.ndarray) -> np.ndarray:
         """KL divergences of the posteriors for ``codes[1:]`` from that for ``codes[0]``."""
@@ -191,44 +189,16 @@ class PartialVAE(FrozenModel):
         self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray | None, rng: Random
     ) -> np.ndarray:
         mean, std = self.posterior(values, observed, targets)
-        return mean + std * _noise(rng, "normal", mean.shape)
+        return mean + std * noise(rng, "normal", mean.shape)
 
     def _draw_features(self, z: np.ndarray, rng: Random) -> np.ndarray:
         n = len(self.columns.numeric)
         mean, raw, logits = np.split(self._mlp("decoder", z), [n, 2 * n], axis=1)
-        numbers = np.clip(mean + to_scale(raw) * _noise(rng, "normal", mean.shape), -VALUE_BOUND, VALUE_BOUND)
-        return self._assemble(numbers, logits + _noise(rng, "gumbel", logits.shape))
+        numbers = np.clip(mean + to_scale(raw) * noise(rng, "normal", mean.shape), -VALUE_BOUND, VALUE_BOUND)
+        return self.columns.assemble(numbers, logits + noise(rng, "gumbel", logits.shape))
 
     def _draw_target(self, z: np.ndarray, rng: Random) -> np.ndarray:
         output = self._mlp("target", z)
         if self.n_classes:
-            return (output + _noise(rng, "gumbel", output.shape)).argmax(axis=1)
-        return self._unstandardise(output[:, 0] + to_scale(output[:, 1]) * _noise(rng, "normal", (len(z), 1))[:, 0])
-
-    def _assemble(self, numbers: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """Rows from their numbers and a score per category, of which the highest wins."""
-        columns = self.columns
-        rows = np.empty((len(numbers), len(columns)), dtype=np.float32)
-        rows[:, columns.numeric] = numbers
-        for column, offset, size in zip(columns.categorical, columns.offsets, columns.sizes, strict=True):
-            rows[:, column] = scores[:, offset : offset + size].argmax(axis=1)
-        return rows
-
-
-class _SharedNoise:
-    """Stands in for a random generator, and repeats its draws every `period` rows."""
-
-    def __init__(self, period: int) -> None:
-        self._period, self._rng = period, np.random.default_rng(0)
-
-    def normal(self, size: tuple[int, int]) -> np.ndarray:
-        return np.resize(self._rng.normal(size=(self._period, size[1])), size)
-
-    def gumbel(self, size: tuple[int, int]) -> np.ndarray:
-        return np.resize(self._rng.gumbel(size=(self._period, size[1])), size)
-
-
-def _noise(rng: Random, distribution: str, shape: tuple[int, ...]) -> np.ndarray:
-    if isinstance(rng, np.random.Generator | _SharedNoise):
-        return getattr(rng, distribution)(size=shape).astype(np.float32)
-    return np.array([getattr(one, distribution)(size=shape[1:]) for one in rng], np.float32).reshape(shape)
+            return (output + noise(rng, "gumbel", output.shape)).argmax(axis=1)
+        return self._unstandardise(output[:, 0] + to_scale(output[:, 1]) * noise(rng, "normal", (len(z), 1))[:, 0])

@@ -79,7 +79,8 @@ class AcquisitionEnv(gym.Env):
     missing : {"charge", "refund", "unavailable"}
         A test for which the row has no value is paid for, is free, or is illegal from the start.
     predictor, generator : optional
-        In place of the task's defaults. ``predictor="pvae"`` predicts through the Partial VAE.
+        In place of the task's defaults. Either may be ``"pvae"`` for the Partial VAE or ``"mixture"`` for a mixture of
+        low-rank Gaussians. ``predictor="auto"`` tries several and chooses on the validation rows.
     device : str
         Where default models are trained, if they have to be.
     render_mode : {"ansi", "rgb_array"}, optional
@@ -117,7 +118,7 @@ class AcquisitionEnv(gym.Env):
         """Buy a test or stop."""
         if self._running().state.done[0]:
             raise gym.error.ResetNeeded("The episode has ended. Call reset() before the next step().")
-        self.last_step = step = self._episodes.step(np.reshape(action, -1))
+        self.last_step = step = self._episodes.step(np.asarray(action).ravel())
         done = bool(step.after.done[0])
         info = {"action_mask": step.after.legal[0].astype(np.int8), "illegal_action": bool(step.illegal[0])}
         if done:

@@ -103,7 +103,7 @@ class AcquisitionVectorEnv(VectorEnv):
         if restarting.any():
             episodes.reset(np.flatnonzero(restarting))
         info |= _entry("action_mask", episodes.state.legal.astype(np.int8), everyone)
-        return episodes.observe(), np.zeros(self.num_envs), done, ~everyone, info
+        return episodes.observe(), np.zeros(self.num_envs), done.copy(), ~everyone, info
 
     def action_masks(self) -> np.ndarray:
         """(num_envs, n_actions) bool: which actions are legal."""

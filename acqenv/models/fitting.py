@@ -1,4 +1,4 @@
-"""Fit the PointNet predictor and the Partial VAE to a task."""
+"""Fit the PointNet predictor, the Partial VAE and the Gaussian mixture to a task."""
 
 from __future__ import annotations
 
@@ -8,8 +8,17 @@ from typing import Any, Self
 import numpy as np
 
 from acqenv.task import Task
-from generative import Monitor, PartialVAE, PointNetModel, PredictorSettings, Rows, VAESettings
-from generative.vae import Random
+from generative import (
+    GaussianMixture,
+    MixtureSettings,
+    Monitor,
+    PartialVAE,
+    PointNetModel,
+    PredictorSettings,
+    Rows,
+    VAESettings,
+)
+from generative.noise import Random
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +49,11 @@ def fit_predictor(
     seed: int = 0,
     device: str = "cpu",
     monitor: Monitor | None = None,
+    focus: np.ndarray | None = None,
 ) -> PointNetModel:
     """Train a PointNet predictor on the task's training rows, stopping early on its validation rows."""
-    return PointNetModel.fit(
-        task.train, task.val, settings=settings, seed=seed, device=device, monitor=monitor, **_shape(task)
-    )
+    how: dict[str, Any] = {"settings": settings, "seed": seed, "device": device, "monitor": monitor, "focus": focus}
+    return PointNetModel.fit(task.train, task.val, **how, **_shape(task))
 
 
 def fit_generator(
@@ -60,6 +69,11 @@ def fit_generator(
         task.train, task.val, settings=settings, seed=seed, device=device, monitor=monitor, **_shape(task)
     )
     return VAEGenerator(vae, task.train)
+
+
+def fit_mixture(task: Task, settings: MixtureSettings | None = None, *, seed: int = 0) -> GaussianMixture:
+    """Fit a mixture of low-rank Gaussians, sized on the validation rows. It is both a generator and a predictor."""
+    return GaussianMixture.fit(task.train, task.val, settings=settings, seed=seed, **_shape(task))
 
 
 def _shape(task: Task) -> dict[str, Any]:

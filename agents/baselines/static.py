@@ -6,6 +6,7 @@ and never afford the good one, so a second pass goes by gain alone, and the bett
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,6 +40,7 @@ class Static:
 
     settings_class = StaticSettings
     restore = FixedOrder.restore
+    takes = ("mean_spend", "tolerance")
 
     def __init__(self, settings: StaticSettings) -> None:
         self.settings = settings
@@ -47,6 +49,9 @@ class Static:
         """Train, and return the policy with its predictor."""
         task, settings = run.task, self.settings
         predictor, holdout = run.models(settings.predictor).predictor(), run.holdout()
+        if run.goal:  # the length is settled afterwards, so the whole order counts
+            free = dataclasses.replace(run, cost_weight=0.0)
+            return FixedOrder(task.schema, _Search(free, predictor, settings).forward(per_price=True)[0]), predictor
         search, budgets = _Search(run, predictor, settings), task.prices.budget_range(run.budget)
         orders = [search.forward(per_price=True)]
         if budgets[-1] < task.prices.micro_total and np.ptp(task.prices.micro_bill(search.singles)):

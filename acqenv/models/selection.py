@@ -1,0 +1,80 @@
+"""Choose a task's predictor on its validation rows. With few rows it is the predictor that limits an agent."""
+
+from __future__ import annotations
+
+import dataclasses
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acqenv.models.fitting import fit_mixture, fit_predictor
+from acqenv.models.interactions import find_interactions
+from acqenv.task import Task
+from generative import Ensemble, GaussianMixture, Monitor, PredictorSettings, Rows
+from generative.ensemble import Member
+
+_FEW_ROWS = 1000  # above this, samples no longer add to what the rows teach
+_SAMPLES = 40_000
+_TRIAL_CELLS = 2**20
+_MEMBER_COST = 0.003  # each further member has to lower the loss by this share, as it slows every prediction
+
+
+class Selection(NamedTuple):
+    """The chosen predictor, the mixture whether chosen or not, and each candidate's validation loss by name."""
+
+    predictor: Member | Ensemble
+    mixture: GaussianMixture
+    chosen: str
+    losses: dict[str, float]
+    interactions: np.ndarray  # (n_sets, n_features) bool: features that were found to tell only together
+
+    @property
+    def trusts_mixture(self) -> bool:
+        """Whether the mixture predicts about as well as the PointNet, which is the test of its samples."""
+        return self.losses["mixture"] <= 1.03 * self.losses["pointnet"] and "interactions" not in self.chosen
+
+
+def select_predictor(
+    task: Task,
+    settings: PredictorSettings | None = None,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    monitor: Monitor | None = None,
+) -> Selection:
+    """Try the PointNet, the Gaussian mixture, and the means of any of the candidates.
+
+    With few rows, another candidate is a PointNet trained on the mixture's samples too. If the first PointNet has
+    missed an interaction, so is one trained with a focus on it.
+
+    They are compared by their loss on the validation rows, each met several times under random masks.
+    """
+    rng, mixture = np.random.default_rng(seed), fit_mixture(task, seed=seed)
+    settings = settings or PredictorSettings()
+    models: dict[str, Member] = {"mixture": mixture}
+    models["pointnet"] = fit_predictor(task, settings, seed=seed, device=device, monitor=monitor)
+    if len(interactions := find_interactions(task, models["pointnet"])):
+        how: dict[str, Any] = {"seed": seed, "device": device, "monitor": monitor, "focus": interactions}
+        models["pointnet on interactions"] = fit_predictor(task, settings, **how)
+    if len(task.train) <= _FEW_ROWS:
+        n = min(_SAMPLES, 4 * _TRIAL_CELLS // len(task.features))
+        real, (values, targets) = task.train[rng.integers(len(task.train), size=n // 3)], mixture.sample(n, rng)
+        grown = Rows(np.concatenate([real.values, values]), np.concatenate([real.targets, targets]))
+        shorter = dataclasses.replace(settings, max_steps=-(-settings.max_steps // 2))
+        models["pointnet on samples"] = fit_predictor(
+            dataclasses.replace(task, train=grown), shorter, seed=seed + 1, device=device, monitor=monitor
+        )
+
+    val = task.val[np.resize(rng.permutation(len(task.val)), min(8192, _TRIAL_CELLS // len(task.features)))]
+    shown = val.present & (task.prices.known | (rng.random(val.values.shape) < rng.random((len(val), 1))))
+    predictions = {name: model.predict(val.values, shown) for name, model in models.items()}
+    losses = {
+        names: -float(task.target.merit(np.mean([predictions[name] for name in names], axis=0), val.targets).mean())
+        for size in range(1, len(models) + 1)
+        for names in combinations(models, size)
+    }
+    best = min(losses, key=lambda names: losses[names] * (1 + _MEMBER_COST * len(names)))
+    predictor = models[best[0]] if len(best) == 1 else Ensemble([models[name] for name in best])
+    by_name = {" + ".join(names): loss for names, loss in losses.items()}
+    return Selection(predictor, mixture, " + ".join(best), by_name, interactions)

@@ -1,0 +1,82 @@
+"""``auto``: train the quick agents on one shared choice of predictor, and keep the best on the validation rows."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass, field
+
+from acqenv import Policy, Predictor
+from agents.acquirer import Acquirer
+from agents.baselines.static import Static, StaticSettings
+from agents.frontier import Settler
+from agents.lookahead import Lookahead, LookaheadSettings
+from agents.run import Run
+from generative import PredictorSettings
+from generative.settings import check_numbers
+
+_SPEND_MARGIN = 0.1  # under a tolerance, static is kept unless it spends this share more
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoSettings:
+    """Settings of ``auto``, with those of each candidate. They share the predictor that `predictor` describes."""
+
+    standard_errors: float = 1.5  # a more complex candidate has to win by this many, paired over the rows
+    predictor: PredictorSettings = field(default_factory=PredictorSettings)
+    static: StaticSettings = field(default_factory=StaticSettings)
+    lookahead: LookaheadSettings = field(default_factory=LookaheadSettings)
+
+    def __post_init__(self) -> None:
+        check_numbers(self, positive=())
+
+
+class Auto:
+    """Trains static and lookahead, and keeps static unless adapting is clearly better."""
+
+    settings_class = AutoSettings
+    takes = ("generator", "mean_spend", "tolerance")
+
+    def __init__(self, settings: AutoSettings) -> None:
+        self.settings = settings
+
+    def choose(self, run: Run) -> Acquirer:
+        """Train each candidate. The model's details say under ``chosen`` which was kept, and under ``summary`` why."""
+        run = dataclasses.replace(run, predictor="auto" if run.predictor is None else run.predictor)
+        shared = self.settings.predictor
+        trained: dict[str, tuple[Policy, Predictor]] = {
+            "static": Static(dataclasses.replace(self.settings.static, predictor=shared)).fit(run),
+            "lookahead": Lookahead(dataclasses.replace(self.settings.lookahead, predictor=shared)).fit(run),
+        }
+        models = [
+            Acquirer(run.task.schema, *parts, **run.rules, details={"chosen": name}) for name, parts in trained.items()
+        ]
+        kept, figures = self._by_goal(run, models) if run.goal else self._by_return(run, models)
+        why = (
+            "adapting to each case was not clearly better"
+            if kept.details["chosen"] == "static"
+            else "it was clearly better"
+        )
+        listed = ", ".join(f"{name} {figure}" for name, figure in zip(trained, figures, strict=True))
+        kept.details["summary"] = [
+            f"Kept {kept.details['chosen']}: {why} on the validation rows ({listed}).",
+            *kept.details.get("summary", ()),
+        ]
+        return kept
+
+    def _by_return(self, run: Run, models: list[Acquirer]) -> tuple[Acquirer, list[str]]:
+        holdout = run.holdout(most_rows=5000)
+        returns = [holdout.returns(model, model.predictor) for model in models]
+        kept = models[holdout.first_as_good(returns, self.settings.standard_errors)]
+        return kept, [f"returns {one.mean():.3f}" for one in returns]
+
+    def _by_goal(self, run: Run, models: list[Acquirer]) -> tuple[Acquirer, list[str]]:
+        settler = Settler(run.task, run.goal, models[0])
+        static, adaptive = levels = [settler.settle(model) for model in models]
+        if run.goal.mean_spend is not None:
+            enough = not settler.holdout.first_as_good(
+                [level.merits for level in levels], self.settings.standard_errors
+            )
+        else:
+            enough = static.spent <= (1 + _SPEND_MARGIN) * adaptive.spent
+        kept = static if enough and settler.meets(static) else settler.best(levels)
+        return settler.adopt(kept), [f"spends {one.spent:.4g} for a merit of {one.merits.mean():.3f}" for one in levels]

@@ -1,0 +1,125 @@
+"""One trained model at several levels of spending, and the choice among them on the validation rows."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acqenv import Task
+from acqenv.holdout import Holdout
+from acqenv.policies import FixedOrder
+from acqenv.replay import replay
+from acqenv.step import checked_predict
+from agents.acquirer import Acquirer
+from agents.run import Goal
+
+_COST_WEIGHTS = 24
+_REFINEMENTS = 5
+_MOST_LENGTHS = 60
+_MOST_ROWS = 5000
+
+
+class Level(NamedTuple):
+    """A model and how it does on the validation rows."""
+
+    model: Acquirer
+    spent: float
+    quality: float  # the accuracy, by any class weights, or minus the absolute error
+    merits: np.ndarray
+
+
+def levels(model: Acquirer) -> list[Acquirer]:
+    """The model from its thriftiest to its most lavish, or nothing if it has only one level."""
+    policy = model.policy
+    if isinstance(policy, FixedOrder):
+        n = len(policy.order)
+        lengths = np.unique(np.geomspace(1, n + 1, _MOST_LENGTHS).round() - 1) if n >= _MOST_LENGTHS else range(n + 1)
+        return [dataclasses.replace(model, policy=FixedOrder(model.schema, policy.order, int(k))) for k in lengths]
+    if (span := model.cost_weight_range) is None:
+        return []
+    return [model.with_cost_weight(weight) for weight in (*np.geomspace(span[1], span[0], _COST_WEIGHTS).tolist(), 0.0)]
+
+
+class Settler:
+    """Chooses the level that meets a goal."""
+
+    def __init__(self, task: Task, goal: Goal, model: Acquirer) -> None:
+        rules: dict[str, Any] = {
+            "budget": model.highest_budget,
+            "missing": model.missing,
+            "allow_stop": model.allow_stop,
+        }
+        self.holdout, self._goal, self._target = Holdout(task, **rules, most_rows=_MOST_ROWS), goal, task.target
+        rows = self.holdout.rows
+        self._everything = self._quality(
+            checked_predict(model.predictor, task.target, np.nan_to_num(rows.values), rows.present)
+        )
+        slack = (goal.tolerance or 0) * (1 if task.target.n_classes else abs(self._everything))
+        self._least_quality = self._everything - slack
+
+    def settle(self, model: Acquirer) -> Level:
+        """The best level within the mean spend, or the cheapest within the tolerance; failing that, the nearest."""
+        tried = [self._measure(level) for level in levels(model)]
+        # Between two neighbouring cost weights the spend can still jump, so the edge is narrowed down.
+        edges = [k for k in range(1, len(tried) - 1) if self.meets(tried[k - 1]) != self.meets(tried[k])]
+        if model.cost_weight_range is not None and edges:
+            dear, cheap = tried[edges[0] - 1], tried[edges[0]]
+            for _ in range(_REFINEMENTS):
+                middle = self._measure(
+                    model.with_cost_weight(math.sqrt(dear.model.cost_weight * cheap.model.cost_weight))
+                )
+                dear, cheap = (middle, cheap) if self.meets(middle) == self.meets(dear) else (dear, middle)
+                tried.append(middle)
+        if (
+            model.cost_weight_range is not None
+            and self._goal.mean_spend is not None
+            and not any(map(self.meets, tried))
+        ):
+            tried += [self._measure(model.with_cost_weight(model.cost_weight_range[1] * 4**k)) for k in range(1, 12)]
+        return self.best(tried)
+
+    def best(self, candidates: list[Level]) -> Level:
+        """The level that serves the goal best."""
+        fitting = [level for level in candidates if self.meets(level)]
+        if self._goal.mean_spend is not None:
+            return max(fitting, key=lambda level: level.merits.mean()) if fitting else min(candidates, key=_spent)
+        return min(fitting, key=_spent) if fitting else max(candidates, key=lambda level: (level.quality, -level.spent))
+
+    def meets(self, level: Level) -> bool:
+        """Whether a level meets the goal."""
+        if self._goal.mean_spend is not None:
+            return level.spent <= self._goal.mean_spend + 1e-9
+        return level.quality >= self._least_quality - 1e-9
+
+    def adopt(self, level: Level) -> Acquirer:
+        """A level's model, with a sentence in its details on what was settled for. Warn if the goal was missed."""
+        unit, name = (1, "accuracy") if self._target.n_classes else (-self._target.span, "MAE")
+        sentence = (
+            f"On the validation rows it spends {level.spent:.4g} on average, with {name} {level.quality * unit:.4g} "
+            f"against {self._everything * unit:.4g} for buying everything."
+        )
+        if not self.meets(level):
+            warnings.warn(f"No level of spending meets the goal, so the nearest was kept. {sentence}", stacklevel=3)
+        return dataclasses.replace(level.model, details={**level.model.details, "summary": [sentence]})
+
+    def _measure(self, model: Acquirer) -> Level:
+        rows, rng = self.holdout.rows, np.random.default_rng(0)
+        state, predictions, _ = replay(
+            model, model.rules, model.predictor, rows.values, self.holdout.micro_budgets, rng
+        )
+        merits = self._target.merit(predictions, rows.targets)
+        return Level(model, float(state.spent.mean()), self._quality(predictions), merits)
+
+    def _quality(self, predictions: np.ndarray) -> float:
+        target, targets = self._target, self.holdout.rows.targets
+        if not target.n_classes:
+            return float(target.merit(predictions, targets).mean())
+        return float(np.average(target.decide(predictions) == targets, weights=target.class_weights[targets] + 1e-12))
+
+
+def _spent(level: Level) -> float:
+    return level.spent

@@ -1,0 +1,182 @@
+"""``lookahead``: one training for every budget and cost weight, and not greedy.
+
+A training row holds every value, so one state can try several purchases on the same row and compare them with little
+noise. Each round branches the policy's favourite tests and a few random ones, plays every branch to its end with the
+current policy, and regresses the gain network on what each branch earned over stopping. That is policy iteration with
+Monte Carlo returns, so no maximum over estimates enters a target. The first rounds look only one step ahead.
+
+The network reads the predictor's output, the budget left and the cost weight, and each episode draws its own.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from acqenv import Predictor
+from acqenv.envs.sources import RowSource
+from acqenv.models.choice import Models
+from acqenv.prices import MICRO
+from agents.gain_training import Cases, GainSettings, GainTrainer
+from agents.gains import GainPolicy, Inputs
+from agents.run import Run
+from generative import GaussianMixture
+
+#: The trained cost weights reach from the first to the second of these times the task's default.
+COST_WEIGHT_SPAN = (0.02, 20.0)
+_MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher one binds as little as none
+
+
+@dataclass(frozen=True, kw_only=True)
+class LookaheadSettings(GainSettings):
+    """Settings of ``lookahead``."""
+
+    n_rounds: int = 400
+    n_envs: int = 512
+    n_minibatches: int = 6  # each is one round in the buffer
+    buffer_rounds: int = 40
+    learning_rate: float = 8e-3
+    n_branches: int = 6  # tests tried in each state, of which a third are random
+    random_weight: float = 1.0  # what a random branch counts beside a favourite
+    horizon: int = 4  # further purchases in a branch; the network then values what is left
+    greedy_share: float = 0.1  # of the rounds, which look one step ahead
+    own_share: float = 0.6  # of the episodes, which have the budget and cost weight asked for
+    accuracy_weight: float = 2.0  # at a cost weight of 0, what a right answer is worth beside the merit
+    belief_weight: float = 0.5  # how far a branch is judged by what the predictor expects, and not by the label
+    real_fraction: float = 0.5  # the share of real rows among the generator's samples
+
+
+class _LookaheadTrainer(GainTrainer):
+    settings: LookaheadSettings
+
+    def __init__(self, run: Run, settings: LookaheadSettings, models: Models) -> None:
+        super().__init__(run, settings, models.predictor())
+        # If the generator is also the predictor, the predictor's expectations are exact on its samples.
+        exact = isinstance(models.predictor(), GaussianMixture) and models.predictor() is models.generator()
+        self._belief_weight = 1.0 if exact else settings.belief_weight
+        # Samples from a mixture that predicts poorly would teach the policy a world that does not exist.
+        trusted = run.generator is not None or (models.selection is not None and models.selection.trusts_mixture)
+        real_fraction = 0.0 if exact else settings.real_fraction if trusted else 1.0
+        self._source = RowSource(run.task, models, "train", "pvae", real_fraction, "predictor")
+        found = (
+            np.zeros((0, len(run.task.features)), bool) if models.selection is None else models.selection.interactions
+        )
+        self._interactions = found @ run.task.prices.reveals.T
+        self._buffer: deque[tuple[Inputs, np.ndarray, np.ndarray]] = deque(maxlen=settings.buffer_rounds)
+        self._queue, self._rounds = self._source.draw(1, self.rng)[:2], 0
+
+    def shuffled(self, legal: np.ndarray) -> np.ndarray:
+        """In half the episodes, the tests of one known interaction come first. Chance alone would rarely buy all."""
+        if not len(self._interactions):
+            return super().shuffled(legal)
+        lanes = np.arange(len(legal))
+        favoured = self._interactions[lanes // 2 % len(self._interactions)] & (lanes % 2 == 0)[:, None]
+        return (self.rng.random(legal.shape) + favoured) / 2 + legal
+
+    def draw_rows(self, n: int) -> tuple[np.ndarray, np.ndarray]:
+        if len(self._queue[0]) < n:
+            self._queue = self._source.draw(4 * self.settings.n_envs, self.rng)[:2]
+        values, targets = self._queue
+        self._queue = values[n:], targets[n:]
+        return values[:n], targets[:n]
+
+    def draw_terms(self, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """Beside the terms asked for: any cost weight with no cap, any cap at no cost, and a few with both."""
+        rng, prices, (budgets, weights) = self.rng, self.task.prices, super().draw_terms(n)
+        cheapest = min(test.price + test.fee for test in prices.tests)
+        dearest = max(
+            min(prices.total, _MOST_TYPICAL_TESTS * prices.typical), *(2 * test.price for test in prices.tests)
+        )
+        caps = np.minimum(cheapest * (dearest / cheapest) ** rng.random(n), prices.total) * MICRO
+        low, high = cost_weight_range(self.run)
+        other, kind = rng.random(n) >= self.settings.own_share, rng.random(n)
+        budgets = np.where(other, np.where(kind < 0.6, prices.micro_total, prices.round_budgets(caps)), budgets)
+        return budgets, np.where(other, np.where(kind < 0.7, low * (high / low) ** rng.random(n), 0), weights)
+
+    def teach(self, cases: Cases, predictions: np.ndarray, actions: np.ndarray) -> None:
+        settings, n = self.settings, len(actions)
+        self._rounds += 1
+        greedy = self._rounds <= settings.greedy_share * settings.n_rounds
+        lanes, tests, favourite = self._branches(
+            cases, predictions, 3 * settings.n_branches if greedy else settings.n_branches
+        )
+        gains, weights = np.zeros((2, n, self.rules.stop), dtype=np.float32)
+        if len(lanes):
+            worth = self._play_out(cases[lanes].after(self.rules, tests), 0 if greedy else settings.horizon)
+            gains[lanes, tests] = worth - self._worth(cases, predictions)[lanes]
+            weights[lanes, tests] = np.where(favourite, 1, settings.random_weight) / np.bincount(lanes)[lanes]
+        self._buffer.append((self.inputs(cases, predictions), gains, weights))
+        for index in (-1, *self.rng.integers(len(self._buffer), size=settings.n_minibatches - 1)):
+            self.learn(*self._buffer[index], n_minibatches=1)
+
+    def _branches(self, cases: Cases, predictions: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
+        """Pairs of an episode and a legal test, and whether each is one of its favourites or was drawn at random."""
+        scores, legal = self.scores(cases, predictions)[:, :-1], cases.state.legal[:, :-1]
+        priority = self.shuffled(legal)
+        np.put_along_axis(priority, np.argsort(-scores, axis=1)[:, : size - size // 3], 2, axis=1)
+        tests = np.argsort(-priority, axis=1)[:, :size]
+        lanes, place = np.nonzero(np.take_along_axis(legal, tests, axis=1))
+        return lanes, tests[lanes, place], place < size - size // 3
+
+    def _play_out(self, cases: Cases, horizon: int) -> np.ndarray:
+        """What the policy makes of each episode: the worth of its answer, less the cost of what it still buys."""
+        returns, running, spent = np.zeros(len(cases.targets)), np.arange(len(cases.targets)), cases.state.spent
+        for left in range(horizon, -1, -1):
+            predictions = self.predict(cases.state)
+            returns[running] = self._worth(cases, predictions) - cases.cost_weights * (
+                cases.state.spent - spent[running]
+            )
+            if not horizon or not (open_ := ~cases.state.done).any():
+                break
+            cases, running, predictions = cases[open_], running[open_], predictions[open_]
+            scores = self.scores(cases, predictions)
+            if not left:
+                returns[running] += scores.max(axis=1) / self.policy.sharpness(predictions)
+                break
+            actions = scores.argmax(axis=1)
+            if not (buying := actions < self.rules.stop).any():
+                break
+            cases, running = cases[buying].after(self.rules, actions[buying]), running[buying]
+        return returns
+
+    def _worth(self, cases: Cases, predictions: np.ndarray) -> np.ndarray:
+        """What answering now is worth.
+
+        With no cost weight there is no rate between merit and money, and what is wanted is right answers. The policy
+        with the best log-probability gives up a point of accuracy on Cube, so there a right answer counts as well.
+        """
+        target, settings = self.task.target, self.settings
+        merit = target.merit(predictions, cases.targets)
+        if not target.n_classes:
+            return merit
+        answers, bonus = target.decide(predictions), settings.accuracy_weight * (cases.cost_weights == 0)
+        bonus = bonus * target.class_weights[answers]
+        labelled = merit + bonus * (answers == cases.targets)
+        believed = target.expected_merit(predictions) + bonus * predictions[np.arange(len(answers)), answers]
+        return labelled + self._belief_weight * (believed - labelled)
+
+
+def cost_weight_range(run: Run) -> tuple[float, float]:
+    """The lowest and highest cost weight above 0 that training covers."""
+    default = run.task.resolve_cost_weight() or 1e-9
+    return COST_WEIGHT_SPAN[0] * default, COST_WEIGHT_SPAN[1] * default
+
+
+class Lookahead:
+    """Looks ahead by playing branches out; one training serves every budget and cost weight."""
+
+    settings_class = LookaheadSettings
+    restore = GainPolicy.restore
+    takes = ("generator", "mean_spend", "tolerance")
+
+    def __init__(self, settings: LookaheadSettings) -> None:
+        self.settings = settings
+
+    def fit(self, run: Run) -> tuple[GainPolicy, Predictor]:
+        """Train, and return the policy with its predictor."""
+        models = run.models(self.settings.predictor, default_predictor="auto", default_generator="mixture")
+        policy, predictor = _LookaheadTrainer(run, self.settings, models).fit()
+        return dataclasses.replace(policy, cost_weight_range=cost_weight_range(run)), predictor
