@@ -14,6 +14,12 @@ from acqenv.prices import MICRO, PriceList
 from acqenv.schema import Schema
 
 
+def read_only(*arrays: Any) -> None:
+    """Freeze arrays."""
+    for array in arrays:
+        array.setflags(False)  # by keyword it takes three times as long
+
+
 @dataclass(frozen=True, eq=False)
 class State:
     """What is known about a batch of episodes. It holds no hidden value and no target, and is read-only."""
@@ -25,13 +31,12 @@ class State:
     legal: np.ndarray  # (B, n_tests + 1) bool, STOP last
     micro_spent: np.ndarray  # (B,) int64
     micro_budget: np.ndarray  # (B,) int64
-    n_attempted: np.ndarray  # (B,) int64: tests tried
-    n_purchases: np.ndarray  # (B,) int64: tests paid for
+    n_attempted: np.ndarray  # (B,) int32: tests tried
+    n_purchases: np.ndarray  # (B,) int32: tests paid for
     done: np.ndarray  # (B,) bool
 
     def __post_init__(self) -> None:
-        for array in vars(self).values():
-            array.setflags(False)
+        read_only(*vars(self).values())
 
     def __len__(self) -> int:
         return len(self.done)
@@ -121,8 +126,8 @@ class Rules:
             legal=self._with_stop(offered),
             micro_spent=np.zeros(n, dtype=np.int64),
             micro_budget=np.array(micro_budgets, dtype=np.int64),
-            n_attempted=np.zeros(n, dtype=np.int64),
-            n_purchases=np.zeros(n, dtype=np.int64),
+            n_attempted=np.zeros(n, dtype=np.int32),
+            n_purchases=np.zeros(n, dtype=np.int32),
             done=np.zeros(n, dtype=bool),
         )
 
@@ -142,11 +147,14 @@ class Rules:
                 f"got {actions.dtype} values of shape {actions.shape}."
             )
         actions = actions.astype(np.int64)
-        if np.count_nonzero(actions.view(np.uint64) > self.stop):  # a negative number is a huge one there
+        if not 0 <= actions.item(actions.view(np.uint64).argmax()) <= self.stop:  # there, a negative number is huge
             wrong = actions[(actions < 0) | (actions > self.stop)][0]
             raise ValueError(f"An action must be from 0 to {self.stop} (STOP); got {wrong}.")
-        actions[state.done] = self.stop
+        if np.count_nonzero(state.done):
+            actions[state.done] = self.stop
         illegal = ~state.legal[np.arange(len(actions)), actions]
+        if not np.count_nonzero(illegal):
+            return Choice(actions, illegal)
         if self.illegal == "stop" and self.allow_stop:
             actions[illegal] = self.stop
             return Choice(actions, illegal)
@@ -159,22 +167,21 @@ class Rules:
 
     def apply(self, state: State, actions: np.ndarray, rows: np.ndarray) -> State:
         """Carry out legal actions. An episode ends at STOP, or when no test is left that it can afford."""
-        prices, menu, buying = self.schema.prices, self._menu, actions < self.stop
-        results = menu.reveals.take(actions, axis=0)
+        prices, menu, fees_paid = self.schema.prices, self._menu, state.fees_paid
+        results = menu.reveals.take(actions, 0)
         results &= rows == rows  # not NaN
-        charged = buying if self.missing == "charge" else results @ menu.all_features
-        bill, fees_paid = menu.prices.take(actions), state.fees_paid
+        paid = actions if self.missing == "charge" else np.where(results @ menu.all_features, actions, self.stop)
+        micro_spent = state.micro_spent + menu.prices[paid]
         if prices.fee_groups:
-            due = menu.fee_groups.take(actions, axis=0) & ~fees_paid
-            bill, fees_paid = bill + due @ prices.micro_fees, fees_paid | (due & charged[:, None])
-        micro_spent, n_attempted = state.micro_spent + bill * charged, state.n_attempted + buying
+            due = menu.fee_groups.take(paid, 0) > fees_paid
+            micro_spent, fees_paid = micro_spent + due @ prices.micro_fees, fees_paid | due
         values, position = state.values.copy(), state.position.copy()
+        n_attempted = state.n_attempted + menu.counts[actions]
         np.copyto(values, rows, where=results)
-        lanes = buying.nonzero()[0]
-        position[lanes, actions[lanes]] = n_attempted[lanes]
+        np.copyto(position, n_attempted[:, None], where=menu.tries.take(actions, 0))
         # Paying a fee lowers a test's price by no more than it lowers the budget left, so a test that is
         # illegal stays illegal.
-        legal, left = menu.leaves.take(actions, axis=0), state.micro_budget - micro_spent
+        legal, left = menu.leaves.take(actions, 0), state.micro_budget - micro_spent
         legal &= state.legal
         if np.count_nonzero(left < menu.dearest):
             legal[:, :-1] &= self.asking_prices(fees_paid) <= left[:, None]
@@ -189,7 +196,7 @@ class Rules:
             micro_spent=micro_spent,
             micro_budget=state.micro_budget,
             n_attempted=n_attempted,
-            n_purchases=state.n_purchases + charged,
+            n_purchases=state.n_purchases + menu.counts[paid],
             done=done,
         )
 
@@ -221,24 +228,22 @@ class Rules:
         return f"{name!r} is unavailable for this row"
 
 
-class _Menu(NamedTuple):
+class _Menu:
     """Tables with a row per action, STOP included, so that a step is a few look-ups."""
 
-    reveals: np.ndarray
-    leaves: np.ndarray  # the tests still on offer afterwards; STOP's column is False
-    prices: np.ndarray
-    fee_groups: np.ndarray
-    dearest: int
-    all_features: np.ndarray  # a product with these is `any` along a row, and three times faster
-    all_actions: np.ndarray
+    def __init__(self, prices: PriceList) -> None:
+        def with_stop(table: np.ndarray) -> np.ndarray:
+            return np.concatenate([table, np.zeros_like(table[:1])])
+
+        own = np.eye(len(prices.tests), dtype=bool)
+        self.tries, self.reveals = with_stop(own), with_stop(prices.reveals)
+        self.leaves = np.pad(~own, (0, 1))  # the tests still on offer afterwards; STOP's column is False
+        self.prices, self.fee_groups = with_stop(prices.micro_prices), with_stop(prices.in_group)
+        self.counts = with_stop(np.ones(len(own), dtype=np.int32))
+        # Beside an array, an array of one number is faster than a Python number.
+        self.dearest = np.array([(prices.micro_prices + prices.in_group @ prices.micro_fees).max()])
+        # A product with these is `any` along a row, and three times faster.
+        self.all_features, self.all_actions = np.ones(len(prices.features), bool), np.ones(len(own) + 1, bool)
 
 
-@lru_cache(maxsize=8)
-def _menu_of(prices: PriceList) -> _Menu:
-    def with_stop(table: np.ndarray) -> np.ndarray:
-        return np.concatenate([table, np.zeros_like(table[:1])])
-
-    leaves = np.pad(~np.eye(len(prices.tests), dtype=bool), (0, 1))
-    dearest = int((prices.micro_prices + prices.in_group @ prices.micro_fees).max())
-    tables = (with_stop(prices.reveals), leaves, with_stop(prices.micro_prices), with_stop(prices.in_group))
-    return _Menu(*tables, dearest, np.ones(len(prices.features), bool), np.ones(len(leaves), bool))
+_menu_of = lru_cache(maxsize=8)(_Menu)

@@ -10,9 +10,12 @@ import numpy as np
 from acqenv.encoding import Target
 from acqenv.prices import MICRO
 from acqenv.protocols import Predictor
-from acqenv.rules import State
+from acqenv.rules import State, read_only
 from acqenv.schema import Schema
-from generative import FrozenModel
+from generative import FrozenModel, PointNetModel
+from generative.predictor import RunningPredictor
+
+_RUNNING_FROM = 200  # rows; for fewer, keeping their codes costs more than it saves
 
 
 def checked_predict(predictor: Predictor, target: Target, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -46,6 +49,7 @@ class Belief:
     def __init__(self, state: State, target: Target, predictor: Callable[[], Predictor]) -> None:
         self.state = state
         self.predictor = predictor
+        self._running: list[RunningPredictor] = []  # made at the first prediction, and shared with later beliefs
         self._target = target
         self._predictions = np.zeros((len(state), target.n_classes) if target.n_classes else len(state), np.float32)
         self._ready = np.zeros(len(state), dtype=bool)
@@ -55,14 +59,19 @@ class Belief:
         needed = ~self._ready if where is None else where & ~self._ready
         if len(rows := needed.nonzero()[0]):
             seen = self.state.values.take(rows, axis=0), self.state.observed.take(rows, axis=0)
-            self._predictions[rows] = checked_predict(self.predictor(), self._target, *seen)
+            if len(rows) >= _RUNNING_FROM and type(predictor := self.predictor()) is PointNetModel:
+                if not self._running:
+                    self._running.append(predictor.running(len(self.state)))
+                self._predictions[rows] = self._running[0].predict(rows, *seen)
+            else:
+                self._predictions[rows] = checked_predict(self.predictor(), self._target, *seen)
             self._ready |= needed
         return self._predictions.copy() if where is None else self._predictions[where]
 
     def moved_to(self, state: State, changed: np.ndarray) -> Belief:
         """The belief in a later state, which keeps the predictions of the episodes that have not `changed`."""
         later = Belief.__new__(Belief)
-        later.state, later.predictor, later._target = state, self.predictor, self._target
+        later.state, later.predictor, later._target, later._running = state, self.predictor, self._target, self._running
         later._predictions, later._ready = self._predictions.copy(), self._ready.copy()
         later._ready[changed] = False
         return later
@@ -99,8 +108,7 @@ class Step:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "done", self._after.state.done > self._before.state.done)
-        for array in (self.action, self.illegal, self.target, self.done):
-            array.setflags(write=False)
+        read_only(self.action, self.illegal, self.target, self.done)
 
     @property
     def start(self) -> State:

@@ -69,6 +69,7 @@ class GainTrainer:
     """A subclass gives :meth:`teach`. The running `policy` has averaged weights, and the predictor as tuned so far."""
 
     greedy = False
+    may_overfit = True  # if not, the last version is kept, whatever the validation rows say
 
     def __init__(self, run: Run, settings: GainSettings, predictor: Predictor) -> None:
         self.run, self.settings, self.task = run, settings, run.task
@@ -117,7 +118,7 @@ class GainTrainer:
                     returns.append(self.holdout.returns(self.policy, self.policy.predictor))
                     log(done, val_return=returns[-1].mean())
         # A later version has learned more, so an earlier one has to be better by more than noise.
-        kept = versions[-1 - self.holdout.first_as_good(returns[::-1], errors=2)]
+        kept = versions[-1 - self.holdout.first_as_good(returns[::-1], errors=2) * self.may_overfit]
         return kept, kept.predictor
 
     def predict(self, state: State) -> np.ndarray:

@@ -34,13 +34,14 @@ _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher
 class LookaheadSettings(GainSettings):
     """Settings of ``lookahead``."""
 
-    n_rounds: int = 400
+    n_rounds: int = 360
     n_envs: int = 512
-    n_minibatches: int = 6  # each is one round in the buffer
-    buffer_rounds: int = 40
-    learning_rate: float = 8e-3
+    n_minibatches: int = 8  # each is one round in the buffer
+    buffer_rounds: int = 60
+    learning_rate: float = 6e-3
+    common_weight: float = 0.2
     n_branches: int = 6  # tests tried in each state, of which a third are random
-    random_weight: float = 1.0  # what a random branch counts beside a favourite
+    random_weight: float = 0.3  # what a random branch counts beside a favourite
     horizon: int = 4  # further purchases in a branch; the network then values what is left
     greedy_share: float = 0.1  # of the rounds, which look one step ahead
     own_share: float = 0.6  # of the episodes, which have the budget and cost weight asked for
@@ -56,7 +57,7 @@ class _LookaheadTrainer(GainTrainer):
         super().__init__(run, settings, models.predictor())
         # If the generator is also the predictor, the predictor's expectations are exact on its samples.
         exact = isinstance(models.predictor(), GaussianMixture) and models.predictor() is models.generator()
-        self._belief_weight = 1.0 if exact else settings.belief_weight
+        self._belief_weight, self.may_overfit = 1.0 if exact else settings.belief_weight, not exact
         # Samples from a mixture that predicts poorly would teach the policy a world that does not exist.
         trusted = run.generator is not None or (models.selection is not None and models.selection.trusts_mixture)
         real_fraction = 0.0 if exact else settings.real_fraction if trusted else 1.0

@@ -100,15 +100,31 @@ class MaskedPolicy(ActorCriticPolicy):
         # Finite, so that the entropy has no 0 * inf; far enough down that no real logit competes.
         logits = logits.masked_fill(legal == 0, torch.finfo(logits.dtype).min / 2)
         distribution = CategoricalDistribution(logits.shape[1])
-        # torch's validation is slow, and rejects valid distributions over hundreds of actions for rounding.
-        distribution.distribution = torch.distributions.Categorical(logits=logits, validate_args=False)
+        distribution.distribution = _Categorical(logits)
         return distribution
 
 
+class _Categorical(torch.distributions.Categorical):
+    """torch's distribution at a third of the cost, and without its validation, which fails on hundreds of actions."""
+
+    def __init__(self, logits: Tensor) -> None:
+        self.logits = self._param = logits.log_softmax(dim=-1)
+        self._num_events = logits.shape[-1]
+        torch.distributions.Distribution.__init__(self, logits.shape[:-1], validate_args=False)
+
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        # The first action whose running total passes the draw; one of probability 0 never does.
+        totals = self.probs.cumsum(dim=-1)
+        draws = torch.rand(*sample_shape, *totals.shape[:-1], 1, device=totals.device) * totals[..., -1:]
+        return (totals <= draws * (1 - 1e-6)).sum(dim=-1)
+
+    def entropy(self) -> Tensor:
+        return -(self.probs * self.logits).sum(dim=-1)
+
+
 def _check_bits(bits: Tensor) -> None:
-    # The first rows are enough: whatever rescales observations rescales them all.
-    first = bits[:8]
-    if (first * (first - 1)).any():
+    # The first rows are enough, as whatever rescales observations rescales all. Updates see those of roll-outs again.
+    if not torch.is_grad_enabled() and ((first := bits[:8]) * (first - 1)).any():
         raise ValueError(
             "The observation's mask bits are not 0 or 1, so something has rescaled it. "
             "If you use VecNormalize, pass norm_obs=False: the values are already standardised."

@@ -112,7 +112,7 @@ class Odin:
         )
         reward = run.reward or (_guided if settings.shaping else "terminal")
         with isolated(run.policy_seed, check_device(run.device)):
-            ppo = self._ppo(self._wrap(acqenv.RewardWrapper(env, reward)), run.policy_seed, run)
+            ppo = self._ppo(self._wrap(acqenv.RewardWrapper(env, reward), run), run.policy_seed, run)
             policy = NetworkPolicy(ppo.policy, task.schema, predictor if settings.reads_belief else None)
             with run.monitor.stage("policy", settings.total_timesteps) as log:
                 keep_best = KeepBest(policy, predictor, run, settings.total_timesteps / settings.n_checks, log)
@@ -122,8 +122,10 @@ class Odin:
                     ppo.logger.close()
         return policy, predictor
 
-    def _wrap(self, env: Any) -> VecEnv:
-        venv = VecMonitor(BatchedVecEnv(BeliefObservation(env) if self.settings.reads_belief else env))
+    def _wrap(self, env: Any, run: Run) -> VecEnv:
+        venv: VecEnv = BatchedVecEnv(BeliefObservation(env) if self.settings.reads_belief else env)
+        if run.monitor.log_dir is not None:  # only the logs read episode statistics
+            venv = VecMonitor(venv)
         # Rewards differ a hundredfold between tasks; scaled, one set of settings serves them all.
         return VecNormalize(venv, norm_obs=False, gamma=1.0, clip_reward=np.inf)
 

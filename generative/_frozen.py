@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -171,11 +172,16 @@ class FrozenModel:
         return output + self._mlp("shortcut", code) if self.settings.shortcut else output
 
     def _point_net(self, columns: Columns, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        wide = columns.widen(values, observed).astype(values.dtype, copy=False)
         lines, n = self._weights["lines"], len(columns.numeric)
         seen = observed if n == len(columns) else observed[:, columns.numeric]
-        code = wide[:, n:] @ np.maximum(lines[n:].sum(axis=1), 0)
-        if seen.size > _SPARSE_CELLS and np.count_nonzero(seen) < _SPARSE_BELOW * seen.size:
+        sparse = seen.size > _SPARSE_CELLS and np.count_nonzero(seen) < _SPARSE_BELOW * seen.size
+        if sparse and n == len(columns):
+            return _sum_of_seen(values, seen, lines)
+        wide = columns.widen(values, observed).astype(values.dtype, copy=False)
+        code = np.zeros((len(wide), lines.shape[2]), wide.dtype)
+        if n < len(columns):
+            code += wide[:, n:] @ self._category_points[n:]
+        if sparse:
             return code + _sum_of_seen(wide[:, :n], seen, lines[:n])
         inputs = np.empty((n, len(wide), 2), dtype=wide.dtype)
         inputs[..., 0], inputs[..., 1] = wide[:, :n].T, seen.T
@@ -184,6 +190,11 @@ class FrozenModel:
             points = inputs[:, start : start + chunk] @ lines[:n]
             code[start : start + chunk] += np.maximum(points, 0, out=points).sum(axis=0)
         return code
+
+    @cached_property
+    def _category_points(self) -> np.ndarray:
+        """(width, K): what each slot of a wide row adds to the code when it is 1."""
+        return np.maximum(self._weights["lines"].sum(axis=1), 0)
 
     def _points(self, columns: Columns, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """(n_features, B, K): what each feature adds to the code. Their sum is :meth:`_point_net`'s result."""
@@ -195,7 +206,7 @@ class FrozenModel:
         points = np.empty((len(columns), *numbers.shape[1:]), dtype=np.float32)
         slots = columns.offsets[:, None] + values[columns.categorical].astype(np.int64)
         points[columns.numeric] = numbers
-        points[columns.categorical] = np.maximum(lines[n:].sum(axis=1), 0)[slots]
+        points[columns.categorical] = self._category_points[n + slots]
         points[columns.categorical] *= observed.T[columns.categorical, :, None]
         return points
 

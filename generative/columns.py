@@ -133,6 +133,8 @@ class Columns:
             raise ValueError(f"{owner} must have shape (n, {len(self)}), got {values.shape}.")
         if np.isinf(values).any():
             raise ValueError(f"{owner} contain an infinite value.")
+        if not len(self.categorical):
+            return
         codes = np.nan_to_num(values[:, self.categorical])
         wrong = (codes < 0) | (codes >= self.sizes) | (codes != np.round(codes))
         if wrong.any():

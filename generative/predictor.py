@@ -70,6 +70,10 @@ class PointNetModel(FrozenModel):
             parts.append(predictions.reshape(*codes.shape[:2], *predictions.shape[1:]))
         return np.concatenate(parts, axis=1).swapaxes(0, 1)
 
+    def running(self, n_lanes: int) -> RunningPredictor:
+        """A faster :meth:`predict` for `n_lanes` rows that are revealed a little at a time."""
+        return RunningPredictor(self, n_lanes)
+
     def log_prob(self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return log p(target | observed values), (B,). For regression it is a Laplace density."""
         output = self._forward(values, observed)
@@ -84,3 +88,22 @@ class PointNetModel(FrozenModel):
 
     def _forward(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         return self._encode(self.columns, *self._checked(values, observed))
+
+
+class RunningPredictor:
+    """Remembers each lane's PointNet code, and adds only the features that are new since its last prediction."""
+
+    def __init__(self, model: PointNetModel, n_lanes: int) -> None:
+        self._model, shape = model, (n_lanes, len(model.columns))
+        self._values, self._observed = np.zeros(shape, np.float32), np.zeros(shape, bool)
+        self._codes = np.zeros((n_lanes, model.settings.set_size), np.float32)
+
+    def predict(self, lanes: np.ndarray, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """The model's predictions for the given lanes. `values` is 0 where unseen."""
+        model, known, codes = self._model, self._observed.take(lanes, axis=0), self._codes.take(lanes, axis=0)
+        differs = known & (~observed | (self._values.take(lanes, axis=0) != values))
+        stale = differs @ np.ones(differs.shape[1], bool)  # such a lane has moved on to another row
+        known[stale], codes[stale] = False, 0
+        codes += model._point_net(model.columns, values, observed & ~known)
+        self._values[lanes], self._observed[lanes], self._codes[lanes] = values, observed, codes
+        return model._predictions(model._head(codes))

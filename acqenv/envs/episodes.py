@@ -53,7 +53,7 @@ class Episodes:
         self.cost_weight = task.resolve_cost_weight(cost_weight, budget)
 
         n_features, dtype = len(task.features), task.train.targets.dtype
-        depth = int(np.clip(_QUEUE_CELLS // n_features, 8, 64))
+        depth = int(np.clip(_QUEUE_CELLS // n_features, 8, 128))
         self.rngs: dict[int, np.random.Generator] = {}
         self._queued_values = np.empty((n, depth, n_features), dtype=np.float32)
         self._queued_targets = np.empty((n, depth), dtype=dtype)
@@ -91,8 +91,9 @@ class Episodes:
             real = self.task.rows(self.source.split)[rows]
             self._values[lanes], self._targets[lanes], self._sampled[lanes] = real.values, real.targets, False
         fresh = self.rules.start(self._values[lanes], self._queued_budgets[slot] if budgets is None else budgets)
-        self.belief = self.belief.moved_to(self.state.with_rows(lanes, fresh), lanes)
-        self._start = self._start.moved_to(self._start.state.with_rows(lanes, fresh), lanes)
+        everyone = len(lanes) == len(self.state)  # lanes come in order
+        self.belief = self.belief.moved_to(fresh if everyone else self.state.with_rows(lanes, fresh), lanes)
+        self._start = self._start.moved_to(fresh if everyone else self._start.state.with_rows(lanes, fresh), lanes)
         self.started = True
 
     def step(self, actions: Any) -> Step:

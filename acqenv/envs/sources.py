@@ -94,7 +94,8 @@ class RowSource:
                 raise ValueError(f"The generator must give {n} targets, none of them NaN; got shape {targets.shape}.")
             Columns((target.n_classes,)).check(targets[:, None], "The generator's targets")
             return values, targets
-        predictions = checked_predict(self.models.predictor(), target, np.nan_to_num(values), ~np.isnan(values))
+        present = ~np.isnan(values)
+        predictions = checked_predict(self.models.predictor(), target, np.where(present, values, 0), present)
         if not target.n_classes:
             return values, predictions + rng.choice(self._residuals, n)
         return values, (predictions.cumsum(axis=1)[:, :-1] <= rng.random((n, 1))).sum(axis=1)

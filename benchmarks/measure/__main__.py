@@ -2,10 +2,23 @@
 
 import argparse
 
-from benchmarks.measure import learning, resources
+from threadpoolctl import threadpool_limits
+
+from benchmarks.measure import adaptive, learning, resources, selector, speed
 
 MEASUREMENTS = {
-    "odin": learning.odin,
+    "training": learning.training,
+    "predictors": learning.predictors,
+    "lookahead": adaptive.cube,
+    "spambase": adaptive.spambase,
+    "puzzles": adaptive.puzzles,
+    "bayes": adaptive.bayes,
+    "auto": adaptive.auto,
+    "selector": selector.recovery,
+    "sparse": selector.sparse,
+    "envs": speed.envs,
+    "ppo": speed.ppo,
+    "scaling": speed.scaling,
     "generator": learning.generator,
     "sampling": learning.sampling,
     "latency": resources.latency,
@@ -21,7 +34,8 @@ if __name__ == "__main__":
     )
     parser.add_argument("name", choices=MEASUREMENTS)
     parser.add_argument(
-        "sources", nargs="*", help="for odin and sampling: tasks, each with any flags in one quoted string"
+        "sources", nargs="*", help="tasks in place of the usual ones; for training, each with any flags in one string"
     )
     arguments = parser.parse_args()
-    MEASUREMENTS[arguments.name](*arguments.sources)
+    with threadpool_limits(1):
+        MEASUREMENTS[arguments.name](*arguments.sources)

@@ -8,6 +8,10 @@ import subprocess
 import sys
 from typing import Any
 
+import numpy as np
+
+SEEDS = (0, 1, 2)
+
 
 def run_python(*arguments: object) -> dict[str, Any]:
     """The JSON that a child prints, with its whole ``cpu_seconds`` and its ``peak_mb``. Needs Linux or macOS."""
@@ -32,3 +36,9 @@ def header(*names: str) -> None:
 def row(*cells: object) -> None:
     """Print a row at once, so that an interrupted measurement keeps those that are finished."""
     print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def spread(runs: list[dict[str, Any]], key: str, digits: int) -> str:
+    """The mean, and the standard deviation between seeds."""
+    values = [run[key] for run in runs]
+    return f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1):.{digits}f}"

@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 import acqenv
-from benchmarks.measure.harness import header, row, run_python
-
-SEEDS = (0, 1, 2)
+from benchmarks.measure.harness import SEEDS, header, row, run_python, spread
 
 
-def odin(*sources: str) -> None:
+def training(*sources: str) -> None:
     """`acqenv train` with default settings, on the test rows: quality, CPU time and memory."""
     header("source", "quality", "AUROC", "spend", "features", "return", "CPU s", "peak MB")
     for source in sources or ("Cube", "Thyroid", "Boston"):
@@ -26,9 +24,9 @@ def odin(*sources: str) -> None:
                         "-m", "acqenv_cli", "train", *shlex.split(source), "--seed", seed, "--out", out, "--json"
                     )
                 )
-        quality = f"MAE {_spread(runs, 'mae', 2)}" if "mae" in runs[0] else f"accuracy {_spread(runs, 'accuracy', 3)}"
+        quality = f"MAE {spread(runs, 'mae', 2)}" if "mae" in runs[0] else f"accuracy {spread(runs, 'accuracy', 3)}"
         digits = {"auroc": 3, "mean_spent": 2, "mean_features": 2, "mean_return": 3, "cpu_seconds": 0, "peak_mb": 0}
-        row(source, quality, *(_spread(runs, key, n) if key in runs[0] else "" for key, n in digits.items()))
+        row(source, quality, *(spread(runs, key, n) if key in runs[0] else "" for key, n in digits.items()))
 
 
 def generator() -> None:
@@ -54,7 +52,7 @@ def generator() -> None:
             )
             model.fit(*make(seed).sample(20_000, np.random.default_rng(seed)))
             runs.append({"accuracy": model.score(task.test.values, task.test.targets)})
-        row(name, _spread(runs, "accuracy", 3))
+        row(name, spread(runs, "accuracy", 3))
 
 
 def sampling(*names: str) -> None:
@@ -63,7 +61,7 @@ def sampling(*names: str) -> None:
 
     variants = [("predictor", 0.25), ("generator", 0.25), ("predictor", 0.0), ("predictor", 1.0)]
     header("task", *(f"{labels}, {share:g}" if share < 1 else "real rows only" for labels, share in variants))
-    for name in names or ("Cube", "Indicator", "Heart", "Boston"):
+    for name in names or ("Cube", "Indicator"):
         task, returns = acqenv.load_task(name), np.zeros(len(variants))
         for seed in SEEDS:
             models: dict[str, Any] = {
@@ -77,7 +75,15 @@ def sampling(*names: str) -> None:
         row(name, *(f"{value:.3f}" for value in returns))
 
 
-def _spread(runs: list[dict[str, Any]], key: str, digits: int) -> str:
-    """The mean, and the standard deviation between seeds."""
-    values = [run[key] for run in runs]
-    return f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1):.{digits}f}"
+def predictors(*names: str) -> None:
+    """Validation loss under random masks of each candidate behind predictor="auto", with seed 0."""
+    from acqenv.models.selection import select_predictor
+
+    columns = ("pointnet", "mixture", "pointnet on samples")
+    header("task", "training rows", *columns, "chosen", "its loss")
+    for name in names or ("Cube:128", "Cube", "CubeContext", "Hepatitis", "Heart", "BreastCancer", "Boston", "Energy"):
+        name, _, n_train = name.partition(":")
+        task = acqenv.load_task(name, n_train=int(n_train) if n_train else None)
+        found = select_predictor(task)
+        losses = (f"{found.losses[column]:.3f}" if column in found.losses else "" for column in columns)
+        row(name, f"{len(task.train):,}", *losses, found.chosen, f"{found.losses[found.chosen]:.3f}")

@@ -13,6 +13,7 @@ SHAPES = {  # features, tests, classes, rows
     "CubeOrdered": (20, 20, 8, 13_000),
     "CubeContext": (55, 51, 8, 22_000),
     "Indicator": (11, 11, 2, 13_000),
+    "Anomaly": (50, 50, 2, 13_000),
     "BreastCancer": (30, 30, 2, 569),
     "Diabetes": (10, 10, 0, 442),
     "Digits": (64, 64, 10, 1797),

@@ -187,7 +187,7 @@ def test_users_text_is_rendered_as_text():
         {"illegal": "skip"},
         {"missing": None},
         {"predictor": 3},
-        {"generator": "pvae"},
+        {"generator": "gan"},
         {"budgett": 3},
         {"task": None},
     ],

@@ -12,7 +12,7 @@ from acqenv_cli import main
 from tests.helpers import clinic_frame, run_python
 
 pytestmark = pytest.mark.filterwarnings("default")
-FAST = [
+FAST = ["--agent=odin"] + [
     f"--setting={setting}"
     for setting in ("total_timesteps=256", "n_envs=8", "predictor.max_steps=60", "vae.max_steps=10")
 ]

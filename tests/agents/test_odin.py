@@ -99,7 +99,7 @@ def test_the_paper_preset_has_the_papers_sizes(clinic):
     model = agents.train(clinic, settings={"preset": "paper", **TINY}, progress=False)
     shapes = {key: value.shape for key, value in weights(model).items()}
     assert shapes["features_extractor.points.shared.bias"] == (20,)
-    assert shapes["mlp_extractor.policy_net.2.weight"] == (200, 500)
+    assert shapes["features_extractor.trunk.2.weight"] == (200, 500)
     assert (model.predictor.settings.set_size, model.predictor.settings.hidden) == (20, (500, 200))
 
 
