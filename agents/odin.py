@@ -34,11 +34,11 @@ from generative.training import check_device, isolated
 class OdinSettings:
     """Settings of ``odin`` and ``odin-model-free``. PPO's keep their Stable-Baselines3 names."""
 
-    total_timesteps: int = 800_000
+    total_timesteps: int = 1_000_000
     n_envs: int = 512
     n_steps: int = 16  # per env and update; about three episodes
     batch_size: int = 1024
-    n_epochs: int = 3
+    n_epochs: int = 2
     learning_rate: float = 4e-3  # falls linearly to 0
     gae_lambda: float = 0.7  # episodes are short and their returns noisy, so lean on the critic
     ent_coef: float = 0.01

@@ -20,7 +20,7 @@ from benchmarks.summary import groups
 # A "$" in a user's name is not the start of a formula.
 plain_text = rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False})
 
-_MOST_TESTS = 25
+_LEAST_TESTS, _MOST_TESTS = 8, 25
 _MOST_GROUPS = 12
 _MOST_POINTS = 5000
 _BLUE, _GREEN = "#2b6cb0", "#2f855a"
@@ -42,7 +42,8 @@ def purchases_by_class(task: Task, result: Replay) -> Figure:
 
 def _heat_map(task: Task, shares: np.ndarray, labels: list[str], axis: str, title: str) -> Figure:
     """One row per test, in the table's order; with many tests, only those bought most."""
-    tests = np.sort(np.argsort(-shares.max(axis=1), kind="stable")[:_MOST_TESTS])
+    n_shown = np.clip((shares.max(axis=1) > 0).sum(), _LEAST_TESTS, _MOST_TESTS)
+    tests = np.sort(np.argsort(-shares.max(axis=1), kind="stable")[:n_shown])
     widest = max(len(line) for label in labels for line in label.split("\n"))
     size = (max(6.0, 3.0 + len(labels) * max(0.6, 0.1 * widest)), 1.7 + 0.26 * len(tests))
     figure = Figure(figsize=size, dpi=110, layout="constrained")
@@ -55,7 +56,7 @@ def _heat_map(task: Task, shares: np.ndarray, labels: list[str], axis: str, titl
     axes.set_xticks(range(len(labels)), labels, fontsize=9)
     axes.set_yticks(range(len(tests)), [_test_label(task, index) for index in tests], fontsize=9)
     axes.set_xlabel(axis)
-    hidden = f"; the {len(tests)} most bought of {len(task.tests)}" if len(tests) < len(task.tests) else ""
+    hidden = f"\nthe {len(tests)} most bought of {len(task.tests)}" if len(tests) < len(task.tests) else ""
     axes.set_ylabel(f"test (price){hidden}")
     figure.suptitle(title)
     return figure

@@ -15,6 +15,8 @@ from generative.noise import Random, noise
 from generative.settings import MixtureSettings
 
 _CHUNK_CELLS = 2**18
+_MOST_CELLS = 400_000  # on a wide table, fewer rows are used
+_MOST_CORRELATED = 1000  # with more numeric columns than this, the covariance is diagonal
 
 
 class GaussianMixture(FrozenModel):
@@ -42,7 +44,8 @@ class GaussianMixture(FrozenModel):
         """Fit to `train`. Each size grows, in turn, for as long as that makes `val` likelier."""
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen, rng = settings or MixtureSettings(), np.random.default_rng(seed)
-        train, val = (rows[rng.permutation(len(rows))[: chosen.max_rows]] for rows in (train, val))
+        most = min(chosen.max_rows, max(500, _MOST_CELLS // columns.width))
+        train, val = (rows[rng.permutation(len(rows))[:most]] for rows in (train, val))
         mean, std = (0.0, 1.0) if n_classes else (train.targets.mean(), train.targets.std() or 1.0)
         scaling = {"target_mean": np.array([mean], np.float32), "target_std": np.array([std], np.float32)}
         blank = cls(columns, n_classes, chosen, scaling)
@@ -63,7 +66,7 @@ class GaussianMixture(FrozenModel):
             likelihoods = model.log_likelihood(val.values, val.present, val.targets)
             return float(likelihoods[np.isfinite(likelihoods)].sum() / len(val)), model
 
-        ranks = (0, *(rank for rank in chosen.ranks if rank < len(blank._variables.numeric)))
+        ranks = (0, *(rank for rank in chosen.ranks if rank < len(blank._variables.numeric) <= _MOST_CORRELATED))
         ladders, rungs = (ranks, chosen.n_components, chosen.prior_rows), [0, 0, min(1, len(chosen.prior_rows) - 1)]
 
         def at(rungs: list[int]) -> tuple[float, Self]:

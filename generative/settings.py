@@ -97,7 +97,7 @@ class MixtureSettings:
     ranks: tuple[int, ...] = (1, 2, 4, 8)  # of a component's correlations; none at all is always tried first
     prior_rows: tuple[int, ...] = (1, 4, 16, 64)  # how strongly each spread is drawn to the pooled one
     max_iterations: int = 30
-    max_rows: int = 5000  # training rows used
+    max_rows: int = 5000  # training rows used, at most
 
     def __post_init__(self) -> None:
         check_numbers(self, positive=("max_iterations", "max_rows"))

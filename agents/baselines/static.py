@@ -51,7 +51,9 @@ class Static:
         predictor, holdout = run.models(settings.predictor).predictor(), run.holdout()
         if run.goal:  # the length is settled afterwards, so the whole order counts
             free = dataclasses.replace(run, cost_weight=0.0)
-            return FixedOrder(task.schema, _Search(free, predictor, settings).forward(per_price=True)[0]), predictor
+            policy = FixedOrder(task.schema, _Search(free, predictor, settings).forward(per_price=True)[0])
+            any_length = dataclasses.replace(run, budget=(0, task.prices.budget_range(run.budget)[-1] / MICRO))
+            return policy, specialise(policy, predictor, any_length, 2 * settings.tuning_steps)
         search, budgets = _Search(run, predictor, settings), task.prices.budget_range(run.budget)
         orders = [search.forward(per_price=True)]
         if budgets[-1] < task.prices.micro_total and np.ptp(task.prices.micro_bill(search.singles)):

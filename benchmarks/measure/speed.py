@@ -59,13 +59,13 @@ def ppo() -> None:
     models: dict[str, Any] = {"predictor": acqenv.default_predictor(task), "generator": acqenv.default_generator(task)}
 
     def odin(preset: str, seed: int, steps: int = steps) -> None:
-        settings = {"preset": preset, "total_timesteps": steps, "n_checks": 10}  # as often as by default
+        settings = {"preset": preset, "total_timesteps": steps, "n_checks": 8}  # as often as by default
         agents.train(task, seed=seed, settings=settings, progress=False, **models)
 
     def stock(preset: str, seed: int) -> None:
         with isolated(seed, check_device("cpu")):
             venv = agents.make_vec_env(task, 512, **models)
-            PPO("MlpPolicy", venv, n_steps=16, batch_size=1024, n_epochs=3, seed=seed, device="cpu").learn(steps)
+            PPO("MlpPolicy", venv, n_steps=16, batch_size=1024, n_epochs=2, seed=seed, device="cpu").learn(steps)
 
     warnings.simplefilter("ignore", UserWarning)
     odin("default", 0, steps=1)  # so that torch's lazy imports count for none of them
