@@ -20,7 +20,7 @@ def read_only(*arrays: Any) -> None:
         array.setflags(False)  # by keyword it takes three times as long
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class State:
     """What is known about a batch of episodes. It holds no hidden value and no target, and is read-only."""
 
@@ -35,8 +35,9 @@ class State:
     n_purchases: np.ndarray  # (B,) int32: tests paid for
     done: np.ndarray  # (B,) bool
 
-    def __post_init__(self) -> None:
-        read_only(*vars(self).values())
+    def __init__(self, **arrays: np.ndarray) -> None:
+        read_only(*arrays.values())
+        self.__dict__.update(arrays)  # a frozen dataclass's own __init__ would take a tenth of a single env's step
 
     def __len__(self) -> int:
         return len(self.done)
@@ -141,7 +142,7 @@ class Rules:
     def choose(self, state: State, actions: Any, rng_of: Callable[[int], np.random.Generator]) -> Choice:
         """Check `actions` and replace the illegal ones. `rng_of` gives an episode's random generator."""
         actions = np.asarray(actions)
-        if actions.dtype.kind not in "iu" or actions.shape != (len(state),):
+        if actions.dtype.kind not in "iu" or actions.shape != state.done.shape:
             raise ValueError(
                 f"Expected one whole-number action for each of {len(state)} episodes; "
                 f"got {actions.dtype} values of shape {actions.shape}."
@@ -152,7 +153,7 @@ class Rules:
             raise ValueError(f"An action must be from 0 to {self.stop} (STOP); got {wrong}.")
         if np.count_nonzero(state.done):
             actions[state.done] = self.stop
-        illegal = ~state.legal[np.arange(len(actions)), actions]
+        illegal = ~state.legal.take(_row_starts(*state.legal.shape) + actions)
         if not np.count_nonzero(illegal):
             return Choice(actions, illegal)
         if self.illegal == "stop" and self.allow_stop:
@@ -164,6 +165,10 @@ class Rules:
             tests = np.flatnonzero(state.legal[row, :-1])
             actions[row] = tests[rng_of(row).integers(len(tests))] if len(tests) else self.stop
         return Choice(actions, illegal)
+
+    def buys(self, actions: np.ndarray) -> np.ndarray:
+        """(B,) bool: the actions that are not STOP."""
+        return self._menu.is_test[actions]
 
     def apply(self, state: State, actions: np.ndarray, rows: np.ndarray) -> State:
         """Carry out legal actions. An episode ends at STOP, or when no test is left that it can afford."""
@@ -202,7 +207,7 @@ class Rules:
 
     def observe(self, state: State) -> np.ndarray:
         """(B, layout.size): fresh observations."""
-        left = (state.micro_budget - state.micro_spent) / self.schema.prices.micro_total
+        left = (state.micro_budget - state.micro_spent) / self._menu.total
         return self.schema.layout.build(
             state.values, state.observed, state.attempted, state.fees_paid, state.legal, left
         )
@@ -239,11 +244,18 @@ class _Menu:
         self.tries, self.reveals = with_stop(own), with_stop(prices.reveals)
         self.leaves = np.pad(~own, (0, 1))  # the tests still on offer afterwards; STOP's column is False
         self.prices, self.fee_groups = with_stop(prices.micro_prices), with_stop(prices.in_group)
-        self.counts = with_stop(np.ones(len(own), dtype=np.int32))
+        self.is_test = with_stop(np.ones(len(own), dtype=bool))
+        self.counts = self.is_test.astype(np.int32)
         # Beside an array, an array of one number is faster than a Python number.
         self.dearest = np.array([(prices.micro_prices + prices.in_group @ prices.micro_fees).max()])
+        self.total = np.array([float(prices.micro_total)])
         # A product with these is `any` along a row, and three times faster.
         self.all_features, self.all_actions = np.ones(len(prices.features), bool), np.ones(len(own) + 1, bool)
+
+
+@lru_cache(maxsize=16)
+def _row_starts(n_rows: int, width: int) -> np.ndarray:
+    return np.arange(n_rows) * width
 
 
 _menu_of = lru_cache(maxsize=8)(_Menu)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from acqenv.schema import Schema
 from generative import FrozenModel, PointNetModel
 from generative.predictor import RunningPredictor
 
+_MICRO = np.array([float(MICRO)])  # dividing by an array is faster than by a Python number
 _RUNNING_FROM = 200  # rows; for fewer, keeping their codes costs more than it saves
 
 
@@ -77,7 +79,7 @@ class Belief:
         return later
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Step:
     """One step of a batch of episodes. It is a snapshot: resets and later steps leave it as it is.
 
@@ -104,10 +106,10 @@ class Step:
     _start: Belief = field(repr=False)
     _before: Belief = field(repr=False)
     _after: Belief = field(repr=False)
-    done: np.ndarray = field(init=False)
+    done: np.ndarray
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "done", self._after.state.done > self._before.state.done)
+    def __init__(self, **fields: Any) -> None:
+        self.__dict__.update(fields, done=fields["_after"].state.done > fields["_before"].state.done)
         read_only(self.action, self.illegal, self.target, self.done)
 
     @property
@@ -128,7 +130,7 @@ class Step:
     @property
     def price(self) -> np.ndarray:
         """(B,): what this step cost, fee included, in the user's units."""
-        return (self.after.micro_spent - self.before.micro_spent) / MICRO
+        return (self._after.state.micro_spent - self._before.state.micro_spent) / _MICRO
 
     @property
     def purchased(self) -> np.ndarray:

@@ -100,12 +100,20 @@ class Episodes:
         """Carry out one action per lane. A lane whose episode has ended stays as it is."""
         before = self.belief
         actions, illegal = self.rules.choose(before.state, actions, self.rngs.__getitem__)
-        buying = actions < self.rules.stop
+        buying = self.rules.buys(actions)
         if self.source.stepwise:
             self._redraw(np.flatnonzero(buying & self._sampled))
         self.belief = before.moved_to(self.rules.apply(before.state, actions, self._values), buying)
-        targets, schema = self._targets.copy(), self.task.schema
-        return Step(actions, illegal, targets, self.cost_weight, schema, self._start, before, self.belief)
+        return Step(
+            action=actions,
+            illegal=illegal,
+            target=self._targets.copy(),
+            cost_weight=self.cost_weight,
+            schema=self.rules.schema,
+            _start=self._start,
+            _before=before,
+            _after=self.belief,
+        )
 
     def observe(self) -> np.ndarray:
         """Fresh observations."""

@@ -55,7 +55,7 @@ class RowSource:
         """Whether any row comes from the generator."""
         return self.split == "train" and self.transitions != "data" and self.real_fraction < 1
 
-    @property
+    @cached_property
     def stepwise(self) -> bool:
         """Whether sampled values are drawn at the moment they are bought."""
         return self.samples and self.transitions == "pvae-stepwise"
