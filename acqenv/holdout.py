@@ -12,7 +12,7 @@ from acqenv.policies import ScoringPolicy
 from acqenv.prices import Budget, draw_budgets
 from acqenv.protocols import Policy, Predictor
 from acqenv.replay import replay
-from acqenv.rules import Rules
+from acqenv.rules import Rules, State
 from acqenv.step import checked_predict
 from acqenv.task import Task
 
@@ -53,11 +53,26 @@ class Holdout:
         behind = by_row[by_row.mean(axis=1).argmax()] - by_row
         return int((behind.mean(axis=1) <= errors * behind.std(axis=1) / np.sqrt(behind.shape[1])).argmax())
 
-    def best_length(self, policy: ScoringPolicy, predictor: Predictor) -> tuple[int, float]:
-        """After how many of its tests the mean return peaks, and that return. The policy's own STOP is ignored."""
-        means = self._unroll(policy, predictor, slack=1)[0].mean(axis=1)
-        best = int(means.argmax()) if self.rules.allow_stop else len(means) - 1
+    def best_prefix(self, order: Sequence[int], predictor: Predictor, least: int = 0) -> tuple[int, float]:
+        """The length, of at least `least`, at which a :class:`FixedOrder` earns most, and its mean return."""
+        rules, rows = self.rules, self.rows.values
+        state = rules.start(rows, self.micro_budgets)
+        means = [self._stopping(state, predictor).mean()]
+        for test in order:
+            if len(lanes := np.flatnonzero(state.legal[:, test])):
+                state = state.with_rows(lanes, rules.apply(state[lanes], np.full(len(lanes), test), rows[lanes]))
+            means.append(self._stopping(state, predictor).mean() if len(lanes) else means[-1])
+            if rules.allow_stop and len(means) > least and self.cost_weight * state.spent.mean() > -max(means):
+                break
+        best = least + int(np.argmax(means[least:]))
+        # Where money is no object and only the budget ends the order, the rest stand by for tests that cannot be had.
+        if not rules.allow_stop or (not self.cost_weight and means[-1] == means[best]):
+            return len(order), float(means[-1])
         return best, float(means[best])
+
+    def best_length(self, policy: ScoringPolicy, predictor: Predictor) -> int:
+        """After how many of its tests the mean return peaks. The policy's own STOP is ignored."""
+        return int(self._unroll(policy, predictor, slack=1)[0].mean(axis=1).argmax())
 
     def best_stop_score(self, policy: ScoringPolicy, predictor: Predictor) -> tuple[float, float]:
         """The constant score for STOP that gives the highest mean return, and that return."""
@@ -73,17 +88,22 @@ class Holdout:
         means = [returns[(scores < candidate).argmax(axis=0), lanes].mean() for candidate in candidates]
         return float(candidates[int(np.argmax(means))]), float(np.max(means))
 
+    def _stopping(self, state: State, predictor: Predictor) -> np.ndarray:
+        """Each row's return if it stopped now."""
+        target = self.rules.schema.target
+        predictions = checked_predict(predictor, target, state.values, state.observed)
+        return target.merit(predictions, self.rows.targets) - self.cost_weight * state.spent
+
     def _unroll(self, policy: ScoringPolicy, predictor: Predictor, slack: float) -> tuple[np.ndarray, np.ndarray]:
         """Buy on and on. For each step and row: the return of stopping there, and the score of the next test.
 
         It ends once the bill alone is `slack` times the loss of the best return so far.
         """
-        rules, target = dataclasses.replace(self.rules, allow_stop=False), self.rules.schema.target
+        rules = dataclasses.replace(self.rules, allow_stop=False)
         state, returns, scores = rules.start(self.rows.values, self.micro_budgets), [], []
         while True:
             costs = self.cost_weight * state.spent
-            predictions = checked_predict(predictor, target, state.values, state.observed)
-            returns.append(target.merit(predictions, self.rows.targets) - costs)
+            returns.append(self._stopping(state, predictor))
             scores.append(np.full(len(state), -np.inf))
             running = state.legal[:, :-1].any(axis=1)
             too_dear = self.rules.allow_stop and costs.mean() > -slack * max(one.mean() for one in returns)

@@ -63,7 +63,7 @@ class ScoringPolicy:
 
 
 class FixedOrder(ScoringPolicy):
-    """Buys the tests in one order for everyone, passing over illegal ones, and stops after `length` of them."""
+    """Buys the tests in one order for everyone, passing over illegal ones, and stops after the first `length`."""
 
     def __init__(self, schema: Schema, order: Sequence[int], length: int | None = None) -> None:
         super().__init__(schema)
@@ -75,8 +75,7 @@ class FixedOrder(ScoringPolicy):
         n_tests = len(self.order)
         scores = np.empty((len(observations), n_tests + 1))
         scores[:, self.order] = -10.0 * np.arange(n_tests)
-        enough = self.schema.layout.split(observations).attempted.sum(axis=1) >= self.length
-        scores[:, -1] = np.where(enough, 10.0, -10.0 * n_tests)
+        scores[:, -1] = 5 - 10.0 * self.length
         return scores
 
     def state(self) -> PolicyState:

@@ -93,6 +93,8 @@ class Acquirer:
             "details": {"agent": None, "task": task.name},
         }
         weight = task.resolve_cost_weight(cost_weight, budget)
+        if getattr(policy, "cost_weight_range", None) is not None:
+            policy = policy.with_cost_weight(weight)
         return cls(
             task.schema, _adopt(policy, task.schema), Models(task, predictor).predictor(), budget, weight, **rules
         )
@@ -116,7 +118,7 @@ class Acquirer:
                 f"This policy was trained for the cost weight {self.cost_weight:g} alone. "
                 "Only a lookahead policy takes another afterwards."
             )
-        policy = dataclasses.replace(self.policy, cost_weight=float(cost_weight))  # type: ignore[type-var]
+        policy = self.policy.with_cost_weight(float(cost_weight))  # type: ignore[attr-defined]
         return dataclasses.replace(self, policy=policy, cost_weight=float(cost_weight), details=dict(self.details))
 
     def _asked_at(self, cost_weight: float | None) -> Self:

@@ -8,18 +8,19 @@ from acqenv import Task
 from acqenv.checks import listing
 from acqenv.tables.options import flag
 from agents.acquirer import Acquirer
+from agents.run import Goal
 
 _MOST_ROWS = 5000
 _LOW_RECALL = 0.25
 _ENOUGH_ROWS = 10
 
 
-def diagnose(model: Acquirer, task: Task) -> list[str]:
+def diagnose(model: Acquirer, task: Task, goal: Goal) -> list[str]:
     """Look at the validation rows for a policy that buys nothing, or that answers with the majority class."""
     rows, target = task.val[:_MOST_ROWS], task.target
     state, predictions, _ = model.replay(rows.values)
     if not state.position.any():
-        return [f"The trained policy buys nothing on the validation rows. {_why_idle(model)}"]
+        return [f"The trained policy buys nothing on the validation rows. {_why_idle(model, goal)}"]
     if not target.n_classes:
         return []
     answers, counts = target.decide(predictions), np.bincount(rows.targets, minlength=target.n_classes)
@@ -38,10 +39,14 @@ def diagnose(model: Acquirer, task: Task) -> list[str]:
     ]
 
 
-def _why_idle(model: Acquirer) -> str:
+def _why_idle(model: Acquirer, goal: Goal) -> str:
     cheapest = min(test.price + test.fee for test in model.schema.prices.tests)
     if model.highest_budget < cheapest:
         return f"The budget is below the cheapest test, which costs {cheapest:g}."
+    if goal.mean_spend is not None:
+        return f"No test that helps fits a mean spend of {goal.mean_spend:g}; the cheapest costs {cheapest:g}."
+    if goal.tolerance is not None:
+        return "That is already within the tolerance of buying everything."
     if model.cost_weight:
         return f"At a cost weight of {model.cost_weight:.3g} no test was worth its price; try a lower one, or a budget."
     return "No test improved the predictions."

@@ -79,6 +79,10 @@ class GainPolicy(ScoringPolicy):
         predictions = checked_predict(self.predictor, self.schema.target, *self.schema.layout.features(observations))
         return self.scores_given(observations, predictions, np.full(len(observations), self.cost_weight))
 
+    def with_cost_weight(self, cost_weight: float) -> Self:
+        """The same network, acting on another cost weight."""
+        return dataclasses.replace(self, cost_weight=cost_weight)
+
     def scores_given(self, observations: np.ndarray, predictions: np.ndarray, cost_weights: np.ndarray) -> np.ndarray:
         """The scores, where the predictor's output is at hand and each row has a cost weight of its own."""
         inputs = self.inputs(observations, predictions, cost_weights)

@@ -160,7 +160,7 @@ def train(
         model.details["predictor_losses"] = selection.losses
         said = f"Of {len(selection.losses)} predictors, {selection.chosen} did best on the validation rows."
         model.details["summary"] = [said, *model.details.get("summary", ())]
-    model.details["warnings"] = problems = diagnose(model, task)
+    model.details["warnings"] = problems = diagnose(model, task, goal)
     for problem in problems:
         warnings.warn(problem, stacklevel=2)
     return model

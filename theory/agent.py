@@ -46,9 +46,9 @@ class CompositeHypothesisAgent:
 
     def train(self, task: Task, *, seed: int = 0, predictor: Any = None, **options: Any) -> FixedOrder:
         """Return the policy. `options` are `budget`, `cost_weight`, `missing` and `allow_stop`; nothing is random."""
-        policies = [FixedOrder(task.schema, self.order(task, n_bins)) for n_bins in self.n_bins]
+        orders = [self.order(task, n_bins) for n_bins in self.n_bins]
         holdout, scorer = Holdout(task, **options), Models(task, predictor).predictor()
-        trials = [(*holdout.best_length(policy, scorer), policy.order) for policy in policies]
+        trials = [(*holdout.best_prefix(order, scorer), order) for order in orders]
         length, _, order = max(trials, key=lambda trial: trial[1])
         return FixedOrder(task.schema, order, length)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +70,16 @@ def count_sequences(sequences: Any, symbols: Iterable[Any], *, extend: bool) -> 
     return as_counts(counts, "The sequences' counts"), list(index)
 
 
+def pool_sequences(null: Any) -> Any:
+    """If `null` is itself raw sequences, their counts by symbol. Any other null comes back as it is."""
+    if isinstance(null, str) or hasattr(null, "keys") or sparse.issparse(null) or not isinstance(null, Iterable):
+        return null
+    if all(isinstance(entry, Real) for entry in null):
+        return null
+    counts, symbols = count_sequences(null, (), extend=True)
+    return dict(zip(symbols, totals(counts, axis=0), strict=True))
+
+
 def null_symbols(null: Any) -> list[Any]:
     """The symbols that a null names: a mapping's keys, a table's columns, or the positions in an array."""
     if isinstance(null, str):
@@ -109,9 +120,12 @@ def resolve_null(null: Any, counts: sparse.csr_array, symbols: list[Any] | None)
 
 def _by_name(null: Mapping[Any, float], symbols: list[Any] | None, m: int) -> list[float]:
     if symbols is None:
-        if len(null) != m:
-            raise ValueError(f"null names {len(null)} symbols, but the counts have {m} columns and no names.")
-        return list(null.values())
+        symbols = list(range(m))
+        if not set(null) <= set(symbols):
+            raise ValueError(
+                f"null names {listing(null, 5)}, but the columns of the counts have only the numbers 0 to {m - 1}. "
+                "Give the counts as a DataFrame, or the null as an array in their order."
+            )
     known = set(symbols)
     if unknown := [symbol for symbol in null if symbol not in known]:
         raise ValueError(f"null names {listing(unknown, 5)}, for which the counts have no column.")

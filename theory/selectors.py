@@ -12,7 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acqenv.checks import check_choice, check_count, check_number
-from theory.counts import Null, as_counts, count_sequences, null_symbols, resolve_null, totals
+from theory.counts import Null, as_counts, count_sequences, null_symbols, pool_sequences, resolve_null, totals
 from theory.false_alarms import familywise_thresholds
 from theory.scores import STATISTICS, mean_scores, midway_threshold, score
 
@@ -44,13 +44,14 @@ class _Selector(SelectorMixin, BaseEstimator):
         alpha = _DEFAULT_ALPHA if self.alpha is None else check_number("alpha", self.alpha, high=1)
         if not alpha:
             raise ValueError("alpha must be above 0.")
-        counts, symbols = self._read(X)
+        given = pool_sequences(self.null) if self.input == "sequences" else self.null
+        counts, symbols = self._read(X, given)
         m = counts.shape[1]
         if self.n_features is not None and check_count("n_features", self.n_features) > m:
             raise ValueError(f"n_features is {self.n_features}, but there are only {m} symbols.")
         if not counts.data.any():
             raise ValueError("Every sequence is empty.")
-        null = resolve_null(self.null, counts, symbols)
+        null = resolve_null(given, counts, symbols)
         self.null_, self.symbols_ = null.probabilities, np.arange(m) if symbols is None else _objects(symbols)
         self._fit(counts, null, alpha)
         self.ranking_ = np.argsort(-self.scores_, kind="stable")
@@ -77,9 +78,9 @@ class _Selector(SelectorMixin, BaseEstimator):
             return _objects([str(symbol) for symbol in self.symbols_[self.support_]])
         return super().get_feature_names_out(input_features)
 
-    def _read(self, X: Any) -> tuple[sparse.csr_array, list[Any] | None]:
+    def _read(self, X: Any, null: Any) -> tuple[sparse.csr_array, list[Any] | None]:
         if self.input == "sequences":
-            counts, symbols = count_sequences(X, null_symbols(self.null), extend=True)
+            counts, symbols = count_sequences(X, null_symbols(null), extend=True)
             self.n_features_in_ = len(symbols)
             return counts, symbols
         counts = as_counts(X)
@@ -112,7 +113,8 @@ class CompositeHypothesisSelector(_Selector):
     ----------
     null : array, table, mapping, "uniform" or "pooled"
         The probability of each symbol in normal sequences. Counts of normal symbols, as a vector or with one row per
-        sequence, give an estimate, and "pooled" estimates it from the sequences being fitted.
+        sequence, give an estimate, and "pooled" estimates it from the sequences being fitted. With
+        ``input="sequences"``, give raw normal sequences in place of such rows.
     eta : float, optional
         The least mean departure of a relevant symbol's probability. The threshold is then
         ``n**2 * (eta**2 + tolerance**2) / 4``.

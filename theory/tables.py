@@ -10,12 +10,12 @@ import pandas as pd
 from scipy import sparse
 
 from acqenv.checks import listing, suggest
-from acqenv.names import Names, find_label
+from acqenv.names import Names, find_label, name_key
 from acqenv.tables.cells import MARKERS
 from acqenv.tables.options import ReadOptions
 from acqenv.tables.reader import about, read_table
 
-_COUNT_NAMES = ("count", "counts", "n", "freq", "frequency")
+_COUNT_NAMES = ("count", "counts", "freq", "frequency", "n")
 
 
 class CountTable(NamedTuple):
@@ -64,7 +64,10 @@ def read_counts(
         columns = Names(frame.columns)
         sequence, symbol, count, group = (name and columns.require(flag, name) for flag, name in given.items())
         named = [found for name in _COUNT_NAMES if (found := columns.find(name)) is not None]
-        if symbol is None and count is None and not (named and frame.shape[1] <= 4 and _text_columns(frame)):
+        looks_long = (
+            named and frame.shape[1] <= 4 and (len(named[0]) > 1 or _text_columns(frame))
+        )  # "n" may be a letter
+        if symbol is None and count is None and not looks_long:
             return _wide(frame, sequence, group, notices)
         count = count or (named[0] if named else None)
         if sequence is None or symbol is None:
@@ -107,7 +110,7 @@ def _wide(frame: pd.DataFrame, sequence: str | None, group: str | None, notices:
     """Columns of text describe the sequences, and so does one that numbers them."""
     symbols = [name for name in frame.columns if name not in (sequence, group)]
     aside = _text_columns(frame[symbols])
-    if sequence is None and symbols[0] not in aside and len(frame) > 3 and (np.diff(frame[symbols[0]]) == 1).all():
+    if sequence is None and symbols[0] not in aside and _numbers_rows(frame[symbols[0]]):
         aside.insert(0, symbols[0])
     if aside:
         notices.append(f"The column {listing(aside)} does not hold counts, and was set aside.")
@@ -118,6 +121,14 @@ def _wide(frame: pd.DataFrame, sequence: str | None, group: str | None, notices:
     _check_filled(frame[[] if group is None else [group]])
     groups = None if group is None else _texts(frame[group])
     return CountTable(sparse.csr_array(_checked_counts(frame[symbols], blank=0)), symbols, groups, notices)
+
+
+def _numbers_rows(column: pd.Series) -> bool:
+    """Whether a column of numbers is an id: it never repeats, and either counts up or is named like one."""
+    if len(column) <= 3 or not column.is_unique:
+        return False
+    steps, named = np.diff(column), name_key(column.name).rpartition(" ")[2] in ("id", "index", "row", "no")
+    return bool(named or (steps == 1).all() or (len(column) >= 10 and (steps > 0).all()))
 
 
 def _text_columns(frame: pd.DataFrame) -> list[str]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from acqenv import Predictor
 from acqenv.policies import FixedOrder
 from agents.run import Run
@@ -24,6 +26,8 @@ class CompositeSettings:
 
     def __post_init__(self) -> None:
         check_numbers(self, positive=())
+        if isinstance(self.normal, np.generic):  # settings are saved as JSON
+            object.__setattr__(self, "normal", self.normal.item())
 
 
 class Composite:

@@ -69,5 +69,5 @@ class Random:
         """Train, and return the policy with its predictor."""
         predictor = run.models(self.settings.predictor).predictor()
         policy = RandomPolicy(run.task.schema, run.policy_seed, len(run.task.tests))
-        policy.length = run.holdout().best_length(policy, predictor)[0]
+        policy.length = run.holdout().best_length(policy, predictor)
         return policy, predictor

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from acqenv import Predictor
 from acqenv.policies import FixedOrder
 from acqenv.prices import MICRO
 from acqenv.what_if import merits_adding
+from agents.acquirer import Acquirer
+from agents.frontier import Settler
 from agents.run import Run
 from agents.specialising import specialise
 from generative import PredictorSettings, Rows
@@ -47,26 +50,35 @@ class Static:
 
     def fit(self, run: Run) -> tuple[FixedOrder, Predictor]:
         """Train, and return the policy with its predictor."""
-        task, settings = run.task, self.settings
-        predictor, holdout = run.models(settings.predictor).predictor(), run.holdout()
-        if run.goal:  # the length is settled afterwards, so the whole order counts
-            free = dataclasses.replace(run, cost_weight=0.0)
-            policy = FixedOrder(task.schema, _Search(free, predictor, settings).forward(per_price=True)[0])
-            any_length = dataclasses.replace(run, budget=(0, task.prices.budget_range(run.budget)[-1] / MICRO))
-            return policy, specialise(policy, predictor, any_length, 2 * settings.tuning_steps)
-        search, budgets = _Search(run, predictor, settings), task.prices.budget_range(run.budget)
-        orders = [search.forward(per_price=True)]
-        if budgets[-1] < task.prices.micro_total and np.ptp(task.prices.micro_bill(search.singles)):
-            orders.append(search.forward(per_price=False))
-        if len(budgets) == 1 and run.allow_stop:  # then only the final set counts, and not its order
-            sets = [search.swapped(order[:length]) for order, length in orders]
-            chosen = max(sets, key=search.value)
-            policy = FixedOrder(task.schema, search.forward(per_price=True, first=chosen)[0], len(chosen))
-        else:
-            trials = [FixedOrder(task.schema, order) for order, _ in orders]
-            policy = max(trials, key=lambda trial: holdout.best_length(trial, predictor)[1])
-            policy.length = holdout.best_length(policy, predictor)[0]
-        return policy, specialise(policy, predictor, run, settings.tuning_steps)
+        predictor, steps = run.models(self.settings.predictor).predictor(), self.settings.tuning_steps
+        if not run.goal:
+            policy = self._policy(run, predictor)
+            return policy, specialise(policy, predictor, run, steps)
+        # The length is settled afterwards. What is chosen here is the order that will serve the goal best.
+        free, cap = dataclasses.replace(run, cost_weight=0.0), run.task.prices.budget_range(run.budget)[-1] / MICRO
+        search = _Search(free, predictor, self.settings)
+        policies = [FixedOrder(run.task.schema, order) for order, _ in search.starts(always=True)]
+        if run.goal.mean_spend is not None:
+            policies.append(self._policy(dataclasses.replace(free, budget=min(cap, run.goal.mean_spend)), predictor))
+        models = [Acquirer(run.task.schema, policy, predictor, **run.rules) for policy in policies]
+        settler = Settler(run.task, run.goal, models[0])
+        best = cast(FixedOrder, settler.best([settler.settle(model) for model in models]).model.policy)
+        policy = FixedOrder(run.task.schema, best.order)
+        return policy, specialise(policy, predictor, dataclasses.replace(run, budget=(0, cap)), 2 * steps)
+
+    def _policy(self, run: Run, predictor: Predictor) -> FixedOrder:
+        schema, search, holdout = run.task.schema, _Search(run, predictor, self.settings), run.holdout()
+        if len(schema.prices.budget_range(run.budget)) > 1 or not run.allow_stop:
+            trials = [(*holdout.best_prefix(order, predictor), order) for order, _ in search.starts()]
+            length, _, order = max(trials, key=lambda trial: trial[1])
+            return FixedOrder(schema, order, length)
+        # Under one budget only the final set counts. The tests after it are ranked as stand-ins, whatever they cost.
+        chosen = max((search.swapped(order[:length]) for order, length in search.starts()), key=search.value)
+        uncapped = _Search(dataclasses.replace(run, budget=None), predictor, self.settings)
+        order = uncapped.forward(per_price=True, first=chosen)[0]
+        if run.missing == "charge" and run.cost_weight:
+            return FixedOrder(schema, order, len(chosen))
+        return FixedOrder(schema, order, holdout.best_prefix(order, predictor, least=len(chosen))[0])
 
 
 class _Search:
@@ -78,11 +90,16 @@ class _Search:
         pooled = Rows(np.concatenate([val.values, train.values]), np.concatenate([val.targets, train.targets]))
         self._rows, self._run, self._predictor, self._settings = pooled[: settings.n_rows], run, predictor, settings
         self._prices, self._cap = task.prices, task.prices.budget_range(run.budget)[-1]
-        self.singles = np.eye(len(task.tests), dtype=bool)
+        self._singles = np.eye(len(task.tests), dtype=bool)
 
     def value(self, tests: list[int]) -> float:
         """The mean return of buying `tests`."""
         return self._values(tests)[0]
+
+    def starts(self, *, always: bool = False) -> list[tuple[list[int], int]]:
+        """:meth:`forward` by gain per price and, where prices differ and a budget binds or `always`, by gain alone."""
+        both = (always or self._cap < self._prices.micro_total) and np.ptp(self._prices.micro_bill(self._singles))
+        return [self.forward(per_price=per_price) for per_price in ((True, False) if both else (True,))]
 
     def forward(self, *, per_price: bool, first: list[int] | None = None) -> tuple[list[int], int]:
         """An order of all tests, which begins with those in `first`, and the length of its best beginning."""
@@ -118,8 +135,8 @@ class _Search:
 
     def _values(self, tests: list[int]) -> tuple[float, np.ndarray, np.ndarray]:
         """The value of `tests`, its value with each other test (minus infinity if illegal), and their added prices."""
-        prices, rows, bought = self._prices, self._rows, self.singles[tests].any(axis=0)
-        bills = prices.micro_bill(np.vstack([bought, bought | self.singles]))
+        prices, rows, bought = self._prices, self._rows, self._singles[tests].any(axis=0)
+        bills = prices.micro_bill(np.vstack([bought, bought | self._singles]))
         allowed = np.append(True, ~bought & (bills[1:] <= self._cap))
         observed = (prices.known | prices.reveals[tests].any(axis=0)) & rows.present
         additions = np.pad(prices.reveals, ((1, 0), (0, 0)))[allowed]

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-import hashlib
 import importlib
 import inspect
 import random
 import sys
-import sysconfig
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,6 +21,7 @@ import agents
 from acqenv import Predictor, Task
 from acqenv.checks import listing, suggest
 from agents.registry import AGENTS, make_settings, why_not
+from benchmarks.runner.identity import digest
 from generative.training import check_device, isolated
 
 _SB3_DEFAULTS = {"total_timesteps": 400_000, "n_envs": 16, "policy": "MlpPolicy", "env": {}}
@@ -59,26 +58,10 @@ class Entrant:
             )
         return cls(label, recipe, dict(given))
 
-    @property
-    def own_module(self) -> ModuleType | None:
-        """The module that defines the recipe, if it is the user's and not an installed one."""
-        module = None if isinstance(self.recipe, str) else sys.modules.get(getattr(self.recipe, "__module__", ""))
-        file = getattr(module, "__file__", None)
-        installed = [sysconfig.get_path(kind) for kind in ("purelib", "platlib", "stdlib")]
-        return None if file is None or any(Path(file).is_relative_to(folder) for folder in installed) else module
-
-    def identity(self) -> dict[str, Any]:
-        """What has to stay the same for a finished run to count. An edit to the user's module changes it."""
-        recipe, identity = self.recipe, {"label": self.label, "settings": self.settings}
-        if isinstance(recipe, str):
-            return {**identity, "agent": recipe}
-        named = recipe if hasattr(recipe, "__qualname__") else type(recipe)
-        identity["agent"] = f"{named.__module__}:{named.__qualname__}"
-        if named is not recipe:
-            identity["attributes"] = getattr(recipe, "__dict__", {})
-        if (module := self.own_module) is not None and Path(file := str(module.__file__)).is_file():
-            identity["source"] = hashlib.sha256(Path(file).read_bytes()).hexdigest()
-        return identity
+    @cached_property
+    def identity(self) -> str:
+        """What has to stay the same for a finished run to count."""
+        return digest([self.label, self.recipe, self.settings])
 
     def why_not(self, task: Task) -> str | None:
         """Why this agent does not apply to `task`, or None."""

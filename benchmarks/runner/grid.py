@@ -18,7 +18,6 @@ import acqenv
 from acqenv import Task
 from acqenv.checks import check_count, check_number, listing, printable, suggest
 from acqenv.prices import Budget
-from agents.storage import write_whole
 from benchmarks.plots import to_png
 from benchmarks.runner import pool
 from benchmarks.runner.comparison import compare
@@ -96,6 +95,10 @@ def benchmark(
     waiting = [job for job in jobs if job.key not in results]
     report = (lambda text: print(printable(text), file=sys.stderr, flush=True)) if progress else (lambda text: None)
     report(f"{len(jobs)} runs, of which {len(waiting)} are still to do.")
+    if others := len(store.keys() - set(found)):
+        report(
+            f"{others} other runs stay stored in {out}. The tables hold only those asked for, so name them to see them."
+        )
 
     def ordered() -> list[Result]:
         return [results[job.key] for job in jobs if job.key in results]
@@ -191,12 +194,10 @@ def _table(results: list[Result]) -> pd.DataFrame:
 
 
 def _write(store: Store, results: list[Result]) -> Benchmark:
-    found = Benchmark(_table(results), compare(results), [])
-    store.write_table(RESULTS, found.results)
-    store.write_table(SUMMARY, found.summary)
-    for number, (label, rows) in enumerate(found.summary.groupby("task", sort=False), 1):
+    table, summary, pictures = _table(results), compare(results), {}
+    store.write_table(RESULTS, table)
+    store.write_table(SUMMARY, summary)
+    for number, (label, rows) in enumerate(summary.groupby("task", sort=False), 1):
         if len(rows := rows[rows["status"] == OK]):
-            path = store.folder / f"{number}-{re.sub(r'[^A-Za-z0-9]+', '-', label)[:60]}.png"
-            write_whole(path, to_png(quality_against_spend(rows)))
-            found.pictures.append(path)
-    return found
+            pictures[f"{number}-{re.sub(r'[^A-Za-z0-9]+', '-', label)[:60]}.png"] = to_png(quality_against_spend(rows))
+    return Benchmark(table, summary, store.write_pictures(pictures))

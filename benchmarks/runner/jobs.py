@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 import threading
 import time
 import traceback
 import warnings
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -25,6 +25,7 @@ from acqenv.evaluation import play, summarise, terminal_returns
 from acqenv.prices import Budget
 from acqenv.step import answer
 from benchmarks.runner.entrants import Entrant
+from benchmarks.runner.identity import plain, users_modules
 
 OK, FAILED, NOT_APPLICABLE = "ok", "failed", "not applicable"
 _VERSIONED = ("torch", "stable-baselines3", "gymnasium", "numpy", "scikit-learn")
@@ -54,7 +55,7 @@ class Job:
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the result, which names the run's file."""
-        parts = [self.record(OK), self.task.fingerprint, self.task.schema.fingerprint, self.entrant.identity()]
+        parts = [self.record(OK), self.task.fingerprint, self.task.schema.fingerprint, self.entrant.identity]
         return hashlib.sha256(_as_json([*parts, acqenv.__version__]).encode()).hexdigest()[:24]
 
     @property
@@ -86,16 +87,14 @@ class Job:
         return Result(self.key, self.record(status, error=reason), {})
 
     def pack(self, shared: Predictor) -> bytes:
-        """The job as bytes. The user's own module travels in them, so a worker need not be able to import it."""
-        module = self.entrant.own_module
-        by_value = module is not None and module.__name__ not in cloudpickle.list_registry_pickle_by_value()
-        try:
-            if by_value:
+        """The job as bytes. The user's own modules travel in them, so a worker need not be able to import those."""
+        registered = cloudpickle.list_registry_pickle_by_value()
+        modules = [module for module in users_modules(self.entrant.recipe) if module.__name__ not in registered]
+        with ExitStack() as stack:
+            for module in modules:
                 cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
             return cloudpickle.dumps((self, shared))
-        finally:
-            if by_value:
-                cloudpickle.unregister_pickle_by_value(module)
 
     def run(self, shared: Predictor) -> Result:
         """Train and score. Only the training counts as ``cpu_seconds``."""
@@ -140,4 +139,4 @@ def execute(key: str, packed: bytes) -> Result | tuple[str, str]:
 
 def _as_json(data: Any) -> str:
     """JSON that is the same in every process, also for objects that have no JSON form."""
-    return json.dumps(data, sort_keys=True, default=lambda value: re.sub(r" at 0x[0-9a-f]+", "", repr(value)))
+    return json.dumps(data, sort_keys=True, default=plain)

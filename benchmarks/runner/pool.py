@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
@@ -62,7 +63,13 @@ def _run(
     def calls() -> Iterator[tuple]:
         for job in jobs:
             sent.append(job)
-            yield joblib.delayed(execute)(job.key, pack(job))
+            try:
+                call = joblib.delayed(execute)(job.key, pack(job))
+            except Exception:
+                call = joblib.delayed(tuple)(
+                    [job.key, f"The run could not be sent to a worker.\n{traceback.format_exc()}"]
+                )
+            yield call
 
     for outcome in joblib.Parallel(return_as="generator_unordered", batch_size=1)(calls()):
         job = waiting.pop(outcome[0])

@@ -5,7 +5,9 @@ from __future__ import annotations
 import io
 import json
 import zipfile
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,22 +16,41 @@ from agents.storage import write_whole
 from benchmarks.runner.jobs import Result
 
 RUNS, RESULTS, SUMMARY = "runs", "results.csv", "summary.csv"
-_MARK = "benchmark.json"
+_MARK, _FORMAT = "benchmark.json", "acqenv-benchmark"
 
 
 class Store:
     """Keeps results in `folder`, which must be new, empty or a benchmark's."""
 
     def __init__(self, folder: Path) -> None:
-        if folder.is_file() or (folder.is_dir() and any(folder.iterdir()) and not (folder / _MARK).is_file()):
-            raise FileExistsError(f"{folder} is not a benchmark's folder and is not empty. Choose another.")
         self.folder = folder
+        self._mark: dict[str, Any] = {"format": _FORMAT, "format_version": 1, "pictures": []}
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            if (mark := json.loads((folder / _MARK).read_bytes()))["format"] == _FORMAT:
+                self._mark |= mark
+                return
+        if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+            raise FileExistsError(f"{folder} is not a benchmark's folder and is not empty. Choose another.")
 
     def create(self) -> None:
         """Make the folder, if need be."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / _MARK).write_text('{"format": "acqenv-benchmark", "format_version": 1}\n')
+        write_whole(self.folder / _MARK, json.dumps(self._mark).encode())
         (self.folder / RUNS).mkdir(exist_ok=True)
+
+    def keys(self) -> set[str]:
+        """The runs that are stored."""
+        return {path.stem for path in (self.folder / RUNS).glob("*.npz")}
+
+    def write_pictures(self, pictures: dict[str, bytes]) -> list[Path]:
+        """Save pictures by name, in place of those of the earlier tables."""
+        for name in self._mark["pictures"]:
+            (self.folder / Path(name).name).unlink(missing_ok=True)
+        self._mark["pictures"] = list(pictures)
+        self.create()
+        for name, content in pictures.items():
+            write_whole(self.folder / name, content)
+        return [self.folder / name for name in pictures]
 
     def read(self, key: str) -> Result | None:
         """A run's result, or None if it is absent or damaged."""

@@ -52,6 +52,13 @@ def test_with_no_groups_the_null_is_pooled(wide, select):
     assert "[bold]x" in select(wide, "--top", "20")
 
 
+def test_numbers_as_names_are_not_taken_for_counts(wide, select):
+    long = as_long(wide).drop(columns="kind").assign(word=lambda frame: frame["word"].map(WORDS.index) + 100)
+    assert sorted(select(long, "--top", "2", "--json")["selected"]) == ["100", "101"]
+    ids = wide.assign(text=np.random.default_rng(0).permutation(120) * 977).rename(columns={"text": "text_id"})
+    assert select(ids, "--json")["n_symbols"] == 20
+
+
 @pytest.mark.parametrize(
     ("change", "flags", "message"),
     [

@@ -10,7 +10,6 @@ import acqenv
 import agents
 from acqenv.holdout import Holdout
 from acqenv.models.cube_posterior import CubePosterior
-from acqenv.policies import FixedOrder
 from acqenv.what_if import predict_adding
 from tests.helpers import Counting, barely_trained, clinic_frame, clinic_task, cube_posterior, line_task
 
@@ -106,6 +105,34 @@ def test_static_is_not_lured_into_spending_its_budget_on_a_cheap_test():
     assert [train(task, "static", budget=cap).start().next().test for cap in (10, 11)] == ["good", "cheap"]
 
 
+def two_tests(prices, gaps=0.0):
+    """`a` all but settles the class and `b` helps. `junk` is noise."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=900)
+    a = np.where(rng.random(900) < gaps, np.nan, rng.normal(4 * y))
+    frame = pd.DataFrame({"a": a, "junk": rng.normal(size=900), "b": rng.normal(1.5 * y), "y": y})
+    return acqenv.Task.from_frame(frame, "y", prices=dict(zip(("a", "junk", "b"), prices, strict=True)))
+
+
+@pytest.mark.parametrize("agent", ["static", "composite"])
+def test_a_fixed_order_replaces_a_test_that_cannot_be_had_only_where_that_pays(agent):
+    dear = train(two_tests((1, 100, 100), gaps=0.4), agent, cost_weight=0.02, missing="unavailable")
+    assert dear.start().next().test == "a" and dear.start(unavailable="a").next() is None
+    case = train(two_tests((1, 1, 1), gaps=0.4), agent, budget=1, missing="refund").start()
+    case.skip()
+    assert (case.order, case.next().test) == (["a"], "b")
+
+
+def test_static_finds_the_set_that_suits_a_goal():
+    assert train(two_tests((10, 1, 0.2)), "static", budget=10, tolerance=0.05).start().next().test == "a"
+    assert train(two_tests((5.5, 9, 5)), "static", mean_spend=5).start().next().test == "b"
+
+
+def test_a_numpy_label_can_be_saved(tmp_path):
+    train(two_tests((1, 1, 1)), "composite", {"normal": np.int64(0)}).save(tmp_path)
+    assert agents.load(tmp_path).details["settings"]["normal"] == 0
+
+
 def test_eddi_by_the_predictors_output(clinic):
     model = train(clinic, "eddi", {"criterion": "output"}, budget=7.5)
     assert model.start({"age": 40}).next().test == "marker"
@@ -125,8 +152,7 @@ def test_the_best_length_by_hand():
     """Each feature raises p(class 0) by 0.1 from 0.4. With nine rows in ten of class 0, the third gains 0.110."""
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 5))).assign(y=[0] * 180 + [1] * 20)
     task = acqenv.Task.from_frame(frame, "y", keep=True)
-    policy = FixedOrder(task.schema, range(5))
-    lengths = [Holdout(task, cost_weight=weight).best_length(policy, Counting(task))[0] for weight in (0.109, 0.111)]
+    lengths = [Holdout(task, cost_weight=weight).best_prefix(range(5), Counting(task))[0] for weight in (0.109, 0.111)]
     assert lengths == [3, 2]
 
 

@@ -75,6 +75,11 @@ def test_a_case_keeps_its_cost_weight_through_saving_and_resuming(model, tmp_pat
         model.start(cost_weight=50)
 
 
+def test_its_bare_policy_follows_the_cost_weight_too(model, ladder):
+    assert acqenv.evaluate(model.policy, ladder, cost_weight=0.45, predictor=model.predictor)["mean_spent"] < 0.5
+    assert agents.Acquirer.from_policy(ladder, model.policy, model.predictor, cost_weight=0.45).start().next() is None
+
+
 def test_the_report_draws_the_whole_curve(model, ladder):
     assert "at other cost weights" in render_report(model, ladder)
 
@@ -150,7 +155,8 @@ def test_the_command_defaults_to_auto_on_a_file_and_says_what_it_chose(tmp_path,
     flags = f"--target y --mean-spend 1 --out {tmp_path / 'run'} --json --setting lookahead.n_rounds=10"
     assert main(["train", str(tmp_path / "table.csv"), *flags.split(), "--setting", "predictor.max_steps=100"]) == 0
     printed = json.loads(capsys.readouterr().out)
-    assert (printed["agent"], printed["chosen"], printed["mean_spent"]) == ("auto", "static", 1)
+    assert (printed["agent"], printed["mean_spent"]) == ("auto", 1)
+    assert printed["summary"][1].startswith(f"Kept {printed['chosen']}: ")
 
 
 def test_the_predictor_is_chosen_by_the_data():

@@ -1,9 +1,12 @@
+import importlib
 import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,7 @@ import acqenv
 from acqenv_cli import main
 from benchmarks import benchmark
 from benchmarks.runner.comparison import interval
+from tests.helpers import Script
 
 #: A user's module. On Cube the shared predictor ships with the package, so nothing here has to be trained.
 MINE = """
@@ -119,6 +123,38 @@ def test_a_failure_is_recorded_and_tried_again_and_an_edit_is_noticed(task, caps
         with pytest.warns(UserWarning, match="failed"):
             run({"=cube": task}, ["mine:broken", "mine:InOrder"], seeds=1, progress=True)
         assert f"of which {still} are still to do" in capsys.readouterr().err
+
+
+def test_other_arguments_or_code_that_was_loaded_again_are_other_runs(task):
+    def buying(k):
+        return lambda task, **options: Script(task, range(k))
+
+    def spent(agent):
+        return run([task], {"mine": agent}, seeds=1).results["mean_spent"][0]
+
+    assert [spent(buying(1)), spent(buying(2))] == [1, 2]
+    assert [spent(partial(lambda task, k, **options: Script(task, range(k)), k=k)) for k in (1, 2)] == [1, 2]
+    source = "from tests.helpers import Script\nK = {}\ndef train(task, **options): return Script(task, range(K))"
+    Path("mine.py").write_text(source.format(1))
+    assert spent("mine:train") == 1
+    Path("mine.py").write_text(source.format("3  # edited"))
+    assert spent("mine:train") == 1  # Python still runs the module that it has loaded
+    importlib.reload(sys.modules["mine"])
+    assert spent("mine:train") == 3
+
+
+def test_an_agent_that_cannot_be_sent_fails_alone(task):
+    lock = threading.Lock()
+    with pytest.warns(UserWarning, match="1 of 2 runs failed.*pickle"):
+        found = run([task], {"locked": lambda task, **options: lock, "good": "mine:InOrder"}, seeds=1)
+    assert found.results["status"].tolist() == ["failed", "ok"]
+
+
+def test_a_folder_with_someone_elses_benchmark_file_is_left_alone(task):
+    Path("out").mkdir()
+    Path("out/benchmark.json").write_text('{"mine": 1}')
+    with pytest.raises(FileExistsError, match="not a benchmark's folder"):
+        run([task], ["bayes"])
 
 
 def test_an_agent_that_does_not_apply_is_shown_as_such(clinic):

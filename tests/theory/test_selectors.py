@@ -55,6 +55,14 @@ def test_a_null_is_matched_by_name_and_estimated_from_counts():
     assert CompositeHypothesisSelector(n_features=1).fit(frame).null_.tolist() == [2 / 6, 1 / 6, 3 / 6]
 
 
+@quiet
+def test_a_null_by_column_number_or_as_raw_sequences():
+    assert CompositeHypothesisSelector({2: 1, 0: 3}, n_features=1).fit(COUNTS).null_.tolist() == [0.75, 0, 0.25]
+    for normal in (np.array([[7, 8], [7, 7]]), [[7], [8, 7, 7]]):
+        selector = CompositeHypothesisSelector(normal, n_features=1, input="sequences").fit([[8, 8, 9]])
+        assert dict(zip(selector.symbols_, selector.null_, strict=True)) == {7: 0.75, 8: 0.25, 9: 0}
+
+
 @pytest.mark.parametrize("truth", [0.0, 0.02, 0.3])
 def test_the_unbiased_score_has_the_stated_mean(truth):
     k = np.arange(51)
@@ -143,6 +151,7 @@ def test_it_warns_when_an_assumption_fails(arguments, counts, message):
         ({"null": [0.5, 0.2, 0.2]}, COUNTS, "sums to 0.9"),
         ({"null": [1.5, -0.5, 0]}, COUNTS, "below 0"),
         ({"null": {"z": 1.0}}, pd.DataFrame(COUNTS, columns=list("abc")), "names 'z'"),
+        ({"null": dict(zip("abc", NULL, strict=True))}, COUNTS, "only the numbers 0 to 2"),
         ({"null": "flat"}, COUNTS, "uniform"),
         ({"eta": 0.1, "alpha": 0.1}, COUNTS, "only one rule"),
         ({"eta": 0.1, "tolerance": 0.2}, COUNTS, "above the tolerance"),
