@@ -13,6 +13,7 @@ from __future__ import annotations
 import dataclasses
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from generative import GaussianMixture
 
 #: The trained cost weights reach from the first to the second of these times the task's default.
 COST_WEIGHT_SPAN = (0.02, 20.0)
+_WORTH_LOOKING_FAR = 0.1  # a gain in return over the first rounds' policy, as a share of the blind loss
 _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher one binds as little as none
 
 
@@ -44,10 +46,21 @@ class LookaheadSettings(GainSettings):
     random_weight: float = 0.3  # what a random branch counts beside a favourite
     horizon: int = 4  # further purchases in a branch; the network then values what is left
     greedy_share: float = 0.1  # of the rounds, which look one step ahead
+    trial_share: float = 0.35  # of the rounds, after which the validation rows say whether looking far pays
+    near_discount: float = 0.5  # if it does not: what each later purchase counts, beside the one before it
+    input_noise: float = 0.7  # and then also noise on the numbers that the network reads, in standard deviations
     own_share: float = 0.6  # of the episodes, which have the budget and cost weight asked for
     accuracy_weight: float = 2.0  # at a cost weight of 0, what a right answer is worth beside the merit
     belief_weight: float = 0.5  # how far a branch is judged by what the predictor expects, and not by the label
     real_fraction: float = 0.5  # the share of real rows among the generator's samples
+
+
+class _Sight(NamedTuple):
+    """How widely and how far a round looks."""
+
+    n_branches: int
+    horizon: int
+    discount: float
 
 
 class _LookaheadTrainer(GainTrainer):
@@ -67,6 +80,7 @@ class _LookaheadTrainer(GainTrainer):
         )
         self._interactions = found @ run.task.prices.reveals.T
         self._buffer: deque[tuple[Inputs, np.ndarray, np.ndarray]] = deque(maxlen=settings.buffer_rounds)
+        self._sight, self._greedy_return = _Sight(3 * settings.n_branches, 0, 1.0), -np.inf
         self._queue, self._rounds = self._source.draw(1, self.rng)[:2], 0
 
     def shuffled(self, legal: np.ndarray) -> np.ndarray:
@@ -98,20 +112,44 @@ class _LookaheadTrainer(GainTrainer):
         return budgets, np.where(other, np.where(kind < 0.7, low * (high / low) ** rng.random(n), 0), weights)
 
     def teach(self, cases: Cases, predictions: np.ndarray, actions: np.ndarray) -> None:
-        settings, n = self.settings, len(actions)
-        self._rounds += 1
-        greedy = self._rounds <= settings.greedy_share * settings.n_rounds
-        lanes, tests, favourite = self._branches(
-            cases, predictions, 3 * settings.n_branches if greedy else settings.n_branches
-        )
-        gains, weights = np.zeros((2, n, self.rules.stop), dtype=np.float32)
+        settings, sight = self.settings, self._next_sight()
+        lanes, tests, favourite = self._branches(cases, predictions, sight.n_branches)
+        gains, weights = np.zeros((2, len(actions), self.rules.stop), dtype=np.float32)
         if len(lanes):
-            worth = self._play_out(cases[lanes].after(self.rules, tests), 0 if greedy else settings.horizon)
+            worth = self._play_out(cases[lanes].after(self.rules, tests), sight)
             gains[lanes, tests] = worth - self._worth(cases, predictions)[lanes]
             weights[lanes, tests] = np.where(favourite, 1, settings.random_weight) / np.bincount(lanes)[lanes]
         self._buffer.append((self.inputs(cases, predictions), gains, weights))
         for index in (-1, *self.rng.integers(len(self._buffer), size=settings.n_minibatches - 1)):
-            self.learn(*self._buffer[index], n_minibatches=1)
+            inputs, gains, weights = self._buffer[index]
+            self.learn(self._blurred(inputs) if sight.discount < 1 else inputs, gains, weights, n_minibatches=1)
+
+    def _next_sight(self) -> _Sight:
+        """One step at first, then far. If that has brought little on the validation rows, the rest is nearer.
+
+        On a table's own rows, what a branch earns several purchases later is mostly the luck of those rows.
+        """
+        settings, self._rounds = self.settings, self._rounds + 1
+        far = _Sight(settings.n_branches, settings.horizon, 1.0)
+        if self._rounds == int(settings.greedy_share * settings.n_rounds) + 1:
+            self._sight, self._greedy_return = far, self._validation_return()
+        elif self._rounds == int(settings.trial_share * settings.n_rounds) + 1 and self.may_overfit:
+            near = _Sight(2 * settings.n_branches, -(-settings.horizon // 2), settings.near_discount)
+            pays = self._validation_return() - self._greedy_return >= _WORTH_LOOKING_FAR * self.task.blind_loss
+            self._sight = far if pays else near
+        return self._sight
+
+    def _validation_return(self) -> float:
+        return float(self.holdout.returns(self.policy, self.policy.predictor).mean())
+
+    def _blurred(self, inputs: Inputs) -> Inputs:
+        """Add noise to the numbers seen and to the belief, by which the network could tell training rows apart."""
+        features, layout, noise = inputs.features.copy(), self.task.layout, self.settings.input_noise
+        numbers = layout.split(features[:, : layout.size]).values[:, : len(layout.columns.numeric)]
+        numbers += noise * (numbers != 0) * self.rng.standard_normal(numbers.shape, dtype=np.float32)
+        belief = features[:, layout.size : layout.size + self.task.target.n_classes + 1]
+        belief += noise / 10 * self.rng.standard_normal(belief.shape, dtype=np.float32)
+        return inputs._replace(features=features)
 
     def _branches(self, cases: Cases, predictions: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
         """Pairs of an episode and a legal test, and whether each is one of its favourites or was drawn at random."""
@@ -122,20 +160,22 @@ class _LookaheadTrainer(GainTrainer):
         lanes, place = np.nonzero(np.take_along_axis(legal, tests, axis=1))
         return lanes, tests[lanes, place], place < size - size // 3
 
-    def _play_out(self, cases: Cases, horizon: int) -> np.ndarray:
+    def _play_out(self, cases: Cases, sight: _Sight) -> np.ndarray:
         """What the policy makes of each episode: the worth of its answer, less the cost of what it still buys."""
-        returns, running, spent = np.zeros(len(cases.targets)), np.arange(len(cases.targets)), cases.state.spent
-        for left in range(horizon, -1, -1):
+        (returns, before), running = np.zeros((2, len(cases.targets))), np.arange(len(cases.targets))
+        spent = cases.state.spent
+        for depth in range(sight.horizon + 1):
             predictions = self.predict(cases.state)
-            returns[running] = self._worth(cases, predictions) - cases.cost_weights * (
-                cases.state.spent - spent[running]
-            )
-            if not horizon or not (open_ := ~cases.state.done).any():
+            now = self._worth(cases, predictions) - cases.cost_weights * (cases.state.spent - spent[running])
+            returns[running] += sight.discount**depth * (now - before[running])
+            before[running] = now
+            if not sight.horizon or not (open_ := ~cases.state.done).any():
                 break
             cases, running, predictions = cases[open_], running[open_], predictions[open_]
             scores = self.scores(cases, predictions)
-            if not left:
-                returns[running] += scores.max(axis=1) / self.policy.sharpness(predictions)
+            if depth == sight.horizon:
+                onward = scores.max(axis=1) / self.policy.sharpness(predictions)
+                returns[running] += sight.discount ** (depth + 1) * onward
                 break
             actions = scores.argmax(axis=1)
             if not (buying := actions < self.rules.stop).any():
