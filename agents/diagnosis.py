@@ -11,12 +11,12 @@ from agents.acquirer import Acquirer
 from agents.run import Goal
 
 _MOST_ROWS = 5000
-_LOW_RECALL = 0.25
+_LOW_RECALL = 0.5
 _ENOUGH_ROWS = 10
 
 
 def diagnose(model: Acquirer, task: Task, goal: Goal) -> list[str]:
-    """Look at the validation rows for a policy that buys nothing, or that answers with the majority class."""
+    """Look at the validation rows for a policy that buys nothing, or that mostly misses a class for the majority."""
     rows, target = task.val[:_MOST_ROWS], task.target
     state, predictions, _ = model.replay(rows.values)
     if not state.position.any():

@@ -114,7 +114,7 @@ def train(
     Warns
     -----
     UserWarning
-        If the trained policy buys nothing, or the model all but always answers with the majority class.
+        If the trained policy buys nothing, or the model mostly misses a class for the majority one.
     """
     check_choice("agent", agent, AGENTS)
     task = acqenv.load_task(task) if isinstance(task, str) else task

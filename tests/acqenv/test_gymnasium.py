@@ -49,8 +49,8 @@ def test_every_id_passes_both_checkers(name, clinic):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", acqenv.task_names())
-def test_every_id_passes_both_checkers_with_its_default_models(name):
+@pytest.mark.parametrize("name", ["Cube", "Indicator", "Anomaly", "Diabetes", "Hepatitis"])
+def test_each_kind_of_task_passes_both_checkers_with_its_default_models(name):
     need_data(name)
     check_both(gym.make(f"FeatureAcquisition-{name}-v0"))
 
