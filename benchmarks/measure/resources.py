@@ -42,8 +42,12 @@ acqenv.Task.from_file(sys.argv[1], "y")
 before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
 acqenv.Task.from_file(sys.argv[2], "y")
 per_mb = 1e6 if sys.platform == "darwin" else 1e3 / 1.024
-print(json.dumps({"seconds": time.process_time() - start, "before_mb": before / per_mb}))
+seconds, after = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(json.dumps({"seconds": seconds, "before_mb": before / per_mb, "after_mb": after / per_mb}))
 """
+
+# A process's peak memory starts from that of its parent, so a small one stands in between.
+_RELAY = "import subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:]], check=True)"
 
 _WRITE = """
 import sys
@@ -74,9 +78,9 @@ def reading() -> None:
         small = _table(folder, 200)
         for n in (10_000, 100_000):
             path = _table(folder, n)
-            runs = [run_python("-c", _READ, small, path) for _ in range(3)]
+            runs = [run_python("-c", _RELAY, "-c", _READ, small, path) for _ in range(3)]
             seconds, before, peak = (
-                np.median([run[key] for run in runs]) for key in ("seconds", "before_mb", "peak_mb")
+                np.median([run[key] for run in runs]) for key in ("seconds", "before_mb", "after_mb")
             )
             row(f"{n:,}", f"{path.stat().st_size / 1e6:.0f}", f"{seconds:.1f}", f"{peak - before:.0f}", f"{peak:.0f}")
 
