@@ -105,6 +105,11 @@ class PriceList:
         return self.micro_total / MICRO
 
     @cached_property
+    def cheapest(self) -> float:
+        """The lowest price of a first test, fee included, in the user's units."""
+        return min(test.price + test.fee for test in self.tests)
+
+    @cached_property
     def typical(self) -> float:
         """The median price of a first test, fee included, in the user's units."""
         return float(np.median([test.price + test.fee for test in self.tests]))

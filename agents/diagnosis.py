@@ -40,7 +40,7 @@ def diagnose(model: Acquirer, task: Task, goal: Goal) -> list[str]:
 
 
 def _why_idle(model: Acquirer, goal: Goal) -> str:
-    cheapest = min(test.price + test.fee for test in model.schema.prices.tests)
+    cheapest = model.schema.prices.cheapest
     if model.highest_budget < cheapest:
         return f"The budget is below the cheapest test, which costs {cheapest:g}."
     if goal.mean_spend is not None:

@@ -115,11 +115,15 @@ class GainTrainer:
                 cases = self._restart(cases)
                 if done * settings.n_checks % settings.n_rounds < settings.n_checks:
                     versions.append(dataclasses.replace(self.policy, network=copy.deepcopy(self.policy.network)))
-                    returns.append(self.holdout.returns(self.policy, self.policy.predictor))
+                    returns.append(self.validate())
                     log(done, val_return=returns[-1].mean())
         # A later version has learned more, so an earlier one has to be better by more than noise.
         kept = versions[-1 - self.holdout.first_as_good(returns[::-1], errors=2) * self.may_overfit]
         return kept, kept.predictor
+
+    def validate(self) -> np.ndarray:
+        """The running policy's return on each validation row."""
+        return self.holdout.returns(self.policy, self.policy.predictor)
 
     def predict(self, state: State) -> np.ndarray:
         """The running predictor's output."""

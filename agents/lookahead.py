@@ -1,9 +1,10 @@
 """``lookahead``: one training for every budget and cost weight, and not greedy.
 
 A training row holds every value, so one state can try several purchases on the same row and compare them with little
-noise. Each round branches the policy's favourite tests and a few random ones, plays every branch to its end with the
-current policy, and regresses the gain network on what each branch earned over stopping. That is policy iteration with
-Monte Carlo returns, so no maximum over estimates enters a target. The first rounds look only one step ahead.
+noise. Each round branches the policy's favourite tests and a few random ones, plays every branch on with the current
+policy, and regresses the gain network on what each branch earned over stopping. That is policy iteration with Monte
+Carlo returns: the network's own estimate enters a target only where a branch outlasts the horizon. The first rounds
+look one step ahead, and where looking far does not pay on the validation rows, the last ones look nearer again.
 
 The network reads the predictor's output, the budget left and the cost weight, and each episode draws its own.
 """
@@ -101,11 +102,10 @@ class _LookaheadTrainer(GainTrainer):
     def draw_terms(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         """Beside the terms asked for: any cost weight with no cap, any cap at no cost, and a few with both."""
         rng, prices, (budgets, weights) = self.rng, self.task.prices, super().draw_terms(n)
-        cheapest = min(test.price + test.fee for test in prices.tests)
         dearest = max(
             min(prices.total, _MOST_TYPICAL_TESTS * prices.typical), *(2 * test.price for test in prices.tests)
         )
-        caps = np.minimum(cheapest * (dearest / cheapest) ** rng.random(n), prices.total) * MICRO
+        caps = np.minimum(prices.cheapest * (dearest / prices.cheapest) ** rng.random(n), prices.total) * MICRO
         low, high = cost_weight_range(self.run)
         other, kind = rng.random(n) >= self.settings.own_share, rng.random(n)
         budgets = np.where(other, np.where(kind < 0.6, prices.micro_total, prices.round_budgets(caps)), budgets)
@@ -132,15 +132,12 @@ class _LookaheadTrainer(GainTrainer):
         settings, self._rounds = self.settings, self._rounds + 1
         far = _Sight(settings.n_branches, settings.horizon, 1.0)
         if self._rounds == int(settings.greedy_share * settings.n_rounds) + 1:
-            self._sight, self._greedy_return = far, self._validation_return()
+            self._sight, self._greedy_return = far, self.validate().mean()
         elif self._rounds == int(settings.trial_share * settings.n_rounds) + 1 and self.may_overfit:
             near = _Sight(2 * settings.n_branches, -(-settings.horizon // 2), settings.near_discount)
-            pays = self._validation_return() - self._greedy_return >= _WORTH_LOOKING_FAR * self.task.blind_loss
+            pays = self.validate().mean() - self._greedy_return >= _WORTH_LOOKING_FAR * self.task.blind_loss
             self._sight = far if pays else near
         return self._sight
-
-    def _validation_return(self) -> float:
-        return float(self.holdout.returns(self.policy, self.policy.predictor).mean())
 
     def _blurred(self, inputs: Inputs) -> Inputs:
         """Add noise to the numbers seen and to the belief, by which the network could tell training rows apart."""
