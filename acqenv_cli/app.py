@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from acqenv_cli import asking, comparing, inspecting, listing, selecting, training
+from acqenv_cli import asking, comparing, inspecting, listing, reproducing, selecting, training
 from acqenv_cli.printing import complain
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command("evaluate")(training.evaluate)
 app.command("ask")(asking.ask)
 app.command("inspect")(inspecting.inspect)
 app.command("benchmark")(comparing.benchmark)
+app.command("reproduce")(reproducing.reproduce)
 app.command("select")(selecting.select)
 app.command("list")(listing.list_all)
 

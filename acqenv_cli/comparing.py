@@ -29,9 +29,12 @@ def benchmark(
     cost_weights: Annotated[
         list[str] | None, Option("--cost-weights", "--cost-weight", metavar="C,C", help="Rewards lost per unit spent.")
     ] = None,
+    train_once: Annotated[
+        bool, Option("--train-once", help="Train once for the range of the budgets, and score at each.")
+    ] = False,
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write, or to resume.")] = Path("runs/benchmark"),
-    jobs: Annotated[int, Option(metavar="N", help="Local processes; -1 is one per core.")] = -1,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")] = None,
+    jobs: options.Jobs = -1,
+    scheduler: options.Scheduler = None,
     task_option: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="An option of the built-in tasks, such as n_train=128.")
     ] = None,
@@ -65,6 +68,7 @@ def benchmark(
         seeds=seeds,
         budgets=caps,
         cost_weights=weights,
+        train_once=train_once,
         settings=changes,
         n_jobs=jobs,
         scheduler=scheduler,

@@ -17,6 +17,8 @@ Budget = Annotated[
 ]
 CostWeight = Annotated[float | None, typer.Option(metavar="C", help="Reward lost per unit spent.")]
 
+Jobs = Annotated[int, typer.Option(metavar="N", help="Local processes; -1 is one per core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder written by acqenv train.")]
 
 

@@ -21,6 +21,7 @@ import numpy as np
 from acqenv import Predictor
 from acqenv.envs.sources import RowSource
 from acqenv.models.choice import Models
+from acqenv.models.memo import fit_once
 from acqenv.prices import MICRO
 from agents.gain_training import Cases, GainSettings, GainTrainer
 from agents.gains import GainPolicy, Inputs
@@ -216,5 +217,9 @@ class Lookahead:
     def fit(self, run: Run) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy with its predictor."""
         models = run.models(self.settings.predictor, default_predictor="auto", default_generator="mixture")
-        policy, predictor = _LookaheadTrainer(run, self.settings, models).fit()
+        trainer = _LookaheadTrainer(run, self.settings, models)
+        # In a benchmark, `auto` asks for the very training that `lookahead` has had.
+        key = (run.task.fingerprint, run.task.schema.fingerprint, repr(run.rules), run.seed, run.device, self.settings)
+        is_usual = run.predictor in (None, "auto") and run.generator is None
+        policy, predictor = fit_once((key, cost_weight_range(run)), trainer.fit) if is_usual else trainer.fit()
         return dataclasses.replace(policy, cost_weight_range=cost_weight_range(run)), predictor

@@ -3,6 +3,9 @@
 Training has three stages: the predictor, the Partial VAE, and stock Stable-Baselines3 PPO. The policy that is
 kept is the one that earns most on the real validation rows. The model-free twin skips the Partial VAE and
 replays the training rows, with the same networks and steps.
+
+With few rows a Partial VAE's samples teach little. So on a small table the validation rows may put a Gaussian mixture
+in its place, and may choose a predictor that was trained on the mixture's samples too.
 """
 
 from __future__ import annotations
@@ -18,6 +21,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecNormalize
 
 import acqenv
 from acqenv.envs.sources import LABELS, REAL_FRACTION, check_sampling
+from acqenv.models.choice import Models
+from acqenv.models.selection import FEW_ROWS
 from acqenv.rewards import shaped
 from agents.belief import BeliefObservation
 from agents.checkpoint import KeepBest
@@ -54,6 +59,7 @@ class OdinSettings:
     transitions: str = "pvae"  # these three are arguments of the env; model-free ignores them
     real_fraction: float = REAL_FRACTION
     labels: str = LABELS
+    tries_mixture: bool = True  # on a small table; see the module's description
 
     predictor: PredictorSettings = field(default_factory=PredictorSettings)
     vae: VAESettings = field(default_factory=VAESettings)
@@ -77,6 +83,7 @@ class OdinSettings:
             gae_lambda=0.9,
             learning_rate=1e-3,
             labels="predictor",
+            tries_mixture=False,
             predictor=PredictorSettings.paper(),
             vae=VAESettings.paper(),
         )
@@ -96,9 +103,9 @@ class Odin:
     def fit(self, run: Run) -> tuple[NetworkPolicy, acqenv.Predictor]:
         """Train, and return the policy with its predictor."""
         task, settings = run.task, self.settings
-        models = run.models(settings.predictor, settings.vae)
-        predictor = models.predictor()
         samples = self.model_based and settings.transitions != "data" and settings.real_fraction < 1
+        models = self._models(run, samples)
+        predictor, generator = models.predictor(), models.generator() if samples else None
         env = acqenv.AcquisitionVectorEnv(
             settings.n_envs,
             task,
@@ -107,7 +114,7 @@ class Odin:
             real_fraction=settings.real_fraction,
             labels=settings.labels,
             predictor=predictor,
-            generator=models.generator() if samples else None,
+            generator=generator,
             **run.rules,
         )
         reward = run.reward or (_guided if settings.shaping else "terminal")
@@ -121,6 +128,15 @@ class Odin:
                 finally:
                     ppo.logger.close()
         return policy, predictor
+
+    def _models(self, run: Run, samples: bool) -> Models:
+        settings, is_free = self.settings, run.predictor is None and run.generator is None
+        if not (samples and settings.tries_mixture and is_free and len(run.task.train) <= FEW_ROWS):
+            return run.models(settings.predictor, settings.vae)
+        selection = run.select(settings.predictor, only_pointnets=True)
+        generator = "mixture" if selection.trusts_mixture else "pvae"
+        run.summary.append(f"The validation rows chose the generator {generator!r}.")
+        return run.models(settings.predictor, settings.vae, default_predictor="auto", default_generator=generator)
 
     def _wrap(self, env: Any, run: Run) -> VecEnv:
         venv: VecEnv = BatchedVecEnv(BeliefObservation(env) if self.settings.reads_belief else env)

@@ -158,8 +158,8 @@ def train(
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
     for selection in run.selections.values():
         model.details["predictor_losses"] = selection.losses
-        said = f"Of {len(selection.losses)} predictors, {selection.chosen} did best on the validation rows."
-        model.details["summary"] = [said, *model.details.get("summary", ())]
+    if run.summary:
+        model.details["summary"] = [*run.summary, *model.details.get("summary", ())]
     model.details["warnings"] = problems = diagnose(model, task, goal)
     for problem in problems:
         warnings.warn(problem, stacklevel=2)

@@ -54,6 +54,7 @@ class Run:
     monitor: Monitor
     goal: Goal = field(default_factory=Goal)
     selections: dict[Any, Selection] = field(default_factory=dict)  # by settings, so that candidates share theirs
+    summary: list[str] = field(default_factory=list)  # sentences for the user on what training chose
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -81,7 +82,7 @@ class Run:
             device=self.device,
             make_predictor=partial(fit_predictor, settings=predictor, seed=self._seed(0), monitor=self.monitor),
             make_generator=partial(fit_generator, settings=vae, seed=self._seed(1), monitor=self.monitor),
-            select=partial(self._select, predictor),
+            select=lambda task, device: self.select(predictor),
         )
 
     @property
@@ -93,10 +94,13 @@ class Run:
         """The validation rows under this run's rules."""
         return Holdout(self.task, **self.rules, **options)
 
-    def _select(self, settings: PredictorSettings | None, task: Task, device: str) -> Selection:
+    def select(self, settings: PredictorSettings | None, *, only_pointnets: bool = False) -> Selection:
+        """The choice behind ``predictor="auto"``, which is made once."""
         if settings not in self.selections:
-            how: dict[str, Any] = {"seed": self._seed(0), "device": device, "monitor": self.monitor}
-            self.selections[settings] = select_predictor(task, settings=settings, **how)
+            how: dict[str, Any] = {"seed": self._seed(0), "device": self.device, "monitor": self.monitor}
+            selection = select_predictor(self.task, settings=settings, **how)
+            self.selections[settings] = selection = selection.among_pointnets() if only_pointnets else selection
+            self.summary.append(f"The validation rows chose the predictor {selection.chosen!r}.")
         return self.selections[settings]
 
     def _seed(self, stage: int) -> int:

@@ -1,6 +1,7 @@
-"""The benchmark runner, reports on trained models, and the measurements behind the published figures."""
+"""The benchmark runner, the papers' experiments, reports on trained models, and measurements."""
 
 from benchmarks.report import render_report
+from benchmarks.reproductions.experiments import Reproduction, reproduce
 from benchmarks.runner.grid import Benchmark, benchmark
 
-__all__ = ["Benchmark", "benchmark", "render_report"]
+__all__ = ["Benchmark", "Reproduction", "benchmark", "render_report", "reproduce"]

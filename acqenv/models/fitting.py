@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from acqenv.models.memo import fit_once
 from acqenv.task import Task
 from generative import (
     GaussianMixture,
@@ -53,7 +54,8 @@ def fit_predictor(
 ) -> PointNetModel:
     """Train a PointNet predictor on the task's training rows, stopping early on its validation rows."""
     how: dict[str, Any] = {"settings": settings, "seed": seed, "device": device, "monitor": monitor, "focus": focus}
-    return PointNetModel.fit(task.train, task.val, **how, **_shape(task))
+    key = (task.fingerprint, settings or PredictorSettings(), seed, device, None if focus is None else focus.tobytes())
+    return fit_once(key, lambda: PointNetModel.fit(task.train, task.val, **how, **_shape(task)))
 
 
 def fit_generator(
@@ -65,15 +67,17 @@ def fit_generator(
     monitor: Monitor | None = None,
 ) -> VAEGenerator:
     """Train a Partial VAE in the same way. The model itself is the result's ``.vae``."""
-    vae = PartialVAE.fit(
-        task.train, task.val, settings=settings, seed=seed, device=device, monitor=monitor, **_shape(task)
-    )
-    return VAEGenerator(vae, task.train)
+    how: dict[str, Any] = {"settings": settings, "seed": seed, "device": device, "monitor": monitor}
+    key = (task.fingerprint, settings or VAESettings(), seed, device)
+    return VAEGenerator(fit_once(key, lambda: PartialVAE.fit(task.train, task.val, **how, **_shape(task))), task.train)
 
 
 def fit_mixture(task: Task, settings: MixtureSettings | None = None, *, seed: int = 0) -> GaussianMixture:
     """Fit a mixture of low-rank Gaussians, sized on the validation rows. It is both a generator and a predictor."""
-    return GaussianMixture.fit(task.train, task.val, settings=settings, seed=seed, **_shape(task))
+    key = (task.fingerprint, settings or MixtureSettings(), seed)
+    return fit_once(
+        key, lambda: GaussianMixture.fit(task.train, task.val, settings=settings, seed=seed, **_shape(task))
+    )
 
 
 def _shape(task: Task) -> dict[str, Any]:

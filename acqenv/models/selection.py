@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,20 +14,35 @@ from acqenv.task import Task
 from generative import Ensemble, GaussianMixture, Monitor, PredictorSettings, Rows
 from generative.ensemble import Member
 
-_FEW_ROWS = 1000  # above this, samples no longer add to what the rows teach
+FEW_ROWS = 1000  # above this, samples no longer add to what the rows teach
 _SAMPLES = 40_000
 _TRIAL_CELLS = 2**20
 _MEMBER_COST = 0.003  # each further member has to lower the loss by this share, as it slows every prediction
 
 
 class Selection(NamedTuple):
-    """The chosen predictor, the mixture whether chosen or not, and each candidate's validation loss by name."""
+    """The candidates by name, the validation loss of each and of their means, and the name of the best."""
 
-    predictor: Member | Ensemble
-    mixture: GaussianMixture
-    chosen: str
+    candidates: dict[str, Member]
     losses: dict[str, float]
+    chosen: str  # a mean of several is named "a + b"
     interactions: np.ndarray  # (n_sets, n_features) bool: features that were found to tell only together
+
+    @property
+    def predictor(self) -> Member | Ensemble:
+        """The chosen predictor."""
+        members = [self.candidates[name] for name in self.chosen.split(" + ")]
+        return members[0] if len(members) == 1 else Ensemble(members)
+
+    @property
+    def mixture(self) -> GaussianMixture:
+        """The mixture, whether chosen or not."""
+        return cast(GaussianMixture, self.candidates["mixture"])
+
+    def among_pointnets(self) -> Selection:
+        """The same, choosing the best single PointNet."""
+        names = [name for name in self.candidates if name != "mixture"]
+        return self._replace(chosen=min(names, key=self.losses.__getitem__))
 
     @property
     def trusts_mixture(self) -> bool:
@@ -57,7 +72,7 @@ def select_predictor(
     if len(interactions := find_interactions(task, models["pointnet"])):
         how: dict[str, Any] = {"seed": seed, "device": device, "monitor": monitor, "focus": interactions}
         models["pointnet on interactions"] = fit_predictor(task, settings, **how)
-    if len(task.train) <= _FEW_ROWS:
+    if len(task.train) <= FEW_ROWS:
         n = min(_SAMPLES, 4 * _TRIAL_CELLS // len(task.features))
         real, (values, targets) = task.train[rng.integers(len(task.train), size=n // 3)], mixture.sample(n, rng)
         grown = Rows(np.concatenate([real.values, values]), np.concatenate([real.targets, targets]))
@@ -75,6 +90,5 @@ def select_predictor(
         for names in combinations(models, size)
     }
     best = min(losses, key=lambda names: losses[names] * (1 + _MEMBER_COST * len(names)))
-    predictor = models[best[0]] if len(best) == 1 else Ensemble([models[name] for name in best])
     by_name = {" + ".join(names): loss for names, loss in losses.items()}
-    return Selection(predictor, mixture, " + ".join(best), by_name, interactions)
+    return Selection(models, by_name, " + ".join(best), interactions)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.runner.jobs import FAILED, NOT_APPLICABLE, OK, Result
+from benchmarks.runner.work import FAILED, NOT_APPLICABLE, OK, Result
 
 MEASURES = ("accuracy", "mae", "mean_return", "shared_accuracy", "shared_mae", "shared_mean_return")
 _MEANS = ("mean_spent", "mean_features", "auroc", "cpu_seconds", "ms_per_row")
@@ -22,13 +22,19 @@ def interval(outcomes: list[np.ndarray], *, same_rows: bool = True) -> tuple[flo
     It allows for both the draw of test rows and the seed, with Welch's degrees of freedom. With one seed it can allow
     only for the rows.
     """
+    means = np.array([one.mean(dtype=np.float64) for one in outcomes])
+    if not same_rows and len(means) > 1:  # the spread between seeds already holds that of the rows
+        return interval_of_means(means)
+    rows = np.ravel(np.mean(outcomes, axis=0, dtype=np.float64))
+    return interval_of_means(means, rows.var(ddof=1) / len(rows) if len(rows) > 1 else 0.0, len(rows))
+
+
+def interval_of_means(means: np.ndarray, row_variance: float = 0.0, n_rows: int = 0) -> tuple[float, float, float]:
+    """The same from each seed's mean, and the variance of the mean that comes from test rows which all seeds share."""
     from scipy import stats
 
-    means, n_seeds = np.array([one.mean(dtype=np.float64) for one in outcomes]), len(outcomes)
-    parts = [(means.var(ddof=1) / n_seeds, n_seeds - 1)] if n_seeds > 1 else []
-    if same_rows or n_seeds == 1:  # otherwise the spread between seeds already holds that of the rows
-        rows = np.ravel(np.mean(outcomes, axis=0, dtype=np.float64))
-        parts += [(rows.var(ddof=1) / len(rows), len(rows) - 1)] if len(rows) > 1 else []
+    parts = [(means.var(ddof=1) / len(means), len(means) - 1)] if len(means) > 1 else []
+    parts += [(row_variance, n_rows - 1)] if row_variance else []
     mean, variance = float(means.mean()), sum(part for part, _ in parts)
     if not variance:
         return mean, mean, mean

@@ -19,11 +19,12 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 import agents
 from acqenv import Predictor, Task
-from acqenv.checks import listing, suggest
+from acqenv.checks import check_choice, listing, suggest
 from agents.registry import AGENTS, make_settings, why_not
 from benchmarks.runner.identity import digest
 from generative.training import check_device, isolated
 
+_TRAIN_ARGUMENTS = ("reward", "missing", "allow_stop", "predictor", "generator", "device")
 _SB3_DEFAULTS = {"total_timesteps": 400_000, "n_envs": 16, "policy": "MlpPolicy", "env": {}}
 
 
@@ -47,7 +48,12 @@ class Entrant:
                     f"{agent!r} is neither one of the agents {listing(AGENTS, 30)} nor module:name."
                     f"{suggest(agent, AGENTS)}"
                 )
-            return cls(label, agent, dataclasses.asdict(make_settings(AGENTS[agent].settings_class, given)))
+            changes = dict(given) if isinstance(given, Mapping) else given
+            arguments = dict(changes.pop("train", {})) if isinstance(changes, dict) else {}
+            for name in arguments:
+                check_choice(f"An argument under {label}'s 'train'", name, _TRAIN_ARGUMENTS)
+            own = dataclasses.asdict(make_settings(AGENTS[agent].settings_class, changes))
+            return cls(label, agent, {**own, "train": arguments} if arguments else own)
         recipe = _import(agent) if isinstance(agent, str) else agent
         if _is_sb3(recipe):
             return cls(label, recipe, {**_SB3_DEFAULTS, **given})
@@ -69,10 +75,12 @@ class Entrant:
             return why_not(self.recipe, task)
         return None
 
-    def train(self, task: Task, shared: Predictor, seed: int, rules: dict[str, Any]) -> agents.Acquirer:
+    def train(self, task: Task, shared: Predictor | None, seed: int, rules: dict[str, Any]) -> agents.Acquirer:
         """Train under `rules`, which are `budget` and `cost_weight`. A bare policy gets the shared predictor."""
         if isinstance(self.recipe, str):
-            return agents.train(task, self.recipe, seed=seed, settings=self.settings, progress=False, **rules)
+            settings = dict(self.settings)
+            arguments = {**settings.pop("train", {}), **rules}
+            return agents.train(task, self.recipe, seed=seed, settings=settings, progress=False, **arguments)
         with isolated(seed, check_device("cpu")):
             random.seed(seed)
             np.random.seed(seed)  # noqa: NPY002 (the user's agent may draw from it)
@@ -87,7 +95,7 @@ class Entrant:
             return policy
         return agents.Acquirer.from_policy(task, policy, shared, **rules)
 
-    def _train_sb3(self, task: Task, shared: Predictor, seed: int, rules: dict[str, Any]) -> BaseAlgorithm:
+    def _train_sb3(self, task: Task, shared: Predictor | None, seed: int, rules: dict[str, Any]) -> BaseAlgorithm:
         options = dict(self.settings)
         steps, n_envs, policy, own = (options.pop(name) for name in _SB3_DEFAULTS)
         illegal = "random" if issubclass(self.recipe, OffPolicyAlgorithm) else "stop"

@@ -1,49 +1,36 @@
-"""One run of a benchmark: all that a worker needs, and what it sends back."""
+"""One run of a benchmark: an agent is trained on a task, and scored on its test rows."""
 
 from __future__ import annotations
 
 import hashlib
-import json
-import threading
 import time
-import traceback
-import warnings
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import version
-from platform import python_version
-from typing import Any, NamedTuple
+from typing import Any
 
 import cloudpickle
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import acqenv
 from acqenv import Predictor, Task
-from acqenv.evaluation import play, summarise, terminal_returns
+from acqenv.evaluation import Played, play, summarise, terminal_returns
+from acqenv.models.memo import reusing_models
 from acqenv.prices import Budget
 from acqenv.step import answer
+from agents import Acquirer
 from benchmarks.runner.entrants import Entrant
-from benchmarks.runner.identity import plain, users_modules
+from benchmarks.runner.identity import users_modules
+from benchmarks.runner.work import OK, Result, as_json, key_of
 
-OK, FAILED, NOT_APPLICABLE = "ok", "failed", "not applicable"
-_VERSIONED = ("torch", "stable-baselines3", "gymnasium", "numpy", "scikit-learn")
-# Seeds and CPU time belong to a process, so a worker with several threads takes its runs in turn.
-_ONE_AT_A_TIME = threading.Lock()
-
-
-class Result(NamedTuple):
-    """A run's row of the table, and its outcome on each test row."""
-
-    key: str
-    record: dict[str, Any]
-    arrays: dict[str, np.ndarray]
+#: Gives further columns of a run's row, from the trained model, the task and the test episodes.
+Probe = Callable[[Acquirer, Task, Played], dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """Train one agent on one task, and score it on the test rows."""
+    """One row of the results."""
 
     label: str
     task: Task
@@ -51,24 +38,22 @@ class Job:
     seed: int
     budget: Budget
     cost_weight: float | None  # None is the task's default
+    trained_for: Budget = None  # a range of budgets, if one training serves several jobs
+    probe: Probe | None = None
+    shares: bool = True  # whether the task's default predictor scores the purchases too
 
     @cached_property
     def key(self) -> str:
-        """A hash of all that decides the result, which names the run's file."""
-        parts = [self.record(OK), self.task.fingerprint, self.task.schema.fingerprint, self.entrant.identity]
-        return hashlib.sha256(_as_json([*parts, acqenv.__version__]).encode()).hexdigest()[:24]
-
-    @property
-    def title(self) -> str:
-        """The run in a few words."""
-        return f"{self.entrant.label} on {self.label}, {self.trade}, seed {self.seed}"
+        """A hash of all that decides the result. Computed numbers are rounded, so that it holds on other processors."""
+        task, record = self.task, self.record(OK)
+        record["cost_weight"] = f"{record['cost_weight']:.6g}"
+        terms = [task.tests, [f"{number:.6g}" for number in (task.target.span, *(task.target.weights or ()))]]
+        return key_of(record, task.fingerprint, terms, self.entrant.identity, self.probe)
 
     @property
     def trade(self) -> str:
         """The budget or cost weight in words. Runs that agree on it and on the task are compared."""
-        if self.budget is not None:
-            return "budget " + ":".join(f"{end:.12g}" for end in np.ravel(self.budget))
-        return "default cost weight" if self.cost_weight is None else f"cost weight {self.cost_weight:.12g}"
+        return _in_words(self.budget, self.cost_weight)
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -79,64 +64,93 @@ class Job:
         """The columns that say which run this is, and then `fields`."""
         run = {"task": self.label, "agent": self.entrant.label, "trade": self.trade, **self.rules, "seed": self.seed}
         run["budget"] = None if self.budget is None else float(np.max(self.budget))
+        if self.trained_for is not None:
+            run["trained_for"] = _in_words(self.trained_for, None)
         test_rows = hashlib.sha256(self.task.test.values.tobytes() + self.task.test.targets.tobytes()).hexdigest()[:12]
-        return {**run, "status": status, **fields, "test_rows": test_rows, "settings": _as_json(self.entrant.settings)}
+        return {**run, "status": status, **fields, "test_rows": test_rows, "settings": as_json(self.entrant.settings)}
 
     def unfinished(self, status: str, reason: str) -> Result:
         """The result of a run that gave no scores."""
         return Result(self.key, self.record(status, error=reason), {})
 
-    def pack(self, shared: Predictor) -> bytes:
-        """The job as bytes. The user's own modules travel in them, so a worker need not be able to import those."""
-        registered = cloudpickle.list_registry_pickle_by_value()
-        modules = [module for module in users_modules(self.entrant.recipe) if module.__name__ not in registered]
-        with ExitStack() as stack:
-            for module in modules:
-                cloudpickle.register_pickle_by_value(module)
-                stack.callback(cloudpickle.unregister_pickle_by_value, module)
-            return cloudpickle.dumps((self, shared))
-
-    def run(self, shared: Predictor) -> Result:
-        """Train and score. Only the training counts as ``cpu_seconds``."""
-        task, rules = self.task, self.rules
+    def score(self, model: Acquirer, shared: Predictor | None, cpu_seconds: float) -> Result:
+        """The result of a model whose training took `cpu_seconds`."""
         started = time.process_time()
-        model = self.entrant.train(task, shared, self.seed, rules)
-        trained = time.process_time()
-        played = play(model, task, **rules)
-        seconds = time.process_time() - trained
-        # The shared predictor sees the same purchases, so the difference is that of the predictors alone.
-        state, target, targets = played.result.state, task.target, task.test.targets
-        by_shared = played.result._replace(predictions=answer(shared, target, state))
-        scores = summarise(played)
-        again = summarise(played._replace(result=by_shared))
-        same = ("mean_spent", "mean_features", "illegal_rate", "predictor", "split", "n_rows", "cost_weight")
-        scores |= {f"shared_{name}": value for name, value in again.items() if name not in same}
-        arrays = {"mean_spent": state.spent}
-        for prefix, result in (("", played.result), ("shared_", by_shared)):
-            arrays[f"{prefix}mean_return"] = terminal_returns(result, target, targets, played.cost_weight)
-            if target.n_classes:
-                arrays[f"{prefix}accuracy"] = target.decide(result.predictions) == targets
-            else:
-                arrays[f"{prefix}mae"] = np.abs(target.decode(result.predictions) - target.decode(targets))
-        times = {"cpu_seconds": trained - started, "ms_per_row": 1000 * seconds / len(targets)}
-        versions = {"acqenv": acqenv.__version__, "python": python_version()} | {n: version(n) for n in _VERSIONED}
-        record = self.record(OK, **scores, **times) | {f"{name}_version": value for name, value in versions.items()}
-        return Result(self.key, record, {name: array.astype(np.float32) for name, array in arrays.items()})
+        played = play(model, self.task, **self.rules)
+        times = {"cpu_seconds": cpu_seconds, "ms_per_row": 1000 * (time.process_time() - started) / len(played.targets)}
+        scores, arrays, state = summarise(played), _by_row(played), played.result.state
+        scores |= {f"{name}_se": float(rows.std() / np.sqrt(max(len(rows) - 1, 1))) for name, rows in arrays.items()}
+        if shared is not None:  # it sees the same purchases, so the difference is that of the predictors alone
+            again = played._replace(result=played.result._replace(predictions=answer(shared, self.task.target, state)))
+            same = ("mean_spent", "mean_features", "illegal_rate", "predictor", "split", "n_rows", "cost_weight")
+            scores |= {f"shared_{name}": value for name, value in summarise(again).items() if name not in same}
+            arrays |= {f"shared_{name}": rows for name, rows in _by_row(again).items()}
+        if self.probe is not None:
+            scores |= self.probe(model, self.task, played)
+        arrays = {name: rows.astype(np.float32) for name, rows in {"mean_spent": state.spent, **arrays}.items()}
+        return Result(self.key, self.record(OK, **scores, **times), arrays)
 
 
-def execute(key: str, packed: bytes) -> Result | tuple[str, str]:
-    """What a worker calls: the result, or the key and the traceback of a run that failed."""
-    with _ONE_AT_A_TIME, threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        try:
-            job, shared = cloudpickle.loads(packed)
-            result = job.run(shared)
-        except (Exception, SystemExit):
-            return key, traceback.format_exc()
-    result.record["warnings"] = " ".join(dict.fromkeys(str(warning.message) for warning in caught))
-    return result
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The jobs that one training serves, as a piece of work. They differ at most in their budget."""
+
+    jobs: tuple[Job, ...]
+    shared: Predictor | None
+
+    @property
+    def title(self) -> str:
+        """The training in a few words."""
+        job = self.jobs[0]
+        trade = _in_words(job.trained_for or job.budget, job.cost_weight)
+        return f"{job.entrant.label} on {job.label}, {trade}, seed {job.seed}"
+
+    def pack(self) -> bytes:
+        """Itself as bytes. The user's own modules travel in them, so a worker need not be able to import those."""
+        registered = cloudpickle.list_registry_pickle_by_value()
+        with ExitStack() as stack:
+            for module in users_modules(self.jobs[0].entrant.recipe):
+                if module.__name__ not in registered:
+                    cloudpickle.register_pickle_by_value(module)
+                    stack.callback(cloudpickle.unregister_pickle_by_value, module)
+            return cloudpickle.dumps(self)
+
+    def run(self) -> list[Result]:
+        """Train, and score each job. The time of training includes that of any model reused from an earlier run."""
+        job, started = self.jobs[0], time.process_time()
+        with reusing_models() as spared:
+            rules = {**job.rules, "budget": job.trained_for or job.budget}
+            model = job.entrant.train(job.task, self.shared, job.seed, rules)
+        seconds = time.process_time() - started + sum(spared)
+        return [job.score(model, self.shared, seconds) for job in self.jobs]
+
+    def unfinished(self, status: str, reason: str) -> list[Result]:
+        """The results if it gave no scores."""
+        return [job.unfinished(status, reason) for job in self.jobs]
 
 
-def _as_json(data: Any) -> str:
-    """JSON that is the same in every process, also for objects that have no JSON form."""
-    return json.dumps(data, sort_keys=True, default=plain)
+def trainings(jobs: Iterable[Job]) -> list[Training]:
+    """Group jobs, and obtain the shared predictors. Trainings that can reuse each other's models come together."""
+    groups: dict[tuple[str, int], dict[Any, list[Job]]] = {}
+    shared: dict[Task, Predictor] = {}
+    for job in jobs:
+        which = (job.entrant.label, job.trained_for or job.trade)
+        groups.setdefault((job.label, job.seed), {}).setdefault(which, []).append(job)
+        if job.shares and job.task not in shared:
+            shared[job.task] = acqenv.default_predictor(job.task)
+    return [Training(tuple(own), shared.get(own[0].task)) for group in groups.values() for own in group.values()]
+
+
+def _in_words(budget: Budget, cost_weight: float | None) -> str:
+    if budget is not None:
+        return "budget " + ":".join(f"{end:.12g}" for end in np.ravel(budget))
+    return "default cost weight" if cost_weight is None else f"cost weight {cost_weight:.12g}"
+
+
+def _by_row(played: Played) -> dict[str, np.ndarray]:
+    """Each test row's outcome, under the name of its mean."""
+    target, result, targets = played.rules.schema.target, played.result, played.targets
+    returns = {"mean_return": terminal_returns(result, target, targets, played.cost_weight)}
+    if target.n_classes:
+        return returns | {"accuracy": target.decide(result.predictions) == targets}
+    return returns | {"mae": np.abs(target.decode(result.predictions) - target.decode(targets))}

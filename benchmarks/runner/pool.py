@@ -1,15 +1,15 @@
-"""Hand jobs to joblib: in this process, in local processes, or on a Dask cluster."""
+"""Hand work to joblib: in this process, in local processes, or on a Dask cluster."""
 
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 
 import joblib
 
-from benchmarks.runner.jobs import FAILED, Job, Result, execute
+from benchmarks.runner.work import FAILED, Result, Work, execute
 
 _CONNECT_SECONDS = 10
 
@@ -33,44 +33,37 @@ def workers(n_jobs: int, scheduler: str | None) -> Iterator[tuple[type[Exception
         yield (distributed.KilledWorker,)
 
 
-def run_all(
-    jobs: list[Job], pack: Callable[[Job], bytes], crashes: tuple[type[Exception], ...]
-) -> Iterator[tuple[Job, Result]]:
-    """Each job with its result, as they finish. Call it inside :func:`workers`.
+def run_all(pieces: Sequence[Work], crashes: tuple[type[Exception], ...]) -> Iterator[tuple[Work, list[Result]]]:
+    """Each piece of work with its results, as they finish. Call it inside :func:`workers`.
 
     A run that kills its process takes those beside it along, and nothing says which it was. So the runs that were
     under way are repeated one at a time.
     """
-    waiting = {job.key: job for job in jobs}
+    waiting = dict(enumerate(pieces))
     while waiting:
-        sent: list[Job] = []
+        sent: list[int] = []
         try:
-            yield from _run(list(waiting.values()), pack, waiting, sent)
+            yield from _run(list(waiting), waiting, sent)
         except crashes:
-            for job in [job for job in sent if job.key in waiting]:
+            for number in [number for number in sent if number in waiting]:
                 try:
-                    yield from _run([job], pack, waiting, [])
+                    yield from _run([number], waiting, [])
                 except crashes:
-                    yield (
-                        waiting.pop(job.key),
-                        job.unfinished(FAILED, "The run killed its worker, or ran out of memory."),
-                    )
+                    work = waiting.pop(number)
+                    yield work, work.unfinished(FAILED, "The run killed its worker, or ran out of memory.")
 
 
-def _run(
-    jobs: list[Job], pack: Callable[[Job], bytes], waiting: dict[str, Job], sent: list[Job]
-) -> Iterator[tuple[Job, Result]]:
+def _run(numbers: list[int], waiting: dict[int, Work], sent: list[int]) -> Iterator[tuple[Work, list[Result]]]:
     def calls() -> Iterator[tuple]:
-        for job in jobs:
-            sent.append(job)
+        for number in numbers:
+            sent.append(number)
             try:
-                call = joblib.delayed(execute)(job.key, pack(job))
+                call = joblib.delayed(execute)(number, waiting[number].pack())
             except Exception:
-                call = joblib.delayed(tuple)(
-                    [job.key, f"The run could not be sent to a worker.\n{traceback.format_exc()}"]
-                )
+                problem = f"The run could not be sent to a worker.\n{traceback.format_exc()}"
+                call = joblib.delayed(tuple)([number, problem])
             yield call
 
-    for outcome in joblib.Parallel(return_as="generator_unordered", batch_size=1)(calls()):
-        job = waiting.pop(outcome[0])
-        yield job, outcome if isinstance(outcome, Result) else job.unfinished(FAILED, outcome[1])
+    for number, outcome in joblib.Parallel(return_as="generator_unordered", batch_size=1)(calls()):
+        work = waiting.pop(number)
+        yield work, work.unfinished(FAILED, outcome) if isinstance(outcome, str) else outcome

@@ -13,17 +13,23 @@ import numpy as np
 import pandas as pd
 
 from agents.storage import write_whole
-from benchmarks.runner.jobs import Result
+from benchmarks.runner.work import Result
 
 RUNS, RESULTS, SUMMARY = "runs", "results.csv", "summary.csv"
 _MARK, _FORMAT = "benchmark.json", "acqenv-benchmark"
+
+
+def as_table(results: list[Result]) -> pd.DataFrame:
+    """One row per result, with the scores first and the long texts last."""
+    table = pd.DataFrame([result.record for result in results])
+    return table[sorted(table.columns, key=lambda name: name in ("error", "warnings", "settings"))]
 
 
 class Store:
     """Keeps results in `folder`, which must be new, empty or a benchmark's."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.table = folder, folder / RESULTS
         self._mark: dict[str, Any] = {"format": _FORMAT, "format_version": 1, "pictures": []}
         with suppress(OSError, ValueError, KeyError, TypeError):
             if (mark := json.loads((folder / _MARK).read_bytes()))["format"] == _FORMAT:
@@ -61,11 +67,14 @@ class Store:
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             return None
 
-    def write(self, result: Result) -> None:
-        """Save a run's result in one step."""
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, record=json.dumps(result.record), **result.arrays)  # type: ignore[arg-type]
-        write_whole(self._path(result.key), buffer.getvalue())
+    def write(self, new: list[Result], everything: list[Result]) -> None:
+        """Save each new result in one step, and the table of all so far."""
+        self.create()
+        for result in new:
+            buffer = io.BytesIO()
+            np.savez_compressed(buffer, record=json.dumps(result.record), **result.arrays)  # type: ignore[arg-type]
+            write_whole(self._path(result.key), buffer.getvalue())
+        self.write_table(RESULTS, as_table(everything))
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         """Save a table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""

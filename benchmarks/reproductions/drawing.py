@@ -1,0 +1,89 @@
+"""Means with intervals from result rows, as table cells and as lines."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from benchmarks.runner.comparison import interval_of_means
+
+LABELS = {
+    "accuracy": "accuracy",
+    "mae": "MAE (lower is better)",
+    "mean_return": "return",
+    "mean_features": "features bought",
+}
+COLOURS = ("#2b6cb0", "#dd6b20", "#2f855a", "#805ad5", "#c53030", "#718096")
+
+
+def estimate(rows: pd.DataFrame, measure: str) -> tuple[float, float]:
+    """The mean over one row per seed, and half its 95% interval. Test rows that all seeds share add their error."""
+    shared = f"{measure}_se" in rows and rows["test_rows"].nunique() == 1
+    of_rows = ((rows[f"{measure}_se"] ** 2).mean(), int(rows["n_rows"].iloc[0])) if shared else ()
+    mean, _, high = interval_of_means(rows[measure].to_numpy(float), *of_rows)
+    return mean, high - mean
+
+
+def difference(rows: pd.DataFrame, agent: str, other: str, measure: str) -> pd.DataFrame:
+    """One agent's `measure` minus another's, by seed. Each seed must have test rows of its own."""
+    by_seed = rows.pivot(index="seed", columns="agent", values=measure).reindex(columns=[agent, other]).dropna()
+    return (by_seed[agent] - by_seed[other]).to_frame(measure)
+
+
+def cell(rows: pd.DataFrame, measure: str, form: str = ".3f") -> str:
+    """:func:`estimate` as text."""
+    if rows.empty:
+        return ""
+    mean, half = estimate(rows, measure)
+    return f"{mean:{form}} ± {half:{form.lstrip('+')}}"
+
+
+def with_option(rows: pd.DataFrame) -> pd.DataFrame:
+    """Split task labels of the form ``NAME option=value`` into the columns ``name`` and ``x``."""
+    return rows.assign(name=rows["task"].str.split().str[0], x=rows["task"].str.split("=").str[-1].astype(float))
+
+
+def by_step(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Unfold a column of JSON lists, which begin at step 0, into one row for each step ``x`` that has a value."""
+    unfolded = rows.assign(**{column: rows[column].map(json.loads)}).explode(column)
+    return unfolded.assign(x=unfolded.groupby(level=0).cumcount()).dropna(subset=column)
+
+
+def panels(n_columns: int, n_rows: int = 1) -> tuple[Figure, np.ndarray]:
+    """A figure and its axes, row by row."""
+    figure = Figure(figsize=(max(6.5, 4.0 * n_columns), 0.8 + 2.9 * n_rows), dpi=100, layout="constrained")
+    grid = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
+    for axes in grid:
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, grid
+
+
+def draw_lines(axes: Axes, rows: pd.DataFrame, measure: str, xlabel: str, ylabel: str | None = None) -> None:
+    """One line per agent over the column ``x``, in a band of its 95% interval."""
+    for colour, (agent, own) in zip(COLOURS, rows.groupby("agent", sort=False), strict=False):
+        x, mean, half = np.array([(x, *estimate(at, measure)) for x, at in own.groupby("x")]).T
+        axes.plot(x, mean, "o-", color=colour, markersize=3.5, linewidth=1.3, label=agent)
+        axes.fill_between(x, mean - half, mean + half, color=colour, alpha=0.13, linewidth=0)
+    axes.set(xlabel=xlabel, ylabel=ylabel or LABELS[measure])
+
+
+def log_ticks(axes: Axes, ticks: Sequence[float]) -> None:
+    """Make the horizontal axis logarithmic, with exactly these ticks."""
+    axes.set_xscale("log")
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.minorticks_off()
+
+
+def finish(figure: Figure, title: str, *, legend: bool = True) -> Figure:
+    """Add the title, and below the panels a legend of the first one's lines."""
+    figure.suptitle(title)
+    if legend:
+        handles, labels = figure.axes[0].get_legend_handles_labels()
+        figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 4), frameon=False)
+    return figure

@@ -1,0 +1,104 @@
+"""Every agent on eight tasks, at three budgets each."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+import acqenv
+from agents import agent_names
+from benchmarks.reproductions import drawing
+from benchmarks.reproductions.protocol import plan
+from benchmarks.runner.jobs import Job
+from benchmarks.runner.work import OK
+
+BUDGETS = {
+    "Cube": (3, 5, 8),
+    "CubeContext": (4, 6, 8),
+    "Heart": (10, 110, 220),
+    "Thyroid": (15, 25, 40),
+    "Spambase": (3, 5, 8),
+    "Actg175": (2, 4, 8),
+    "Boston": (2, 4, 8),
+    "Energy": (1, 2, 4),
+}
+# Fewer than the tasks' own 10,000, since eddi takes up to a tenth of a second for a row.
+_TEST_ROWS = {"Cube": {"n_test": 2000}, "CubeContext": {"n_test": 1000}}
+_SEEDS = 3
+_PRICED = ("Heart", "Thyroid")
+_STYLES: dict[str, dict[str, Any]] = {
+    "lookahead": {"color": "#2b6cb0", "marker": "o", "linewidth": 2.2, "zorder": 3},
+    "auto": {"color": "#63b3ed", "marker": "o"},
+    "odin": {"color": "#dd6b20", "marker": "s"},
+    "odin-model-free": {"color": "#f6ad55", "marker": "s"},
+    "dqn": {"color": "#c53030", "marker": "^"},
+    "aaco": {"color": "#805ad5", "marker": "v"},
+    "dime": {"color": "#2f855a", "marker": "D"},
+    "eddi": {"color": "#68d391", "marker": "D"},
+    "static": {"color": "#4a5568", "marker": "P"},
+    "composite": {"color": "#975a16", "marker": "X"},
+    "random": {"color": "#a0aec0", "marker": "."},
+    "bayes": {"color": "black", "linestyle": "--", "zorder": 4},
+}
+
+
+def runs(quick: bool) -> list[Job]:
+    """Default settings on each task's default split. One training serves an agent's three budgets."""
+    agents: dict[str, Any] = {name: (name, {}) for name in agent_names()}
+    if quick:
+        task = acqenv.load_task("Cube", n_test=50)
+        return plan({"Cube": task}, agents, quick, seeds=1, budgets=(2, 3), train_once=True, shares=True)
+    jobs = []
+    for name, budgets in BUDGETS.items():
+        task = acqenv.load_task(name, **_TEST_ROWS.get(name, {}))
+        jobs += plan({name: task}, agents, quick, seeds=_SEEDS, budgets=budgets, train_once=True, shares=True)
+    return jobs
+
+
+def figure(rows: pd.DataFrame) -> Figure:
+    """Quality by budget, one panel per task. ``random`` may lie outside one, so that the others stand apart."""
+    rows = rows[rows["status"] == OK]
+    n_tasks = rows["task"].nunique()
+    drawn, grid = drawing.panels(min(n_tasks, 4), -(-n_tasks // 4))
+    for axes, (name, own) in zip(grid, rows.groupby("task", sort=False), strict=False):
+        measure = _measure(own)
+        means = own.pivot_table(measure, "budget", "agent")
+        for agent in sorted(means, key=lambda agent: [*_STYLES, agent].index(agent)):
+            axes.plot(means[agent], **{"linewidth": 1.1, "markersize": 4, **_STYLES.get(agent, {})}, label=agent)
+        if (others := means.drop(columns="random", errors="ignore").stack()).nunique() > 1:
+            margin = 0.08 * (others.max() - others.min())
+            axes.set_ylim(others.min() - margin, others.max() + margin)
+        unit = "dollars" if name in _PRICED else "tests"
+        axes.set(title=name, xlabel=f"budget, in {unit}", ylabel=drawing.LABELS[measure], xticks=means.index)
+    for axes in grid[n_tasks:]:
+        axes.remove()
+    return drawing.finish(drawn, "Every agent by budget: means of the seeds, on test rows")
+
+
+def table(rows: pd.DataFrame) -> list[dict[str, str]]:
+    """Each task's agents, best first by their mean over the budgets."""
+    lines = []
+    for name, own in rows.groupby("task", sort=False):
+        measure = _measure(own)
+        form, title = (".3f", "accuracy") if measure == "accuracy" else (".2f", "MAE")
+        for agent in own.groupby("agent")[measure].mean().sort_values(ascending=measure == "mae").index:
+            mine = own[own["agent"] == agent]
+            done = mine[mine["status"] == OK]
+            line = {"task": name, "agent": agent}
+            for budget in own["budget"].unique():
+                line[f"{title} at {budget:g}"] = drawing.cell(done[done["budget"] == budget], measure, form)
+            if done.empty:
+                line[f"{title} at {own['budget'].min():g}"] = mine["status"].iloc[0]
+            else:
+                line["mean"] = f"{done[measure].mean():{form}}"
+                line["mean, shared predictor"] = f"{done[f'shared_{measure}'].mean():{form}}"
+                line["CPU s"] = f"{done['cpu_seconds'].mean():.0f}"
+                line["ms per row"] = f"{done['ms_per_row'].mean():.2f}"
+            lines.append(line)
+    return lines
+
+
+def _measure(rows: pd.DataFrame) -> str:
+    return "accuracy" if "accuracy" in rows and rows["accuracy"].notna().any() else "mae"

@@ -1,0 +1,76 @@
+"""What the experiments with agents have in common."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import acqenv
+from acqenv import Task
+from acqenv.rules import State
+from agents.registry import AGENTS
+from benchmarks.runner.jobs import Job
+from benchmarks.runner.planning import lay_out
+
+N_SEEDS = 5
+#: PPO's steps on Boston and Energy, whose few tests need fewer than the default.
+UCI_STEPS = 300_000
+
+_QUICK_MODEL = {"max_steps": 30}
+_QUICK: dict[str, Any] = {
+    **dict.fromkeys(("predictor", "vae"), _QUICK_MODEL),
+    **{"total_timesteps": 1024, "n_envs": 32, "n_checks": 1, "n_rounds": 6, "tuning_steps": 0},
+    **{"n_rows": 100, "n_val_rows": 20, "max_rows": 100, "n_sets": 5, "n_samples": 3, "n_neighbours": [15]},
+}
+
+
+def tasks_by(name: str, option: str, values: Iterable[float], **fixed: Any) -> dict[str, Callable[[int], Task]]:
+    """A built-in task at each value of one option, labelled ``NAME option=value``. Each seed draws its own rows."""
+    return {f"{name} {option}={value:g}": seeded(name, **{option: value}, **fixed) for value in values}
+
+
+def seeded(name: str, **options: Any) -> Callable[[int], Task]:
+    """A built-in task whose rows, or whose split, each seed draws anew."""
+    return partial(_load, name, options)
+
+
+def plan(
+    tasks: Mapping[str, Any], agents: Mapping[str, tuple[str, dict[str, Any]]], quick: bool, **options: Any
+) -> list[Job]:
+    """The jobs of `agents`, each a name and settings under a label. If `quick`, they learn next to nothing."""
+    names = {label: name for label, (name, _) in agents.items()}
+    settings = {
+        label: {**own, **_shrunk(AGENTS[name].settings_class())} if quick else own
+        for label, (name, own) in agents.items()
+    }
+    options = {"seeds": 2 if quick else N_SEEDS, "shares": False, **options}
+    return lay_out(tasks, names, settings=settings, **options)
+
+
+def seen_by_step(task: Task, state: State) -> Iterator[np.ndarray]:
+    """Which features finished episodes had seen after no test, after one, and so on up to all."""
+    step_seen = np.where(task.prices.known, 0, state.position[:, task.prices.test_of_feature])
+    return (state.observed & (step_seen <= step) for step in range(len(task.tests) + 1))
+
+
+def as_column(values: Iterable[float | None]) -> str:
+    """A curve as one cell of a result row."""
+    return json.dumps([None if value is None else round(float(value), 4) for value in values])
+
+
+def _load(name: str, options: dict[str, Any], seed: int) -> Task:
+    return acqenv.load_task(name, seed=seed, **options)
+
+
+def _shrunk(settings: Any) -> dict[str, Any]:
+    values = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}
+    return {
+        name: _QUICK[name] if name in _QUICK else _shrunk(value)
+        for name, value in values.items()
+        if name in _QUICK or dataclasses.is_dataclass(value)
+    }

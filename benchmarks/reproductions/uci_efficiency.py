@@ -1,0 +1,48 @@
+"""Model-based against model-free on Boston and Energy, by training size (ODIN's Figs. 6 and 7)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from benchmarks.reproductions import drawing
+from benchmarks.reproductions.protocol import UCI_STEPS, plan, tasks_by
+from benchmarks.runner.jobs import Job
+
+SIZES = (64, 160, 400)
+AGENTS = {name: (name, {"total_timesteps": UCI_STEPS}) for name in ("odin", "odin-model-free")}
+
+
+def runs(quick: bool) -> list[Job]:
+    """Validation rows are an eighth of the training rows, as in a split of 80, 10 and 10."""
+    tasks: dict[str, Any] = {}
+    for name in ("Boston", "Energy"):
+        for size in SIZES[:1] if quick else SIZES:
+            tasks |= tasks_by(name, "n_train", [size], n_val=size // 8)
+    return plan(tasks, AGENTS, quick)
+
+
+def figure(rows: pd.DataFrame) -> Figure:
+    """Error, features bought and return by the number of training rows."""
+    drawn, grid = drawing.panels(3, 2)
+    for line, (name, own) in zip(grid.reshape(2, 3), drawing.with_option(rows).groupby("name"), strict=False):
+        for axes, measure in zip(line, ("mae", "mean_features", "mean_return"), strict=True):
+            drawing.draw_lines(axes, own, measure, f"training rows of {name}")
+            drawing.log_ticks(axes, SIZES)
+    return drawing.finish(drawn, "Regression at a cost of 0.005: means of the seeds, with 95% intervals")
+
+
+def table(rows: pd.DataFrame) -> list[dict[str, str]]:
+    """Each agent's error and features, and the paired differences."""
+    lines = []
+    for (name, size), own in drawing.with_option(rows).groupby(["name", "x"]):
+        line = {"task": name, "training rows": f"{size:g}"}
+        for agent, mine in own.groupby("agent", sort=False):
+            line[f"{agent}: MAE, features"] = f"{mine['mae'].mean():.2f}, {mine['mean_features'].mean():.1f}"
+        for measure, title, form in (("mae", "MAE", "+.2f"), ("mean_return", "return", "+.4f")):
+            ahead = drawing.difference(own, "odin", "odin-model-free", measure)
+            line[f"difference in {title}"] = drawing.cell(ahead, measure, form)
+        lines.append(line)
+    return lines

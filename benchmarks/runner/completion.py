@@ -1,0 +1,81 @@
+"""Do the runs that a store lacks, and save each as it ends."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from acqenv.checks import check_count, printable
+from benchmarks.runner import pool
+from benchmarks.runner.jobs import Job, trainings
+from benchmarks.runner.simulation import Simulation
+from benchmarks.runner.work import FAILED, NOT_APPLICABLE, OK, Result, Work
+
+
+class Keeper(Protocol):
+    """Where results are kept between calls."""
+
+    table: Path
+
+    def read(self, key: str) -> Result | None:
+        """A run's result, if it is there."""
+
+    def write(self, new: list[Result], everything: list[Result]) -> None:
+        """Save the results that have just come in, given all that there are."""
+
+
+def complete(
+    runs: Sequence[Job | Simulation], store: Keeper, *, n_jobs: int, scheduler: str | None, progress: bool
+) -> list[Result]:
+    """The result of each run, in their order. Those that had failed are tried again."""
+    if n_jobs != -1:
+        check_count("n_jobs", n_jobs)
+    stored = (store.read(run.key) for run in runs)
+    results = {result.key: result for result in stored if result is not None and result.record["status"] == OK}
+    for run in runs:
+        if isinstance(run, Job) and (reason := run.entrant.why_not(run.task)) is not None:
+            results[run.key] = run.unfinished(NOT_APPLICABLE, reason)
+    waiting, failures = [run for run in runs if run.key not in results], []
+    report = tell if progress else (lambda text: None)
+    report(f"{len(runs)} runs, of which {len(waiting)} are still to do.")
+
+    def ordered() -> list[Result]:
+        return [results[run.key] for run in runs if run.key in results]
+
+    if waiting:
+        with pool.workers(n_jobs, scheduler) as crashes:
+            store.write([], ordered())  # a folder that cannot be written should not cost a run first
+            pieces: list[Work] = [*trainings(run for run in waiting if isinstance(run, Job))]
+            pieces += [run for run in waiting if isinstance(run, Simulation)]
+            for number, (work, new) in enumerate(pool.run_all(pieces, crashes), 1):
+                results |= {result.key: result for result in new}
+                store.write(new, ordered())
+                line = f"{work.title}: {_outcome(new[-1])}"
+                failures += [line for result in new if result.record["status"] == FAILED]
+                report(f"[{number}/{len(pieces)}] {line}")
+    else:
+        store.write([], ordered())
+    if failures:
+        warnings.warn(
+            f"{len(failures)} of {len(runs)} runs failed, and {store.table} has their errors. "
+            f"The first is {failures[0]}",
+            stacklevel=3,
+        )
+    return ordered()
+
+
+def tell(text: str) -> None:
+    """Print a line of progress on stderr."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _outcome(result: Result) -> str:
+    record = result.record
+    if record["status"] != OK:
+        return f"{record['status']}: {record['error'].strip().splitlines()[-1]}"
+    scores = [f"{name} {record[name]:.3f}" for name in ("accuracy", "mae") if name in record]
+    scores += [f"spent {record['mean_spent']:.2f}"] if "mean_spent" in record else []
+    return ", ".join([*scores, f"{record['cpu_seconds']:.0f} CPU s"])

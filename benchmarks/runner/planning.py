@@ -1,0 +1,86 @@
+"""Turn a benchmark's arguments into its jobs, and find every mistake before anything is trained."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+import acqenv
+from acqenv import Task
+from acqenv.checks import check_count, check_number, listing, suggest
+from acqenv.prices import Budget
+from benchmarks.runner.entrants import Entrant
+from benchmarks.runner.jobs import Job
+
+
+def lay_out(
+    tasks: Any,
+    agents: Any,
+    seeds: Any,
+    *,
+    budgets: Any = (),
+    cost_weights: Any = (),
+    settings: Mapping[str, Any] | None = None,
+    train_once: bool = False,
+    **details: Any,
+) -> list[Job]:
+    """One job per task, budget or cost weight, agent and seed. `details` are further fields of each :class:`Job`."""
+    settings = settings or {}
+    seeds = range(check_count("seeds", seeds)) if not isinstance(seeds, Iterable) else seeds
+    seeds = list(dict.fromkeys(check_count("Each seed", seed, low=0) for seed in seeds))
+    entrants = [Entrant.of(label, agent, settings) for label, agent in _labelled("agents", agents)]
+    labels = [entrant.label for entrant in entrants]
+    if unknown := [label for label in settings if label not in labels]:
+        raise ValueError(f"settings names {unknown[0]!r}, which is not among the agents.{suggest(unknown[0], labels)}")
+    given = [(label, _maker(task)) for label, task in _labelled("tasks", tasks)]
+    if not seeds:
+        raise ValueError("seeds must hold at least one seed.")
+    makers = [(label or make(seeds[0]).name, make) for label, make in given]
+    for what, names in (("agents", labels), ("tasks", [label for label, _ in makers])):
+        if twice := {name for name in names if names.count(name) > 1}:
+            raise ValueError(f"Two {what} are called {listing(twice)}. Pass a mapping that gives each its own label.")
+    trades: list[tuple[Budget, float | None]] = [(_budget(budget), None) for budget in _several(budgets)]
+    caps = [end for budget, _ in trades if budget is not None for end in np.ravel(budget).tolist()]
+    if train_once and not caps:
+        raise ValueError("Training once for all budgets needs at least one budget.")
+    trades += [(None, check_number("Each cost weight", weight)) for weight in _several(cost_weights)]
+    jobs = []
+    for (label, make), (budget, weight), entrant, seed in product(
+        makers, dict.fromkeys(trades or [(None, None)]), entrants, seeds
+    ):
+        make(seed).prices.budget_range(budget)
+        trained_for = (min(caps), max(caps)) if train_once and budget is not None else None
+        jobs.append(Job(label, make(seed), entrant, seed, budget, weight, trained_for, **details))
+    return jobs
+
+
+def _several(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def _budget(budget: Any) -> Budget:
+    if isinstance(budget, tuple | list):
+        return tuple(check_number("Each end of a budget", end) for end in budget)  # type: ignore[return-value]
+    return None if budget in (None, float("inf")) else check_number("Each budget", budget)
+
+
+def _labelled(argument: str, items: Any) -> list[tuple[str | None, Any]]:
+    pairs: list[Any] = list(items.items()) if isinstance(items, Mapping) else [(None, item) for item in _several(items)]
+    if not pairs:
+        raise ValueError(f"{argument} must hold at least one entry.")
+    return pairs
+
+
+def _maker(task: Any) -> Callable[[int], Task]:
+    if callable(task):
+        return cache(lambda seed: _maker(task(seed))(seed))
+    task = acqenv.load_task(task) if isinstance(task, str) else task
+    if not isinstance(task, Task):
+        raise ValueError(
+            f"A task must be an acqenv.Task or a built-in name; got {task!r}. For a file, use Task.from_file."
+        )
+    return lambda seed: task
