@@ -119,7 +119,7 @@ class Odin:
         )
         reward = run.reward or (_guided if settings.shaping else "terminal")
         with isolated(run.policy_seed, check_device(run.device)):
-            ppo = self._ppo(self._wrap(acqenv.RewardWrapper(env, reward), run), run.policy_seed, run)
+            ppo = self._ppo(self._wrap(acqenv.RewardWrapper(env, reward), run), run)
             policy = NetworkPolicy(ppo.policy, task.schema, predictor if settings.reads_belief else None)
             with run.monitor.stage("policy", settings.total_timesteps) as log:
                 keep_best = KeepBest(policy, predictor, run, settings.total_timesteps / settings.n_checks, log)
@@ -145,8 +145,9 @@ class Odin:
         # Rewards differ a hundredfold between tasks; scaled, one set of settings serves them all.
         return VecNormalize(venv, norm_obs=False, gamma=1.0, clip_reward=np.inf)
 
-    def _ppo(self, venv: VecEnv, seed: int, run: Run) -> PPO:
+    def _ppo(self, venv: VecEnv, run: Run) -> PPO:
         settings = self.settings
+        venv.seed(run.policy_seed)  # PPO's own seed= would reseed the caller's GPUs too
         ppo = PPO(
             MaskedPolicy,
             venv,
@@ -164,7 +165,6 @@ class Odin:
                 "net_arch": list(settings.net_arch),
                 "optimizer_kwargs": {"eps": 1e-5, "fused": True},
             },
-            seed=seed,
             device=run.device,
         )
         folder = None if run.monitor.log_dir is None else str(Path(run.monitor.log_dir, "ppo"))

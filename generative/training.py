@@ -65,16 +65,27 @@ def isolated(seed: int, device: torch.device) -> Iterator[None]:
     """
     keep_freed_memory()
     threads, python_state = torch.get_num_threads(), random.getstate()
-    numpy_state = np.random.get_state()  # noqa: NPY002 (Stable-Baselines3 seeds the global generator)
+    numpy_state = np.random.get_state()  # noqa: NPY002 (Stable-Baselines3 draws from the global generator)
     try:
-        with torch.random.fork_rng([device] if device.type == "cuda" else []), threadpool_limits(1):
+        with _seeded_torch(seed, device), threadpool_limits(1):
             torch.set_num_threads(1)
-            torch.manual_seed(seed)
+            random.seed(seed)
+            np.random.seed(seed % 2**32)  # noqa: NPY002
             yield
     finally:
         torch.set_num_threads(threads)
         random.setstate(python_state)
         np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+@contextmanager
+def _seeded_torch(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed the CPU and `device` for a while. ``torch.manual_seed`` would also reseed every GPU, for good."""
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
+            generator.manual_seed(seed)
+        yield
 
 
 def fit_masked(
@@ -150,7 +161,6 @@ def _focused(batch: Batch, sets: np.ndarray) -> Batch:
 @torch.no_grad()
 def _validate(network: MaskedNetwork, rows: Batch, device: torch.device) -> float:
     # The same latent noise at every look, so that only the weights move the loss.
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(0)
+    with _seeded_torch(0, device):
         chunks = zip(*(part.split(512) for part in rows), strict=True)
         return float(np.mean([network.loss(Batch(*chunk)).item() for chunk in chunks]))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import importlib
 import inspect
-import random
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +12,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
@@ -82,8 +80,6 @@ class Entrant:
             arguments = {**settings.pop("train", {}), **rules}
             return agents.train(task, self.recipe, seed=seed, settings=settings, progress=False, **arguments)
         with isolated(seed, check_device("cpu")):
-            random.seed(seed)
-            np.random.seed(seed)  # noqa: NPY002 (the user's agent may draw from it)
             if _is_sb3(self.recipe):
                 policy = self._train_sb3(task, shared, seed, rules)
             elif inspect.isclass(self.recipe):
