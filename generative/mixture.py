@@ -16,6 +16,8 @@ from generative.settings import MixtureSettings
 
 _CHUNK_CELLS = 2**18
 _MOST_CELLS = 400_000  # on a wide table, fewer rows are used
+# A prediction's time grows with components x (rank + 1)², and an agent asks for millions of them.
+_MOST_WORK = 900
 _MOST_CORRELATED = 1000  # with more numeric columns than this, the covariance is diagonal
 
 
@@ -72,10 +74,13 @@ class GaussianMixture(FrozenModel):
         def at(rungs: list[int]) -> tuple[float, Self]:
             return trial(*(ladder[rung] for ladder, rung in zip(ladders, rungs, strict=True)))
 
+        def too_slow(rungs: list[int]) -> bool:
+            return len(labels) * ladders[1][rungs[1]] * (ranks[rungs[0]] + 1) ** 2 > _MOST_WORK
+
         for axis, step in ((0, 1), (1, 1), (2, 1), (2, -1), (0, -1)):
             while 0 <= rungs[axis] + step < len(ladders[axis]):
                 moved = [rung + step * (index == axis) for index, rung in enumerate(rungs)]
-                if at(moved)[0] <= at(rungs)[0] + 0.01:
+                if (axis < 2 and step > 0 and too_slow(moved)) or at(moved)[0] <= at(rungs)[0] + 0.01:
                     break
                 rungs = moved
         return at(rungs)[1]
