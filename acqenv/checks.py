@@ -44,6 +44,11 @@ def check_count(argument: str, value: Any, *, low: int = 1) -> int:
     return int(value)
 
 
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """One value or several, as several."""
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+
 def printable(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))

@@ -9,7 +9,6 @@ import numpy as np
 
 from acqenv.prices import MICRO
 from acqenv.protocols import Predictor
-from acqenv.rules import Rules
 from acqenv.schema import Schema
 
 PolicyState = tuple[dict[str, Any], dict[str, np.ndarray]]
@@ -46,7 +45,7 @@ class ScoringPolicy:
 
     def asking_prices(self, observations: np.ndarray) -> np.ndarray:
         """What each test would cost now, in the user's units. Broadcasts to (B, n_tests)."""
-        return Rules(self.schema).asking_prices(self.schema.layout.split(observations).fees_paid > 0) / MICRO
+        return self.schema.prices.micro_asking(self.schema.layout.split(observations).fees_paid > 0) / MICRO
 
     def per_price(self, gains: np.ndarray, observations: np.ndarray, threshold: float) -> np.ndarray:
         """Scores that rank tests by gain per price, and put STOP at `threshold`.

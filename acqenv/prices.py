@@ -119,6 +119,16 @@ class PriceList:
         """(n_tests, n_features) bool: the features of each test."""
         return self.test_of_feature == np.arange(len(self.tests))[:, None]
 
+    def micro_asking(self, fees_paid: np.ndarray) -> np.ndarray:
+        """What each test would cost now, unpaid fee included. Broadcasts to (B, n_tests)."""
+        if not self.fee_groups:
+            return self.micro_prices[None]
+        return self.micro_prices + (~fees_paid * self.micro_fees) @ self.in_group.T
+
+    def step_seen(self, position: np.ndarray) -> np.ndarray:
+        """(B, n_features), from a state's `position`: the step at which each feature's test was tried, else 0."""
+        return np.where(self.known, 0, position[:, self.test_of_feature])
+
     def micro_bill(self, tests: np.ndarray, fees_paid: np.ndarray | bool = False) -> np.ndarray:
         """What each set of tests (..., n_tests) costs together, with the fees that are not yet paid."""
         return tests @ self.micro_prices + ((tests @ self.in_group) & np.logical_not(fees_paid)) @ self.micro_fees

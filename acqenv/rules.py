@@ -113,7 +113,7 @@ class Rules:
         present = ~np.isnan(rows)
         observed = present & prices.known
         fees_paid = np.zeros((n, len(prices.fee_groups)), dtype=bool)
-        offered = self.asking_prices(fees_paid) <= micro_budgets[:, None]
+        offered = prices.micro_asking(fees_paid) <= micro_budgets[:, None]
         if self.missing == "unavailable":
             row, feature = np.nonzero(present & ~prices.known)
             available = np.zeros_like(offered)
@@ -131,13 +131,6 @@ class Rules:
             n_purchases=np.zeros(n, dtype=np.int32),
             done=np.zeros(n, dtype=bool),
         )
-
-    def asking_prices(self, fees_paid: np.ndarray) -> np.ndarray:
-        """What each test would cost now, unpaid fee included, in micro-units. Broadcasts to (B, n_tests)."""
-        prices = self.schema.prices
-        if not prices.fee_groups:
-            return prices.micro_prices[None]
-        return prices.micro_prices + (~fees_paid * prices.micro_fees) @ prices.in_group.T
 
     def choose(self, state: State, actions: Any, rng_of: Callable[[int], np.random.Generator]) -> Choice:
         """Check `actions` and replace the illegal ones. `rng_of` gives an episode's random generator."""
@@ -189,7 +182,7 @@ class Rules:
         legal, left = menu.leaves.take(actions, 0), state.micro_budget - micro_spent
         legal &= state.legal
         if np.count_nonzero(left < menu.dearest):
-            legal[:, :-1] &= self.asking_prices(fees_paid) <= left[:, None]
+            legal[:, :-1] &= prices.micro_asking(fees_paid) <= left[:, None]
         done = ~(legal @ menu.all_actions)
         legal[:, -1] = self.allow_stop or done  # a mask is never empty
         return State(
@@ -226,7 +219,7 @@ class Rules:
         name = self.schema.prices.tests[action].name
         if state.attempted[row, action]:
             return f"{name!r} was already tried"
-        price = self.asking_prices(state.fees_paid[row : row + 1])[0, action]
+        price = self.schema.prices.micro_asking(state.fees_paid[row : row + 1])[0, action]
         left = state.micro_budget[row] - state.micro_spent[row]
         if price > left:
             return f"{name!r} costs {price / MICRO:g} and {left / MICRO:g} is left"

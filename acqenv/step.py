@@ -13,7 +13,8 @@ from acqenv.prices import MICRO
 from acqenv.protocols import Predictor
 from acqenv.rules import State, read_only
 from acqenv.schema import Schema
-from generative import FrozenModel, PointNetModel
+from generative import PointNetModel
+from generative.frozen import FrozenModel
 from generative.predictor import RunningPredictor
 
 _MICRO = np.array([float(MICRO)])  # dividing by an array is faster than by a Python number

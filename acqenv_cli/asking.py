@@ -41,8 +41,8 @@ def ask(
 ) -> None:
     """Work through one case, a test at a time."""
     import agents
+    from acqenv.files import write_whole
     from acqenv.names import Names
-    from agents.storage import write_whole
 
     model = agents.load(folder)
     features = {feature.name: feature for feature in model.schema.features}

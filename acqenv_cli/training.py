@@ -53,6 +53,7 @@ def train(
 
     import acqenv
     import agents
+    from acqenv.files import write_whole
     from agents import storage
     from benchmarks import plots, render_report, summary
 
@@ -85,8 +86,8 @@ def train(
 
     scores, yardsticks = (acqenv.evaluate(model, task, budget=model.highest_budget), summary.yardsticks(model, task))
     result = model.replay(task.test.values)
-    storage.write_whole(folder / PICTURE, plots.to_png(plots.purchases_by_class(task, result)))
-    storage.write_whole(folder / REPORT, render_report(model, task).encode())
+    write_whole(folder / PICTURE, plots.to_png(plots.purchases_by_class(task, result)))
+    write_whole(folder / REPORT, render_report(model, task).encode())
     if as_json:
         about = {"task": task.name, "agent": agent, "seed": seed, "cpu_seconds": seconds, "out": str(folder)}
         about |= {"chosen": model.details.get("chosen", agent), "summary": model.details.get("summary", [])}

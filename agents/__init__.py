@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 from agents.acquirer import Acquirer
 from agents.case import Case, Request
 from agents.networks import MaskedPolicy, PointNetExtractor
-from agents.odin import OdinSettings
 from agents.registry import agent_names, load, train
 from agents.trace import SourceError, Trace
 from agents.vec_env import make_vec_env
@@ -19,7 +18,6 @@ __all__ = [
     "AcquisitionRegressor",
     "Case",
     "MaskedPolicy",
-    "OdinSettings",
     "PointNetExtractor",
     "Request",
     "SourceError",

@@ -5,35 +5,27 @@ from __future__ import annotations
 import dataclasses
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import safetensors.numpy
 
-import acqenv
 from acqenv import Policy, Predictor, Task
 from acqenv.checks import check_number
-from acqenv.models.choice import Models, predictor_name
-from acqenv.models.cube_posterior import CubePosterior
+from acqenv.models.choice import Models
 from acqenv.prices import Budget
-from acqenv.replay import Replay, check_policy, replay
+from acqenv.replay import Replay, replay
 from acqenv.rules import Rules
 from acqenv.schema import Schema
-from agents import storage
+from agents import saving
 from agents.case import Case
-from agents.network_policy import NetworkPolicy
+from agents.network_policy import adopt
 from agents.trace import Sources, Trace, acquire
-from generative import Ensemble, GaussianMixture, PartialVAE, PointNetModel
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_STORED_PREDICTORS: dict[str, Any] = {
-    model.name: model for model in (PointNetModel, PartialVAE, GaussianMixture, Ensemble, CubePosterior)
-}
 
 
 @dataclass(eq=False, repr=False)
@@ -96,7 +88,7 @@ class Acquirer:
         if getattr(policy, "cost_weight_range", None) is not None:
             policy = policy.with_cost_weight(weight)
         return cls(
-            task.schema, _adopt(policy, task.schema), Models(task, predictor).predictor(), budget, weight, **rules
+            task.schema, adopt(policy, task.schema), Models(task, predictor).predictor(), budget, weight, **rules
         )
 
     @property
@@ -232,78 +224,8 @@ class Acquirer:
 
         An earlier model there is replaced in one step. A folder with other contents is refused.
         """
-        files, predictor = {}, self.predictor
-        if type(predictor) in _STORED_PREDICTORS.values():
-            files["predictor"] = predictor.to_bytes()  # type: ignore[attr-defined]
-        config = None
-        if getattr(self.policy, "holds_rows", False):
-            warnings.warn(
-                f"The model in {path} holds training rows, which this agent needs. Share it as you would the data.",
-                stacklevel=2,
-            )
-        if isinstance(self.policy, NetworkPolicy) or self.details.get("agent") is not None:
-            config, arrays = self.policy.state() or (None, None)  # type: ignore[attr-defined]
-            if arrays is not None:
-                files["policy"] = safetensors.numpy.save(arrays)
-        body = {
-            "acqenv_version": acqenv.__version__,
-            "details": self.details,
-            "rules": {name: getattr(self, name) for name in ("budget", "cost_weight", "missing", "allow_stop")},
-            "predictor": predictor_name(predictor),
-            "policy": config,
-            "schema": self.schema.to_json(),
-        }
-        storage.write(Path(path), body, files)
-
-    @classmethod
-    def _open(
-        cls, folder: Path, restorers: Mapping[str | None, Callable[..., Policy]], predictor: Any, policy: Any
-    ) -> Self:
-        manifest, files = storage.read(folder)
-        schema, details = Schema.from_json(manifest["schema"]), manifest["details"]
-        agent = details.get("chosen", details.get("agent"))
-        if predictor is None:
-            if "predictor" not in files:
-                raise ValueError(
-                    f"The model in {folder} uses your own predictor ({manifest['predictor']}), which is not saved "
-                    "with it. Pass it again: agents.load(path, predictor=...)."
-                )
-            predictor = _STORED_PREDICTORS[manifest["predictor"]].load(files["predictor"])
-        if policy is not None:
-            policy = _adopt(policy, schema)
-        elif "policy" not in files:
-            raise ValueError(
-                f"The model in {folder} uses your own policy, which is not saved with it. "
-                "Pass it again: agents.load(path, policy=...)."
-            )
-        elif agent not in restorers:
-            raise ValueError(
-                f"The model in {folder} is of the agent {agent!r}, which this acqenv lacks. Upgrade acqenv."
-            )
-        else:
-            policy = restorers[agent](
-                manifest["policy"], safetensors.numpy.load_file(files["policy"]), schema, predictor
-            )
-        return cls(schema, policy, predictor, **manifest["rules"], details=details)
+        saving.write(self, Path(path))
 
     def __repr__(self) -> str:
         source = f"agent={self.details.get('agent')!r}, task={self.details.get('task')!r}"
         return f"Acquirer({source}, budget={self.budget}, cost_weight={self.cost_weight:g})"
-
-
-def _adopt(policy: Any, schema: Schema) -> Policy:
-    """Make a Stable-Baselines3 model take its best legal action. Other policies stay as they are."""
-    check_policy(policy)
-    if getattr(getattr(policy, "get_vec_normalize_env", lambda: None)(), "norm_obs", False):
-        raise ValueError(
-            "The policy was trained on observations rescaled by VecNormalize. Train it with norm_obs=False."
-        )
-    network = getattr(policy, "policy", policy)
-    if not NetworkPolicy.can_score(network):
-        return policy
-    if network.observation_space.shape != (schema.layout.size,):
-        raise ValueError(
-            f"The policy reads observations of shape {network.observation_space.shape}, "
-            f"but this task's have shape ({schema.layout.size},)."
-        )
-    return NetworkPolicy(network, schema)

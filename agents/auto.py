@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from acqenv import Policy, Predictor
 from agents.acquirer import Acquirer
+from agents.base import BuiltInAgent
 from agents.baselines.static import Static, StaticSettings
 from agents.frontier import Settler
 from agents.lookahead import Lookahead, LookaheadSettings
@@ -28,18 +29,18 @@ class AutoSettings:
 
     def __post_init__(self) -> None:
         check_numbers(self, positive=())
+        for name in ("static", "lookahead"):
+            if getattr(self, name).predictor not in (PredictorSettings(), self.predictor):
+                raise ValueError(f"auto's candidates share one predictor. Set predictor, not {name}.predictor.")
 
 
-class Auto:
+class Auto(BuiltInAgent[AutoSettings]):
     """Trains static and lookahead, and keeps static unless adapting is clearly better."""
 
     settings_class = AutoSettings
     takes = ("generator", "mean_spend", "tolerance")
 
-    def __init__(self, settings: AutoSettings) -> None:
-        self.settings = settings
-
-    def choose(self, run: Run) -> Acquirer:
+    def model(self, run: Run) -> Acquirer:
         """Train each candidate. The model's details say under ``chosen`` which was kept, and under ``summary`` why."""
         run = dataclasses.replace(run, predictor="auto" if run.predictor is None else run.predictor)
         shared = self.settings.predictor

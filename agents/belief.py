@@ -30,6 +30,11 @@ def with_belief(observations: np.ndarray, predictions: np.ndarray) -> np.ndarray
     return np.concatenate([observations, *extra], axis=1, dtype=np.float32)
 
 
+def belief_part(schema: Schema, extended: np.ndarray) -> np.ndarray:
+    """A view of what :func:`with_belief` has appended."""
+    return extended[:, schema.layout.size :][:, : schema.target.n_classes + 1]
+
+
 def belief_space(schema: Schema) -> spaces.Box:
     """The space of :func:`with_belief`'s results."""
     return schema.layout.space(appended=schema.target.n_classes + 1)

@@ -104,7 +104,10 @@ class Case:
         if action == rules.stop:
             self._state = rules.apply(state, np.array([action]), self._row({}))
             return None
-        test, price = (self._schema.prices.tests[action], rules.asking_prices(state.fees_paid)[0, action] / MICRO)
+        test, price = (
+            self._schema.prices.tests[action],
+            self._schema.prices.micro_asking(state.fees_paid)[0, action] / MICRO,
+        )
         self._request = Request(test.name, test.features, float(price), **reasons)
         return self._request
 

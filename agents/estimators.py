@@ -14,9 +14,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from acqenv import Task
-from acqenv._splits import split_rows
 from acqenv.checks import check_number
 from acqenv.prices import Budget
+from acqenv.splits import split_rows
 from agents.registry import train
 from agents.trace import Trace
 

@@ -23,6 +23,8 @@ from acqenv.envs.sources import RowSource
 from acqenv.models.choice import Models
 from acqenv.models.memo import fit_once
 from acqenv.prices import MICRO
+from agents.base import BuiltInAgent
+from agents.belief import belief_part
 from agents.gain_training import Cases, GainSettings, GainTrainer
 from agents.gains import GainPolicy, Inputs
 from agents.run import Run
@@ -107,7 +109,7 @@ class _LookaheadTrainer(GainTrainer):
             min(prices.total, _MOST_TYPICAL_TESTS * prices.typical), *(2 * test.price for test in prices.tests)
         )
         caps = np.minimum(prices.cheapest * (dearest / prices.cheapest) ** rng.random(n), prices.total) * MICRO
-        low, high = cost_weight_range(self.run)
+        low, high = _cost_weight_range(self.run)
         other, kind = rng.random(n) >= self.settings.own_share, rng.random(n)
         budgets = np.where(other, np.where(kind < 0.6, prices.micro_total, prices.round_budgets(caps)), budgets)
         return budgets, np.where(other, np.where(kind < 0.7, low * (high / low) ** rng.random(n), 0), weights)
@@ -145,7 +147,7 @@ class _LookaheadTrainer(GainTrainer):
         features, layout, noise = inputs.features.copy(), self.task.layout, self.settings.input_noise
         numbers = layout.split(features[:, : layout.size]).values[:, : len(layout.columns.numeric)]
         numbers += noise * (numbers != 0) * self.rng.standard_normal(numbers.shape, dtype=np.float32)
-        belief = features[:, layout.size : layout.size + self.task.target.n_classes + 1]
+        belief = belief_part(self.task.schema, features)
         belief += noise / 10 * self.rng.standard_normal(belief.shape, dtype=np.float32)
         return inputs._replace(features=features)
 
@@ -198,21 +200,18 @@ class _LookaheadTrainer(GainTrainer):
         return labelled + self._belief_weight * (believed - labelled)
 
 
-def cost_weight_range(run: Run) -> tuple[float, float]:
+def _cost_weight_range(run: Run) -> tuple[float, float]:
     """The lowest and highest cost weight above 0 that training covers."""
     default = run.task.resolve_cost_weight() or 1e-9
     return COST_WEIGHT_SPAN[0] * default, COST_WEIGHT_SPAN[1] * default
 
 
-class Lookahead:
+class Lookahead(BuiltInAgent[LookaheadSettings]):
     """Looks ahead by playing branches out; one training serves every budget and cost weight."""
 
     settings_class = LookaheadSettings
     restore = GainPolicy.restore
     takes = ("generator", "mean_spend", "tolerance")
-
-    def __init__(self, settings: LookaheadSettings) -> None:
-        self.settings = settings
 
     def fit(self, run: Run) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy with its predictor."""
@@ -221,5 +220,5 @@ class Lookahead:
         # In a benchmark, `auto` asks for the very training that `lookahead` has had.
         key = (run.task.fingerprint, run.task.schema.fingerprint, repr(run.rules), run.seed, run.device, self.settings)
         is_usual = run.predictor in (None, "auto") and run.generator is None
-        policy, predictor = fit_once((key, cost_weight_range(run)), trainer.fit) if is_usual else trainer.fit()
-        return dataclasses.replace(policy, cost_weight_range=cost_weight_range(run)), predictor
+        policy, predictor = fit_once((key, _cost_weight_range(run)), trainer.fit) if is_usual else trainer.fit()
+        return dataclasses.replace(policy, cost_weight_range=_cost_weight_range(run)), predictor

@@ -12,8 +12,9 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
-from acqenv import Predictor
+from acqenv import Policy, Predictor
 from acqenv.policies import ScoringPolicy
+from acqenv.replay import check_policy
 from acqenv.schema import Schema
 from acqenv.step import checked_predict
 from agents.belief import belief_space, with_belief
@@ -103,6 +104,24 @@ class NetworkPolicy(ScoringPolicy):
             )
         network.load_state_dict({key: torch.tensor(value) for key, value in arrays.items()})
         return cls(network, schema, predictor if config["reads_belief"] else None)
+
+
+def adopt(policy: Any, schema: Schema) -> Policy:
+    """Make a Stable-Baselines3 model take its best legal action. Other policies stay as they are."""
+    check_policy(policy)
+    if getattr(getattr(policy, "get_vec_normalize_env", lambda: None)(), "norm_obs", False):
+        raise ValueError(
+            "The policy was trained on observations rescaled by VecNormalize. Train it with norm_obs=False."
+        )
+    network = getattr(policy, "policy", policy)
+    if not NetworkPolicy.can_score(network):
+        return policy
+    if network.observation_space.shape != (schema.layout.size,):
+        raise ValueError(
+            f"The policy reads observations of shape {network.observation_space.shape}, "
+            f"but this task's have shape ({schema.layout.size},)."
+        )
+    return NetworkPolicy(network, schema)
 
 
 _MASKABLE = "sb3_contrib.common.maskable.policies.MaskableActorCriticPolicy"

@@ -24,6 +24,7 @@ from acqenv.envs.sources import LABELS, REAL_FRACTION, check_sampling
 from acqenv.models.choice import Models
 from acqenv.models.selection import FEW_ROWS
 from acqenv.rewards import shaped
+from agents.base import BuiltInAgent
 from agents.belief import BeliefObservation
 from agents.checkpoint import KeepBest
 from agents.network_policy import NetworkPolicy
@@ -89,16 +90,13 @@ class OdinSettings:
         )
 
 
-class Odin:
+class Odin(BuiltInAgent[OdinSettings]):
     """PPO with a PointNet, trained on roll-outs from a Partial VAE."""
 
     settings_class = OdinSettings
     restore = NetworkPolicy.restore
     takes = ("reward", "generator")
     model_based: ClassVar[bool] = True
-
-    def __init__(self, settings: OdinSettings) -> None:
-        self.settings = settings
 
     def fit(self, run: Run) -> tuple[NetworkPolicy, acqenv.Predictor]:
         """Train, and return the policy with its predictor."""

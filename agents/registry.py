@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,10 @@ from acqenv.checks import check_choice, check_count, listing
 from acqenv.prices import Budget
 from acqenv.rewards import RewardLike, resolve_reward
 from acqenv.rules import Rules
+from agents import saving
 from agents.acquirer import Acquirer
 from agents.auto import Auto
+from agents.base import BuiltInAgent
 from agents.baselines.aaco import Aaco
 from agents.baselines.bayes import Bayes
 from agents.baselines.composite import Composite
@@ -25,18 +26,14 @@ from agents.baselines.eddi import Eddi
 from agents.baselines.random import Random
 from agents.baselines.static import Static
 from agents.diagnosis import diagnose
-from agents.frontier import Settler
 from agents.lookahead import Lookahead
-from agents.network_policy import NetworkPolicy
 from agents.odin import Odin, OdinModelFree
 from agents.run import Goal, Run
+from agents.settings import make_settings
 from generative import Monitor
 from generative.training import check_device
 
-#: An agent class has a frozen `settings_class`, `fit(run)` giving (policy, predictor), and `restore`, which undoes
-#: its policy's `state()`. The first line of its docstring describes it in `acqenv list`. It may list in `takes` the
-#: optional arguments of `train` that it uses, and have `why_not(task)`, which gives a reason or None.
-AGENTS: dict[str, Any] = {
+AGENTS: dict[str, type[BuiltInAgent[Any]]] = {
     "odin": Odin,
     "odin-model-free": OdinModelFree,
     "random": Random,
@@ -55,11 +52,6 @@ AGENTS: dict[str, Any] = {
 def agent_names() -> tuple[str, ...]:
     """The names that :func:`train` takes."""
     return tuple(AGENTS)
-
-
-def why_not(agent: str, task: Task) -> str | None:
-    """Why an agent does not apply to a task, or None if it does."""
-    return getattr(AGENTS[agent], "why_not", lambda task: None)(task)
 
 
 def train(
@@ -122,7 +114,7 @@ def train(
         raise ValueError(f"task must be an acqenv.Task or a built-in task's name; got {type(task).__name__}.")
     # Every mistake should surface now, not after pretraining.
     settings = make_settings(AGENTS[agent].settings_class, settings)
-    if (reason := why_not(agent, task)) is not None:
+    if (reason := AGENTS[agent].why_not(task)) is not None:
         raise ValueError(reason)
     if (goal := Goal(mean_spend, tolerance)) and (cost_weight is not None or not allow_stop):
         raise ValueError(
@@ -133,8 +125,8 @@ def train(
         "generator": None if predictor == "pvae" else generator,
         **vars(goal),
     }.items():
-        if value is not None and name not in getattr(AGENTS[agent], "takes", ()):
-            takers = [other for other, kind in AGENTS.items() if name in getattr(kind, "takes", ())]
+        if value is not None and name not in AGENTS[agent].takes:
+            takers = [other for other, kind in AGENTS.items() if name in kind.takes]
             raise ValueError(f"The agent {agent!r} has no use for a {name}. Those that take one are {listing(takers)}.")
     task.prices.budget_range(budget)
     Rules(task.schema, allow_stop, missing=missing)
@@ -154,7 +146,7 @@ def train(
         monitor=Monitor(progress, log_dir),
         goal=goal,
     )
-    model = _fit(AGENTS[agent](settings), run)
+    model = AGENTS[agent](settings).model(run)
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
     for selection in run.selections.values():
         model.details["predictor_losses"] = selection.losses
@@ -166,46 +158,10 @@ def train(
     return model
 
 
-def _fit(agent: Any, run: Run) -> Acquirer:
-    if isinstance(agent, Auto):
-        return agent.choose(run)
-    policy, predictor = agent.fit(run)
-    model = Acquirer(run.task.schema, policy, predictor, **run.rules)
-    if not run.goal:
-        return model
-    settler = Settler(run.task, run.goal, model)
-    return settler.adopt(settler.settle(model))
-
-
 def load(path: str | Path, *, predictor: Predictor | None = None, policy: Policy | None = None) -> Acquirer:
     """Open a folder written by :meth:`Acquirer.save`. No pickle is run.
 
     A predictor or policy of your own class is not in the folder, so pass it again.
     """
-    restorers = {name: agent.restore for name, agent in AGENTS.items() if agent is not Auto} | {
-        None: NetworkPolicy.restore
-    }
-    return Acquirer._open(Path(path), restorers, predictor, policy)
-
-
-def make_settings(settings_class: Any, settings: Any) -> Any:
-    """Settings from None, an instance, a preset's name, or a dict of changes that may name a ``preset``."""
-    if isinstance(settings, settings_class):
-        return settings
-    if isinstance(settings, str):
-        settings = {"preset": settings}
-    if not isinstance(settings, Mapping | None):
-        raise ValueError(f"settings must be a {settings_class.__name__}, a dict or a preset's name; got {settings!r}.")
-    changes = dict(settings or {})
-    preset = changes.pop("preset", "default")
-    check_choice("The preset", preset, ("default", "paper") if hasattr(settings_class, "paper") else ("default",))
-    return _changed(settings_class.paper() if preset == "paper" else settings_class(), changes)
-
-
-def _changed(base: Any, changes: Mapping[str, Any]) -> Any:
-    values = {}
-    for name, value in changes.items():
-        check_choice("A setting", name, [field.name for field in dataclasses.fields(base)])
-        nested = dataclasses.is_dataclass(getattr(base, name)) and isinstance(value, Mapping)
-        values[name] = _changed(getattr(base, name), value) if nested else value
-    return dataclasses.replace(base, **values)
+    restorers = {name: agent.restore for name, agent in AGENTS.items() if agent.restore is not None}
+    return Acquirer(**saving.read(Path(path), restorers, predictor, policy))

@@ -39,7 +39,7 @@ def specialise(policy: Policy, predictor: Predictor, run: Run, steps: int) -> Pr
     budgets = draw_budgets(task.prices.budget_range(run.budget), len(rows), rng)
     train = replay(policy, holdout.rules, predictor, rows.values, budgets, rng).state
     val = replay(policy, holdout.rules, predictor, holdout.rows.values, holdout.micro_budgets, rng).state
-    step_seen = np.where(task.prices.known, 0, train.position[:, task.prices.test_of_feature])
+    step_seen = task.prices.step_seen(train.position)
 
     def merit(model: Predictor) -> float:
         predictions = checked_predict(model, task.target, val.values, val.observed)

@@ -8,18 +8,19 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from acqenv.files import DRAFT, write_whole
 
 FORMAT = "acqenv-model"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 LOG_FOLDER = "tensorboard"  # training may have written it before the first save
 
-_OWN_FILE = re.compile(r"[a-z]+-[0-9a-f]{16}\.safetensors|\.saving-\d+")
+_OWN_FILE = re.compile(rf"[a-z]+-[0-9a-f]{{16}}\.safetensors|{re.escape(DRAFT)}\d+")
 
 
 def check_destination(folder: Path) -> None:
@@ -77,16 +78,6 @@ def read(folder: Path) -> tuple[dict[str, Any], dict[str, Path]]:
         if hashlib.sha256(path.read_bytes()).hexdigest() != digest:
             raise ValueError(f"The model in {folder} is damaged: {path.name} was truncated or altered.")
     return manifest, paths
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that it is either as it was or complete."""
-    draft = path.with_name(f".saving-{os.getpid()}")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
 
 
 def _file_name(role: str, digest: str) -> str:

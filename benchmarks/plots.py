@@ -26,6 +26,16 @@ _MOST_POINTS = 5000
 _BLUE, _GREEN = "#2b6cb0", "#2f855a"
 
 
+def panels(n_columns: int, n_rows: int = 1) -> tuple[Figure, np.ndarray]:
+    """A figure and its axes, row by row."""
+    figure = Figure(figsize=(max(6.5, 4.0 * n_columns), 0.8 + 2.9 * n_rows), dpi=100, layout="constrained")
+    grid = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
+    for axes in grid:
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, grid
+
+
 @plain_text
 def purchases_by_class(task: Task, result: Replay) -> Figure:
     """A heat map of how often each test is bought for each true class of the test rows."""

@@ -4,9 +4,7 @@ Models train with torch and predict with NumPy, so using a fitted one does not i
 The torch PointNet is in :mod:`generative.layers`.
 """
 
-from generative._frozen import FrozenModel
 from generative.columns import Columns, Rows
-from generative.ensemble import Ensemble
 from generative.mixture import GaussianMixture
 from generative.monitor import Monitor
 from generative.predictor import PointNetModel
@@ -15,8 +13,6 @@ from generative.vae import PartialVAE
 
 __all__ = [
     "Columns",
-    "Ensemble",
-    "FrozenModel",
     "GaussianMixture",
     "MixtureSettings",
     "Monitor",

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from generative._frozen import MIN_SCALE
 from generative.columns import VALUE_BOUND, Columns, Rows
+from generative.frozen import MIN_SCALE
 from generative.layers import PointNet, mlp
 from generative.settings import ModelSettings, PredictorSettings, VAESettings
 
@@ -101,7 +101,6 @@ class VAENetwork(MaskedNetwork):
         super().__init__(Columns((*columns.cardinalities, n_classes)), n_classes, settings, train, 2 * latent)
         self.settings = settings
         self.n_numbers, self.n_slots = len(columns.numeric), int(columns.sizes.sum())
-        self.n_categorical = len(columns.categorical)
         self.decoder = mlp([latent, *settings.decoder_hidden, 2 * self.n_numbers + self.n_slots])
         self.target = mlp([latent, *settings.target_hidden, n_classes or 2])
         spread = _CLASS_SPREAD if n_classes else 0.5

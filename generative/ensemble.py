@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from generative._frozen import FrozenModel
+from generative.frozen import FrozenModel
 from generative.mixture import GaussianMixture
 from generative.predictor import PointNetModel
 

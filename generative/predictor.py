@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from generative._frozen import FrozenModel, in_chunks, softmax, to_scale
 from generative.columns import Columns, Rows
+from generative.frozen import FrozenModel, in_chunks, softmax, to_scale
 from generative.monitor import Monitor
 from generative.settings import PredictorSettings
 

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from generative._frozen import keep_freed_memory
 from generative._networks import Batch, MaskedNetwork
 from generative.columns import Rows
+from generative.frozen import keep_freed_memory
 from generative.monitor import Monitor
 from generative.settings import ModelSettings
 

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from generative._frozen import FrozenModel, in_chunks, softmax, to_scale
 from generative.columns import VALUE_BOUND, Columns, Rows
+from generative.frozen import FrozenModel, in_chunks, softmax, to_scale
 from generative.monitor import Monitor
 from generative.noise import Random, SharedNoise, noise
 from generative.settings import VAESettings

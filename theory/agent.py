@@ -58,7 +58,7 @@ class CompositeHypothesisAgent:
         scores, left = prices.reveals @ self.feature_scores(task, n_bins), np.ones(len(task.tests), dtype=bool)
         order: list[int] = []
         while left.any():
-            asking = prices.micro_prices + prices.in_group @ (prices.micro_fees * ~(~left @ prices.in_group))
+            asking = prices.micro_asking(~left[None] @ prices.in_group)[0]
             order.append(int(np.where(left, scores / np.maximum(asking, 1), -1).argmax()))
             left[order[-1]] = False
         return order

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acqenv._splits import split_rows, stratified_order
 from acqenv.checks import check_choice, check_count, check_number, listing, suggest
 from acqenv.datasets import anomaly, bundled, medical, synthetic, uci
 from acqenv.datasets._table import Table
+from acqenv.splits import split_rows, stratified_order
 from acqenv.task import Task
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from acqenv._cache import cache_dir
+from acqenv.files import cache_dir
 
 if TYPE_CHECKING:
     import pandas as pd

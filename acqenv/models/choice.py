@@ -12,7 +12,8 @@ from acqenv.models.fitting import VAEGenerator, fit_mixture
 from acqenv.models.selection import Selection, select_predictor
 from acqenv.protocols import Generator, Predictor
 from acqenv.task import Task
-from generative import FrozenModel, GaussianMixture, PartialVAE
+from generative import GaussianMixture, PartialVAE
+from generative.frozen import FrozenModel
 
 
 class Models:

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from acqenv._cache import cache_dir
+from acqenv.files import cache_dir, write_whole
 from acqenv.models.fitting import VAEGenerator, fit_generator, fit_predictor
 from acqenv.task import Task
 from generative import Monitor, PartialVAE, PointNetModel
@@ -50,8 +50,7 @@ def _obtain(model: type[Model], task: Task, fit: Callable[[], Model]) -> Model:
             return model.load(path)
         fitted = fit()
         try:
-            fitted.save(path.with_suffix(".part"))
-            path.with_suffix(".part").replace(path)
+            write_whole(path, fitted.to_bytes())
         except OSError as error:
             warnings.warn(
                 f"The trained {model.name} model could not be cached ({error}), so it will be trained again "

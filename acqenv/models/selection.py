@@ -11,8 +11,8 @@ import numpy as np
 from acqenv.models.fitting import fit_mixture, fit_predictor
 from acqenv.models.interactions import find_interactions
 from acqenv.task import Task
-from generative import Ensemble, GaussianMixture, Monitor, PredictorSettings, Rows
-from generative.ensemble import Member
+from generative import GaussianMixture, Monitor, PredictorSettings, Rows
+from generative.ensemble import Ensemble, Member
 
 FEW_ROWS = 1000  # above this, samples no longer add to what the rows teach
 _SAMPLES = 40_000

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from acqenv.checks import listing
+from acqenv.checks import as_tuple, listing
 from acqenv.tables.cells import is_numeric, stray_notice
-from acqenv.tables.options import as_tuple
 
 
 def named(frame: Any, what: str) -> pd.DataFrame:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from acqenv.tables.options import ReadOptions, as_tuple
+from acqenv.checks import as_tuple
+from acqenv.tables.options import ReadOptions
 from acqenv.tables.preparation import Preparation, is_categorical
 from acqenv.tables.price_file import read_prices
 from acqenv.tables.reader import read_table

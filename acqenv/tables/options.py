@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import codecs
 import dataclasses
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from acqenv.checks import check_choice, check_count
+from acqenv.checks import as_tuple, check_choice, check_count
 
 MAX_FILE_BYTES = 2**30  # also for a workbook once unpacked, and for a Parquet file's data
 MAX_ROWS = 2_000_000
@@ -29,11 +28,6 @@ def check_size(*, rows: int = 0, columns: int = 0, size: int = 0, what: str = "T
 def flag(option: str) -> str:
     """An option's name in Python and on the command line."""
     return f"{option}= (--{option.replace('_', '-')})"
-
-
-def as_tuple(value: Any) -> tuple[Any, ...]:
-    """One value or several, as several."""
-    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
 @dataclass(frozen=True, kw_only=True)

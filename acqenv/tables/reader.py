@@ -19,7 +19,7 @@ from acqenv.tables.arff import is_arff, read_arff
 from acqenv.tables.cells import TextColumn, Typist, trimmed
 from acqenv.tables.grid import Grid, build_grid
 from acqenv.tables.options import ReadOptions, check_size
-from acqenv.tables.text import read_lines, split_rows
+from acqenv.tables.text import delimited_rows, read_lines
 
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as .xlsx or CSV",
@@ -116,7 +116,7 @@ def _read_grid(
                 ",",
                 nominal,
             )
-        rows, separator = split_rows(lines, options, hints)
+        rows, separator = delimited_rows(lines, options, hints)
         return build_grid(rows, options, hints, separator, notices), separator, []
 
 

@@ -78,7 +78,7 @@ def _find_encoding(path: Path, notices: list[str]) -> str:
     return encoding
 
 
-def split_rows(lines: Iterator[str], options: ReadOptions, hints: Sequence[str]) -> tuple[Iterator[Row], str]:
+def delimited_rows(lines: Iterator[str], options: ReadOptions, hints: Sequence[str]) -> tuple[Iterator[Row], str]:
     """The rows of a delimited file, and its separator. `hints` are column names to look for."""
     skipped = sum(1 for _ in islice(lines, options.skip_rows or 0))
     sample = list(islice(lines, _SAMPLE_LINES))

@@ -16,6 +16,7 @@ from acqenv.policies import PolicyState, ScoringPolicy
 from acqenv.prices import MICRO
 from acqenv.schema import Schema
 from acqenv.what_if import merits_adding
+from agents.base import BuiltInAgent
 from agents.run import Run
 from generative import PredictorSettings, Rows
 from generative.settings import check_numbers
@@ -128,14 +129,11 @@ def _rank(worth: np.ndarray, sets: np.ndarray, legal: np.ndarray) -> np.ndarray:
     return 10 * scores / np.maximum(np.abs(worth[:, :1]), 1e-6)
 
 
-class Aaco:
+class Aaco(BuiltInAgent[AacoSettings]):
     """Plans with the nearest training rows, which the saved model then holds (AACO)."""
 
     settings_class = AacoSettings
     restore = AacoPolicy.restore
-
-    def __init__(self, settings: AacoSettings) -> None:
-        self.settings = settings
 
     def fit(self, run: Run) -> tuple[AacoPolicy, Predictor]:
         """Train, and return the policy with its predictor."""

@@ -18,6 +18,7 @@ from acqenv import Predictor, Task
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.policies import PolicyState, ScoringPolicy
 from acqenv.schema import Schema
+from agents.base import BuiltInAgent
 from agents.run import Run
 
 _RINGS = (1.7, 2.6)  # bins end at these distances from a class's value, in its standard deviations
@@ -120,14 +121,11 @@ class BayesPolicy(ScoringPolicy):
         return cls(schema, CubePosterior(arrays), **config)
 
 
-class Bayes:
+class Bayes(BuiltInAgent[BayesSettings]):
     """Near-optimal on Cube, by dynamic programming on its true model."""
 
     settings_class = BayesSettings
     restore = BayesPolicy.restore
-
-    def __init__(self, settings: BayesSettings) -> None:
-        self.settings = settings
 
     @staticmethod
     def why_not(task: Task) -> str | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.policies import FixedOrder
+from agents.base import BuiltInAgent
 from agents.run import Run
 from agents.specialising import specialise
 from generative import PredictorSettings
@@ -30,14 +31,11 @@ class CompositeSettings:
             object.__setattr__(self, "normal", self.normal.item())
 
 
-class Composite:
+class Composite(BuiltInAgent[CompositeSettings]):
     """One order for everyone, by Huang and Meyn's composite-hypothesis score per price."""
 
     settings_class = CompositeSettings
     restore = FixedOrder.restore
-
-    def __init__(self, settings: CompositeSettings) -> None:
-        self.settings = settings
 
     def fit(self, run: Run) -> tuple[FixedOrder, Predictor]:
         """Train, and return the policy with its predictor."""

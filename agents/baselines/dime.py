@@ -13,6 +13,7 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.what_if import merits_adding
+from agents.base import BuiltInAgent
 from agents.gain_training import Cases, GainSettings, GainTrainer
 from agents.gains import GainPolicy
 from agents.run import Run
@@ -34,14 +35,11 @@ class _DimeTrainer(GainTrainer):
         self.learn(self.inputs(cases, predictions), gains, legal / len(tests), self.settings.n_minibatches)
 
 
-class Dime:
+class Dime(BuiltInAgent[DimeSettings]):
     """Greedy by a network's estimate of each test's gain per price (DIME)."""
 
     settings_class = DimeSettings
     restore = GainPolicy.restore
-
-    def __init__(self, settings: DimeSettings) -> None:
-        self.settings = settings
 
     def fit(self, run: Run) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy with its predictor."""

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acqenv import Predictor
+from agents.base import BuiltInAgent
 from agents.gain_training import Cases, GainSettings, GainTrainer
 from agents.gains import GainPolicy
 from agents.run import Run
@@ -58,14 +59,11 @@ class _DqnTrainer(GainTrainer):
         self.learn(self.inputs(cases, before), gains[:, None], np.arange(self.rules.stop) == actions[:, None], 1)
 
 
-class Dqn:
+class Dqn(BuiltInAgent[DqnSettings]):
     """Model-free double, dueling Q-learning with a set encoder."""
 
     settings_class = DqnSettings
     restore = GainPolicy.restore
-
-    def __init__(self, settings: DqnSettings) -> None:
-        self.settings = settings
 
     def fit(self, run: Run) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy with its predictor."""

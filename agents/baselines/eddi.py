@@ -17,6 +17,7 @@ from acqenv.models.fitting import VAEGenerator
 from acqenv.policies import PolicyState, ScoringPolicy
 from acqenv.schema import Schema
 from acqenv.what_if import predict_adding
+from agents.base import BuiltInAgent
 from agents.run import Run
 from generative import PartialVAE, PredictorSettings, VAESettings
 from generative.settings import check_numbers
@@ -86,15 +87,12 @@ class EddiPolicy(ScoringPolicy):
         return cls(schema, predictor=predictor, **{**config, "vae": PartialVAE.restore(config["vae"], arrays)})
 
 
-class Eddi:
+class Eddi(BuiltInAgent[EddiSettings]):
     """Greedy by the information that a Partial VAE expects from each test (EDDI)."""
 
     settings_class = EddiSettings
     restore = EddiPolicy.restore
     takes = ("generator",)
-
-    def __init__(self, settings: EddiSettings) -> None:
-        self.settings = settings
 
     def fit(self, run: Run) -> tuple[EddiPolicy, Predictor]:
         """Train, and return the policy with its predictor."""

@@ -11,6 +11,7 @@ import numpy as np
 from acqenv import Predictor
 from acqenv.policies import PolicyState, ScoringPolicy
 from acqenv.schema import Schema
+from agents.base import BuiltInAgent
 from agents.run import Run
 from generative import PredictorSettings
 from generative.settings import check_numbers
@@ -56,14 +57,11 @@ class RandomPolicy(ScoringPolicy):
         return cls(schema, **config)
 
 
-class Random:
+class Random(BuiltInAgent[RandomSettings]):
     """Random tests, as many as pay on the validation rows."""
 
     settings_class = RandomSettings
     restore = RandomPolicy.restore
-
-    def __init__(self, settings: RandomSettings) -> None:
-        self.settings = settings
 
     def fit(self, run: Run) -> tuple[RandomPolicy, Predictor]:
         """Train, and return the policy with its predictor."""

@@ -17,6 +17,7 @@ from acqenv.policies import FixedOrder
 from acqenv.prices import MICRO
 from acqenv.what_if import merits_adding
 from agents.acquirer import Acquirer
+from agents.base import BuiltInAgent
 from agents.frontier import Settler
 from agents.run import Run
 from agents.specialising import specialise
@@ -38,15 +39,12 @@ class StaticSettings:
         check_numbers(self, positive=("n_rows", "patience"))
 
 
-class Static:
+class Static(BuiltInAgent[StaticSettings]):
     """One order for everyone, by forward selection on gain per price."""
 
     settings_class = StaticSettings
     restore = FixedOrder.restore
     takes = ("mean_spend", "tolerance")
-
-    def __init__(self, settings: StaticSettings) -> None:
-        self.settings = settings
 
     def fit(self, run: Run) -> tuple[FixedOrder, Predictor]:
         """Train, and return the policy with its predictor."""

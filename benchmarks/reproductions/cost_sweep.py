@@ -5,6 +5,7 @@ from __future__ import annotations
 import pandas as pd
 from matplotlib.figure import Figure
 
+from benchmarks.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import UCI_STEPS, plan, seeded
 from benchmarks.runner.jobs import Job
@@ -23,7 +24,7 @@ def runs(quick: bool) -> list[Job]:
 
 def figure(rows: pd.DataFrame) -> Figure:
     """Features bought and the error by the cost."""
-    drawn, grid = drawing.panels(2)
+    drawn, grid = panels(2)
     for axes, measure in zip(grid, ("mean_features", "mae"), strict=True):
         drawing.draw_lines(axes, rows.assign(x=rows["cost_weight"]), measure, "cost of a feature")
         drawing.log_ticks(axes, COSTS)

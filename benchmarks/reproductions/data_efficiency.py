@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from benchmarks.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import plan, tasks_by
 from benchmarks.runner.jobs import Job
 
-SIZES = (48, 80, 96, 128, 144, 192, 480)
+SIZES = (48, 96, 128, 192, 480)
 AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
     "odin": ("odin", {}),
     "odin-model-free": ("odin-model-free", {}),
@@ -26,10 +27,10 @@ def runs(quick: bool) -> list[Job]:
 
 def figure(rows: pd.DataFrame) -> Figure:
     """Accuracy, features bought and return by the number of training rows."""
-    drawn, grid = drawing.panels(3)
+    drawn, grid = panels(3)
     for axes, measure in zip(grid, ("accuracy", "mean_features", "mean_return"), strict=True):
         drawing.draw_lines(axes, drawing.with_option(rows), measure, "training rows")
-        drawing.log_ticks(axes, [size for size in SIZES if size not in (80, 144)])
+        drawing.log_ticks(axes, SIZES)
     return drawing.finish(drawn, "Cube at a cost of 0.05: means of the seeds, with 95% intervals")
 
 

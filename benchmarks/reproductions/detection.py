@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import theory
+from benchmarks.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import N_SEEDS, as_column
 from benchmarks.runner.simulation import Simulation
@@ -55,7 +56,7 @@ def rejections(r: int, seed: int, n_tested: int) -> dict[str, Any]:
 
 def figure(rows: pd.DataFrame) -> Figure:
     """Power by the tested sequence's length."""
-    drawn, grid = drawing.panels(rows["r"].nunique())
+    drawn, grid = panels(rows["r"].nunique())
     for axes, (r, own) in zip(grid, rows.groupby("r"), strict=True):
         drawing.draw_lines(axes, _by_length(own, "power"), "power", "length of the tested sequence", "power")
         axes.axhline(LEVEL, color="gray", linewidth=0.8, linestyle=":")

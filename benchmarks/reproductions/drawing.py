@@ -54,16 +54,6 @@ def by_step(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     return unfolded.assign(x=unfolded.groupby(level=0).cumcount()).dropna(subset=column)
 
 
-def panels(n_columns: int, n_rows: int = 1) -> tuple[Figure, np.ndarray]:
-    """A figure and its axes, row by row."""
-    figure = Figure(figsize=(max(6.5, 4.0 * n_columns), 0.8 + 2.9 * n_rows), dpi=100, layout="constrained")
-    grid = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
-    for axes in grid:
-        axes.grid(alpha=0.25)
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure, grid
-
-
 def draw_lines(axes: Axes, rows: pd.DataFrame, measure: str, xlabel: str, ylabel: str | None = None) -> None:
     """One line per agent over the column ``x``, in a band of its 95% interval."""
     for colour, (agent, own) in zip(COLOURS, rows.groupby("agent", sort=False), strict=False):

@@ -12,6 +12,7 @@ from acqenv import Step, Task
 from acqenv.evaluation import Played
 from acqenv.rewards import order_sensitive
 from agents import Acquirer
+from benchmarks.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import UCI_STEPS, as_column, plan, seeded, seen_by_step
 from benchmarks.runner.jobs import Job
@@ -42,7 +43,7 @@ def information_curve(model: Acquirer, task: Task, played: Played) -> dict[str, 
 
 def figure(rows: pd.DataFrame) -> Figure:
     """The curves."""
-    drawn, grid = drawing.panels(2)
+    drawn, grid = panels(2)
     for axes, (name, own) in zip(grid, rows.groupby("task"), strict=False):
         drawing.draw_lines(axes, drawing.by_step(own, "curve"), "curve", "features bought", "negative log-likelihood")
         axes.set_title(name)

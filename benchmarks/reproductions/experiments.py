@@ -10,7 +10,7 @@ from types import ModuleType
 import pandas as pd
 
 from acqenv.checks import check_choice
-from agents.storage import write_whole
+from acqenv.files import write_whole
 from benchmarks.plots import to_png
 from benchmarks.reproductions.rows import RowFile, read_rows
 from benchmarks.runner.completion import complete

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 import acqenv
 from agents import agent_names
+from benchmarks.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import plan
 from benchmarks.runner.jobs import Job
@@ -61,7 +62,7 @@ def figure(rows: pd.DataFrame) -> Figure:
     """Quality by budget, one panel per task. ``random`` may lie outside one, so that the others stand apart."""
     rows = rows[rows["status"] == OK]
     n_tasks = rows["task"].nunique()
-    drawn, grid = drawing.panels(min(n_tasks, 4), -(-n_tasks // 4))
+    drawn, grid = panels(min(n_tasks, 4), -(-n_tasks // 4))
     for axes, (name, own) in zip(grid, rows.groupby("task", sort=False), strict=False):
         measure = _measure(own)
         means = own.pivot_table(measure, "budget", "agent")

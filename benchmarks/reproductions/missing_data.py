@@ -5,6 +5,7 @@ from __future__ import annotations
 import pandas as pd
 from matplotlib.figure import Figure
 
+from benchmarks.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import plan, tasks_by
 from benchmarks.runner.jobs import Job
@@ -21,7 +22,7 @@ def runs(quick: bool) -> list[Job]:
 
 def figure(rows: pd.DataFrame) -> Figure:
     """Accuracy, features bought and return by the share of missing cells."""
-    drawn, grid = drawing.panels(3)
+    drawn, grid = panels(3)
     for axes, measure in zip(grid, ("accuracy", "mean_features", "mean_return"), strict=True):
         drawing.draw_lines(axes, drawing.with_option(rows), measure, "share of training cells missing")
         axes.set_xticks(RATES)

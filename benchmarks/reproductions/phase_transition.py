@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import theory
+from benchmarks.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import N_SEEDS
 from benchmarks.runner.simulation import Simulation
@@ -58,7 +59,7 @@ def recoveries(m: int, n: int, r: int, L: int, seed: int, n_draws: int) -> dict[
 
 def figure(rows: pd.DataFrame) -> Figure:
     """Recovery against L, the same against f, and against n at a fixed nL."""
-    drawn, (by_length, by_limit, fixed) = drawing.panels(3)
+    drawn, (by_length, by_limit, fixed) = panels(3)
     theorem, remark = (rows[rows["task"] == label] for label in ("theorem", "remark"))
     for colour, ((m, n, r), own) in zip(drawing.COLOURS, theorem.groupby(["m", "n", "r"], sort=False), strict=False):
         for axes, x in ((by_length, "L"), (by_limit, "f")):

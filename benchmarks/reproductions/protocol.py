@@ -54,7 +54,7 @@ def plan(
 
 def seen_by_step(task: Task, state: State) -> Iterator[np.ndarray]:
     """Which features finished episodes had seen after no test, after one, and so on up to all."""
-    step_seen = np.where(task.prices.known, 0, state.position[:, task.prices.test_of_feature])
+    step_seen = task.prices.step_seen(state.position)
     return (state.observed & (step_seen <= step) for step in range(len(task.tests) + 1))
 
 

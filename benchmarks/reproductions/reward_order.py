@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from acqenv import Task
 from acqenv.evaluation import Played
 from agents import Acquirer
+from benchmarks.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import as_column, plan, seeded, seen_by_step
 from benchmarks.runner.jobs import Job
@@ -44,7 +45,7 @@ def true_class_curves(model: Acquirer, task: Task, played: Played) -> dict[str, 
 
 def figure(rows: pd.DataFrame) -> Figure:
     """Both curves."""
-    drawn, grid = drawing.panels(2)
+    drawn, grid = panels(2)
     titles = {"filled": "all rows, with the last value carried on", "unfilled": "rows that buy this many"}
     for axes, (column, title) in zip(grid, titles.items(), strict=True):
         steps = drawing.by_step(rows, column)

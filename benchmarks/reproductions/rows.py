@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from agents.storage import write_whole
+from acqenv.files import write_whole
 from benchmarks.runner.store import as_table
 from benchmarks.runner.work import Result
 

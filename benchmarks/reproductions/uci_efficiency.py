@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from benchmarks.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import UCI_STEPS, plan, tasks_by
 from benchmarks.runner.jobs import Job
@@ -26,7 +27,7 @@ def runs(quick: bool) -> list[Job]:
 
 def figure(rows: pd.DataFrame) -> Figure:
     """Error, features bought and return by the number of training rows."""
-    drawn, grid = drawing.panels(3, 2)
+    drawn, grid = panels(3, 2)
     for line, (name, own) in zip(grid.reshape(2, 3), drawing.with_option(rows).groupby("name"), strict=False):
         for axes, measure in zip(line, ("mae", "mean_features", "mean_return"), strict=True):
             drawing.draw_lines(axes, own, measure, f"training rows of {name}")

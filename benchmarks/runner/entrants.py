@@ -18,7 +18,8 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 import agents
 from acqenv import Predictor, Task
 from acqenv.checks import check_choice, listing, suggest
-from agents.registry import AGENTS, make_settings, why_not
+from agents.registry import AGENTS
+from agents.settings import make_settings
 from benchmarks.runner.identity import digest
 from generative.training import check_device, isolated
 
@@ -70,7 +71,7 @@ class Entrant:
     def why_not(self, task: Task) -> str | None:
         """Why this agent does not apply to `task`, or None."""
         if isinstance(self.recipe, str):
-            return why_not(self.recipe, task)
+            return AGENTS[self.recipe].why_not(task)
         return None
 
     def train(self, task: Task, shared: Predictor | None, seed: int, rules: dict[str, Any]) -> agents.Acquirer:

@@ -10,30 +10,30 @@ from matplotlib.figure import Figure
 
 from acqenv.checks import printable
 from acqenv.story import cut
-from benchmarks.plots import plain_text
+from benchmarks.plots import panels, plain_text
 
 
 @plain_text
-def quality_against_spend(summary: pd.DataFrame) -> Figure:
+def agents_by_spend(summary: pd.DataFrame) -> Figure:
     """One task's finished rows of the summary, by each agent's own predictor and by the shared one."""
     measure = "accuracy" if "accuracy" in summary and summary["accuracy"].notna().all() else "mae"
-    figure = Figure(figsize=(10.5, 4.4), dpi=110, layout="constrained")
-    panels, colours = figure.subplots(1, 2, sharey=True), colormaps["tab10"]
+    (figure, grid), colours = panels(2), colormaps["tab10"]
+    figure.set_size_inches(10.5, 4.4)
+    grid[1].sharey(grid[0])
     lines, labels = [], []
     for index, ((agent, rows), marker) in enumerate(zip(summary.groupby("agent", sort=False), cycle("osD^vP<"))):
         rows = rows.sort_values("mean_spent")
         style = {"color": "black", "linestyle": "--"} if agent == "bayes" else {"color": colours(index % 10)}
-        for axes, name in zip(panels, (measure, f"shared_{measure}"), strict=True):
+        for axes, name in zip(grid, (measure, f"shared_{measure}"), strict=True):
             arms = (rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name])
             drawn = axes.errorbar(
                 rows["mean_spent"], rows[name], arms, marker=marker, markersize=4, linewidth=1.1, capsize=2, **style
             )
         lines.append(drawn)
         labels.append(cut(printable(agent), 28))
-    for axes, whose in zip(panels, ("its own", "the shared"), strict=True):
+    for axes, whose in zip(grid, ("its own", "the shared"), strict=True):
         axes.set(xlabel="mean spend", title=f"each agent with {whose} predictor")
-        axes.grid(alpha=0.25)
-    panels[0].set_ylabel("accuracy" if measure == "accuracy" else "MAE (lower is better)")
+    grid[0].set_ylabel("accuracy" if measure == "accuracy" else "MAE (lower is better)")
     figure.suptitle(f"{cut(printable(summary['task'].iloc[0]), 50)}: test rows, with 95% intervals")
     figure.legend(lines, labels, loc="outside right center", frameon=False, fontsize=9)
     return figure

@@ -14,7 +14,7 @@ from acqenv.prices import Budget
 from benchmarks.plots import to_png
 from benchmarks.runner.comparison import compare
 from benchmarks.runner.completion import complete, tell
-from benchmarks.runner.figures import quality_against_spend
+from benchmarks.runner.figures import agents_by_spend
 from benchmarks.runner.planning import lay_out
 from benchmarks.runner.store import SUMMARY, Store, as_table
 from benchmarks.runner.work import OK, Result
@@ -95,5 +95,5 @@ def _write(store: Store, results: list[Result]) -> Benchmark:
     store.write_table(SUMMARY, summary)
     for number, (label, rows) in enumerate(summary.groupby("task", sort=False), 1):
         if len(rows := rows[rows["status"] == OK]):
-            pictures[f"{number}-{re.sub(r'[^A-Za-z0-9]+', '-', label)[:60]}.png"] = to_png(quality_against_spend(rows))
+            pictures[f"{number}-{re.sub(r'[^A-Za-z0-9]+', '-', label)[:60]}.png"] = to_png(agents_by_spend(rows))
     return Benchmark(as_table(results), summary, store.write_pictures(pictures))

@@ -44,7 +44,7 @@ def digest(recipe: Any) -> str:
     return total.hexdigest()
 
 
-def plain(value: Any) -> str:
+def stable_repr(value: Any) -> str:
     """A `repr` that is the same in every process."""
     return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
 
@@ -69,7 +69,7 @@ def _children(value: Any) -> list[Any]:
     if isinstance(value, list | tuple | np.ndarray):
         return [len(value), *value]
     if isinstance(value, set | frozenset):
-        return sorted(map(plain, value))
+        return sorted(map(stable_repr, value))
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, CodeType):
@@ -80,7 +80,7 @@ def _children(value: Any) -> list[Any]:
         return [getattr(value, "__func__", None), getattr(value, "fget", None)]
     named = value if inspect.isclass(value) or inspect.isroutine(value) else type(value)
     if not is_users(module := sys.modules.get(getattr(named, "__module__", None) or "")):
-        return [plain(value)]
+        return [stable_repr(value)]
     if inspect.isfunction(value):
         used = {name: value.__globals__[name] for name in sorted(_names(value.__code__)) if name in value.__globals__}
         cells = inspect.getclosurevars(value).nonlocals

@@ -11,7 +11,7 @@ import numpy as np
 
 import acqenv
 from acqenv import Task
-from acqenv.checks import check_count, check_number, listing, suggest
+from acqenv.checks import as_tuple, check_count, check_number, listing, suggest
 from acqenv.prices import Budget
 from benchmarks.runner.entrants import Entrant
 from benchmarks.runner.jobs import Job
@@ -43,11 +43,11 @@ def lay_out(
     for what, names in (("agents", labels), ("tasks", [label for label, _ in makers])):
         if twice := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"Two {what} are called {listing(twice)}. Pass a mapping that gives each its own label.")
-    trades: list[tuple[Budget, float | None]] = [(_budget(budget), None) for budget in _several(budgets)]
+    trades: list[tuple[Budget, float | None]] = [(_budget(budget), None) for budget in as_tuple(budgets)]
     caps = [end for budget, _ in trades if budget is not None for end in np.ravel(budget).tolist()]
     if train_once and not caps:
         raise ValueError("Training once for all budgets needs at least one budget.")
-    trades += [(None, check_number("Each cost weight", weight)) for weight in _several(cost_weights)]
+    trades += [(None, check_number("Each cost weight", weight)) for weight in as_tuple(cost_weights)]
     jobs = []
     for (label, make), (budget, weight), entrant, seed in product(
         makers, dict.fromkeys(trades or [(None, None)]), entrants, seeds
@@ -58,10 +58,6 @@ def lay_out(
     return jobs
 
 
-def _several(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-
-
 def _budget(budget: Any) -> Budget:
     if isinstance(budget, tuple | list):
         return tuple(check_number("Each end of a budget", end) for end in budget)  # type: ignore[return-value]
@@ -69,7 +65,7 @@ def _budget(budget: Any) -> Budget:
 
 
 def _labelled(argument: str, items: Any) -> list[tuple[str | None, Any]]:
-    pairs: list[Any] = list(items.items()) if isinstance(items, Mapping) else [(None, item) for item in _several(items)]
+    pairs: list[Any] = list(items.items()) if isinstance(items, Mapping) else [(None, item) for item in as_tuple(items)]
     if not pairs:
         raise ValueError(f"{argument} must hold at least one entry.")
     return pairs

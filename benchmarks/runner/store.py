@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from agents.storage import write_whole
+from acqenv.files import write_whole
 from benchmarks.runner.work import Result
 
 RUNS, RESULTS, SUMMARY = "runs", "results.csv", "summary.csv"

@@ -16,7 +16,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import acqenv
-from benchmarks.runner.identity import plain
+from benchmarks.runner.identity import stable_repr
 
 OK, FAILED, NOT_APPLICABLE = "ok", "failed", "not applicable"
 _VERSIONED = ("torch", "stable-baselines3", "gymnasium", "numpy", "scikit-learn")
@@ -71,4 +71,4 @@ def key_of(*parts: Any) -> str:
 
 def as_json(data: Any) -> str:
     """JSON that is the same in every process, also for objects that have no JSON form."""
-    return json.dumps(data, sort_keys=True, default=plain)
+    return json.dumps(data, sort_keys=True, default=stable_repr)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from generative import Columns, Ensemble, GaussianMixture, MixtureSettings, Rows
+from generative import Columns, GaussianMixture, MixtureSettings, Rows
+from generative.ensemble import Ensemble
 
 #: Two numbers, a third, and a category. The first two share a factor, and the class moves the first and the category.
 COLUMNS = Columns((0, 0, 0, 3))

@@ -1,0 +1,32 @@
+"""An agent's settings from what users write: a preset's name, or a dict of changes."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from acqenv.checks import check_choice
+
+
+def make_settings(settings_class: Any, settings: Any) -> Any:
+    """Settings from None, an instance, a preset's name, or a dict of changes that may name a ``preset``."""
+    if isinstance(settings, settings_class):
+        return settings
+    if isinstance(settings, str):
+        settings = {"preset": settings}
+    if not isinstance(settings, Mapping | None):
+        raise ValueError(f"settings must be a {settings_class.__name__}, a dict or a preset's name; got {settings!r}.")
+    changes = dict(settings or {})
+    preset = changes.pop("preset", "default")
+    check_choice("The preset", preset, ("default", "paper") if hasattr(settings_class, "paper") else ("default",))
+    return _changed(settings_class.paper() if preset == "paper" else settings_class(), changes)
+
+
+def _changed(base: Any, changes: Mapping[str, Any]) -> Any:
+    values = {}
+    for name, value in changes.items():
+        check_choice("A setting", name, [field.name for field in dataclasses.fields(base)])
+        nested = dataclasses.is_dataclass(getattr(base, name)) and isinstance(value, Mapping)
+        values[name] = _changed(getattr(base, name), value) if nested else value
+    return dataclasses.replace(base, **values)
