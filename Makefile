@@ -1,10 +1,10 @@
-# Each target first makes a virtual environment from the pinned versions in requirements.txt.
+# Each target but test-wheel first makes a virtual environment from the pinned versions in requirements.txt.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test test-slow lint install
+.PHONY: demo test test-slow test-wheel lint install
 
 demo: $(READY)
 	$(BIN)/acqenv train Cube --out runs/demo
@@ -14,6 +14,9 @@ test: $(READY)
 
 test-slow: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow
+
+test-wheel:
+	PYTHON=$(PYTHON) .ci/wheel
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ def list_all(as_json: options.Json = False) -> None:
     from benchmarks.reproductions.experiments import NAMES, experiment
 
     tasks = [{**describe(name), "env_id": env_id(name)} for name in task_names()]
-    agents = [{"name": name, "description": agent.__doc__.split("\n")[0]} for name, agent in AGENTS.items()]
+    agents = [{"name": name, "description": str(agent.__doc__).split("\n")[0]} for name, agent in AGENTS.items()]
     experiments = [{"name": name, "description": str(experiment(name).__doc__)} for name in NAMES]
     if as_json:
         return print_json({"tasks": tasks, "agents": agents, "experiments": experiments})

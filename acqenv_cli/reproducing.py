@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
@@ -31,14 +30,15 @@ def reproduce(
         replies[name] = {
             "n_runs": len(found.results),
             "n_failed": int((found.results["status"] == "failed").sum()),
-            "table": found.table,
+            "tables": found.tables,
             "picture": found.picture and str(found.picture),
         }
         if as_json or found.picture is None:
             continue
         say(f"{name}: {descriptions[name]}")
-        for _, group in groupby(found.table, key=lambda line: name == "leaderboard" and line["task"]):
-            lines = list(group)
+        for title, lines in found.tables.items():
+            if title:
+                say(title)
             print_table(list(lines[0]), ([line.get(column, "") for column in lines[0]] for line in lines), numbers=True)
             say()
         if quick:

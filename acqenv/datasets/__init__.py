@@ -12,6 +12,7 @@ import numpy as np
 from acqenv.checks import check_choice, check_count, check_number, listing, suggest
 from acqenv.datasets import anomaly, bundled, medical, synthetic, uci
 from acqenv.datasets._table import Table
+from acqenv.datasets.credits import CREDITS
 from acqenv.splits import split_rows, stratified_order
 from acqenv.task import Task
 
@@ -47,13 +48,15 @@ def task_names() -> tuple[str, ...]:
 
 
 def describe(name: str) -> dict[str, Any]:
-    """A built-in task's origin, description and options, without loading it."""
-    builder = BUILDERS[name]
+    """A built-in task's origin, description, credit and options, without loading it."""
+    builder, (source, licence) = BUILDERS[name], CREDITS.get(name, ("synthetic", None))
     own = [key for key, option in inspect.signature(builder).parameters.items() if option.kind is option.KEYWORD_ONLY]
     return {
         "name": name,
         "origin": _ORIGINS.get(builder.__module__, "download"),
         "description": (builder.__doc__ or "").split("\n")[0],
+        "source": source,
+        "licence": licence,
         "options": [*_COMMON, *own],
     }
 

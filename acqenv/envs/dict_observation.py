@@ -59,7 +59,8 @@ class _VectorDictObservation(BatchWrapper):
 class DictObservation(EitherWrapper, gym.ObservationWrapper):
     """Give observations as a dict of the flat observation and the action mask.
 
-    The default keys suit RLlib and TorchRL. Tianshou wants ``observation_key="obs", mask_key="mask"``.
+    The default keys are RLlib's. Tianshou wants ``observation_key="obs", mask_key="mask", mask_dtype=bool``, and
+    TorchRL the last two of those.
     """
 
     _vector_twin = _VectorDictObservation

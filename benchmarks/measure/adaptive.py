@@ -23,7 +23,7 @@ def cube() -> None:
     """One lookahead training on Cube with budget=(1, 10): accuracy by budget, and the return when free to stop."""
     task, budgets = acqenv.load_task("Cube"), (1, 2, 3, 4, 5, 10)
     runs = [_curve(task, "lookahead", seed, budgets) for seed in SEEDS]
-    header(*(f"{k} features" for k in budgets), "return at c = 0.05", "CPU s")
+    header(*(f"budget {k}" for k in budgets), "return at c = 0.05", "CPU s")
     row(*(spread(runs, str(k), 3) for k in budgets), spread(runs, "free", 3), spread(runs, "seconds", 0))
 
 
@@ -64,7 +64,7 @@ def bayes() -> None:
     task = acqenv.load_task("Cube", n_test=100_000)
     capped, free = (agents.train(task, "bayes", budget, progress=False) for budget in ((1, 10), None))
     budgets, scores = (1, 2, 3, 4, 5, 10), acqenv.evaluate(free, task)
-    header(*(f"{k} features" for k in budgets), "at c = 0.05: accuracy, features, return")
+    header(*(f"budget {k}" for k in budgets), "at c = 0.05: accuracy, features, return")
     found = (f"{acqenv.evaluate(capped, task, budget=k)['accuracy']:.3f}" for k in budgets)
     row(*found, f"{scores['accuracy']:.3f}, {scores['mean_features']:.1f}, {scores['mean_return']:.3f}")
 

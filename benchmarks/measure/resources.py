@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -58,8 +61,9 @@ print("{}")
 
 
 def latency() -> None:
-    """Wall time to Cube's first finished episode after the imports, and of Case.next()."""
+    """Wall time of --help, to Cube's first finished episode after the imports, and of Case.next()."""
     header("what", "time")
+    row("`acqenv --help`, with Python's start (median of 5)", f"{np.median([_help() for _ in range(5)]):.2f} s")
     row(
         "`gym.make` of Cube, `reset` and one episode (median of 5)",
         f"{np.median([run_python('-c', _START)['seconds'] for _ in range(5)]):.2f} s",
@@ -108,6 +112,12 @@ def large() -> None:
         f"{run['cpu_seconds']:.0f}",
         f"{run['peak_mb']:.0f}",
     )
+
+
+def _help() -> float:
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "acqenv_cli", "--help"], check=True, capture_output=True)
+    return time.perf_counter() - started
 
 
 def _table(folder: str, n: int) -> Path:

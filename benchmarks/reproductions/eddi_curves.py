@@ -27,7 +27,8 @@ def runs(quick: bool) -> list[Job]:
     """With a seed's Partial VAE as the predictor of all three agents, and no STOP. It averages 100 samples."""
     same = {"predictor": "pvae", "allow_stop": False}
     ordering = {"total_timesteps": UCI_STEPS, "labels": "generator", "train": {**same, "reward": log_likelihood}}
-    agents = {"odin": ("odin", ordering), "eddi": ("eddi", {"train": same}), "random": ("random", {"train": same})}
+    agents: dict[str, Any] = {"odin": ("odin", ordering)}
+    agents |= {name: (name, {"train": same}) for name in ("eddi", "random")}
     if quick:
         del agents["random"]  # it has no settings by which to shrink its Partial VAE
     tasks = {name: seeded(name) for name in ("Boston", "Energy")}

@@ -37,14 +37,14 @@ class Reproduction:
     ----------
     results : DataFrame
         One row per run, as in the result file.
-    table : list of dict
-        The experiment's summary, as lines of text by column.
+    tables : dict
+        The experiment's summary. Under each title, which may be empty, is a list of lines of text by column.
     picture : Path or None
         None if no run has finished.
     """
 
     results: pd.DataFrame
-    table: list[dict[str, str]]
+    tables: dict[str, list[dict[str, str]]]
     picture: Path | None
 
 
@@ -71,12 +71,17 @@ def reproduce(
 
 def draw(name: str, table: Path) -> Reproduction:
     """Summarise a result file, and write its picture beside it. Nothing is trained, and no data is needed."""
-    module, rows, picture = experiment(name), read_rows(table), table.with_suffix(".png")
+    rows, picture = read_rows(table), table.with_suffix(".png")
     if not (rows["status"] == OK).any():
-        return Reproduction(rows, [], None)
-    usable = rows[rows["status"] != FAILED]
-    write_whole(picture, to_png(module.figure(usable)))
-    return Reproduction(rows, module.table(usable), picture)
+        return Reproduction(rows, {}, None)
+    write_whole(picture, to_png(experiment(name).figure(rows[rows["status"] != FAILED])))
+    return Reproduction(rows, tables(name, rows), picture)
+
+
+def tables(name: str, rows: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
+    """The summary of an experiment's rows, by title."""
+    found = experiment(name).table(rows[rows["status"] != FAILED])
+    return found if isinstance(found, dict) else {"": found}
 
 
 def experiment(name: str) -> ModuleType:

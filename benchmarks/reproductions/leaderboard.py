@@ -28,6 +28,7 @@ BUDGETS = {
 # Fewer than the tasks' own 10,000, since eddi takes up to a tenth of a second for a row.
 _TEST_ROWS = {"Cube": {"n_test": 2000}, "CubeContext": {"n_test": 1000}}
 _SEEDS = 3
+_HEADLINE = ("lookahead", "odin", "dqn", "aaco", "dime", "eddi", "static", "bayes")
 _PRICED = ("Heart", "Thyroid")
 _STYLES: dict[str, dict[str, Any]] = {
     "lookahead": {"color": "#2b6cb0", "marker": "o", "linewidth": 2.2, "zorder": 3},
@@ -58,7 +59,13 @@ def runs(quick: bool) -> list[Job]:
     return jobs
 
 
-def figure(rows: pd.DataFrame) -> Figure:
+def headline(rows: pd.DataFrame) -> Figure:
+    """The first panels of :func:`figure`, with one agent of each kind."""
+    shown = rows["task"].isin(list(BUDGETS)[:2]) & rows["agent"].isin(_HEADLINE)
+    return figure(rows[shown], "Accuracy by budget: means of 3 seeds, on test rows")
+
+
+def figure(rows: pd.DataFrame, title: str = "Every agent by budget: means of the seeds, on test rows") -> Figure:
     """Quality by budget, one panel per task. ``random`` may lie outside one, so that the others stand apart."""
     rows = rows[rows["status"] == OK]
     n_tasks = rows["task"].nunique()
@@ -75,19 +82,19 @@ def figure(rows: pd.DataFrame) -> Figure:
         axes.set(title=name, xlabel=f"budget, in {unit}", ylabel=drawing.LABELS[measure], xticks=means.index)
     for axes in grid[n_tasks:]:
         axes.remove()
-    return drawing.finish(drawn, "Every agent by budget: means of the seeds, on test rows")
+    return drawing.finish(drawn, title)
 
 
-def table(rows: pd.DataFrame) -> list[dict[str, str]]:
+def table(rows: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
     """Each task's agents, best first by their mean over the budgets."""
-    lines = []
+    tables: dict[str, list[dict[str, str]]] = {}
     for name, own in rows.groupby("task", sort=False):
         measure = _measure(own)
         form, title = (".3f", "accuracy") if measure == "accuracy" else (".2f", "MAE")
         for agent in own.groupby("agent")[measure].mean().sort_values(ascending=measure == "mae").index:
             mine = own[own["agent"] == agent]
             done = mine[mine["status"] == OK]
-            line = {"task": name, "agent": agent}
+            line = {"agent": agent}
             for budget in own["budget"].unique():
                 line[f"{title} at {budget:g}"] = drawing.cell(done[done["budget"] == budget], measure, form)
             if done.empty:
@@ -97,8 +104,8 @@ def table(rows: pd.DataFrame) -> list[dict[str, str]]:
                 line["mean, shared predictor"] = f"{done[f'shared_{measure}'].mean():{form}}"
                 line["CPU s"] = f"{done['cpu_seconds'].mean():.0f}"
                 line["ms per row"] = f"{done['ms_per_row'].mean():.2f}"
-            lines.append(line)
-    return lines
+            tables.setdefault(name, []).append(line)
+    return tables
 
 
 def _measure(rows: pd.DataFrame) -> str:

@@ -21,6 +21,7 @@ LENGTHS = (10, 25, 50, 100, 200, 400)  # values of n, at m = 500 and r = 20
 N_SYMBOLS = 800_000  # n times L
 _DEPARTURE = 0.9  # eta times m
 _DRAWS = 4  # per seed
+_SCORES = {"corrected": "the paper's score", "unbiased": "unbiased score"}
 
 
 def runs(quick: bool) -> list[Simulation]:
@@ -68,7 +69,7 @@ def figure(rows: pd.DataFrame) -> Figure:
     for rule, name, style in (("chi_square", "chi-square", "kx--"), ("printed", "printed threshold", "k+:")):
         by_limit.plot(theorem.groupby("f")[rule].mean(), style, linewidth=0.9, label=name)
     by_limit.legend(handles=by_limit.lines[-2:], frameon=False, fontsize=8, loc="upper left")
-    for rule, name, style in (("corrected", "the paper's score", "ko-"), ("unbiased", "unbiased score", "ks--")):
+    for (rule, name), style in zip(_SCORES.items(), ("ko-", "ks--"), strict=True):
         fixed.plot(remark.groupby("n")[rule].mean(), style, markersize=4, linewidth=1, label=name)
     fixed.legend(frameon=False, fontsize=8, loc="upper left")
     by_length.set(xscale="log", xlabel="sequences, L", ylabel="share of exact recoveries")
@@ -79,12 +80,16 @@ def figure(rows: pd.DataFrame) -> Figure:
     return drawing.finish(drawn, "Selecting exactly the relevant symbols")
 
 
-def table(rows: pd.DataFrame) -> list[dict[str, str]]:
-    """The share of exact recoveries by f."""
-    theorem = rows[rows["task"] == "theorem"]
+def table(rows: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
+    """The share of exact recoveries by f, and by n at a fixed nL."""
+    theorem, remark = (rows[rows["task"] == label] for label in ("theorem", "remark"))
     groups = [(f"m = {m}, n = {n}, r = {r}", own, "corrected") for (m, n, r), own in theorem.groupby(["m", "n", "r"])]
     groups += [("printed threshold, all sizes", theorem, "printed"), ("chi-square, all sizes", theorem, "chi_square")]
-    return [
-        {"": name, **{f"f = {f:g}": f"{share:.2f}" for f, share in own.groupby("f")[rule].mean().items()}}
-        for name, own, rule in groups
-    ]
+    return {
+        "by f": [_shares(name, own, rule, "f") for name, own, rule in groups],
+        "by n": [_shares(name, remark, rule, "n") for rule, name in _SCORES.items()],
+    }
+
+
+def _shares(name: str, rows: pd.DataFrame, rule: str, by: str) -> dict[str, str]:
+    return {"": name, **{f"{by} = {x:g}": f"{share:.2f}" for x, share in rows.groupby(by)[rule].mean().items()}}

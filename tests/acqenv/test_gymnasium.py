@@ -129,6 +129,17 @@ def test_the_dict_wrapper_has_each_librarys_keys(keys):
     assert observations in envs.observation_space and info["final_obs"][1] in envs.single_observation_space
 
 
+def test_the_dict_wrappers_layout_for_rllib():
+    env = acqenv.DictObservation(gym.make(CUBE, budget=3), mask_dtype="float32")
+    assert env.observation_space == gym.spaces.Dict(
+        action_mask=gym.spaces.Box(0, 1, (env.action_space.n,), np.float32), observations=env.env.observation_space
+    )
+    env.reset(seed=0)
+    observation, *_ = env.step(4)
+    assert observation["action_mask"].dtype == np.float32 and np.flatnonzero(observation["action_mask"] == 0) == [4]
+    assert observation in env.observation_space and observation["observations"].ndim == 1
+
+
 def test_the_dict_wrapper_refuses_the_key_that_crashes_sb3():
     with pytest.raises(ValueError, match="values"):
         acqenv.DictObservation(gym.make(CUBE), observation_key="values")

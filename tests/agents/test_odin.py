@@ -41,7 +41,7 @@ def test_the_order_reward_puts_the_best_test_first(clinic):
 
 def test_the_best_checkpoint_is_kept_and_every_stage_is_logged(clinic, tmp_path, capsys):
     settings = {**TINY, "total_timesteps": 3000, "learning_rate": 0.05}  # erratic, so the last is seldom best
-    model = agents.train(clinic, settings=settings, log_dir=tmp_path)
+    model = agents.train(clinic, generator="pvae", settings=settings, log_dir=tmp_path)
     tags = {
         "predictor": "predictor/val_loss",
         "partial_vae": "partial_vae/val_loss",
@@ -93,6 +93,15 @@ def test_only_model_based_training_uses_the_generator(clinic):
         generator, predictor = Watched(clinic), Counting(clinic)
         model = agents.train(clinic, agent, generator=generator, predictor=predictor, settings=TINY, progress=False)
         assert bool(generator.calls) == used and model.predictor is predictor
+
+
+def test_on_few_rows_the_validation_rows_may_choose_the_mixture_unless_that_is_turned_off():
+    task = acqenv.load_task("Cube", n_train=96, n_test=10)
+    chosen, plain = (
+        agents.train(task, settings={**TINY, "tries_mixture": tries}, progress=False) for tries in (True, False)
+    )
+    assert "The validation rows chose the generator 'mixture'." in chosen.details["summary"]
+    assert not plain.details.get("summary") and isinstance(chosen.predictor, type(plain.predictor))
 
 
 def test_the_paper_preset_has_the_papers_sizes(clinic):

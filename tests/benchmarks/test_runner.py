@@ -161,6 +161,22 @@ def test_an_agent_that_does_not_apply_is_shown_as_such(clinic):
     assert run([clinic], ["bayes"], seeds=1).summary["status"].tolist() == ["not applicable"]
 
 
+def test_one_training_serves_several_budgets(task):
+    def noting(task, seed, budget, cost_weight):
+        with Path("trained").open("a") as log:
+            log.write(str(budget))
+        return Script(task, range(20))
+
+    results = run([task], [noting], seeds=1, budgets=[2, 5, 3], train_once=True).results
+    assert Path("trained").read_text() == "(2.0, 5.0)" and results["mean_spent"].tolist() == [2, 5, 3]
+
+
+def test_further_arguments_of_train(task):
+    settings = {"random": {"train": {"allow_stop": False, "predictor": "mixture"}}}
+    row = run([task], ["random"], seeds=1, budgets=(), cost_weights=[9], settings=settings).results.iloc[0]
+    assert (row["mean_features"], row["predictor"]) == (20, "mixture")
+
+
 def test_any_sb3_class(task):
     settings = {"stable_baselines3:A2C": {"total_timesteps": 80}, "stable_baselines3:DQN": {"total_timesteps": 160}}
     results = run([task], list(settings), seeds=1, settings=settings).results
@@ -200,6 +216,9 @@ def test_the_command_on_a_users_file(capsys):
         (["static", "static"], {}, "Two agents"),
         (["static"], {"settings": {"dime": {}}}, "not among the agents"),
         (["static"], {"settings": {"static": {"n_row": 1}}}, "n_rows"),
+        (["static"], {"settings": {"static": {"train": {"budget": 1}}}}, "under static's 'train'"),
+        (["auto"], {"settings": {"auto": {"static": {"predictor": {"max_steps": 5}}}}}, "share one predictor"),
+        (["static"], {"budgets": [], "train_once": True}, "at least one budget"),
         (["static"], {"budgets": [-1]}, "budget"),
         (["static"], {"seeds": 0}, "seeds"),
         (["static"], {"out": "."}, "not a benchmark's folder"),

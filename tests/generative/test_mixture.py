@@ -69,6 +69,17 @@ def test_regression_finds_two_branches():
     assert density.mean() == pytest.approx(1, abs=0.01)
 
 
+def test_many_classes_bound_the_rank_so_that_predicting_stays_quick():
+    def rank(n_classes):
+        rng = np.random.default_rng(0)
+        values = rng.normal(size=(2400, 8)) @ rng.normal(size=(8, 20)) + rng.normal(0, 0.3, (2400, 20))
+        rows = Rows(values / 3, np.arange(2400) % n_classes)
+        options = {"columns": Columns((0,) * 20), "n_classes": n_classes, "settings": MixtureSettings(max_iterations=5)}
+        return GaussianMixture.fit(rows[:1800], rows[1800:], **options).size[1]
+
+    assert (rank(2), rank(12)) == (8, 4)
+
+
 def test_an_ensemble_averages_and_saves(mixture, tmp_path):
     other = GaussianMixture.fit(draw(12, 3), draw(5, 4), columns=COLUMNS, n_classes=2)
     Ensemble([mixture, other]).save(tmp_path / "model")

@@ -1,0 +1,19 @@
+"""Who made each real task's data, and under which licence it is published."""
+
+_CC_BY = "CC BY 4.0"
+_WITH_SKLEARN = "ships with scikit-learn"
+
+#: By task: the source and the licence. A task that is not here is synthetic.
+CREDITS: dict[str, tuple[str, str]] = {
+    "BreastCancer": ("Wolberg, Street and Mangasarian", _WITH_SKLEARN),
+    "Diabetes": ("Efron et al. 2004", _WITH_SKLEARN),
+    "Digits": ("Alpaydin 1998", _WITH_SKLEARN),
+    "Boston": ("Harrison and Rubinfeld 1978", "none found"),
+    "Energy": ("Tsanas and Xifara 2012", _CC_BY),
+    "Heart": ("Janosi et al.", _CC_BY),
+    "Thyroid": ("Quinlan", _CC_BY),
+    "Hepatitis": ("Gong 1988", _CC_BY),
+    "Liver": ("UCI Liver Disorders", _CC_BY),
+    "Spambase": ("Hopkins et al. 1999", _CC_BY),
+    "Actg175": ("Hammer et al. 1996", "see its UCI page"),
+}

@@ -1,0 +1,75 @@
+"""Redraw every picture and generated table of the manual from the files in ``results/``.
+
+Run ``python -m benchmarks.publish`` at the root of a checkout. Nothing is trained, and no data is needed. A page holds
+a table between the lines ``<!-- table: NAME -->`` and ``<!-- end -->``.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from acqenv.datasets import describe, task_names
+from acqenv.files import write_whole
+from benchmarks.plots import to_png
+from benchmarks.reproductions import experiments, leaderboard
+from benchmarks.reproductions.rows import read_rows
+
+_PLACE = re.compile(r"^(<!-- table: (.+?) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
+
+Lines = list[dict[str, str]]
+
+
+def publish(root: Path) -> None:
+    """Write the pictures beside the result files, and the tables into the pages."""
+    for name in experiments.NAMES:
+        experiments.draw(name, root / "results" / f"{name}.csv")
+    headline = leaderboard.headline(read_rows(root / "results" / "leaderboard.csv"))
+    write_whole(root / "results" / "headline.png", to_png(headline))
+    for page, text in pages(root).items():
+        write_whole(page, text.encode())
+
+
+def pages(root: Path) -> dict[Path, str]:
+    """What each page under ``docs/`` should say."""
+    tables = {"tasks": _tasks()}
+    for name in experiments.NAMES:
+        rows = read_rows(root / "results" / f"{name}.csv")
+        tables |= {f"{name} {part}".strip(): lines for part, lines in experiments.tables(name, rows).items()}
+    return {page: fill(page.read_text("utf-8"), tables) for page in sorted((root / "docs").glob("*.md"))}
+
+
+def fill(text: str, tables: Mapping[str, Lines]) -> str:
+    """`text` with each of its generated tables written anew."""
+
+    def replacement(place: re.Match[str]) -> str:
+        if place[2] not in tables:
+            raise ValueError(f"There is no table {place[2]!r}. The tables are: {', '.join(tables)}.")
+        return f"{place[1]}\n{_markdown(tables[place[2]])}\n\n{place[3]}"
+
+    return _PLACE.sub(replacement, text)
+
+
+def _markdown(lines: Lines) -> str:
+    columns = list(dict.fromkeys(column for line in lines for column in line))
+    rows = [columns, ["---"] * len(columns), *([line.get(column, "") for column in columns] for line in lines)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _tasks() -> Lines:
+    return [
+        {
+            "name": f"`{task['name']}`",
+            "what it is": task["description"].replace("$", r"\$"),
+            "source": task["source"],
+            "licence": task["licence"] or "",
+        }
+        for task in map(describe, task_names())
+    ]
+
+
+if __name__ == "__main__":
+    if not Path("results").is_dir() or not Path("docs").is_dir():
+        raise SystemExit("Run this at the root of a checkout, which has results/ and docs/.")
+    publish(Path())

@@ -1,0 +1,43 @@
+"""What must hold for any install. `make test-wheel` runs these on the wheel, and again after a git install."""
+
+import json
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import run_python
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A user's folder whose own packages have the names of ours."""
+    for name in ("agents", "benchmarks", "theory"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").write_text("MINE = True")
+    return tmp_path
+
+
+@pytest.mark.parametrize("package", ["generative", "acqenv", "theory", "agents", "benchmarks", "acqenv_cli"])
+def test_a_package_is_marked_as_typed(package):
+    assert (files(package) / "py.typed").is_file()
+
+
+def test_gym_make_works_beside_the_users_own_packages(project):
+    code = """
+import agents, benchmarks, gymnasium as gym
+env = gym.make("acqenv:FeatureAcquisition-Cube-v0")
+env.reset(seed=0)
+print(agents.MINE, benchmarks.MINE, round(env.step(0)[1], 4), env.step(20)[2])
+"""
+    assert run_python(code, cwd=project) == "True True -0.05 True"
+
+
+def test_the_command_trains_beside_the_users_own_packages(project):
+    command = [Path(sys.executable).with_name("acqenv"), "train", "Cube", "--agent", "bayes", "--budget", "4", "--json"]
+    result = subprocess.run([*command, "--out", "model"], cwd=project, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["accuracy"] > 0.9
+    assert {"manifest.json", "report.html", "purchases.png"} <= {path.name for path in (project / "model").iterdir()}
