@@ -38,10 +38,8 @@ for _ in range(800):
     actions = choice.sample()
     observations, rewards, terminated, _, _ = envs.step(actions.numpy())
     with torch.no_grad():
-        targets = torch.as_tensor(rewards, dtype=torch.float32) + network(observations)[1] * torch.as_tensor(
-            ~terminated
-        )
-    errors = targets - values
+        later = network(observations)[1] * torch.as_tensor(~terminated)
+    errors = torch.as_tensor(rewards, dtype=torch.float32) + later - values
     loss = errors**2 - errors.detach() * choice.log_prob(actions) - 0.01 * choice.entropy()
     optimizer.zero_grad()
     loss.mean().backward()

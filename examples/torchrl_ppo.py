@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from tensordict import TensorDict
 from tensordict.nn import TensorDictModule
+from torchrl.collectors import Collector
 from torchrl.envs import ExplorationType, GymWrapper, set_exploration_type
 from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor, ValueOperator
 from torchrl.objectives import ClipPPOLoss
@@ -33,9 +34,10 @@ advantage = GAE(gamma=1.0, lmbda=0.5, value_network=critic, average_gae=True)
 objective = ClipPPOLoss(actor, critic)
 optimizer = torch.optim.Adam(objective.parameters(), lr=5e-3)
 
-for _ in range(36):
+collector = Collector(env, actor, frames_per_batch=2048, total_frames=2048 * 40, auto_register_policy_transforms=False)
+for batch in collector:
     with torch.no_grad():
-        steps = advantage(env.rollout(8, actor, break_when_any_done=False)).reshape(-1)
+        steps = advantage(batch).reshape(-1)
     for rows in torch.cat([torch.randperm(len(steps)) for _ in range(3)]).split(512):
         losses = objective(steps[rows])
         optimizer.zero_grad()

@@ -14,6 +14,7 @@ import numpy as np
 import typer
 
 from acqenv.datasets import describe, task_names
+from acqenv.envs.episodes import Episodes
 from acqenv_cli.app import app
 from agents.registry import AGENTS
 from benchmarks.reproductions.experiments import NAMES
@@ -31,6 +32,7 @@ def interface():
     for name in ("MaskedPolicy", "PointNetExtractor"):  # a user's PPO.save refers to them by their module
         lines.append(f"pickled as {getattr(importlib.import_module('agents'), name).__module__}.{name}")
     lines += [f"env {name}" for name in gym.registry if name.startswith("FeatureAcquisition-")]
+    lines += _entry("env arguments", Episodes)[:1]
     lines += [f"task {name}: {option}" for name in task_names() for option in describe(name)["options"]]
     lines += [f"agent {name}: {field}" for name, agent in AGENTS.items() for field in _fields(agent.settings_class)]
     lines += [f"experiment {name}" for name in NAMES]

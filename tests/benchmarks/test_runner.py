@@ -174,7 +174,7 @@ def test_one_training_serves_several_budgets(task):
 def test_further_arguments_of_train(task):
     settings = {"random": {"train": {"allow_stop": False, "predictor": "mixture"}}}
     row = run([task], ["random"], seeds=1, budgets=(), cost_weights=[9], settings=settings).results.iloc[0]
-    assert (row["mean_features"], row["predictor"]) == (20, "mixture")
+    assert (row["mean_features"], row["predictor"]) == (20, "the model's own mixture")
 
 
 def test_any_sb3_class(task):
