@@ -21,6 +21,7 @@ def reproduce(
 ) -> None:
     """Run the papers' experiments or the leaderboard. Run it again to resume; the exit status is 1 if a run failed."""
     from benchmarks.reproductions import experiments
+    from benchmarks.runner.work import FAILED
 
     chosen = list(dict.fromkeys(one for name in names for one in (experiments.NAMES if name == "all" else [name])))
     descriptions = {name: experiments.experiment(name).__doc__ for name in chosen}  # a typo should not wait for hours
@@ -29,7 +30,7 @@ def reproduce(
         found = experiments.reproduce(name, out=out, quick=quick, n_jobs=jobs, scheduler=scheduler)
         replies[name] = {
             "n_runs": len(found.results),
-            "n_failed": int((found.results["status"] == "failed").sum()),
+            "n_failed": int((found.results["status"] == FAILED).sum()),
             "tables": found.tables,
             "picture": found.picture and str(found.picture),
         }

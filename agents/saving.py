@@ -68,6 +68,7 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
         predictor = _STORED_PREDICTORS[manifest["predictor"]].load(files["predictor"])
     if policy is not None:
         policy = adopt(policy, schema)
+        details = {key: value for key, value in details.items() if key not in ("agent", "chosen")}  # no longer theirs
     elif "policy" not in files:
         raise ValueError(
             f"The model in {folder} uses your own policy, which is not saved with it. "

@@ -64,6 +64,7 @@ def isolated(seed: int, device: torch.device) -> Iterator[None]:
     These networks are so small that a second thread costs more CPU time than it saves.
     """
     keep_freed_memory()
+    seed = int(seed)  # neither torch nor random takes NumPy's integers
     threads, python_state = torch.get_num_threads(), random.getstate()
     numpy_state = np.random.get_state()  # noqa: NPY002 (Stable-Baselines3 draws from the global generator)
     try:

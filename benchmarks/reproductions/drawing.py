@@ -22,7 +22,10 @@ COLOURS = ("#2b6cb0", "#dd6b20", "#2f855a", "#805ad5", "#c53030", "#718096")
 
 
 def estimate(rows: pd.DataFrame, measure: str) -> tuple[float, float]:
-    """The mean over one row per seed, and half its 95% interval. Test rows that all seeds share add their error."""
+    """The mean over one row per seed, and half its 95% interval. Test rows that all seeds share add their error.
+
+    A row holds only its own standard error, so this is a little wider than the interval of :func:`benchmark`.
+    """
     shared = f"{measure}_se" in rows and rows["test_rows"].nunique() == 1
     of_rows = ((rows[f"{measure}_se"] ** 2).mean(), int(rows["n_rows"].iloc[0])) if shared else ()
     mean, _, high = interval_of_means(rows[measure].to_numpy(float), *of_rows)
@@ -40,6 +43,8 @@ def cell(rows: pd.DataFrame, measure: str, form: str = ".3f") -> str:
     if rows.empty:
         return ""
     mean, half = estimate(rows, measure)
+    if len(rows) == 1 and not half:
+        return f"{mean:{form}} (one seed)"
     return f"{mean:{form}} ± {half:{form.lstrip('+')}}"
 
 

@@ -27,6 +27,8 @@ BUDGETS = {
 }
 # Fewer than the tasks' own 10,000, since eddi takes up to a tenth of a second for a row.
 _TEST_ROWS = {"Cube": {"n_test": 2000}, "CubeContext": {"n_test": 1000}}
+# Here lookahead's validation rows prefer the mixture by so much that the PointNet would hide every policy's merit.
+_PREDICTORS = {"CubeContext": "mixture"}
 _SEEDS = 3
 _HEADLINE = ("lookahead", "odin", "dqn", "aaco", "dime", "eddi", "static", "bayes")
 _PRICED = ("Heart", "Thyroid")
@@ -47,22 +49,25 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 def runs(quick: bool) -> list[Job]:
-    """Default settings on each task's default split. One training serves an agent's three budgets."""
-    agents: dict[str, Any] = {name: (name, {}) for name in agent_names()}
-    if quick:
-        task = acqenv.load_task("Cube", n_test=50)
-        return plan({"Cube": task}, agents, quick, seeds=1, budgets=(2, 3), train_once=True, shares=True)
+    """Default settings on each task's default split.
+
+    One training serves an agent's three budgets, but for ``static``, which improves its set only for a single budget.
+    """
     jobs = []
-    for name, budgets in BUDGETS.items():
-        task = acqenv.load_task(name, **_TEST_ROWS.get(name, {}))
-        jobs += plan({name: task}, agents, quick, seeds=_SEEDS, budgets=budgets, train_once=True, shares=True)
+    for name, budgets in ({"Cube": (2, 3)} if quick else BUDGETS).items():
+        task = acqenv.load_task(name, **({"n_test": 50} if quick else _TEST_ROWS.get(name, {})))
+        for agent in agent_names():
+            is_given = name in _PREDICTORS and agent not in ("lookahead", "auto", "bayes")
+            entry = {agent: (agent, {"train": {"predictor": _PREDICTORS[name]}} if is_given else {})}
+            how = {"seeds": 1 if quick else _SEEDS, "budgets": budgets, "train_once": agent != "static"}
+            jobs += plan({name: task}, entry, quick, shares=True, **how)
     return jobs
 
 
 def headline(rows: pd.DataFrame) -> Figure:
     """The first panels of :func:`figure`, with one agent of each kind."""
     shown = rows["task"].isin(list(BUDGETS)[:2]) & rows["agent"].isin(_HEADLINE)
-    return figure(rows[shown], "Accuracy by budget: means of 3 seeds, on test rows")
+    return figure(rows[shown], "Accuracy by budget: means of the seeds, on test rows")
 
 
 def figure(rows: pd.DataFrame, title: str = "Every agent by budget: means of the seeds, on test rows") -> Figure:

@@ -56,11 +56,12 @@ def figure(rows: pd.DataFrame) -> Figure:
 
 
 def table(rows: pd.DataFrame) -> list[dict[str, str]]:
-    """The first curve at a few steps, and the paired lead of the order reward over each terminal one."""
-    steps, first = drawing.by_step(rows, "filled"), rows["agent"].iloc[0]
+    """The order reward's first curve at a few steps, and each terminal reward's paired difference from it."""
+    steps, first = drawing.by_step(rows, "filled"), "order, cost 0"
     lines = []
     for agent, own in steps.groupby("agent", sort=False):
-        line = {"reward": agent, "features": f"{rows.loc[rows['agent'] == agent, 'mean_features'].mean():.1f}"}
+        line = {"reward": agent if agent == first else f"{agent}, minus order"}
+        line["features"] = f"{rows.loc[rows['agent'] == agent, 'mean_features'].mean():.1f}"
         for step in _STEPS:
             at = steps[steps["x"] == step]
             behind = own[own["x"] == step] if agent == first else drawing.difference(at, agent, first, "filled")

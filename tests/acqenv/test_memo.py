@@ -1,3 +1,5 @@
+import numpy as np
+
 import acqenv
 from acqenv.models.memo import reusing_models
 from generative import PredictorSettings
@@ -13,5 +15,5 @@ def test_a_fit_is_reused_only_when_asked_and_only_for_the_same_rows_settings_and
         others = [fit(steps=12), fit(seed=1), fit(line_task()), fit(clinic_task(seed=1))]
         assert not spared and all(other is not first for other in others)
         assert fit() is first and len(spared) == 1
-    afresh = fit()
+    afresh = fit(seed=np.int64(0))
     assert afresh is not first and afresh.to_bytes() == first.to_bytes()

@@ -43,6 +43,12 @@ def test_a_users_own_parts_are_handed_in_again(clinic, tmp_path):
     assert acqenv.evaluate(agents.load(tmp_path, predictor=predictor, policy=policy), clinic)["mean_features"] == 1
 
 
+def test_a_model_that_was_loaded_with_another_policy_saves_as_the_users_own(clinic, saved):
+    agents.load(saved, policy=Script(clinic, [0])).save(saved)
+    with pytest.raises(ValueError, match="your own policy"):
+        agents.load(saved)
+
+
 def test_saving_again_replaces_the_model_and_keeps_other_files(clinic, saved):
     (saved / "notes.txt").write_text("mine")
     agents.Acquirer.from_policy(clinic, Script(clinic, []), Counting(clinic)).save(saved)
