@@ -77,12 +77,24 @@ class GaussianMixture(FrozenModel):
         def too_slow(rungs: list[int]) -> bool:
             return len(labels) * ladders[1][rungs[1]] * (ranks[rungs[0]] + 1) ** 2 > _MOST_WORK
 
-        for axis, step in ((0, 1), (1, 1), (2, 1), (2, -1), (0, -1)):
+        def climb(axis: int, step: int) -> bool:
+            """Move along one ladder while that pays. True if it was the bound on the work that ended the climb."""
             while 0 <= rungs[axis] + step < len(ladders[axis]):
                 moved = [rung + step * (index == axis) for index, rung in enumerate(rungs)]
-                if (axis < 2 and step > 0 and too_slow(moved)) or at(moved)[0] <= at(rungs)[0] + 0.01:
+                if step > 0 and too_slow(moved):
+                    return True
+                if at(moved)[0] <= at(rungs)[0] + 0.01:
                     break
-                rungs = moved
+                rungs[:] = moved
+            return False
+
+        climb(0, 1)
+        wants_more = climb(1, 1)
+        for axis, step in ((2, 1), (2, -1), (0, -1)):
+            climb(axis, step)
+        if wants_more:  # a lower rank may have made room for more components
+            climb(1, 1)
+            climb(0, -1)
         return at(rungs)[1]
 
     @property

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import acqenv
 from generative import Columns, GaussianMixture, MixtureSettings, Rows
 from generative.ensemble import Ensemble
 
@@ -78,6 +79,12 @@ def test_many_classes_bound_the_rank_so_that_predicting_stays_quick():
         return GaussianMixture.fit(rows[:1800], rows[1800:], **options).size[1]
 
     assert (rank(2), rank(12)) == (8, 4)
+
+
+def test_components_grow_again_once_a_lower_rank_has_made_room():
+    """Each class of CubeContext is five diagonal Gaussians, which at first look like one of a high rank."""
+    n_components, rank = acqenv.fit_mixture(acqenv.load_task("CubeContext", n_test=1)).size
+    assert n_components >= 8 * 5 and rank == 0
 
 
 def test_an_ensemble_averages_and_saves(mixture, tmp_path):
