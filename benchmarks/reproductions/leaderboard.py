@@ -94,6 +94,8 @@ def table(rows: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
     """Each task's agents, best first by their mean over the budgets."""
     tables: dict[str, list[dict[str, str]]] = {}
     for name, own in rows.groupby("task", sort=False):
+        if not (own["status"] == OK).any():
+            continue
         measure = _measure(own)
         form, title = (".3f", "accuracy") if measure == "accuracy" else (".2f", "MAE")
         for agent in own.groupby("agent")[measure].mean().sort_values(ascending=measure == "mae").index:

@@ -72,9 +72,10 @@ def figure(rows: pd.DataFrame) -> Figure:
     for (rule, name), style in zip(_SCORES.items(), ("ko-", "ks--"), strict=True):
         fixed.plot(remark.groupby("n")[rule].mean(), style, markersize=4, linewidth=1, label=name)
     fixed.legend(frameon=False, fontsize=8, loc="upper left")
-    by_length.set(xscale="log", xlabel="sequences, L", ylabel="share of exact recoveries")
+    by_length.set(xlabel="sequences, L", ylabel="share of exact recoveries")
     by_limit.set_xlabel("f(L, n, r, m)")
     fixed.set_xlabel(f"length n, at nL = {N_SYMBOLS:,} and m = 500")
+    drawing.log_ticks(by_length, (1000, 3000, 10_000, 30_000))
     drawing.log_ticks(by_limit, LIMITS)
     drawing.log_ticks(fixed, LENGTHS)
     return drawing.finish(drawn, "Selecting exactly the relevant symbols")
