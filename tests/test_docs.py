@@ -25,7 +25,7 @@ def blocks(page, language):
     [
         pytest.param(page, id=page.name, marks=() if page.name in QUICK_PAGES else pytest.mark.slow)
         for page in PAGES
-        if blocks(page, "python")
+        if blocks(page, "python") or blocks(page, "sh")
     ],
 )
 def test_a_pages_code_runs(page, tmp_path):

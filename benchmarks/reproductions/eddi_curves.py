@@ -46,8 +46,9 @@ def figure(rows: pd.DataFrame) -> Figure:
     """The curves."""
     drawn, grid = panels(2)
     for axes, (name, own) in zip(grid, rows.groupby("task"), strict=False):
-        drawing.draw_lines(axes, drawing.by_step(own, "curve"), "curve", "features bought", "negative log-likelihood")
-        axes.set_title(name)
+        steps = drawing.by_step(own, "curve")
+        drawing.draw_lines(axes, steps, "curve", "features bought", "negative log-likelihood")
+        axes.set(title=name, xticks=range(0, steps["x"].max() + 1, 2))
     return drawing.finish(drawn, "Lower is better: means of the seeds, with 95% intervals")
 
 
