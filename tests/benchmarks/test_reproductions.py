@@ -95,4 +95,4 @@ def test_the_committed_results_are_those_of_todays_protocol(name):
     if name in (*DOWNLOADS, "leaderboard"):
         need_data("Boston")
     rows, runs = read_rows(ROOT / "results" / f"{name}.csv"), experiments.experiment(name).runs(False)
-    assert set(rows["key"]) <= {run.key for run in runs} and "failed" not in set(rows["status"])
+    assert rows["key"].tolist() == [run.key for run in runs] and "failed" not in set(rows["status"])
