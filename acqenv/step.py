@@ -15,7 +15,7 @@ from acqenv.rules import State, read_only
 from acqenv.schema import Schema
 from generative import PointNetModel
 from generative.frozen import FrozenModel
-from generative.predictor import RunningPredictor
+from generative.pointnet.model import RunningPredictor
 
 _MICRO = np.array([float(MICRO)])  # dividing by an array is faster than by a Python number
 _RUNNING_FROM = 200  # rows; for fewer, keeping their codes costs more than it saves

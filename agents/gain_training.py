@@ -19,9 +19,9 @@ from agents.gains import Design, GainNetwork, GainPolicy, Inputs
 from agents.run import Run
 from agents.specialising import with_random_masks
 from generative import PointNetModel, PredictorSettings
+from generative.pointnet.tuning import PredictorTuner
 from generative.settings import check_numbers
 from generative.training import Learner, check_device, isolated
-from generative.tuning import PredictorTuner
 
 
 @dataclass(frozen=True, kw_only=True)

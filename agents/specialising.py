@@ -10,8 +10,8 @@ from acqenv.replay import replay
 from acqenv.step import checked_predict
 from agents.run import Run
 from generative import PointNetModel, Rows
+from generative.pointnet.tuning import PredictorTuner
 from generative.training import check_device, isolated
-from generative.tuning import PredictorTuner
 
 _MOST_ROWS = 20_000
 _BATCH = 256

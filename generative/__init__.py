@@ -5,11 +5,11 @@ The torch PointNet is in :mod:`generative.layers`.
 """
 
 from generative.columns import Columns, Rows
-from generative.mixture import GaussianMixture
+from generative.mixtures.gaussian import GaussianMixture
 from generative.monitor import Monitor
-from generative.predictor import PointNetModel
+from generative.pointnet.model import PointNetModel
 from generative.settings import MixtureSettings, PredictorSettings, VAESettings
-from generative.vae import PartialVAE
+from generative.vae.model import PartialVAE
 
 __all__ = [
     "Columns",

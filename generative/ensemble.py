@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from generative.frozen import FrozenModel
-from generative.mixture import GaussianMixture
-from generative.predictor import PointNetModel
+from generative.mixtures.gaussian import GaussianMixture
+from generative.pointnet.model import PointNetModel
 
 Member = PointNetModel | GaussianMixture
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (PointNetModel, GaussianMixture)}

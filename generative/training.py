@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from generative._networks import Batch, MaskedNetwork
 from generative.columns import Rows
 from generative.frozen import keep_freed_memory
 from generative.monitor import Monitor
+from generative.networks import Batch, MaskedNetwork
 from generative.settings import ModelSettings
 
 _VALIDATION_ROWS = 4096  # validation rows are repeated or thinned to this many, each under a mask of its own

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from generative import Columns, PartialVAE, PointNetModel, PredictorSettings, Rows, VAESettings
-from generative._networks import PredictorNetwork, VAENetwork
 from generative.layers import PointNet
+from generative.networks import PredictorNetwork, VAENetwork
 
 COLUMNS = Columns((0, 3, 0, 2, 0))
 

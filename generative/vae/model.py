@@ -46,7 +46,7 @@ class PartialVAE(FrozenModel):
         monitor: Monitor | None = None,
     ) -> Self:
         """Train on `train` under random masks, stopping early on `val`. `n_classes` is 0 for regression."""
-        from generative._networks import VAENetwork
+        from generative.networks import VAENetwork
         from generative.training import fit_masked
 
         cls._check_rows(columns, n_classes, train=train, val=val)

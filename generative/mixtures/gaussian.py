@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from generative._em import Cells, Components, eliminate, fit_group, fit_pooled, latent_terms
 from generative.columns import VALUE_BOUND, Columns, Rows
 from generative.frozen import FrozenModel
+from generative.mixtures.em import Cells, Components, eliminate, fit_group, fit_pooled, latent_terms
 from generative.noise import Random, noise
 from generative.settings import MixtureSettings
 

@@ -36,7 +36,7 @@ class PointNetModel(FrozenModel):
 
         `focus` holds sets of features, (n_sets, n_features) bool, that training should often show by themselves.
         """
-        from generative._networks import PredictorNetwork
+        from generative.networks import PredictorNetwork
         from generative.training import fit_masked
 
         cls._check_rows(columns, n_classes, train=train, val=val)

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from generative._networks import Batch, PredictorNetwork
 from generative.columns import Columns, Rows
 from generative.layers import PointNet
-from generative.predictor import PointNetModel
+from generative.networks import Batch, PredictorNetwork
+from generative.pointnet.model import PointNetModel
 from generative.training import Learner
 
 

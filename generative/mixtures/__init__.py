@@ -1,0 +1,1 @@
+"""Mixtures, whose conditionals are exact."""
