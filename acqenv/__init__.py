@@ -9,14 +9,14 @@ from acqenv.envs.registration import register_envs as _register_envs
 from acqenv.envs.reward_wrappers import OrderSensitiveReward, RewardWrapper, ShapedReward, TerminalReward
 from acqenv.envs.single import AcquisitionEnv
 from acqenv.envs.vector import AcquisitionVectorEnv
-from acqenv.evaluation import evaluate
+from acqenv.episode.protocols import Agent, Generator, Policy, Predictor, Reward
+from acqenv.episode.step import Step
 from acqenv.layout import Layout
-from acqenv.models.defaults import default_generator, default_predictor
+from acqenv.models.cache import default_generator, default_predictor
 from acqenv.models.fitting import fit_generator, fit_mixture, fit_predictor
 from acqenv.models.sklearn_predictor import SklearnPredictor
-from acqenv.protocols import Agent, Generator, Policy, Predictor, Reward
-from acqenv.step import Step
-from acqenv.task import Task
+from acqenv.problem.task import Task
+from acqenv.scoring.evaluation import evaluate
 
 __version__ = "0.1.0"
 

@@ -13,7 +13,7 @@ from acqenv_cli import options
 from acqenv_cli.printing import complain, print_json, say
 
 if TYPE_CHECKING:
-    from acqenv.encoding import Feature
+    from acqenv.problem.encoding import Feature
     from agents import Acquirer, Case
 
 _NO_RESULT = "?"
@@ -42,7 +42,7 @@ def ask(
     """Work through one case, a test at a time."""
     import agents
     from acqenv.files import write_whole
-    from acqenv.names import Names
+    from acqenv.problem.names import Names
 
     model = agents.load(folder)
     features = {feature.name: feature for feature in model.schema.features}
@@ -105,7 +105,7 @@ def _converse(
     model: Acquirer, case: Case, answers: dict[str, Any], refused: set[str], keep: Callable[[], None], *, prompt: bool
 ) -> None:
     """Answer requests from the command line's values, and then from the user if `prompt`."""
-    from acqenv.story import show
+    from acqenv.episode.summary import show
 
     features = {feature.name: feature for feature in model.schema.features}
     keep()
@@ -130,7 +130,7 @@ def _converse(
 
 def _prompt(feature: Feature) -> Any:
     """Ask until the answer is a valid value or a command."""
-    from acqenv.story import cut, show
+    from acqenv.episode.summary import cut, show
 
     options = "number" if feature.categories is None else cut(", ".join(map(show, feature.categories)), 60)
     while True:
@@ -146,13 +146,13 @@ def _prompt(feature: Feature) -> Any:
 
 
 def _parse(feature: Feature, text: str) -> Any:
-    from acqenv.values import check_value
+    from acqenv.tables.values import check_value
 
     return None if text.strip() in ("", _NO_RESULT) else check_value(feature, text)
 
 
 def _belief(model: Acquirer, case: Case) -> str:
-    from acqenv.story import show
+    from acqenv.episode.summary import show
 
     sure = "" if case.probabilities is None else f" ({case.probabilities[case.prediction]:.0%})"
     return f"{model.schema.target.name} = {show(case.prediction)}{sure}, having spent {show(case.spent)}"

@@ -21,7 +21,7 @@ def inspect(
     table: dict[str, Any],
 ) -> None:
     """Show how a file is read, without training."""
-    from acqenv.story import show
+    from acqenv.episode.summary import show
     from acqenv.tables.files import inspect_file
 
     found = inspect_file(file, **{"target": None, **table})
@@ -50,7 +50,7 @@ def inspect(
 
 
 def _values(values: dict[str, Any]) -> str:
-    from acqenv.story import cut, show
+    from acqenv.episode.summary import cut, show
 
     if "counts" not in values:
         return (

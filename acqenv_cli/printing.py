@@ -76,7 +76,7 @@ def print_scores(title: str, scores: Mapping[str, Any], yardsticks: Mapping[str,
 
 def print_examples(examples: Iterable[Example]) -> None:
     """Print a few episodes."""
-    from acqenv.story import show
+    from acqenv.episode.summary import show
 
     for example in examples:
         steps = [str(finding) for finding in example.findings] or ["nothing bought"]

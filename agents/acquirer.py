@@ -14,11 +14,11 @@ import numpy as np
 
 from acqenv import Policy, Predictor, Task
 from acqenv.checks import check_number
+from acqenv.episode.replay import Replay, replay
+from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models
-from acqenv.prices import Budget
-from acqenv.replay import Replay, replay
-from acqenv.rules import Rules
-from acqenv.schema import Schema
+from acqenv.problem.prices import Budget
+from acqenv.problem.schema import Schema
 from agents import saving
 from agents.case import Case
 from agents.network_policy import adopt

@@ -14,7 +14,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from acqenv.envs.wrapping import BatchWrapper, core_of
-from acqenv.schema import Schema
+from acqenv.problem.schema import Schema
 
 _LOG_FLOOR = -8.0
 

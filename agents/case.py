@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acqenv.checks import listing
-from acqenv.names import Names
-from acqenv.prices import MICRO
-from acqenv.replay import ask
-from acqenv.step import answer
-from acqenv.values import check_value
+from acqenv.episode.replay import ask
+from acqenv.episode.step import answer
+from acqenv.problem.names import Names
+from acqenv.problem.prices import MICRO
+from acqenv.tables.values import check_value
 
 if TYPE_CHECKING:
     from agents.acquirer import Acquirer

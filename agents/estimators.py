@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from acqenv import Task
 from acqenv.checks import check_number
-from acqenv.prices import Budget
-from acqenv.splits import split_rows
+from acqenv.problem.prices import Budget
+from acqenv.problem.splits import split_rows
 from agents.registry import train
 from agents.trace import Trace
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acqenv import Task
-from acqenv.holdout import Holdout
-from acqenv.policies import FixedOrder
-from acqenv.replay import replay
-from acqenv.step import checked_predict
+from acqenv.episode.policies import FixedOrder
+from acqenv.episode.replay import replay
+from acqenv.episode.step import checked_predict
+from acqenv.scoring.validation import Holdout
 from agents.acquirer import Acquirer
 from agents.run import Goal
 

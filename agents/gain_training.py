@@ -12,9 +12,9 @@ import numpy as np
 import torch
 
 from acqenv import Predictor
-from acqenv.prices import draw_budgets
-from acqenv.rules import Rules, State
-from acqenv.step import checked_predict
+from acqenv.episode.rules import Rules, State
+from acqenv.episode.step import checked_predict
+from acqenv.problem.prices import draw_budgets
 from agents.gains import Design, GainNetwork, GainPolicy, Inputs
 from agents.run import Run
 from agents.specialising import with_random_masks

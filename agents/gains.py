@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from acqenv import Predictor
-from acqenv.policies import PolicyState, ScoringPolicy
-from acqenv.schema import Schema
-from acqenv.step import checked_predict
+from acqenv.episode.policies import PolicyState, ScoringPolicy
+from acqenv.episode.step import checked_predict
+from acqenv.problem.schema import Schema
 from agents.belief import with_belief
 from generative.layers import PointNet, mlp
 

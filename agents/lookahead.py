@@ -22,7 +22,7 @@ from acqenv import Predictor
 from acqenv.envs.sources import RowSource
 from acqenv.models.choice import Models
 from acqenv.models.memo import fit_once
-from acqenv.prices import MICRO
+from acqenv.problem.prices import MICRO
 from agents.base import BuiltInAgent
 from agents.belief import belief_part
 from agents.gain_training import Cases, GainSettings, GainTrainer

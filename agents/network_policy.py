@@ -13,10 +13,10 @@ from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
 from acqenv import Policy, Predictor
-from acqenv.policies import ScoringPolicy
-from acqenv.replay import check_policy
-from acqenv.schema import Schema
-from acqenv.step import checked_predict
+from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.replay import check_policy
+from acqenv.episode.step import checked_predict
+from acqenv.problem.schema import Schema
 from agents.belief import belief_space, with_belief
 from agents.networks import MaskedPolicy, PointNetExtractor
 

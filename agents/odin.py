@@ -21,9 +21,9 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecNormalize
 
 import acqenv
 from acqenv.envs.sources import LABELS, REAL_FRACTION, check_sampling
+from acqenv.episode.rewards import shaped
 from acqenv.models.choice import Models
 from acqenv.models.selection import FEW_ROWS
-from acqenv.rewards import shaped
 from agents.base import BuiltInAgent
 from agents.belief import BeliefObservation
 from agents.checkpoint import KeepBest

@@ -10,9 +10,9 @@ from typing import Any
 import acqenv
 from acqenv import Policy, Predictor, Task
 from acqenv.checks import check_choice, check_count, listing
-from acqenv.prices import Budget
-from acqenv.rewards import RewardLike, resolve_reward
-from acqenv.rules import Rules
+from acqenv.episode.rewards import RewardLike, resolve_reward
+from acqenv.episode.rules import Rules
+from acqenv.problem.prices import Budget
 from agents import saving
 from agents.acquirer import Acquirer
 from agents.auto import Auto

@@ -11,11 +11,11 @@ import numpy as np
 
 from acqenv import Task, fit_generator, fit_predictor
 from acqenv.checks import check_number
-from acqenv.holdout import Holdout
+from acqenv.episode.rewards import RewardLike
 from acqenv.models.choice import Models
 from acqenv.models.selection import Selection, select_predictor
-from acqenv.prices import Budget
-from acqenv.rewards import RewardLike
+from acqenv.problem.prices import Budget
+from acqenv.scoring.validation import Holdout
 from generative import Monitor, PredictorSettings, VAESettings
 
 

@@ -13,7 +13,7 @@ import acqenv
 from acqenv import Policy
 from acqenv.models.choice import predictor_name
 from acqenv.models.cube_posterior import CubePosterior
-from acqenv.schema import Schema
+from acqenv.problem.schema import Schema
 from agents import storage
 from agents.network_policy import NetworkPolicy, adopt
 from generative import GaussianMixture, PartialVAE, PointNetModel

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from acqenv import Policy, Predictor
-from acqenv.prices import draw_budgets
-from acqenv.replay import replay
-from acqenv.step import checked_predict
+from acqenv.episode.replay import replay
+from acqenv.episode.step import checked_predict
+from acqenv.problem.prices import draw_budgets
 from agents.run import Run
 from generative import PointNetModel, Rows
 from generative.pointnet.tuning import PredictorTuner

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from acqenv.names import Names
-from acqenv.schema import Schema
+from acqenv.problem.names import Names
+from acqenv.problem.schema import Schema
 from agents.case import Case
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from acqenv import Task
-from acqenv.encoding import Target
-from acqenv.prices import MICRO
-from acqenv.replay import Replay
+from acqenv.episode.replay import Replay
+from acqenv.problem.encoding import Target
+from acqenv.problem.prices import MICRO
 from agents import Acquirer
 from agents.frontier import levels
 from benchmarks.summary import Yardstick

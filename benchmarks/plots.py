@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from acqenv import Task
 from acqenv.checks import printable
-from acqenv.replay import Replay
-from acqenv.story import cut, show
+from acqenv.episode.replay import Replay
+from acqenv.episode.summary import cut, show
 from benchmarks.curves import Curve, Interval, reliability
 from benchmarks.summary import groups
 

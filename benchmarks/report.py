@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from acqenv import Task
 from acqenv.checks import printable
+from acqenv.episode.summary import show
 from acqenv.models.choice import predictor_name
-from acqenv.story import show
 from agents import Acquirer
 from benchmarks import curves, plots, summary
 

@@ -10,8 +10,8 @@ import numpy as np
 
 import acqenv
 from acqenv import Layout, Task
-from acqenv.replay import Replay
-from acqenv.story import Finding, findings, show
+from acqenv.episode.replay import Replay
+from acqenv.episode.summary import Finding, findings, show
 from agents import Acquirer
 
 _BANDS = 4

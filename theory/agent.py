@@ -10,10 +10,10 @@ import numpy as np
 
 from acqenv import Task
 from acqenv.checks import check_count, listing
-from acqenv.holdout import Holdout
+from acqenv.episode.policies import FixedOrder
 from acqenv.models.choice import Models
-from acqenv.names import find_label
-from acqenv.policies import FixedOrder
+from acqenv.problem.names import find_label
+from acqenv.scoring.validation import Holdout
 from theory.scores import score
 
 _BANDS = 4  # a numeric target is cut into this many groups of equal size

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from acqenv.checks import listing, suggest
-from acqenv.names import Names, find_label, name_key
+from acqenv.problem.names import Names, find_label, name_key
 from acqenv.tables.cells import MARKERS
 from acqenv.tables.options import ReadOptions
 from acqenv.tables.reader import about, read_table

@@ -13,8 +13,8 @@ from acqenv.checks import check_choice, check_count, check_number, listing, sugg
 from acqenv.datasets import anomaly, bundled, medical, synthetic, uci
 from acqenv.datasets._table import Table
 from acqenv.datasets.credits import CREDITS
-from acqenv.splits import split_rows, stratified_order
-from acqenv.task import Task
+from acqenv.problem.splits import split_rows, stratified_order
+from acqenv.problem.task import Task
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,11 +10,11 @@ import numpy as np
 from acqenv.checks import check_choice
 from acqenv.datasets import load_task
 from acqenv.envs.sources import LABELS, REAL_FRACTION, RowSource
+from acqenv.episode.rules import Rules, State
+from acqenv.episode.step import Belief, Step
 from acqenv.models.choice import Models
-from acqenv.prices import Budget, draw_budgets
-from acqenv.rules import Rules, State
-from acqenv.step import Belief, Step
-from acqenv.task import Task
+from acqenv.problem.prices import Budget, draw_budgets
+from acqenv.problem.task import Task
 
 _QUEUE_CELLS = 4096  # per lane; bounds the queue's memory on wide tables
 

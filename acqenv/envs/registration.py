@@ -10,7 +10,7 @@ from acqenv.datasets import task_names
 from acqenv.envs.reward_wrappers import RewardWrapper
 from acqenv.envs.single import AcquisitionEnv
 from acqenv.envs.vector import AcquisitionVectorEnv
-from acqenv.rewards import RewardLike
+from acqenv.episode.rewards import RewardLike
 
 
 class _BuiltInReward(RewardWrapper):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acqenv.checks import printable
-from acqenv.story import cut, findings, likeliest, show
+from acqenv.episode.summary import cut, findings, likeliest, show
 
 if TYPE_CHECKING:
     from acqenv.envs.episodes import Episodes

@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv
 
 from acqenv.checks import check_number
 from acqenv.envs.wrapping import BatchWrapper, EitherWrapper, core_of
-from acqenv.rewards import RewardLike, make_order_sensitive, resolve_reward, score
+from acqenv.episode.rewards import RewardLike, make_order_sensitive, resolve_reward, score
 
 
 class _Scorer:

@@ -10,8 +10,8 @@ import numpy as np
 from acqenv.checks import check_choice
 from acqenv.envs.episodes import Episodes
 from acqenv.envs.rendering import RENDER_METADATA, render
-from acqenv.step import Step
-from acqenv.task import Task
+from acqenv.episode.step import Step
+from acqenv.problem.task import Task
 
 _LANE = np.array([0])
 

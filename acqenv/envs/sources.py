@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from acqenv.checks import check_choice, check_number
+from acqenv.episode.step import checked_predict
 from acqenv.models.choice import Models
-from acqenv.step import checked_predict
-from acqenv.task import SPLITS, Task
+from acqenv.problem.task import SPLITS, Task
 from generative import Columns
 from generative.columns import VALUE_BOUND
 

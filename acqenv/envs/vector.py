@@ -14,8 +14,8 @@ from gymnasium.vector.utils import batch_space
 from acqenv.checks import check_choice, check_count
 from acqenv.envs.episodes import Episodes
 from acqenv.envs.rendering import RENDER_METADATA, render
-from acqenv.step import Step
-from acqenv.task import Task
+from acqenv.episode.step import Step
+from acqenv.problem.task import Task
 
 
 def spawn_seeds(seed: int | None, n: int) -> list[int]:

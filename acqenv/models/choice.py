@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any, cast
 
 from acqenv.checks import check_choice
-from acqenv.models.defaults import default_generator, default_predictor
+from acqenv.episode.protocols import Generator, Predictor
+from acqenv.models.cache import default_generator, default_predictor
 from acqenv.models.fitting import VAEGenerator, fit_mixture
 from acqenv.models.selection import Selection, select_predictor
-from acqenv.protocols import Generator, Predictor
-from acqenv.task import Task
+from acqenv.problem.task import Task
 from generative import GaussianMixture, PartialVAE
 from generative.frozen import FrozenModel
 

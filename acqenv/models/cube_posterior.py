@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from acqenv.datasets.synthetic import cube_distributions
-from acqenv.task import Task
+from acqenv.problem.task import Task
 
 
 class CubePosterior:

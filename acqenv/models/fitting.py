@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from acqenv.models.memo import fit_once
-from acqenv.task import Task
+from acqenv.problem.task import Task
 from generative import (
     GaussianMixture,
     MixtureSettings,

@@ -10,8 +10,8 @@ from itertools import combinations
 
 import numpy as np
 
-from acqenv.protocols import Predictor
-from acqenv.task import Task
+from acqenv.episode.protocols import Predictor
+from acqenv.problem.task import Task
 from generative import Rows
 
 _MOST_ROWS = 4000

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from acqenv.datasets import load_task
-from acqenv.models.defaults import SHIPPED
+from acqenv.models.cache import SHIPPED
 from acqenv.models.fitting import fit_generator, fit_predictor
 from generative import Monitor
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from acqenv.models.fitting import fit_mixture, fit_predictor
 from acqenv.models.interactions import find_interactions
-from acqenv.task import Task
+from acqenv.problem.task import Task
 from generative import GaussianMixture, Monitor, PredictorSettings, Rows
 from generative.ensemble import Ensemble, Member
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from acqenv.checks import check_count
-from acqenv.task import Task
+from acqenv.problem.task import Task
 
 
 class SklearnPredictor:

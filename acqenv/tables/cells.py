@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from acqenv.checks import listing
-from acqenv.names import label_key
+from acqenv.problem.names import label_key
 from acqenv.tables.numbers import read_numbers
 from acqenv.tables.options import ReadOptions, flag
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from acqenv.checks import listing
-from acqenv.names import name_key
+from acqenv.problem.names import name_key
 from acqenv.tables.cells import MARKERS, trimmed
 from acqenv.tables.numbers import read_numbers
 from acqenv.tables.options import ReadOptions, check_size, flag

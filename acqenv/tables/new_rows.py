@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from acqenv.checks import listing
-from acqenv.encoding import Feature
-from acqenv.names import Names, find_label, label_key
-from acqenv.schema import Schema
+from acqenv.problem.encoding import Feature
+from acqenv.problem.names import Names, find_label, label_key
+from acqenv.problem.schema import Schema
+from acqenv.problem.task import Task
 from acqenv.tables.dtypes import as_labels, as_numbers, named
 from acqenv.tables.options import ReadOptions
 from acqenv.tables.reader import Reading, read_table
-from acqenv.task import Task
 from generative import Rows
 
 

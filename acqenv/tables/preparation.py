@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from acqenv.checks import as_tuple, check_choice, check_count, check_number, listing
-from acqenv.encoding import Feature, Target
-from acqenv.names import Names, label_key
-from acqenv.prices import PriceList, priced_names
-from acqenv.schema import Schema
-from acqenv.splits import split_rows
+from acqenv.problem.encoding import Feature, Target
+from acqenv.problem.names import Names, label_key
+from acqenv.problem.prices import PriceList, priced_names
+from acqenv.problem.schema import Schema
+from acqenv.problem.splits import split_rows
 from acqenv.tables.dtypes import as_labels, as_numbers, named, without
 from acqenv.tables.options import MAX_CATEGORIES, MAX_WIDTH, check_size, flag
 from acqenv.tables.screening import leaks, why_unusable

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from acqenv.checks import listing, suggest
-from acqenv.names import label_key, name_key
+from acqenv.problem.names import label_key, name_key
 from acqenv.tables.cells import MARKERS
 from acqenv.tables.numbers import read_number
 from acqenv.tables.options import ReadOptions

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from acqenv.checks import listing
-from acqenv.names import name_key
+from acqenv.problem.names import name_key
 from acqenv.tables.arff import is_arff, read_arff
 from acqenv.tables.cells import TextColumn, Typist, trimmed
 from acqenv.tables.grid import Grid, build_grid

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from acqenv.encoding import Feature, Target
+from acqenv.problem.encoding import Feature, Target
 from generative import Rows
 
 _ID_WORD = re.compile(

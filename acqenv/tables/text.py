@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from acqenv.names import name_key
+from acqenv.problem.names import name_key
 from acqenv.tables.options import ReadOptions, check_size, flag
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells

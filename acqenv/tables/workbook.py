@@ -13,7 +13,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook
 
 from acqenv.checks import listing, suggest
-from acqenv.names import name_key
+from acqenv.problem.names import name_key
 from acqenv.tables.numbers import exact
 from acqenv.tables.options import ReadOptions, check_size, flag
 from acqenv.tables.text import Row

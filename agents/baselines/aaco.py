@@ -12,10 +12,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from acqenv import Predictor
-from acqenv.policies import PolicyState, ScoringPolicy
-from acqenv.prices import MICRO
-from acqenv.schema import Schema
-from acqenv.what_if import merits_adding
+from acqenv.episode.policies import PolicyState, ScoringPolicy
+from acqenv.episode.prediction import merits_adding
+from acqenv.problem.prices import MICRO
+from acqenv.problem.schema import Schema
 from agents.base import BuiltInAgent
 from agents.run import Run
 from generative import PredictorSettings, Rows

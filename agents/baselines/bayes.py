@@ -15,9 +15,9 @@ from typing import Any, Self
 import numpy as np
 
 from acqenv import Predictor, Task
+from acqenv.episode.policies import PolicyState, ScoringPolicy
 from acqenv.models.cube_posterior import CubePosterior
-from acqenv.policies import PolicyState, ScoringPolicy
-from acqenv.schema import Schema
+from acqenv.problem.schema import Schema
 from agents.base import BuiltInAgent
 from agents.run import Run
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from acqenv import Predictor
-from acqenv.policies import FixedOrder
+from acqenv.episode.policies import FixedOrder
 from agents.base import BuiltInAgent
 from agents.run import Run
 from agents.specialising import specialise

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acqenv import Predictor
-from acqenv.what_if import merits_adding
+from acqenv.episode.prediction import merits_adding
 from agents.base import BuiltInAgent
 from agents.gain_training import Cases, GainSettings, GainTrainer
 from agents.gains import GainPolicy

@@ -13,10 +13,10 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.checks import check_choice
+from acqenv.episode.policies import PolicyState, ScoringPolicy
+from acqenv.episode.prediction import predict_adding
 from acqenv.models.fitting import VAEGenerator
-from acqenv.policies import PolicyState, ScoringPolicy
-from acqenv.schema import Schema
-from acqenv.what_if import predict_adding
+from acqenv.problem.schema import Schema
 from agents.base import BuiltInAgent
 from agents.run import Run
 from generative import PartialVAE, PredictorSettings, VAESettings

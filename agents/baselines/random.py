@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from acqenv import Predictor
-from acqenv.policies import PolicyState, ScoringPolicy
-from acqenv.schema import Schema
+from acqenv.episode.policies import PolicyState, ScoringPolicy
+from acqenv.problem.schema import Schema
 from agents.base import BuiltInAgent
 from agents.run import Run
 from generative import PredictorSettings

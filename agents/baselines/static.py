@@ -13,9 +13,9 @@ from typing import cast
 import numpy as np
 
 from acqenv import Predictor
-from acqenv.policies import FixedOrder
-from acqenv.prices import MICRO
-from acqenv.what_if import merits_adding
+from acqenv.episode.policies import FixedOrder
+from acqenv.episode.prediction import merits_adding
+from acqenv.problem.prices import MICRO
 from agents.acquirer import Acquirer
 from agents.base import BuiltInAgent
 from agents.frontier import Settler

@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from acqenv import Step, Task
-from acqenv.evaluation import Played
-from acqenv.rewards import order_sensitive
+from acqenv.episode.rewards import order_sensitive
+from acqenv.scoring.evaluation import Played
 from agents import Acquirer
 from benchmarks.plots import panels
 from benchmarks.reproductions import drawing

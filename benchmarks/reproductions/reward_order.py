@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from acqenv import Task
-from acqenv.evaluation import Played
+from acqenv.scoring.evaluation import Played
 from agents import Acquirer
 from benchmarks.plots import panels
 from benchmarks.reproductions import drawing

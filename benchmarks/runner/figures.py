@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from acqenv.checks import printable
-from acqenv.story import cut
+from acqenv.episode.summary import cut
 from benchmarks.plots import panels, plain_text
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from acqenv.prices import Budget
+from acqenv.problem.prices import Budget
 from benchmarks.plots import to_png
 from benchmarks.runner.comparison import compare
 from benchmarks.runner.completion import complete, tell

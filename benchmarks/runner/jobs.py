@@ -15,10 +15,10 @@ import numpy as np
 
 import acqenv
 from acqenv import Predictor, Task
-from acqenv.evaluation import Played, play, summarise, terminal_returns
+from acqenv.episode.step import answer
 from acqenv.models.memo import reusing_models
-from acqenv.prices import Budget
-from acqenv.step import answer
+from acqenv.problem.prices import Budget
+from acqenv.scoring.evaluation import Played, play, summarise, terminal_returns
 from agents import Acquirer
 from benchmarks.runner.entrants import Entrant
 from benchmarks.runner.identity import users_modules

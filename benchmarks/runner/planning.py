@@ -12,7 +12,7 @@ import numpy as np
 import acqenv
 from acqenv import Task
 from acqenv.checks import as_tuple, check_count, check_number, listing, suggest
-from acqenv.prices import Budget
+from acqenv.problem.prices import Budget
 from benchmarks.runner.entrants import Entrant
 from benchmarks.runner.jobs import Job
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from acqenv import Task
-from acqenv.schema import Schema
+from acqenv.problem.schema import Schema
 from tests.helpers import CLINIC_PRICES, clinic_frame, clinic_task, line_task
 
 

@@ -8,9 +8,9 @@ import pytest
 
 import acqenv
 import agents
-from acqenv.holdout import Holdout
+from acqenv.episode.prediction import predict_adding
 from acqenv.models.cube_posterior import CubePosterior
-from acqenv.what_if import predict_adding
+from acqenv.scoring.validation import Holdout
 from tests.helpers import Counting, barely_trained, clinic_frame, clinic_task, cube_posterior, line_task
 
 PREDICTOR = {"predictor": {"max_steps": 250}}

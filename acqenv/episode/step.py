@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from acqenv.encoding import Target
-from acqenv.prices import MICRO
-from acqenv.protocols import Predictor
-from acqenv.rules import State, read_only
-from acqenv.schema import Schema
+from acqenv.episode.protocols import Predictor
+from acqenv.episode.rules import State, read_only
+from acqenv.problem.encoding import Target
+from acqenv.problem.prices import MICRO
+from acqenv.problem.schema import Schema
 from generative import PointNetModel
 from generative.frozen import FrozenModel
 from generative.pointnet.model import RunningPredictor

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from acqenv.checks import check_number, listing, suggest
-from acqenv.names import Names
+from acqenv.problem.names import Names
 
 MICRO = 1_000_000
 _MAX_PRICE = 1e9  # thousands of such prices still add up within int64

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from acqenv.checks import listing, suggest
-from acqenv.encoding import Feature
-from acqenv.names import find_label
+from acqenv.problem.encoding import Feature
+from acqenv.problem.names import find_label
 from generative.columns import VALUE_BOUND
 
 

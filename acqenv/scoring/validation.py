@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acqenv.evaluation import terminal_returns
-from acqenv.policies import ScoringPolicy
-from acqenv.prices import Budget, draw_budgets
-from acqenv.protocols import Policy, Predictor
-from acqenv.replay import replay
-from acqenv.rules import Rules, State
-from acqenv.step import checked_predict
-from acqenv.task import Task
+from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.protocols import Policy, Predictor
+from acqenv.episode.replay import replay
+from acqenv.episode.rules import Rules, State
+from acqenv.episode.step import checked_predict
+from acqenv.problem.prices import Budget, draw_budgets
+from acqenv.problem.task import Task
+from acqenv.scoring.evaluation import terminal_returns
 
 _THRESHOLDS = 200
 

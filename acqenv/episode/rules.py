@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acqenv.checks import check_choice
-from acqenv.prices import MICRO, PriceList
-from acqenv.schema import Schema
+from acqenv.problem.prices import MICRO, PriceList
+from acqenv.problem.schema import Schema
 
 
 def read_only(*arrays: Any) -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from acqenv.encoding import Target
-from acqenv.protocols import Predictor
-from acqenv.step import checked_predict
+from acqenv.episode.protocols import Predictor
+from acqenv.episode.step import checked_predict
+from acqenv.problem.encoding import Target
 
 _CHUNK_CELLS = 2**21
 

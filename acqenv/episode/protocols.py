@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import numpy as np
 
 if TYPE_CHECKING:
-    from acqenv.step import Step
-    from acqenv.task import Task
+    from acqenv.episode.step import Step
+    from acqenv.problem.task import Task
 
 
 @runtime_checkable

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from acqenv.checks import check_choice, check_number
-from acqenv.encoding import Feature, Target
 from acqenv.layout import Layout
-from acqenv.prices import Budget, PriceList, Test
-from acqenv.schema import Schema
+from acqenv.problem.encoding import Feature, Target
+from acqenv.problem.prices import Budget, PriceList, Test
+from acqenv.problem.schema import Schema
 from generative import Rows
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from acqenv.files import cache_dir, write_whole
 from acqenv.models.fitting import VAEGenerator, fit_generator, fit_predictor
-from acqenv.task import Task
+from acqenv.problem.task import Task
 from generative import Monitor, PartialVAE, PointNetModel
 
 Model = TypeVar("Model", PartialVAE, PointNetModel)

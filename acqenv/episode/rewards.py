@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from acqenv.checks import check_choice
-from acqenv.protocols import Reward
-from acqenv.schema import Schema
-from acqenv.step import Step
+from acqenv.episode.protocols import Reward
+from acqenv.episode.step import Step
+from acqenv.problem.schema import Schema
 
 RewardFunction = Callable[[Step], np.ndarray]
 RewardLike = str | Reward | RewardFunction

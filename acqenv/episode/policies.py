@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from acqenv.prices import MICRO
-from acqenv.protocols import Predictor
-from acqenv.schema import Schema
+from acqenv.episode.protocols import Predictor
+from acqenv.problem.prices import MICRO
+from acqenv.problem.schema import Schema
 
 PolicyState = tuple[dict[str, Any], dict[str, np.ndarray]]
 

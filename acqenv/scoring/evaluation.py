@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acqenv.encoding import MIN_PROBABILITY, Target
+from acqenv.episode.protocols import Policy
+from acqenv.episode.replay import Replay, replay
+from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models, predictor_name
-from acqenv.prices import Budget, draw_budgets
-from acqenv.protocols import Policy
-from acqenv.replay import Replay, replay
-from acqenv.rules import Rules
-from acqenv.task import Task
+from acqenv.problem.encoding import MIN_PROBABILITY, Target
+from acqenv.problem.prices import Budget, draw_budgets
+from acqenv.problem.task import Task
 
 
 class Played(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acqenv.checks import printable
-from acqenv.encoding import Target
-from acqenv.rules import State
-from acqenv.schema import Schema
+from acqenv.episode.rules import State
+from acqenv.problem.encoding import Target
+from acqenv.problem.schema import Schema
 
 
 class Finding(NamedTuple):

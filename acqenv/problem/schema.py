@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-from acqenv.encoding import Feature, Target
 from acqenv.layout import Layout
-from acqenv.prices import PriceList, Test
+from acqenv.problem.encoding import Feature, Target
+from acqenv.problem.prices import PriceList, Test
 from generative import Columns
 
 

@@ -1,0 +1,1 @@
+"""Metrics, intervals, and scoring a policy on real rows."""
