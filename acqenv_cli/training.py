@@ -54,7 +54,7 @@ def train(
     import acqenv
     import agents
     from acqenv.files import write_whole
-    from agents import storage
+    from agents.serving import folder as storage
     from benchmarks import plots, render_report, summary
 
     if agent is None:  # only odin takes a reward, and it takes no goal

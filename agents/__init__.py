@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from agents.acquirer import Acquirer
-from agents.case import Case, Request
 from agents.networks import MaskedPolicy, PointNetExtractor
 from agents.registry import agent_names, load, train
-from agents.trace import SourceError, Trace
-from agents.vec_env import make_vec_env
+from agents.sb3.vec_env import make_vec_env
+from agents.serving.acquirer import Acquirer
+from agents.serving.case import Case, Request
+from agents.serving.trace import SourceError, Trace
 
 if TYPE_CHECKING:
     from agents.estimators import AcquisitionClassifier, AcquisitionRegressor

@@ -18,7 +18,7 @@ from acqenv.checks import check_number
 from acqenv.problem.prices import Budget
 from acqenv.problem.splits import split_rows
 from agents.registry import train
-from agents.trace import Trace
+from agents.serving.trace import Trace
 
 _MIN_ROWS = 6
 

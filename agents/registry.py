@@ -13,23 +13,23 @@ from acqenv.checks import check_choice, check_count, listing
 from acqenv.episode.rewards import RewardLike, resolve_reward
 from acqenv.episode.rules import Rules
 from acqenv.problem.prices import Budget
-from agents import saving
-from agents.acquirer import Acquirer
-from agents.auto import Auto
-from agents.base import BuiltInAgent
-from agents.baselines.aaco import Aaco
-from agents.baselines.bayes import Bayes
-from agents.baselines.composite import Composite
-from agents.baselines.dime import Dime
-from agents.baselines.dqn import Dqn
-from agents.baselines.eddi import Eddi
-from agents.baselines.random import Random
-from agents.baselines.static import Static
-from agents.diagnosis import diagnose
-from agents.lookahead import Lookahead
-from agents.odin import Odin, OdinModelFree
-from agents.run import Goal, Run
-from agents.settings import make_settings
+from agents.algorithms.aaco import Aaco
+from agents.algorithms.auto import Auto
+from agents.algorithms.bayes import Bayes
+from agents.algorithms.composite import Composite
+from agents.algorithms.dime import Dime
+from agents.algorithms.dqn import Dqn
+from agents.algorithms.eddi import Eddi
+from agents.algorithms.lookahead import Lookahead
+from agents.algorithms.odin import Odin, OdinModelFree
+from agents.algorithms.random import Random
+from agents.algorithms.static import Static
+from agents.serving import manifest
+from agents.serving.acquirer import Acquirer
+from agents.training.agent import BuiltInAgent
+from agents.training.diagnosis import diagnose
+from agents.training.run import Goal, Run
+from agents.training.settings import make_settings
 from generative import Monitor
 from generative.training import check_device
 
@@ -164,4 +164,4 @@ def load(path: str | Path, *, predictor: Predictor | None = None, policy: Policy
     A predictor or policy of your own class is not in the folder, so pass it again.
     """
     restorers = {name: agent.restore for name, agent in AGENTS.items() if agent.restore is not None}
-    return Acquirer(**saving.read(Path(path), restorers, predictor, policy))
+    return Acquirer(**manifest.read(Path(path), restorers, predictor, policy))

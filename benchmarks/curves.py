@@ -13,7 +13,7 @@ from acqenv.episode.replay import Replay
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
 from agents import Acquirer
-from agents.frontier import levels
+from agents.training.spending import levels
 from benchmarks.summary import Yardstick
 
 N_RESAMPLES = 500

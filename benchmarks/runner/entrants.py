@@ -19,7 +19,7 @@ import agents
 from acqenv import Predictor, Task
 from acqenv.checks import check_choice, listing, suggest
 from agents.registry import AGENTS
-from agents.settings import make_settings
+from agents.training.settings import make_settings
 from benchmarks.runner.identity import digest
 from generative.training import check_device, isolated
 

@@ -17,7 +17,7 @@ from acqenv import Predictor
 from acqenv.episode.policies import PolicyState, ScoringPolicy
 from acqenv.episode.step import checked_predict
 from acqenv.problem.schema import Schema
-from agents.belief import with_belief
+from agents.sb3.belief import with_belief
 from generative.layers import PointNet, mlp
 
 _RUNGS = np.arange(8, dtype=np.float32)  # the budget left is also given as "at least k typical tests"

@@ -13,7 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from acqenv import Policy, Predictor
 from acqenv.envs.episodes import Episodes
 from acqenv.episode.rewards import resolve_reward, score
-from agents.run import Run
+from agents.training.run import Run
 
 _MOST_ROWS = 2000
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from acqenv.problem.names import Names
 from acqenv.problem.schema import Schema
-from agents.case import Case
+from agents.serving.case import Case
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from agents.acquirer import Acquirer
+    from agents.serving.acquirer import Acquirer
 
 Sources = Mapping[str, Callable[["pd.Series"], Any]]
 

@@ -17,8 +17,8 @@ from acqenv.episode.policies import PolicyState, ScoringPolicy
 from acqenv.episode.prediction import predict_adding
 from acqenv.models.fitting import VAEGenerator
 from acqenv.problem.schema import Schema
-from agents.base import BuiltInAgent
-from agents.run import Run
+from agents.training.agent import BuiltInAgent
+from agents.training.run import Run
 from generative import PartialVAE, PredictorSettings, VAESettings
 from generative.settings import check_numbers
 

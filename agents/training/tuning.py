@@ -8,7 +8,7 @@ from acqenv import Policy, Predictor
 from acqenv.episode.replay import replay
 from acqenv.episode.step import checked_predict
 from acqenv.problem.prices import draw_budgets
-from agents.run import Run
+from agents.training.run import Run
 from generative import PointNetModel, Rows
 from generative.pointnet.tuning import PredictorTuner
 from generative.training import check_device, isolated

@@ -23,11 +23,11 @@ from acqenv.envs.sources import RowSource
 from acqenv.models.choice import Models
 from acqenv.models.memo import fit_once
 from acqenv.problem.prices import MICRO
-from agents.base import BuiltInAgent
-from agents.belief import belief_part
-from agents.gain_training import Cases, GainSettings, GainTrainer
-from agents.gains import GainPolicy, Inputs
-from agents.run import Run
+from agents.sb3.belief import belief_part
+from agents.serving.gain_policy import GainPolicy, Inputs
+from agents.training.agent import BuiltInAgent
+from agents.training.gain_training import Cases, GainSettings, GainTrainer
+from agents.training.run import Run
 from generative import GaussianMixture
 
 #: The trained cost weights reach from the first to the second of these times the task's default.

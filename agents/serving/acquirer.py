@@ -19,10 +19,10 @@ from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models
 from acqenv.problem.prices import Budget
 from acqenv.problem.schema import Schema
-from agents import saving
-from agents.case import Case
-from agents.network_policy import adopt
-from agents.trace import Sources, Trace, acquire
+from agents.serving import manifest
+from agents.serving.case import Case
+from agents.serving.network_policy import adopt
+from agents.serving.trace import Sources, Trace, acquire
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -224,7 +224,7 @@ class Acquirer:
 
         An earlier model there is replaced in one step. A folder with other contents is refused.
         """
-        saving.write(self, Path(path))
+        manifest.write(self, Path(path))
 
     def __repr__(self) -> str:
         source = f"agent={self.details.get('agent')!r}, task={self.details.get('task')!r}"

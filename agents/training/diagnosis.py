@@ -7,8 +7,8 @@ import numpy as np
 from acqenv import Task
 from acqenv.checks import listing
 from acqenv.tables.options import flag
-from agents.acquirer import Acquirer
-from agents.run import Goal
+from agents.serving.acquirer import Acquirer
+from agents.training.run import Goal
 
 _MOST_ROWS = 5000
 _LOW_RECALL = 0.5

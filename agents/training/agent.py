@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar
 
 from acqenv import Policy, Predictor, Task
-from agents.acquirer import Acquirer
-from agents.frontier import Settler
-from agents.run import Run
+from agents.serving.acquirer import Acquirer
+from agents.training.run import Run
+from agents.training.spending import Settler
 
 Settings = TypeVar("Settings")
 

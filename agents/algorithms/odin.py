@@ -24,13 +24,13 @@ from acqenv.envs.sources import LABELS, REAL_FRACTION, check_sampling
 from acqenv.episode.rewards import shaped
 from acqenv.models.choice import Models
 from acqenv.models.selection import FEW_ROWS
-from agents.base import BuiltInAgent
-from agents.belief import BeliefObservation
-from agents.checkpoint import KeepBest
-from agents.network_policy import NetworkPolicy
 from agents.networks import MaskedPolicy, PointNetExtractor
-from agents.run import Run
-from agents.vec_env import BatchedVecEnv
+from agents.sb3.belief import BeliefObservation
+from agents.sb3.callback import KeepBest
+from agents.sb3.vec_env import BatchedVecEnv
+from agents.serving.network_policy import NetworkPolicy
+from agents.training.agent import BuiltInAgent
+from agents.training.run import Run
 from generative import PredictorSettings, VAESettings
 from generative.settings import check_numbers
 from generative.training import check_device, isolated

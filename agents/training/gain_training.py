@@ -15,9 +15,9 @@ from acqenv import Predictor
 from acqenv.episode.rules import Rules, State
 from acqenv.episode.step import checked_predict
 from acqenv.problem.prices import draw_budgets
-from agents.gains import Design, GainNetwork, GainPolicy, Inputs
-from agents.run import Run
-from agents.specialising import with_random_masks
+from agents.serving.gain_policy import Design, GainNetwork, GainPolicy, Inputs
+from agents.training.run import Run
+from agents.training.tuning import with_random_masks
 from generative import PointNetModel, PredictorSettings
 from generative.pointnet.tuning import PredictorTuner
 from generative.settings import check_numbers

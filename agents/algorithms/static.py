@@ -16,11 +16,11 @@ from acqenv import Predictor
 from acqenv.episode.policies import FixedOrder
 from acqenv.episode.prediction import merits_adding
 from acqenv.problem.prices import MICRO
-from agents.acquirer import Acquirer
-from agents.base import BuiltInAgent
-from agents.frontier import Settler
-from agents.run import Run
-from agents.specialising import specialise
+from agents.serving.acquirer import Acquirer
+from agents.training.agent import BuiltInAgent
+from agents.training.run import Run
+from agents.training.spending import Settler
+from agents.training.tuning import specialise
 from generative import PredictorSettings, Rows
 from generative.settings import check_numbers
 

@@ -14,10 +14,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from acqenv import Predictor
-from agents.base import BuiltInAgent
-from agents.gain_training import Cases, GainSettings, GainTrainer
-from agents.gains import GainPolicy
-from agents.run import Run
+from agents.serving.gain_policy import GainPolicy
+from agents.training.agent import BuiltInAgent
+from agents.training.gain_training import Cases, GainSettings, GainTrainer
+from agents.training.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)

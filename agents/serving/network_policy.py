@@ -17,8 +17,8 @@ from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.replay import check_policy
 from acqenv.episode.step import checked_predict
 from acqenv.problem.schema import Schema
-from agents.belief import belief_space, with_belief
 from agents.networks import MaskedPolicy, PointNetExtractor
+from agents.sb3.belief import belief_space, with_belief
 
 # A saved model names its parts by these keys, so loading can build nothing else.
 _NETWORKS: dict[str, Any] = {"actor-critic": ActorCriticPolicy, "masked": MaskedPolicy, "dqn": DQNPolicy}

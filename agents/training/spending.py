@@ -14,8 +14,8 @@ from acqenv.episode.policies import FixedOrder
 from acqenv.episode.replay import replay
 from acqenv.episode.step import checked_predict
 from acqenv.scoring.validation import Holdout
-from agents.acquirer import Acquirer
-from agents.run import Goal
+from agents.serving.acquirer import Acquirer
+from agents.training.run import Goal
 
 _COST_WEIGHTS = 24
 _REFINEMENTS = 5

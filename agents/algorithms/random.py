@@ -11,8 +11,8 @@ import numpy as np
 from acqenv import Predictor
 from acqenv.episode.policies import PolicyState, ScoringPolicy
 from acqenv.problem.schema import Schema
-from agents.base import BuiltInAgent
-from agents.run import Run
+from agents.training.agent import BuiltInAgent
+from agents.training.run import Run
 from generative import PredictorSettings
 from generative.settings import check_numbers
 

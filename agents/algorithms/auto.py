@@ -6,12 +6,12 @@ import dataclasses
 from dataclasses import dataclass, field
 
 from acqenv import Policy, Predictor
-from agents.acquirer import Acquirer
-from agents.base import BuiltInAgent
-from agents.baselines.static import Static, StaticSettings
-from agents.frontier import Settler
-from agents.lookahead import Lookahead, LookaheadSettings
-from agents.run import Run
+from agents.algorithms.lookahead import Lookahead, LookaheadSettings
+from agents.algorithms.static import Static, StaticSettings
+from agents.serving.acquirer import Acquirer
+from agents.training.agent import BuiltInAgent
+from agents.training.run import Run
+from agents.training.spending import Settler
 from generative import PredictorSettings
 from generative.settings import check_numbers
 

@@ -16,8 +16,8 @@ from acqenv.episode.policies import PolicyState, ScoringPolicy
 from acqenv.episode.prediction import merits_adding
 from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
-from agents.base import BuiltInAgent
-from agents.run import Run
+from agents.training.agent import BuiltInAgent
+from agents.training.run import Run
 from generative import PredictorSettings, Rows
 from generative.settings import check_numbers
 

@@ -14,13 +14,13 @@ from acqenv import Policy
 from acqenv.models.choice import predictor_name
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.problem.schema import Schema
-from agents import storage
-from agents.network_policy import NetworkPolicy, adopt
+from agents.serving import folder as storage
+from agents.serving.network_policy import NetworkPolicy, adopt
 from generative import GaussianMixture, PartialVAE, PointNetModel
 from generative.ensemble import Ensemble
 
 if TYPE_CHECKING:
-    from agents.acquirer import Acquirer
+    from agents.serving.acquirer import Acquirer
 
 _STORED_PREDICTORS: dict[str, Any] = {
     model.name: model for model in (PointNetModel, PartialVAE, GaussianMixture, Ensemble, CubePosterior)

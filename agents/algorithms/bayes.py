@@ -18,8 +18,8 @@ from acqenv import Predictor, Task
 from acqenv.episode.policies import PolicyState, ScoringPolicy
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.problem.schema import Schema
-from agents.base import BuiltInAgent
-from agents.run import Run
+from agents.training.agent import BuiltInAgent
+from agents.training.run import Run
 
 _RINGS = (1.7, 2.6)  # bins end at these distances from a class's value, in its standard deviations
 _TIE_BREAK = 0.05  # the weight of the merit beside the accuracy

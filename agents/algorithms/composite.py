@@ -9,9 +9,9 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.episode.policies import FixedOrder
-from agents.base import BuiltInAgent
-from agents.run import Run
-from agents.specialising import specialise
+from agents.training.agent import BuiltInAgent
+from agents.training.run import Run
+from agents.training.tuning import specialise
 from generative import PredictorSettings
 from generative.settings import check_numbers
 

@@ -19,7 +19,7 @@ from acqenv.problem.prices import MICRO
 from acqenv.tables.values import check_value
 
 if TYPE_CHECKING:
-    from agents.acquirer import Acquirer
+    from agents.serving.acquirer import Acquirer
 
 STOP = "STOP"
 _FORMAT = "acqenv-case"

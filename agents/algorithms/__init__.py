@@ -1,0 +1,1 @@
+"""The agents, one module or folder each."""

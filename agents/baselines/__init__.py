@@ -1,1 +1,0 @@
-"""The agents to compare with, one module each."""

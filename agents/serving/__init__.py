@@ -1,0 +1,1 @@
+"""Using a trained model. Nothing here imports torch or Stable-Baselines3."""
