@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from acqenv_cli import asking, comparing, inspecting, listing, reproducing, selecting, training
+from acqenv_cli import ask, benchmark, inspect, list_all, reproduce, select, train
 from acqenv_cli.printing import complain
 
 app = typer.Typer(
@@ -18,14 +18,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("train")(training.train)
-app.command("evaluate")(training.evaluate)
-app.command("ask")(asking.ask)
-app.command("inspect")(inspecting.inspect)
-app.command("benchmark")(comparing.benchmark)
-app.command("reproduce")(reproducing.reproduce)
-app.command("select")(selecting.select)
-app.command("list")(listing.list_all)
+app.command("train")(train.train)
+app.command("evaluate")(train.evaluate)
+app.command("ask")(ask.ask)
+app.command("inspect")(inspect.inspect)
+app.command("benchmark")(benchmark.benchmark)
+app.command("reproduce")(reproduce.reproduce)
+app.command("select")(select.select)
+app.command("list")(list_all.list_all)
 
 # Depending on its version, Typer raises click's exceptions or its own copies of them.
 _UsageError: Any = typer.BadParameter.__base__

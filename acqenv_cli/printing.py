@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from benchmarks.summary import Example
+    from benchmarks.report.summary import Example
 
 _COLUMNS = {
     "accuracy": "accuracy",

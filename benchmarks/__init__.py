@@ -1,6 +1,6 @@
 """The benchmark runner, the papers' experiments, reports on trained models, and measurements."""
 
-from benchmarks.report import render_report
+from benchmarks.report.page import render_report
 from benchmarks.reproductions.experiments import Reproduction, reproduce
 from benchmarks.runner.grid import Benchmark, benchmark
 

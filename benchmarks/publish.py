@@ -12,7 +12,7 @@ from pathlib import Path
 
 from acqenv.datasets import describe, task_names
 from acqenv.files import write_whole
-from benchmarks.plots import to_png
+from benchmarks.report.plots import to_png
 from benchmarks.reproductions import experiments, leaderboard
 from benchmarks.reproductions.rows import read_rows
 

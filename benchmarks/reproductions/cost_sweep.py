@@ -5,7 +5,7 @@ from __future__ import annotations
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.plots import panels
+from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import UCI_STEPS, plan, seeded
 from benchmarks.runner.jobs import Job

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import theory
-from benchmarks.plots import panels
+from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import N_SEEDS, as_column
 from benchmarks.runner.simulation import Simulation

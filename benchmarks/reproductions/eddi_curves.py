@@ -12,7 +12,7 @@ from acqenv import Step, Task
 from acqenv.episode.rewards import order_sensitive
 from acqenv.scoring.evaluation import Played
 from agents import Acquirer
-from benchmarks.plots import panels
+from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import UCI_STEPS, as_column, plan, seeded, seen_by_step
 from benchmarks.runner.jobs import Job

@@ -11,7 +11,7 @@ import pandas as pd
 
 from acqenv.checks import check_choice
 from acqenv.files import write_whole
-from benchmarks.plots import to_png
+from benchmarks.report.plots import to_png
 from benchmarks.reproductions.rows import RowFile, read_rows
 from benchmarks.runner.completion import complete
 from benchmarks.runner.work import FAILED, OK

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import acqenv
 from agents import agent_names
-from benchmarks.plots import panels
+from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import plan
 from benchmarks.runner.jobs import Job

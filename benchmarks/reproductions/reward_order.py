@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from acqenv import Task
 from acqenv.scoring.evaluation import Played
 from agents import Acquirer
-from benchmarks.plots import panels
+from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import as_column, plan, seeded, seen_by_step
 from benchmarks.runner.jobs import Job

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from acqenv.checks import printable
 from acqenv.episode.summary import cut
-from benchmarks.plots import panels, plain_text
+from benchmarks.report.plots import panels, plain_text
 
 
 @plain_text

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from acqenv.problem.prices import Budget
-from benchmarks.plots import to_png
+from benchmarks.report.plots import to_png
 from benchmarks.runner.comparison import compare
 from benchmarks.runner.completion import complete, tell
 from benchmarks.runner.figures import agents_by_spend

@@ -55,7 +55,8 @@ def train(
     import agents
     from acqenv.files import write_whole
     from agents.serving import folder as storage
-    from benchmarks import plots, render_report, summary
+    from benchmarks import render_report
+    from benchmarks.report import plots, summary
 
     if agent is None:  # only odin takes a reward, and it takes no goal
         wants_auto = task.options is None or mean_spend is not None or tolerance is not None
@@ -123,7 +124,7 @@ def evaluate(
     """Score a saved model, beside buying nothing and buying everything."""
     import acqenv
     import agents
-    from benchmarks import summary
+    from benchmarks.report import summary
 
     model = agents.load(folder)
     if sources.is_built_in(data, reading):

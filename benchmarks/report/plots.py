@@ -14,8 +14,8 @@ from acqenv import Task
 from acqenv.checks import printable
 from acqenv.episode.replay import Replay
 from acqenv.episode.summary import cut, show
-from benchmarks.curves import Curve, Interval, reliability
-from benchmarks.summary import groups
+from benchmarks.report.curves import Curve, Interval, reliability
+from benchmarks.report.summary import groups
 
 # A "$" in a user's name is not the start of a formula.
 plain_text = rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False})

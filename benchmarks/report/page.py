@@ -14,7 +14,7 @@ from acqenv.checks import printable
 from acqenv.episode.summary import show
 from acqenv.models.choice import predictor_name
 from agents import Acquirer
-from benchmarks import curves, plots, summary
+from benchmarks.report import curves, plots, summary
 
 
 def render_report(model: Acquirer, task: Task) -> str:

@@ -14,7 +14,7 @@ from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
 from agents import Acquirer
 from agents.training.spending import levels
-from benchmarks.summary import Yardstick
+from benchmarks.report.summary import Yardstick
 
 N_RESAMPLES = 500
 _CAPS = 8
