@@ -7,7 +7,8 @@ import pytest
 
 import acqenv
 import agents
-from benchmarks import curves, plots, render_report, summary
+from benchmarks import render_report
+from benchmarks.report import curves, plots, summary
 from tests.helpers import ECG, MARKER, Counting, Script, clinic_frame, line_task
 
 

@@ -137,7 +137,7 @@ print(repr((first, case.next(), case.probabilities)))
 
 def test_the_committed_model_of_format_1_still_gives_its_recorded_answers():
     """Never rebuild this fixture. A new format adds one of its own beside it."""
-    folder = Path(__file__).parents[1] / "fixtures" / "format-1"
+    folder = Path(__file__).parents[2] / "fixtures" / "format-1"
     model, recorded = agents.load(folder / "model"), json.loads((folder / "expected.json").read_text())
     trace = model.acquire(pd.DataFrame(recorded["rows"]))
     assert (trace.order, trace.spent.tolist()) == (recorded["order"], recorded["spent"])

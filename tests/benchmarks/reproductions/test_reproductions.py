@@ -12,7 +12,7 @@ from benchmarks.reproductions import detection, drawing, experiments, phase_tran
 from benchmarks.reproductions.rows import read_rows
 from tests.helpers import need_data
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 DOWNLOADS = ("uci-efficiency", "eddi-curves", "cost-sweep")
 SIMULATIONS = ("phase-transition", "detection")
 

@@ -9,7 +9,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 import acqenv
-from acqenv.models import defaults
+from acqenv.models import cache as defaults
 from generative import PredictorSettings
 from tests.helpers import Script, cube_posterior, line_task
 
