@@ -9,7 +9,8 @@ from acqenv.envs.registration import register_envs as _register_envs
 from acqenv.envs.reward_wrappers import OrderSensitiveReward, RewardWrapper, ShapedReward, TerminalReward
 from acqenv.envs.single import AcquisitionEnv
 from acqenv.envs.vector import AcquisitionVectorEnv
-from acqenv.episode.protocols import Agent, Generator, Policy, Predictor, Reward
+from acqenv.episode.protocols import Agent, Generator, Policy, Predictor
+from acqenv.episode.rewards import Reward
 from acqenv.episode.step import Step
 from acqenv.layout import Layout
 from acqenv.models.cache import default_generator, default_predictor

@@ -1,4 +1,7 @@
-"""The flat observation: the one place that knows its offsets."""
+"""The flat observation: the one place that knows its offsets.
+
+An observation space carries its layout, so a user's ``PPO.save`` refers to this module by its path. It cannot move.
+"""
 
 from __future__ import annotations
 

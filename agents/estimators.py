@@ -174,7 +174,7 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
         """Probabilities from what the policy buys, in the order of `classes_`."""
         probabilities = np.asarray(self.acquire(X).probabilities)
         target = self.model_.schema.target
-        tilted = (probabilities * target.class_weights)[:, target.encode(self.classes_)]
+        tilted = (probabilities * target.objective.class_weights)[:, target.encode(self.classes_)]
         return tilted / tilted.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:

@@ -124,7 +124,7 @@ class Episodes:
         target, done, predictions = self.task.target, step.done, step.final_predictions
         info = {"spent": step.after.spent[done], "n_acquired": self.rules.n_acquired(step.after)[done]}
         if target.n_classes:
-            answers = {"prediction": target.decide(predictions), "target": step.target[done]}
+            answers = {"prediction": target.objective.decide(predictions), "target": step.target[done]}
             return {**info, **answers, "probabilities": predictions}
         return {**info, "prediction": target.decode(predictions), "target": target.decode(step.target[done])}
 

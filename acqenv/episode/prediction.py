@@ -43,5 +43,7 @@ def merits_adding(
     for chunk in (slice(start, start + size) for start in range(0, len(rows), size)):
         predictions = predict_adding(predictor, target, rows[chunk], observed[chunk], additions)
         flat = predictions.reshape(-1, *predictions.shape[2:])
-        parts.append(target.merit(flat, np.repeat(targets[chunk], len(additions))).reshape(-1, len(additions)))
+        parts.append(
+            target.objective.merit(flat, np.repeat(targets[chunk], len(additions))).reshape(-1, len(additions))
+        )
     return np.concatenate(parts)

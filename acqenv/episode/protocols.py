@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from acqenv.episode.step import Step
-    from acqenv.problem.task import Task
+from acqenv.problem.task import Task
 
 
 @runtime_checkable
@@ -31,14 +29,6 @@ class Generator(Protocol):
 
     def sample(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Give rows (n, n_features) and their targets (n,), using no randomness but `rng`."""
-
-
-@runtime_checkable
-class Reward(Protocol):
-    """Scores a batch of steps. A plain function of the step serves too."""
-
-    def reward(self, step: Step) -> np.ndarray:
-        """Give (B,) rewards."""
 
 
 @runtime_checkable

@@ -5,14 +5,22 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from acqenv.checks import check_choice
-from acqenv.episode.protocols import Reward
 from acqenv.episode.step import Step
 from acqenv.problem.schema import Schema
+
+
+@runtime_checkable
+class Reward(Protocol):
+    """Scores a batch of steps. A plain function of the step serves too."""
+
+    def reward(self, step: Step) -> np.ndarray:
+        """Give (B,) rewards."""
+
 
 RewardFunction = Callable[[Step], np.ndarray]
 RewardLike = str | Reward | RewardFunction
@@ -22,13 +30,13 @@ def terminal(step: Step) -> np.ndarray:
     """Eq. 2 and 3 of the ODIN paper: the cost of each purchase, and the merit of the prediction at the end."""
     rewards, done = 0.0 - step.cost_weight * step.price, step.done
     if np.count_nonzero(done):
-        rewards[done] += step.schema.target.merit(step.final_predictions, step.target[done])
+        rewards[done] += step.schema.target.objective.merit(step.final_predictions, step.target[done])
     return rewards
 
 
 def shaped(step: Step) -> np.ndarray:
     """The change in terminal merit, minus the cost. Undiscounted, it has the terminal reward's best policy."""
-    merit = step.schema.target.merit
+    merit = step.schema.target.objective.merit
     gain = merit(step.predictions, step.target) - merit(step.predictions_before, step.target)
     return gain - step.cost_weight * step.price
 
@@ -40,7 +48,9 @@ def order_sensitive(step: Step, merit: str) -> np.ndarray:
     """
     target = step.schema.target
     if merit == "probability":
-        quality = target.class_weights[step.target] * target.true_probability(step.predictions, step.target)
+        quality = target.objective.class_weights[step.target] * target.objective.true_probability(
+            step.predictions, step.target
+        )
     elif merit == "log_likelihood" and not target.n_classes:
         log_prob = getattr(step.predictor, "log_prob", None)
         if log_prob is None:
@@ -51,7 +61,9 @@ def order_sensitive(step: Step, merit: str) -> np.ndarray:
         now, start = (log_prob(state.values, state.observed, step.target) for state in (step.after, step.start))
         quality = now - start
     else:
-        quality = target.merit(step.predictions, step.target) - target.merit(step.predictions_start, step.target)
+        quality = target.objective.merit(step.predictions, step.target) - target.objective.merit(
+            step.predictions_start, step.target
+        )
     return np.where(step.purchased, quality - step.n_purchases * step.cost_weight * step.price, 0.0)
 
 

@@ -85,7 +85,9 @@ def select_predictor(
     shown = val.present & (task.prices.known | (rng.random(val.values.shape) < rng.random((len(val), 1))))
     predictions = {name: model.predict(val.values, shown) for name, model in models.items()}
     losses = {
-        names: -float(task.target.merit(np.mean([predictions[name] for name in names], axis=0), val.targets).mean())
+        names: -float(
+            task.target.objective.merit(np.mean([predictions[name] for name in names], axis=0), val.targets).mean()
+        )
         for size in range(1, len(models) + 1)
         for names in combinations(models, size)
     }

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acqenv.problem.objective import Objective
 from generative.columns import VALUE_BOUND
 
 _KNEES = (4.0, 2.0, 1.0)  # candidate knees of the tail compression, in median absolute deviations
 _MIN_GAIN = 0.1  # nats per row by which compressing must improve a Gaussian's fit before it is used
-MIN_PROBABILITY = 1e-6  # log-probabilities stop here, so that one overconfident miss costs at most 13.8
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Feature:
 
 @dataclass(frozen=True)
 class Target:
-    """The column to predict, and how a prediction of it is scored.
+    """The column to predict.
 
     Classes are encoded as their index. A number is scaled so that the training rows span [0, 1].
     `weights` are class weights, scaled to a mean of 1 over the training rows.
@@ -98,9 +98,9 @@ class Target:
         return len(self.classes or ())
 
     @cached_property
-    def class_weights(self) -> np.ndarray:
-        """(n_classes,): the weights, all 1 if none were given."""
-        return np.ones(self.n_classes) if self.weights is None else np.array(self.weights)
+    def objective(self) -> Objective:
+        """How a prediction of it is scored."""
+        return Objective(self.n_classes, self.weights)
 
     def encode(self, raw: np.ndarray) -> np.ndarray:
         """Encode a column of raw targets."""
@@ -114,32 +114,11 @@ class Target:
             return np.array(self.classes, dtype=object)[targets]
         return np.asarray(targets, dtype=np.float64) * self.span + self.low
 
-    def decide(self, predictions: np.ndarray) -> np.ndarray:
-        """The encoded target to answer with: the class with the most weighted probability, or the mean."""
-        if self.classes is None:
-            return predictions
-        return (predictions if self.weights is None else predictions * self.class_weights).argmax(axis=1)
+    if not TYPE_CHECKING:
 
-    def true_probability(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The probability of each true class, after tilting the predictions by the class weights.
-
-        The tilt keeps a weighted log score proper: calibrated predictions still earn the most.
-        """
-        weights = self.class_weights
-        return predictions[np.arange(len(targets)), targets] * weights[targets] / (predictions @ weights)
-
-    def merit(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The terminal merit: weighted log p(true class), or minus the absolute error of the scaled target."""
-        if self.classes is None:
-            return -np.abs(predictions - targets).astype(np.float64)
-        probability = np.maximum(self.true_probability(predictions, targets), MIN_PROBABILITY)
-        return self.class_weights[targets] * np.log(probability)
-
-    def expected_merit(self, probabilities: np.ndarray) -> np.ndarray:
-        """The merit that class probabilities expect of themselves. With no class weights it is minus their entropy."""
-        tilted = probabilities * self.class_weights.astype(np.float32)
-        ones = np.ones(self.n_classes, dtype=np.float32)  # a product sums short rows several times faster than sum
-        return (tilted * np.log(np.maximum(tilted / (tilted @ ones)[:, None], MIN_PROBABILITY))) @ ones
+        def __getattr__(self, name):
+            """Users' rewards call the objective's methods here, as in ``step.schema.target.merit(...)``."""
+            return getattr(self.objective, name) if hasattr(Objective, name) else object.__getattribute__(self, name)
 
 
 def _std(numbers: np.ndarray) -> float:

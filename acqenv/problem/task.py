@@ -213,7 +213,7 @@ class Task:
         """Minus the mean merit, on the training rows, of the best prediction that sees no feature."""
         targets, n_classes = self.train.targets, self.target.n_classes
         blind = np.bincount(targets, minlength=n_classes) / len(targets) if n_classes else np.median(targets)
-        return float(-self.target.merit(np.broadcast_to(blind, (len(targets), *blind.shape)), targets).mean())
+        return float(-self.target.objective.merit(np.broadcast_to(blind, (len(targets), *blind.shape)), targets).mean())
 
     @cached_property
     def fingerprint(self) -> str:

@@ -10,7 +10,8 @@ from acqenv.episode.protocols import Policy
 from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models, predictor_name
-from acqenv.problem.encoding import MIN_PROBABILITY, Target
+from acqenv.problem.encoding import Target
+from acqenv.problem.objective import MIN_PROBABILITY
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
 
@@ -101,13 +102,13 @@ def summarise(played: Played) -> dict[str, Any]:
 
 def terminal_returns(result: Replay, target: Target, targets: np.ndarray, cost_weight: float) -> np.ndarray:
     """Each episode's sum of terminal rewards."""
-    return target.merit(result.predictions, targets) - cost_weight * result.state.spent
+    return target.objective.merit(result.predictions, targets) - cost_weight * result.state.spent
 
 
 def _classification(target: Target, probabilities: np.ndarray, targets: np.ndarray) -> dict[str, float | None]:
     from sklearn.metrics import roc_auc_score
 
-    correct, present = target.decide(probabilities) == targets, np.unique(targets)
+    correct, present = target.objective.decide(probabilities) == targets, np.unique(targets)
     areas = [roc_auc_score(targets == k, probabilities[:, k]) for k in present] if len(present) > 1 else None
     true = probabilities[np.arange(len(targets)), targets].astype(np.float64)
     return {

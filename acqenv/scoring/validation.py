@@ -92,7 +92,7 @@ class Holdout:
         """Each row's return if it stopped now."""
         target = self.rules.schema.target
         predictions = checked_predict(predictor, target, state.values, state.observed)
-        return target.merit(predictions, self.rows.targets) - self.cost_weight * state.spent
+        return target.objective.merit(predictions, self.rows.targets) - self.cost_weight * state.spent
 
     def _unroll(self, policy: ScoringPolicy, predictor: Predictor, slack: float) -> tuple[np.ndarray, np.ndarray]:
         """Buy on and on. For each step and row: the return of stopping there, and the score of the next test.

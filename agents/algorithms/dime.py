@@ -31,7 +31,7 @@ class _DimeTrainer(GainTrainer):
         target, state, legal = self.task.target, cases.state, cases.state.legal[:, :-1]
         tests = self.task.prices.reveals
         after = merits_adding(self.policy.predictor, target, cases.rows, cases.targets, state.observed, tests)
-        gains = after - target.merit(predictions, cases.targets)[:, None]
+        gains = after - target.objective.merit(predictions, cases.targets)[:, None]
         self.learn(self.inputs(cases, predictions), gains, legal / len(tests), self.settings.n_minibatches)
 
 

@@ -45,7 +45,11 @@ class _DqnTrainer(GainTrainer):
 
     def _replay(self, cases: Cases, actions: np.ndarray) -> None:
         """Rewards are worked out anew, since the predictor has moved on."""
-        later, merit, lanes = cases.after(self.rules, actions), self.task.target.merit, np.arange(len(actions))
+        later, merit, lanes = (
+            cases.after(self.rules, actions),
+            self.task.target.objective.merit,
+            np.arange(len(actions)),
+        )
         before, after = self.predict(cases.state), self.predict(later.state)
         inputs, costs = (
             self.inputs(later, after),

@@ -190,13 +190,13 @@ class _LookaheadTrainer(GainTrainer):
         with the best log-probability gives up a point of accuracy on Cube, so there a right answer counts as well.
         """
         target, settings = self.task.target, self.settings
-        merit = target.merit(predictions, cases.targets)
+        merit = target.objective.merit(predictions, cases.targets)
         if not target.n_classes:
             return merit
-        answers, bonus = target.decide(predictions), settings.accuracy_weight * (cases.cost_weights == 0)
-        bonus = bonus * target.class_weights[answers]
+        answers, bonus = target.objective.decide(predictions), settings.accuracy_weight * (cases.cost_weights == 0)
+        bonus = bonus * target.objective.class_weights[answers]
         labelled = merit + bonus * (answers == cases.targets)
-        believed = target.expected_merit(predictions) + bonus * predictions[np.arange(len(answers)), answers]
+        believed = target.objective.expected_merit(predictions) + bonus * predictions[np.arange(len(answers)), answers]
         return labelled + self._belief_weight * (believed - labelled)
 
 

@@ -180,8 +180,12 @@ def _guided(step: acqenv.Step) -> np.ndarray:
     target = step.schema.target
     if not target.n_classes:
         return shaped(step)
-    after = np.where(step.done, target.merit(step.predictions, step.target), target.expected_merit(step.predictions))
-    return after - target.expected_merit(step.predictions_before) - step.cost_weight * step.price
+    after = np.where(
+        step.done,
+        target.objective.merit(step.predictions, step.target),
+        target.objective.expected_merit(step.predictions),
+    )
+    return after - target.objective.expected_merit(step.predictions_before) - step.cost_weight * step.price
 
 
 class OdinModelFree(Odin):

@@ -134,7 +134,7 @@ class Case:
     def prediction(self) -> Any:
         """The answer from what is known so far: the user's own label, or a number in the target's units."""
         target = self._schema.target
-        return target.decode(target.decide(self._predict())).tolist()[0]
+        return target.decode(target.objective.decide(self._predict())).tolist()[0]
 
     @property
     def probabilities(self) -> dict[Any, float] | None:

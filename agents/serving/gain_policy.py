@@ -101,7 +101,9 @@ class GainPolicy(ScoringPolicy):
     def _scale(self, predictions: np.ndarray) -> np.ndarray:
         """No test gains more than the loss that the predictor expects, which falls a hundredfold in an episode."""
         target, blind = self.schema.target, self.design.blind_loss
-        loss = -target.expected_merit(predictions) if target.n_classes else np.full(len(predictions), blind / 2)
+        loss = (
+            -target.objective.expected_merit(predictions) if target.n_classes else np.full(len(predictions), blind / 2)
+        )
         return (loss + _LEAST_SCALE * blind).astype(np.float32)
 
     def gains(self, inputs: Inputs) -> np.ndarray:

@@ -135,7 +135,7 @@ def _trace(
     import pandas as pd
 
     target = schema.target
-    answers = target.decode(target.decide(predictions))
+    answers = target.decode(target.objective.decide(predictions))
     if target.classes is None:
         return Trace(answers, None, spent, order, cases)
     probabilities = pd.DataFrame(predictions, index=frame.index, columns=list(target.classes), dtype=float)

@@ -23,7 +23,7 @@ def diagnose(model: Acquirer, task: Task, goal: Goal) -> list[str]:
         return [f"The trained policy buys nothing on the validation rows. {_why_idle(model, goal)}"]
     if not target.n_classes:
         return []
-    answers, counts = target.decide(predictions), np.bincount(rows.targets, minlength=target.n_classes)
+    answers, counts = target.objective.decide(predictions), np.bincount(rows.targets, minlength=target.n_classes)
     found = np.bincount(rows.targets[answers == rows.targets], minlength=target.n_classes)
     majority = int(np.bincount(task.train.targets).argmax())
     missed = np.flatnonzero((counts >= _ENOUGH_ROWS) & (found < _LOW_RECALL * counts))

@@ -111,14 +111,18 @@ class Settler:
         state, predictions, _ = replay(
             model, model.rules, model.predictor, rows.values, self.holdout.micro_budgets, rng
         )
-        merits = self._target.merit(predictions, rows.targets)
+        merits = self._target.objective.merit(predictions, rows.targets)
         return Level(model, float(state.spent.mean()), self._quality(predictions), merits)
 
     def _quality(self, predictions: np.ndarray) -> float:
         target, targets = self._target, self.holdout.rows.targets
         if not target.n_classes:
-            return float(target.merit(predictions, targets).mean())
-        return float(np.average(target.decide(predictions) == targets, weights=target.class_weights[targets] + 1e-12))
+            return float(target.objective.merit(predictions, targets).mean())
+        return float(
+            np.average(
+                target.objective.decide(predictions) == targets, weights=target.objective.class_weights[targets] + 1e-12
+            )
+        )
 
 
 def _spent(level: Level) -> float:

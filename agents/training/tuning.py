@@ -43,7 +43,7 @@ def specialise(policy: Policy, predictor: Predictor, run: Run, steps: int) -> Pr
 
     def merit(model: Predictor) -> float:
         predictions = checked_predict(model, task.target, val.values, val.observed)
-        return task.target.merit(predictions, holdout.rows.targets).mean()
+        return task.target.objective.merit(predictions, holdout.rows.targets).mean()
 
     versions = [predictor]
     with isolated(run.policy_seed, check_device(run.device)), run.monitor.stage("tuning", steps) as log:

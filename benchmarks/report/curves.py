@@ -95,7 +95,7 @@ class _Measures:
         if not target.n_classes:
             self._means["MAE"] = np.abs(target.decode(result.predictions) - target.decode(targets))
             return
-        self._means["accuracy"] = target.decide(result.predictions) == targets
+        self._means["accuracy"] = target.objective.decide(result.predictions) == targets
         if target.n_classes == 2:
             self._ranks = np.unique(result.predictions[:, 1], return_inverse=True)[1]
 

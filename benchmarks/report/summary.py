@@ -68,7 +68,7 @@ def groups(task: Task, targets: np.ndarray) -> dict[str, np.ndarray]:
 def examples(task: Task, result: Replay, n: int = 3) -> list[Example]:
     """The first test row of up to `n` groups, spread from the first group to the last."""
     target, firsts = task.target, [int(rows[0]) for rows in groups(task, task.test.targets).values()]
-    answers, truths = target.decide(result.predictions), target.decode(task.test.targets).tolist()
+    answers, truths = target.objective.decide(result.predictions), target.decode(task.test.targets).tolist()
     predictions = target.decode(answers).tolist()
     return [
         Example(

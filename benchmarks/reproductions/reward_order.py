@@ -36,7 +36,9 @@ def true_class_curves(model: Acquirer, task: Task, played: Played) -> dict[str, 
     """The mean probability of the true class by step: with each row's last carried on, and over rows still buying."""
     state, filled, unfilled = played.result.state, [], []
     for step, seen in enumerate(seen_by_step(task, state)):
-        chances = task.target.true_probability(model.predictor.predict(state.values * seen, seen), played.targets)
+        chances = task.target.objective.true_probability(
+            model.predictor.predict(state.values * seen, seen), played.targets
+        )
         buying = state.n_attempted >= step
         filled.append(chances.mean())
         unfilled.append(chances[buying].mean() if buying.any() else None)

@@ -152,5 +152,5 @@ def _by_row(played: Played) -> dict[str, np.ndarray]:
     target, result, targets = played.rules.schema.target, played.result, played.targets
     returns = {"mean_return": terminal_returns(result, target, targets, played.cost_weight)}
     if target.n_classes:
-        return returns | {"accuracy": target.decide(result.predictions) == targets}
+        return returns | {"accuracy": target.objective.decide(result.predictions) == targets}
     return returns | {"mae": np.abs(target.decode(result.predictions) - target.decode(targets))}
