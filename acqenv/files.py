@@ -1,13 +1,13 @@
-"""Where downloads and trained default models are kept, and how any file is written."""
+"""Where downloads and trained default models are kept, and how writers take turns."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
-
-DRAFT = ".saving-"  # with the process's id, the name of a file while it is being written
 
 
 def cache_dir() -> Path:
@@ -15,11 +15,19 @@ def cache_dir() -> Path:
     return Path(os.environ.get("ACQENV_CACHE") or platformdirs.user_cache_dir("acqenv")).expanduser()
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that it is either as it was or complete."""
-    draft = path.with_name(f"{DRAFT}{os.getpid()}")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+@contextmanager
+def locked(lock_file: Path) -> Iterator[None]:
+    """Wait for other threads and processes that hold `lock_file`. If it cannot be made, nor can anything else."""
+    from filelock import FileLock
+
+    with ExitStack() as stack:
+        with suppress(OSError):
+            lock_file.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(lock_file))
+            stack.callback(_remove, lock_file)
+        yield
+
+
+def _remove(lock_file: Path) -> None:
+    with suppress(OSError):  # Windows cannot while it is open
+        lock_file.unlink()

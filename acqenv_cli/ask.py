@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -41,8 +42,8 @@ def ask(
 ) -> None:
     """Work through one case, a test at a time."""
     import agents
-    from acqenv.files import write_whole
     from acqenv.problem.names import Names
+    from generative.files import write_whole
 
     model = agents.load(folder)
     features = {feature.name: feature for feature in model.schema.features}
@@ -54,14 +55,24 @@ def ask(
     }
     if not as_json:
         say(f"Type each value; {_NO_RESULT} for no result, {_SKIP} if a test cannot be had, {_QUIT} to stop early.")
-    case = _open(model, answers, budget, cost_weight, case_file, prompt=not as_json)
+    case, typed = _open(model, answers, budget, cost_weight, case_file)
 
     def keep() -> None:
+        """The file also holds the values of a panel that is not yet complete."""
         if case_file is not None:
-            write_whole(case_file, case.to_json().encode())
+            waiting = {name: value for name, value in typed.items() if name not in case.values}
+            write_whole(case_file, json.dumps(json.loads(case.to_json()) | {"pending": waiting}).encode())
 
-    _converse(model, case, answers, refused, keep, prompt=not as_json)
-    if unused := [name for name in answers if name not in case.values]:
+    keep()  # a file that cannot be written should not cost an answer first
+    for feature in () if as_json or case.order else model.schema.known:
+        if feature.name not in case.values:
+            if (reply := _prompt(feature)) == _QUIT:
+                break
+            case = _knowing(model, case.to_json(), {feature.name: None if reply == _SKIP else reply})
+            keep()
+    else:
+        _converse(model, case, answers, typed, refused, keep, prompt=not as_json)
+    if unused := [name for name in answers if name not in case.values and not (case_file and name in typed)]:
         complain("warning", f"Not used, as the policy has not asked for it: {', '.join(unused)}.")
     if as_json:
         request = case.next()
@@ -73,58 +84,59 @@ def ask(
 
 
 def _open(
-    model: Acquirer,
-    answers: dict[str, Any],
-    budget: float | None,
-    cost_weight: float | None,
-    file: Path | None,
-    *,
-    prompt: bool,
-) -> Case:
-    """Resume the case in `file`, or start one."""
-    if file is not None and file.exists():
-        case = model.resume(file.read_bytes())
-        if budget is not None and budget != case.budget:
-            raise ValueError(f"The case in {file} has a budget of {case.budget:g}, which cannot be changed.")
-        if cost_weight is not None and cost_weight != case.cost_weight:
-            raise ValueError(f"The case in {file} has a cost weight of {case.cost_weight:g}, which cannot be changed.")
-        settled = {feature.name: None for feature in model.schema.known} | case.values
-        if changed := [name for name, value in answers.items() if settled.get(name, value) != value]:
-            raise ValueError(f"The case in {file} already has another value for {changed[0]!r}. Start a new file.")
-        return case
-    for feature in model.schema.known:
-        if prompt and feature.name not in answers:
-            reply = _prompt(feature)
-            answers[feature.name] = None if reply in (_SKIP, _QUIT) else reply
-    return model.start(
-        {feature.name: answers.get(feature.name) for feature in model.schema.known}, budget, cost_weight=cost_weight
-    )
+    model: Acquirer, answers: dict[str, Any], budget: float | None, cost_weight: float | None, file: Path | None
+) -> tuple[Case, dict[str, Any]]:
+    """Resume the case in `file`, or start one. Also return the values that it holds for an unfinished panel."""
+    known = {feature.name: answers[feature.name] for feature in model.schema.known if feature.name in answers}
+    if file is None or not file.exists():
+        return model.start(known, budget, cost_weight=cost_weight), {}
+    case = model.resume(text := file.read_bytes())
+    for name, asked, fixed in (("budget", budget, case.budget), ("cost weight", cost_weight, case.cost_weight)):
+        if asked not in (None, fixed):
+            raise ValueError(f"The case in {file} has a {name} of {fixed:g}, which cannot be changed.")
+    settled = (dict.fromkeys(known) if case.order else {}) | case.values
+    if changed := [name for name, value in answers.items() if settled.get(name, value) != value]:
+        raise ValueError(f"The case in {file} already has another value for {changed[0]!r}. Start a new file.")
+    return _knowing(model, case.to_json(), known), json.loads(text).get("pending", {})
+
+
+def _knowing(model: Acquirer, text: str, known: dict[str, Any]) -> Case:
+    record = json.loads(text)
+    return model.resume(json.dumps(record | {"known": record["known"] | known}))
 
 
 def _converse(
-    model: Acquirer, case: Case, answers: dict[str, Any], refused: set[str], keep: Callable[[], None], *, prompt: bool
+    model: Acquirer,
+    case: Case,
+    answers: dict[str, Any],
+    typed: dict[str, Any],
+    refused: set[str],
+    keep: Callable[[], None],
+    *,
+    prompt: bool,
 ) -> None:
-    """Answer requests from the command line's values, and then from the user if `prompt`."""
+    """Answer requests from the command line's `answers`, then from the user if `prompt`, gathering both in `typed`."""
     from acqenv.episode.summary import show
 
     features = {feature.name: feature for feature in model.schema.features}
-    keep()
     while (request := case.next()) is not None:
-        values = {name: answers[name] for name in request.features if name in answers}
+        typed |= {name: answers[name] for name in request.features if name in answers}
         reply = _SKIP if request.test in refused else None
-        if reply is None and len(values) < len(request.features):
+        if reply is None and (lacking := [name for name in request.features if name not in typed]):
+            keep()
             if not prompt:
                 return
             say()
             say(f"So far: {_belief(model, case)}")
             say(f"Next: {request.test}, price {show(request.price)} ({request.why})")
-            for name in [name for name in request.features if name not in values]:
-                values[name] = reply = _prompt(features[name])
-                if reply in (_SKIP, _QUIT):
+            for name in lacking:
+                if (reply := _prompt(features[name])) in (_SKIP, _QUIT):
                     break
+                typed[name] = reply
+                keep()
         if reply == _QUIT:
             return
-        case.skip() if reply == _SKIP else case.tell(values)
+        case.skip() if reply == _SKIP else case.tell({name: typed[name] for name in request.features})
         keep()
 
 

@@ -83,7 +83,7 @@ def benchmark(
             say(f"{task}, {trade}")
             _print_rows(rows.dropna(axis=1, how="all"))
         say()
-        say("Means over seeds on the test rows; ± is half of a 95% interval. Shared: scored by one predictor for all.")
+        say("Means over seeds on the test rows, with 95% intervals. Shared: scored by one predictor for all.")
         if "static" not in labels:
             say("Add static to the agents to see whether adapting was worth it.")
         say(f"Wrote results.csv, summary.csv and {len(found.pictures)} picture(s) in {out}")
@@ -131,7 +131,8 @@ def _print_rows(rows: pd.DataFrame) -> None:
         if math.isnan(row[name]):
             return ""
         with_interval = name in (measure, f"{measure}_minus_static", regret)
-        return f"{row[name]:{form}}" + (f" ± {row[f'{name}_high'] - row[name]:.3f}" if with_interval else "")
+        ends = f" ({row[f'{name}_low']:{form}} to {row[f'{name}_high']:{form}})" if with_interval else ""
+        return f"{row[name]:{form}}{ends}"
 
     def note(row: dict[str, Any]) -> str:
         return f"{row['n_failed']} failed" if row["n_failed"] else "" if row["n_seeds"] else row["status"]

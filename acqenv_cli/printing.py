@@ -10,17 +10,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from benchmarks.report.summary import Example
 
-_COLUMNS = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced",
-    "auroc": "AUROC",
-    "log_loss": "log loss",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "mean_spent": "spent",
-    "mean_features": "features",
-    "mean_return": "return",
-}
 _MOST_FINDINGS = 12
 
 
@@ -62,15 +51,18 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, numbers
 
 def print_scores(title: str, scores: Mapping[str, Any], yardsticks: Mapping[str, Mapping[str, Any]]) -> None:
     """Print a policy's scores between those of the yardsticks."""
+    from acqenv.scoring.metrics import LABELS
+
+    columns = LABELS | {"mean_spent": "spent", "mean_features": "features", "mean_return": "return"}
     say(f"{title}: {scores['n_rows']:,} {scores['split']} rows, cost weight {scores['cost_weight']:.3g}")
-    keys = [key for key in _COLUMNS if key in scores]
+    keys = [key for key in columns if key in scores]
     lines = {
         "buy nothing": yardsticks["buy_nothing"],
         "this policy": scores,
         "buy everything": yardsticks["buy_everything"],
     }
     rows = [[name, *(_number(key, line[key]) for key in keys)] for name, line in lines.items()]
-    print_table(["", *(_COLUMNS[key] for key in keys)], rows, numbers=True)
+    print_table(["", *(columns[key] for key in keys)], rows, numbers=True)
     say(f"All three are scored by {scores['predictor']} predictor.")
 
 

@@ -28,7 +28,9 @@ def train(
     ] = None,
     tolerance: Annotated[
         float | None,
-        Option(metavar="T", help="In place of a cost weight: the cheapest within T of the accuracy of every test."),
+        Option(
+            metavar="T", help="In place of a cost weight: the cheapest within T of every test's (weighted) accuracy."
+        ),
     ] = None,
     seed: Annotated[int, Option(metavar="S", help="Seeds the training, and the split of a file.")] = 0,
     out: Annotated[Path | None, Option(metavar="DIR", help="The model's folder; by default runs/NAME-AGENT.")] = None,
@@ -53,10 +55,10 @@ def train(
 
     import acqenv
     import agents
-    from acqenv.files import write_whole
     from agents.serving import folder as storage
     from benchmarks import render_report
     from benchmarks.report import plots, summary
+    from generative.files import write_whole
 
     if agent is None:  # only odin takes a reward, and it takes no goal
         wants_auto = task.options is None or mean_spend is not None or tolerance is not None

@@ -1,16 +1,17 @@
 """Agents that learn which tests to buy, and the trained model that they return."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
-from agents.networks import MaskedPolicy, PointNetExtractor
 from agents.registry import agent_names, load, train
-from agents.sb3.vec_env import make_vec_env
 from agents.serving.acquirer import Acquirer
 from agents.serving.case import Case, Request
 from agents.serving.trace import SourceError, Trace
 
 if TYPE_CHECKING:
     from agents.estimators import AcquisitionClassifier, AcquisitionRegressor
+    from agents.networks import MaskedPolicy, PointNetExtractor
+    from agents.sb3.vec_env import make_vec_env
 
 __all__ = [
     "Acquirer",
@@ -29,10 +30,15 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    # Importing scikit-learn takes a second, which a live case should not wait for.
-    if name in ("AcquisitionClassifier", "AcquisitionRegressor"):
-        from agents import estimators
+# These need torch or scikit-learn, which a live case should not wait for.
+_LATE = {
+    **dict.fromkeys(("AcquisitionClassifier", "AcquisitionRegressor"), "estimators"),
+    **dict.fromkeys(("MaskedPolicy", "PointNetExtractor"), "networks"),
+    "make_vec_env": "sb3.vec_env",
+}
 
-        return getattr(estimators, name)
+
+def __getattr__(name: str) -> Any:
+    if name in _LATE:
+        return getattr(importlib.import_module(f"{__name__}.{_LATE[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

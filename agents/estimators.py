@@ -94,7 +94,7 @@ class _AcquisitionEstimator(BaseEstimator):
         while target in frame.columns:
             target += "_"
         table = frame.assign(**{target: y})
-        rows = split_rows(y, kind == "classification", {"val": share}, np.random.default_rng(seed))
+        rows = split_rows(y, kind == "classification", ["test"], share, np.random.default_rng(seed))
         val = table.iloc[rows["val"]]
         options = {"prices": prices, "categorical": self.categorical, "class_weight": class_weight}
         task = Task.from_frame(

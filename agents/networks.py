@@ -100,26 +100,9 @@ class MaskedPolicy(ActorCriticPolicy):
         # Finite, so that the entropy has no 0 * inf; far enough down that no real logit competes.
         logits = logits.masked_fill(legal == 0, torch.finfo(logits.dtype).min / 2)
         distribution = CategoricalDistribution(logits.shape[1])
-        distribution.distribution = _Categorical(logits)
+        # Validation fails on hundreds of actions, whose probabilities do not quite sum to 1.
+        distribution.distribution = torch.distributions.Categorical(logits=logits, validate_args=False)
         return distribution
-
-
-class _Categorical(torch.distributions.Categorical):
-    """torch's distribution at a third of the cost, and without its validation, which fails on hundreds of actions."""
-
-    def __init__(self, logits: Tensor) -> None:
-        self.logits = self._param = logits.log_softmax(dim=-1)
-        self._num_events = logits.shape[-1]
-        torch.distributions.Distribution.__init__(self, logits.shape[:-1], validate_args=False)
-
-    def sample(self, sample_shape: Any = ()) -> Tensor:
-        # The first action whose running total passes the draw; one of probability 0 never does.
-        totals = self.probs.cumsum(dim=-1)
-        draws = torch.rand(*sample_shape, *totals.shape[:-1], 1, device=totals.device) * totals[..., -1:]
-        return (totals <= draws * (1 - 1e-6)).sum(dim=-1)
-
-    def entropy(self) -> Tensor:
-        return -(self.probs * self.logits).sum(dim=-1)
 
 
 def _check_bits(bits: Tensor) -> None:

@@ -21,7 +21,7 @@ from agents.algorithms.dime import Dime
 from agents.algorithms.dqn import Dqn
 from agents.algorithms.eddi import Eddi
 from agents.algorithms.lookahead import Lookahead
-from agents.algorithms.odin import Odin, OdinModelFree
+from agents.algorithms.odin.agent import Odin, OdinModelFree
 from agents.algorithms.random import Random
 from agents.algorithms.static import Static
 from agents.serving import manifest
@@ -31,7 +31,6 @@ from agents.training.diagnosis import diagnose
 from agents.training.run import Goal, Run
 from agents.training.settings import make_settings
 from generative import Monitor
-from generative.training import check_device
 
 AGENTS: dict[str, type[BuiltInAgent[Any]]] = {
     "odin": Odin,
@@ -88,8 +87,9 @@ def train(
     mean_spend : float, optional
         In place of a cost weight: the best policy that spends at most this on average, on the validation rows.
     tolerance : float, optional
-        In place of a cost weight: the cheapest policy whose validation accuracy is within this of buying everything.
-        For regression it is a share of that MAE. Both are for ``auto``, ``lookahead`` and ``static``.
+        In place of a cost weight: the cheapest policy whose validation accuracy, weighted by any class weights, is
+        within this of buying everything. For regression it is a share of that MAE.
+        Both are for ``auto``, ``lookahead`` and ``static``.
     reward : str, Reward or function, optional
         By default the agent maximises the terminal return.
     predictor, generator : optional
@@ -108,6 +108,8 @@ def train(
     UserWarning
         If the trained policy buys nothing, or the model mostly misses a class for the majority one.
     """
+    from generative.training import check_device
+
     check_choice("agent", agent, AGENTS)
     task = acqenv.load_task(task) if isinstance(task, str) else task
     if not isinstance(task, Task):
@@ -120,11 +122,8 @@ def train(
         raise ValueError(
             "mean_spend and tolerance settle when to stop, so they rule out cost_weight and allow_stop=False."
         )
-    for name, value in {
-        "reward": reward,
-        "generator": None if predictor == "pvae" else generator,
-        **vars(goal),
-    }.items():
+    optional = {"reward": reward, "generator": None if predictor == "pvae" else generator, **vars(goal)}
+    for name, value in optional.items():
         if value is not None and name not in AGENTS[agent].takes:
             takers = [other for other, kind in AGENTS.items() if name in kind.takes]
             raise ValueError(f"The agent {agent!r} has no use for a {name}. Those that take one are {listing(takers)}.")
@@ -148,8 +147,9 @@ def train(
     )
     model = AGENTS[agent](settings).model(run)
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
-    for selection in run.selections.values():
+    for selection in filter(None, (candidates.selection for candidates in run.fitted.values())):
         model.details["predictor_losses"] = selection.losses
+        run.summary.insert(0, f"The validation rows chose the predictor {selection.chosen!r}.")
     if run.summary:
         model.details["summary"] = [*run.summary, *model.details.get("summary", ())]
     model.details["warnings"] = problems = diagnose(model, task, goal)

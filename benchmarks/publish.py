@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from acqenv.datasets import describe, task_names
-from acqenv.files import write_whole
 from benchmarks.report.plots import to_png
 from benchmarks.reproductions import experiments, leaderboard
 from benchmarks.reproductions.rows import read_rows
+from generative.files import write_whole
 
 _PLACE = re.compile(r"^(<!-- table: (.+?) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
 

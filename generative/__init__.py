@@ -4,10 +4,11 @@ Models train with torch and predict with NumPy, so using a fitted one does not i
 The torch PointNet is in :mod:`generative.layers`.
 """
 
-from generative.columns import Columns, Rows
+from generative.columns import Columns
 from generative.mixtures.gaussian import GaussianMixture
 from generative.monitor import Monitor
 from generative.pointnet.model import PointNetModel
+from generative.rows import Rows
 from generative.settings import MixtureSettings, PredictorSettings, VAESettings
 from generative.vae.model import PartialVAE
 

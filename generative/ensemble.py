@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from generative.frozen import FrozenModel
-from generative.mixtures.gaussian import GaussianMixture
-from generative.pointnet.model import PointNetModel
-
-Member = PointNetModel | GaussianMixture
-_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (PointNetModel, GaussianMixture)}
+from generative.weights import Saved
 
 
 class Ensemble(FrozenModel):
@@ -20,7 +16,7 @@ class Ensemble(FrozenModel):
 
     name = "ensemble"
 
-    def __init__(self, members: Sequence[Member]) -> None:
+    def __init__(self, members: Sequence[Any]) -> None:
         super().__init__(members[0].columns, members[0].n_classes, None, {})
         self.members = tuple(members)
 
@@ -33,17 +29,14 @@ class Ensemble(FrozenModel):
         each = [member.log_prob(values, observed, targets) for member in self.members]
         return np.logaddexp.reduce(each, axis=0) - np.log(len(each))
 
-    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """JSON data and arrays for :meth:`restore`."""
+    def state(self) -> Saved:
+        """JSON data and arrays for :meth:`member_states`."""
         configs, weights = zip(*(member.state() for member in self.members), strict=True)
         arrays = {f"{number}/{key}": array for number, own in enumerate(weights) for key, array in own.items()}
         return {**self._header(), "members": list(configs)}, arrays
 
-    @classmethod
-    def restore(cls, config: dict[str, Any], weights: Mapping[str, np.ndarray]) -> Self:
-        """Undo :meth:`state`."""
-        members = []
+    @staticmethod
+    def member_states(config: dict[str, Any], weights: Mapping[str, np.ndarray]) -> Iterator[Saved]:
+        """Split what :meth:`state` gave. The registry of families restores each member."""
         for number, own in enumerate(config["members"]):
-            arrays = {key.partition("/")[2]: array for key, array in weights.items() if key.startswith(f"{number}/")}
-            members.append(_KINDS[own["model"]].restore(own, arrays))
-        return cls(members)
+            yield own, {key.partition("/")[2]: array for key, array in weights.items() if key.startswith(f"{number}/")}

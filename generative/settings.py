@@ -5,35 +5,39 @@ from __future__ import annotations
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 
-def check_numbers(settings: Any, *, positive: tuple[str, ...]) -> None:
-    """Validate a settings dataclass against the types of its defaults, and turn lists into tuples."""
-    for field in dataclasses.fields(settings):
-        value, default = getattr(settings, field.name), field.default
-        if isinstance(default, bool):
-            valid, wanted = isinstance(value, bool), "True or False"
-        elif isinstance(default, tuple):
-            valid = isinstance(value, tuple | list) and all(isinstance(n, int) and n > 0 for n in value)
-            wanted = "a sequence of whole numbers above 0"
-            if valid:
-                object.__setattr__(settings, field.name, tuple(value))
-        elif isinstance(default, int | float):
-            whole, strict = isinstance(default, int), field.name in positive
-            valid = isinstance(value, int if whole else int | float) and math.isfinite(value)
-            valid = valid and (value > 0 if strict else value >= 0)
-            wanted = f"a {'whole ' if whole else ''}number {'above 0' if strict else 'of at least 0'}"
-        elif isinstance(kind := field.default_factory, type):
-            valid, wanted = isinstance(value, kind), f"a {kind.__name__}"
-        else:
-            continue
-        if not valid:
-            raise ValueError(f"{type(settings).__name__}.{field.name} must be {wanted}, got {value!r}.")
+class Settings:
+    """The base of every frozen dataclass of settings. It checks each value against the type of its default."""
+
+    positive: ClassVar[tuple[str, ...]] = ()  # the numbers that may not be 0
+
+    def __post_init__(self: Any) -> None:
+        for field in dataclasses.fields(self):
+            value, default = getattr(self, field.name), field.default
+            if isinstance(default, bool):
+                valid, wanted = isinstance(value, bool), "True or False"
+            elif isinstance(default, tuple):
+                valid = isinstance(value, tuple | list) and all(isinstance(n, int) and n > 0 for n in value)
+                wanted = "a sequence of whole numbers above 0"
+                if valid:
+                    object.__setattr__(self, field.name, tuple(value))
+            elif isinstance(default, int | float):
+                whole, strict = isinstance(default, int), field.name in self.positive
+                valid = isinstance(value, int if whole else int | float) and math.isfinite(value)
+                valid = valid and (value > 0 if strict else value >= 0)
+                wanted = f"a {'whole ' if whole else ''}number {'above 0' if strict else 'of at least 0'}"
+            elif isinstance(kind := field.default_factory, type):
+                valid, wanted = isinstance(value, kind), f"a {kind.__name__}"
+            else:
+                continue
+            if not valid:
+                raise ValueError(f"{type(self).__name__}.{field.name} must be {wanted}, got {value!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelSettings:
+class ModelSettings(Settings):
     """What the predictor and the Partial VAE share: a PointNet encoder and the masked training loop."""
 
     set_size: int = 64  # K: the length of the summed PointNet code
@@ -47,9 +51,9 @@ class ModelSettings:
     check_every: int = 50  # minibatches between two looks at the validation rows
     patience: int = 20  # stop after this many looks without a better validation loss
 
-    def __post_init__(self) -> None:
-        sizes = ("set_size", "embedding_size", "latent_size", "batch_size")
-        check_numbers(self, positive=(*sizes, "max_steps", "learning_rate", "check_every", "patience"))
+    positive = tuple(
+        "set_size embedding_size latent_size batch_size max_steps learning_rate check_every patience".split()
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +94,7 @@ class VAESettings(ModelSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MixtureSettings:
+class MixtureSettings(Settings):
     """Settings of the Gaussian mixture. The likelihood of the validation rows chooses within each sequence."""
 
     n_components: tuple[int, ...] = (1, 2, 4, 8, 16)  # per class
@@ -98,8 +102,9 @@ class MixtureSettings:
     prior_rows: tuple[int, ...] = (1, 4, 16, 64)  # how strongly each spread is drawn to the pooled one
     max_iterations: int = 30
     max_rows: int = 5000  # training rows used, at most
+    positive = ("max_iterations", "max_rows")
 
     def __post_init__(self) -> None:
-        check_numbers(self, positive=("max_iterations", "max_rows"))
+        super().__post_init__()
         if not self.n_components or not self.prior_rows:
             raise ValueError("MixtureSettings needs at least one value each in n_components and prior_rows.")

@@ -7,16 +7,19 @@ import math
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from generative.columns import Rows
-from generative.frozen import keep_freed_memory
+from generative.checkpoints import Checkpoints
+from generative.masks import random_masks
 from generative.monitor import Monitor
 from generative.networks import Batch, MaskedNetwork
+from generative.rows import Rows
 from generative.settings import ModelSettings
 
 _VALIDATION_ROWS = 4096  # validation rows are repeated or thinned to this many, each under a mask of its own
@@ -43,9 +46,7 @@ class Learner(Generic[Network]):
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._weights, 5.0, foreach=True)
         self._optimizer.step()
-        with torch.no_grad():
-            for mean, current in zip(self._means, self._weights, strict=True):
-                mean.lerp_(current, max(1 - _AVERAGING, 1 / self._steps))
+        get_ema_multi_avg_fn(min(_AVERAGING, 1 - 1 / self._steps))(self._means, self._weights, None)
 
 
 def check_device(device: str) -> torch.device:
@@ -58,17 +59,16 @@ def check_device(device: str) -> torch.device:
 
 
 @contextmanager
-def isolated(seed: int, device: torch.device) -> Iterator[None]:
+def isolated(seed: int, device: str) -> Iterator[None]:
     """Run seeded and on one thread, then give the caller's random state and thread count back.
 
     These networks are so small that a second thread costs more CPU time than it saves.
     """
-    keep_freed_memory()
     seed = int(seed)  # neither torch nor random takes NumPy's integers
     threads, python_state = torch.get_num_threads(), random.getstate()
     numpy_state = np.random.get_state()  # noqa: NPY002 (Stable-Baselines3 draws from the global generator)
     try:
-        with _seeded_torch(seed, device), threadpool_limits(1):
+        with _seeded_torch(seed, check_device(device)), threadpool_limits(1), torch.enable_grad():
             torch.set_num_threads(1)
             random.seed(seed)
             np.random.seed(seed % 2**32)  # noqa: NPY002
@@ -94,7 +94,6 @@ def fit_masked(
     train: Rows,
     val: Rows,
     settings: ModelSettings,
-    *,
     seed: int,
     device: str,
     monitor: Monitor | None,
@@ -108,13 +107,13 @@ def fit_masked(
     features, (n_sets, n_features) bool; a third of the training masks then show one of them and little else.
     """
     where = check_device(device)
-    with isolated(seed, where), torch.enable_grad(), (monitor or Monitor()).stage(stage, settings.max_steps) as log:
+    with isolated(seed, device), (monitor or Monitor()).stage(stage, settings.max_steps) as log:
         network = build().to(where)
         learner = Learner(network, settings.learning_rate, settings.weight_decay, settings.max_steps)
         rows = _to_batch(train, where)
         chosen = torch.randperm(max(len(val), _VALIDATION_ROWS))[:_VALIDATION_ROWS] % len(val)
         held_out = _hide(_to_batch(val, where), chosen)
-        best, best_loss, waited = None, math.inf, 0
+        checkpoints = Checkpoints[dict[str, np.ndarray]]()
         for step in range(1, settings.max_steps + 1):
             batch = _hide(rows, torch.randint(len(train), (settings.batch_size,)))
             loss = network.loss(batch if focus is None else _focused(batch, focus), step / settings.max_steps)
@@ -123,14 +122,10 @@ def fit_masked(
                 continue
             val_loss = _validate(learner.average, held_out, where)
             log(step, train_loss=loss.item(), val_loss=val_loss)
-            waited += 1
-            if val_loss < best_loss:
-                best, best_loss, waited = learner.average.export(), val_loss, 0
-            if waited >= settings.patience:
+            checkpoints.add(learner.average.export(), -val_loss)
+            if checkpoints.checks_since_best >= settings.patience:
                 break
-    if best is None:
-        raise ValueError(f"Training the {stage} diverged: its loss is not finite. Lower `learning_rate`.")
-    return best
+    return checkpoints.best()
 
 
 def _schedule(step: int, total: int) -> float:
@@ -147,15 +142,14 @@ def _to_batch(rows: Rows, device: torch.device) -> Batch:
 def _hide(rows: Batch, index: torch.Tensor) -> Batch:
     index = index.to(rows.values.device)
     values, present = rows.values[index], rows.present[index]
-    shown = present & (torch.rand_like(values) >= torch.rand_like(values[:, :1]))
-    return Batch(values, present, shown, rows.targets[index])
+    return Batch(values, present, random_masks(present, partial(torch.rand, device=values.device)), rows.targets[index])
 
 
 def _focused(batch: Batch, sets: np.ndarray) -> Batch:
     shown, n = batch.shown.clone(), len(batch.shown) // 3
     chosen = torch.tensor(sets, device=shown.device)[torch.randint(len(sets), (n,))]
-    extra = torch.rand_like(batch.values[:n]) < 1 / shown.shape[1]
-    shown[:n] = (chosen | extra) & batch.present[:n]
+    extra = random_masks(batch.present[:n], partial(torch.rand, device=shown.device), 1 - 1 / shown.shape[1])
+    shown[:n] = chosen & batch.present[:n] | extra
     return batch._replace(shown=shown)
 
 

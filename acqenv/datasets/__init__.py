@@ -99,7 +99,11 @@ def load_task(
     table = BUILDERS[name](np.random.default_rng(check_count("seed", seed, low=0)), **options)
 
     rng = np.random.default_rng([seed, 1])
-    frames = _split(table, rng)
+    whole = table.frames["train"]
+    parts = split_rows(
+        whole[table.target].to_numpy(), table.kind == "classification", table.frames, table.held_out, rng
+    )
+    frames = {**table.frames, **{split: whole.iloc[rows] for split, rows in parts.items()}}
     if n_train is not None:
         sizes.setdefault("val", min(len(frames["val"]), max(1, n_train // 2)))
     for split, size in sizes.items():
@@ -119,15 +123,6 @@ def load_task(
         name=name,
     )
     return dataclasses.replace(task, published_cost_weight=table.cost_weight, options=options)
-
-
-def _split(table: Table, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
-    frames = dict(table.frames)
-    if held_out := {split: table.held_out for split in ("val", "test") if split not in frames}:
-        whole = frames["train"]
-        parts = split_rows(whole[table.target].to_numpy(), table.kind == "classification", held_out, rng)
-        frames |= {split: whole.iloc[rows] for split, rows in parts.items()}
-    return frames
 
 
 def _resize(frame: pd.DataFrame, size: int, table: Table, split: str, rng: np.random.Generator) -> pd.DataFrame:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import os
-import tempfile
 import zipfile
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acqenv.files import cache_dir
@@ -52,36 +52,31 @@ class DataFile:
         if (folder := os.environ.get("ACQENV_DATA")) and (own := Path(folder, self.path).expanduser()).is_file():
             self._verify(own.read_bytes(), str(own))
             return own
-        cached = cache_dir() / "data" / self.path
-        if not cached.is_file() or hashlib.sha256(cached.read_bytes()).hexdigest() != self.sha256:
-            try:
-                self._download(cached)
-            except (OSError, zipfile.BadZipFile) as error:
-                name = PurePosixPath(self.path).name
-                source = f"Take {name} out of {self.url}" if self.url.endswith(".zip") else f"Fetch {self.url}"
-                reason = str(error) if isinstance(error, DownloadError) else f"{type(error).__name__}."
-                raise DownloadError(
-                    f"Could not download {name}: {reason} {source} and save it as {cached}, "
-                    f"or set ACQENV_DATA to a folder that holds {self.path}."
-                ) from error
-        return cached
-
-    def _download(self, destination: Path) -> None:
         import pooch
 
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
-            file = Path(folder, destination.name)
-            pooch.HTTPDownloader(timeout=_TIMEOUT)(self.url, str(file), None)
-            if self.url.endswith(".zip"):
-                with zipfile.ZipFile(file) as archive:
-                    members = [name for name in archive.namelist() if PurePosixPath(name).name == file.name]
-                    if not members:
-                        raise DownloadError("the zip has no member of that name.")
-                    content = archive.read(min(members, key=len))
-                file.write_bytes(content)
-            self._verify(file.read_bytes(), "the download")
-            file.replace(destination)  # atomic, so another process never reads half a file
+        cached = cache_dir() / "data" / self.path
+        try:
+            return Path(pooch.retrieve(self.url, self.sha256, cached.name, cached.parent, downloader=self._download))
+        except (OSError, zipfile.BadZipFile) as error:
+            source = f"Take {cached.name} out of {self.url}" if self.url.endswith(".zip") else f"Fetch {self.url}"
+            reason = str(error) if isinstance(error, DownloadError) else f"{type(error).__name__}."
+            raise DownloadError(
+                f"Could not download {cached.name}: {reason} {source} and save it as {cached}, "
+                f"or set ACQENV_DATA to a folder that holds {self.path}."
+            ) from error
+
+    def _download(self, url: str, output: str, _: Any) -> None:
+        """pooch's downloader, which also unpacks, since the hash is that of the file within."""
+        import pooch
+
+        pooch.HTTPDownloader(timeout=_TIMEOUT)(url, output, None)
+        if url.endswith(".zip"):
+            with zipfile.ZipFile(io.BytesIO(Path(output).read_bytes())) as archive:
+                members = [name for name in archive.namelist() if Path(name).name == Path(self.path).name]
+                if not members:
+                    raise DownloadError("the zip has no member of that name.")
+                Path(output).write_bytes(archive.read(min(members, key=len)))
+        self._verify(Path(output).read_bytes(), "the download")
 
     def _verify(self, content: bytes, what: str) -> None:
         if (found := hashlib.sha256(content).hexdigest()) != self.sha256:

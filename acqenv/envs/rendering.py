@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from acqenv.checks import printable
+from acqenv.envs.episodes import Episodes
 from acqenv.episode.summary import cut, findings, likeliest, show
-
-if TYPE_CHECKING:
-    from acqenv.envs.episodes import Episodes
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
 _MOST_CLASSES = 8

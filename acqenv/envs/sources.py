@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acqenv.checks import check_choice, check_number
-from acqenv.episode.step import checked_predict
+from acqenv.episode.prediction import predict_whole
 from acqenv.models.choice import Models
 from acqenv.problem.task import SPLITS, Task
 from generative import Columns
@@ -94,17 +94,16 @@ class RowSource:
                 raise ValueError(f"The generator must give {n} targets, none of them NaN; got shape {targets.shape}.")
             Columns((target.n_classes,)).check(targets[:, None], "The generator's targets")
             return values, targets
-        present = ~np.isnan(values)
-        predictions = checked_predict(self.models.predictor(), target, np.where(present, values, 0), present)
+        predictions = predict_whole(self.models.predictor(), target, values)
         if not target.n_classes:
             return values, predictions + rng.choice(self._residuals, n)
         return values, (predictions.cumsum(axis=1)[:, :-1] <= rng.random((n, 1))).sum(axis=1)
 
     @cached_property
     def _residuals(self) -> np.ndarray:
-        """The predictor's errors on whole validation rows. Labels without them make every test look worth buying."""
-        val, target = self.task.val, self.task.target
-        return val.targets - checked_predict(self.models.predictor(), target, np.nan_to_num(val.values), val.present)
+        """The predictor's errors on whole training rows. Labels without them make every test look worth buying."""
+        rows = self.task.train
+        return rows.targets - predict_whole(self.models.predictor(), self.task.target, rows.values)
 
     def _in_bounds(self, values: np.ndarray, n: int) -> np.ndarray:
         values, columns = np.array(values, dtype=np.float32), self.task.schema.columns

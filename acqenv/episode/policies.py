@@ -10,8 +10,7 @@ import numpy as np
 from acqenv.episode.protocols import Predictor
 from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
-
-PolicyState = tuple[dict[str, Any], dict[str, np.ndarray]]
+from generative.weights import Arrays, Saved
 
 
 class ScoringPolicy:
@@ -23,6 +22,10 @@ class ScoringPolicy:
     def scores(self, observations: np.ndarray) -> np.ndarray:
         """(B, n_actions): logits, with STOP last. Those of illegal actions are ignored."""
         raise NotImplementedError
+
+    def state(self) -> Saved | None:
+        """What its agent's ``restore`` needs, or None if it cannot be saved."""
+        return None
 
     def preferences(self, observations: np.ndarray) -> np.ndarray:
         """(B, n_actions): a softmax over the legal actions' scores, and 0 for the others."""
@@ -77,13 +80,11 @@ class FixedOrder(ScoringPolicy):
         scores[:, -1] = 5 - 10.0 * self.length
         return scores
 
-    def state(self) -> PolicyState:
+    def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""
         return {"length": self.length}, {"order": np.array(self.order)}
 
     @classmethod
-    def restore(
-        cls, config: dict[str, Any], arrays: dict[str, np.ndarray], schema: Schema, predictor: Predictor
-    ) -> Self:
+    def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> Self:
         """Undo :meth:`state`."""
         return cls(schema, arrays["order"].tolist(), config["length"])

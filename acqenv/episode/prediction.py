@@ -1,14 +1,44 @@
-"""What a predictor would say if more of each row were revealed."""
+"""Asking a predictor: about rows as they are, or as if more of each were revealed."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from acqenv.episode.protocols import Predictor
-from acqenv.episode.step import checked_predict
+from acqenv.episode.protocols import Predictor, can
+from acqenv.episode.rules import State
 from acqenv.problem.encoding import Target
 
 _CHUNK_CELLS = 2**21
+
+
+def checked_predict(predictor: Predictor, target: Target, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Call a predictor, and refuse an answer that would spoil rewards silently."""
+    predictions = np.asarray(predictor.predict(values, observed), dtype=np.float32)
+    shape = (len(values), target.n_classes) if target.n_classes else (len(values),)
+    owner = f"{type(predictor).__name__}.predict"
+    if predictions.shape != shape:
+        raise ValueError(f"{owner} must return shape {shape} on this task; got {predictions.shape}.")
+    if not np.isfinite(predictions).all():
+        raise ValueError(f"{owner} returned NaN or infinity.")
+    if target.n_classes and (
+        predictions.min() < 0 or np.abs(predictions @ np.ones(shape[-1], np.float32) - 1).max() > 1e-2
+    ):
+        raise ValueError(f"{owner} must return probabilities that sum to 1 per row, not logits or scores.")
+    return predictions
+
+
+def answer(predictor: Predictor, target: Target, state: State) -> np.ndarray:
+    """The predictions that a user is given.
+
+    Our models compute them in double precision. In single, a row's last digits depend on its place in the batch.
+    """
+    values = state.values.astype(np.float64) if can(predictor, "predict") else state.values
+    return checked_predict(predictor, target, values, state.observed)
+
+
+def predict_whole(predictor: Predictor, target: Target, values: np.ndarray) -> np.ndarray:
+    """The predictions from every value that the rows have."""
+    return checked_predict(predictor, target, np.nan_to_num(values), ~np.isnan(values))
 
 
 def predict_adding(

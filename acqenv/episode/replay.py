@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from acqenv.episode.prediction import answer
 from acqenv.episode.protocols import Policy, Predictor
 from acqenv.episode.rules import Rules, State
-from acqenv.episode.step import answer
 
 _BATCH_CELLS = 2**19
 

@@ -46,12 +46,10 @@ def order_sensitive(step: Step, merit: str) -> np.ndarray:
 
     A merit that is never positive is measured from the episode's start, or ending at once would be best.
     """
-    target = step.schema.target
+    objective = step.schema.target.objective
     if merit == "probability":
-        quality = target.objective.class_weights[step.target] * target.objective.true_probability(
-            step.predictions, step.target
-        )
-    elif merit == "log_likelihood" and not target.n_classes:
+        quality = objective.class_weights[step.target] * objective.true_probability(step.predictions, step.target)
+    elif merit == "log_likelihood" and not objective.n_classes:
         log_prob = getattr(step.predictor, "log_prob", None)
         if log_prob is None:
             raise ValueError(
@@ -61,9 +59,7 @@ def order_sensitive(step: Step, merit: str) -> np.ndarray:
         now, start = (log_prob(state.values, state.observed, step.target) for state in (step.after, step.start))
         quality = now - start
     else:
-        quality = target.objective.merit(step.predictions, step.target) - target.objective.merit(
-            step.predictions_start, step.target
-        )
+        quality = objective.merit(step.predictions, step.target) - objective.merit(step.predictions_start, step.target)
     return np.where(step.purchased, quality - step.n_purchases * step.cost_weight * step.price, 0.0)
 
 

@@ -8,42 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from acqenv.episode.protocols import Predictor
+from acqenv.episode.prediction import checked_predict
+from acqenv.episode.protocols import Predictor, can
 from acqenv.episode.rules import State, read_only
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
-from generative import PointNetModel
-from generative.frozen import FrozenModel
-from generative.pointnet.model import RunningPredictor
 
 _MICRO = np.array([float(MICRO)])  # dividing by an array is faster than by a Python number
 _RUNNING_FROM = 200  # rows; for fewer, keeping their codes costs more than it saves
-
-
-def checked_predict(predictor: Predictor, target: Target, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """Call a predictor, and refuse an answer that would spoil rewards silently."""
-    predictions = np.asarray(predictor.predict(values, observed), dtype=np.float32)
-    shape = (len(values), target.n_classes) if target.n_classes else (len(values),)
-    owner = f"{type(predictor).__name__}.predict"
-    if predictions.shape != shape:
-        raise ValueError(f"{owner} must return shape {shape} on this task; got {predictions.shape}.")
-    if not np.isfinite(predictions).all():
-        raise ValueError(f"{owner} returned NaN or infinity.")
-    if target.n_classes and (
-        predictions.min() < 0 or np.abs(predictions @ np.ones(shape[-1], np.float32) - 1).max() > 1e-2
-    ):
-        raise ValueError(f"{owner} must return probabilities that sum to 1 per row, not logits or scores.")
-    return predictions
-
-
-def answer(predictor: Predictor, target: Target, state: State) -> np.ndarray:
-    """The predictions that a user is given.
-
-    Our models compute them in double precision. In single, a row's last digits depend on its place in the batch.
-    """
-    ours = isinstance(predictor, FrozenModel)
-    return checked_predict(predictor, target, state.values.astype(np.float64) if ours else state.values, state.observed)
 
 
 class Belief:
@@ -52,7 +25,7 @@ class Belief:
     def __init__(self, state: State, target: Target, predictor: Callable[[], Predictor]) -> None:
         self.state = state
         self.predictor = predictor
-        self._running: list[RunningPredictor] = []  # made at the first prediction, and shared with later beliefs
+        self._running: list[Any] = []  # made at the first prediction, and shared with later beliefs
         self._target = target
         self._predictions = np.zeros((len(state), target.n_classes) if target.n_classes else len(state), np.float32)
         self._ready = np.zeros(len(state), dtype=bool)
@@ -62,9 +35,9 @@ class Belief:
         needed = ~self._ready if where is None else where & ~self._ready
         if len(rows := needed.nonzero()[0]):
             seen = self.state.values.take(rows, axis=0), self.state.observed.take(rows, axis=0)
-            if len(rows) >= _RUNNING_FROM and type(predictor := self.predictor()) is PointNetModel:
+            if len(rows) >= _RUNNING_FROM and can(self.predictor(), "run"):
                 if not self._running:
-                    self._running.append(predictor.running(len(self.state)))
+                    self._running.append(self.predictor().running(len(self.state)))  # type: ignore[attr-defined]
                 self._predictions[rows] = self._running[0].predict(rows, *seen)
             else:
                 self._predictions[rows] = checked_predict(self.predictor(), self._target, *seen)

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
-from acqenv.checks import check_choice
-from acqenv.episode.protocols import Generator, Predictor
-from acqenv.models.cache import default_generator, default_predictor
-from acqenv.models.fitting import VAEGenerator, fit_mixture
-from acqenv.models.selection import Selection, select_predictor
+from acqenv.checks import check_choice, listing
+from acqenv.episode.protocols import Generator, Predictor, can
+from acqenv.models.cache import default_model
+from acqenv.models.fitting import VAEGenerator
+from acqenv.models.registry import families_that
+from acqenv.models.selection import Candidates
 from acqenv.problem.task import Task
-from generative import GaussianMixture, PartialVAE
-from generative.frozen import FrozenModel
 
 
 class Models:
     """The predictor and generator of one env, evaluation or training run.
 
-    `make_predictor` and `make_generator` supply a PointNet and a Partial VAE; by default, the task's defaults.
-    `select` runs the choice behind ``predictor="auto"``.
+    A family's name stands for the task's default model of that family, unless `candidates` is given to fit a new one.
     """
 
     def __init__(
@@ -30,22 +26,19 @@ class Models:
         generator: Any = None,
         *,
         device: str = "cpu",
-        make_predictor: Callable[..., Predictor] = default_predictor,
-        make_generator: Callable[..., Generator] = default_generator,
-        select: Callable[..., Selection] = select_predictor,
+        candidates: Candidates | None = None,
     ) -> None:
         for model in (predictor, getattr(generator, "vae", generator)):
             _check_fits(model, task)
+        samplers = families_that("sample", "rollouts")
         if isinstance(generator, str):
-            check_choice("generator", generator, ("pvae", "mixture"))
-        elif isinstance(generator, PartialVAE):
-            generator = VAEGenerator(generator, task.train)
-        elif generator is not None and not isinstance(generator, Generator):
-            raise ValueError(f"generator must be 'pvae', 'mixture' or have a sample(n, rng) method; got {generator!r}.")
+            check_choice("generator", generator, samplers)
+        elif not (generator is None or can(generator, "rollouts") or isinstance(generator, Generator)):
+            raise ValueError(
+                f"generator must be {listing(samplers)} or have a sample(n, rng) method; got {generator!r}."
+            )
         if isinstance(predictor, str):
-            check_choice("predictor", predictor, ("pointnet", "pvae", "mixture", "auto"))
-            if predictor == "pvae" and generator != "pvae" and not isinstance(generator, VAEGenerator | None):
-                raise ValueError(f"predictor='pvae' needs a Partial VAE as the generator; got {generator!r}.")
+            check_choice("predictor", predictor, (*families_that("predict"), "auto"))
         elif hasattr(predictor, "get_params"):
             raise ValueError(
                 f"{type(predictor).__name__} is a scikit-learn model, which cannot read partial rows. "
@@ -53,38 +46,35 @@ class Models:
             )
         elif predictor is not None and not isinstance(predictor, Predictor):
             raise ValueError(f"predictor must be a name or have a predict(values, observed) method; got {predictor!r}.")
-        self._task, self._device, self._select = task, device, select
-        self._make_predictor, self._make_generator = make_predictor, make_generator
+        self._task, self._device, self._fits_anew = task, device, candidates is not None
+        self.candidates = candidates or Candidates(task, device=device)
         self._predictor: Any = "pointnet" if predictor is None else predictor
-        self._generator: Any = "pvae" if generator is None else generator
-        self.selection: Selection | None = None
+        self._generator: Any = "pvae" if generator is None else getattr(generator, "vae", generator)
+        self._is_auto = predictor == "auto"
+        self._named: dict[str, Any] = {"pvae": self._generator} if can(self._generator, "rollouts") else {}
+        if predictor == "pvae" and self._generator != "pvae" and not self._named:
+            raise ValueError(f"predictor='pvae' needs a Partial VAE as the generator; got {generator!r}.")
+        self._rollouts = generator if hasattr(generator, "vae") else None
 
     def predictor(self) -> Predictor:
         """The predictor."""
-        if not isinstance(name := self._predictor, str):
-            return self._predictor
-        if name == "auto":
-            self.selection = self._select(self._task, device=self._device)
-            self._predictor = self.selection.predictor
-        elif name == "pvae":
-            self._predictor = cast(VAEGenerator, self.generator()).vae
-        else:
-            self._predictor = (
-                self._mixture if name == "mixture" else self._make_predictor(self._task, device=self._device)
-            )
+        if isinstance(name := self._predictor, str):
+            self._predictor = self.candidates.select().predictor if self._is_auto else self._model(name)
         return self._predictor
 
     def generator(self) -> Generator:
         """The generator."""
-        if isinstance(name := self._generator, str):
-            self._generator = (
-                self._mixture if name == "mixture" else self._make_generator(self._task, device=self._device)
-            )
+        if isinstance(self._generator, str):
+            self._generator = self._model(self._generator)
+        if can(self._generator, "rollouts"):
+            self._generator = self._rollouts or VAEGenerator(self._generator, self._task.train)
         return self._generator
 
-    @cached_property
-    def _mixture(self) -> GaussianMixture:
-        return fit_mixture(self._task) if self.selection is None else self.selection.mixture
+    def _model(self, name: str) -> Any:
+        if name not in self._named:
+            is_new = self._fits_anew or (self._is_auto and name in families_that("compete"))
+            self._named[name] = self.candidates.fit(name) if is_new else default_model(name, self._task, self._device)
+        return self._named[name]
 
 
 def predictor_name(predictor: Predictor) -> str:
@@ -93,9 +83,7 @@ def predictor_name(predictor: Predictor) -> str:
 
 
 def _check_fits(model: Any, task: Task) -> None:
-    if not isinstance(model, FrozenModel):
-        return
-    if (model.columns, model.n_classes) != (task.schema.columns, task.target.n_classes):
+    if can(model, "predict") and (model.columns, model.n_classes) != (task.schema.columns, task.target.n_classes):
         raise ValueError(
             f"The {type(model).__name__} was fitted to other columns or classes than those of {task!r}: "
             f"it has {len(model.columns)} features and {model.n_classes} classes."

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import safetensors.numpy
 
 from acqenv.datasets.synthetic import cube_distributions
 from acqenv.problem.task import Task
+from generative.weights import Saved
 
 
 class CubePosterior:
@@ -55,11 +54,11 @@ class CubePosterior:
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def to_bytes(self) -> bytes:
-        """Serialise as safetensors."""
-        return safetensors.numpy.save(self.arrays)
+    def state(self) -> Saved:
+        """JSON data and arrays for :meth:`restore`."""
+        return {}, self.arrays
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read what :meth:`to_bytes` gave."""
-        return cls(safetensors.numpy.load_file(path))
+    def restore(cls, config: dict[str, Any], weights: Mapping[str, np.ndarray]) -> Self:
+        """Undo :meth:`state`."""
+        return cls(weights)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from acqenv.models.memo import fit_once
+from acqenv.models.registry import fit_family
 from acqenv.problem.task import Task
 from generative import (
     GaussianMixture,
@@ -53,9 +53,7 @@ def fit_predictor(
     focus: np.ndarray | None = None,
 ) -> PointNetModel:
     """Train a PointNet predictor on the task's training rows, stopping early on its validation rows."""
-    how: dict[str, Any] = {"settings": settings, "seed": seed, "device": device, "monitor": monitor, "focus": focus}
-    key = (task.fingerprint, settings or PredictorSettings(), seed, device, None if focus is None else focus.tobytes())
-    return fit_once(key, lambda: PointNetModel.fit(task.train, task.val, **how, **_shape(task)))
+    return fit_family("pointnet", task, settings, seed=seed, device=device, monitor=monitor, focus=focus)
 
 
 def fit_generator(
@@ -67,18 +65,9 @@ def fit_generator(
     monitor: Monitor | None = None,
 ) -> VAEGenerator:
     """Train a Partial VAE in the same way. The model itself is the result's ``.vae``."""
-    how: dict[str, Any] = {"settings": settings, "seed": seed, "device": device, "monitor": monitor}
-    key = (task.fingerprint, settings or VAESettings(), seed, device)
-    return VAEGenerator(fit_once(key, lambda: PartialVAE.fit(task.train, task.val, **how, **_shape(task))), task.train)
+    return VAEGenerator(fit_family("pvae", task, settings, seed=seed, device=device, monitor=monitor), task.train)
 
 
 def fit_mixture(task: Task, settings: MixtureSettings | None = None, *, seed: int = 0) -> GaussianMixture:
     """Fit a mixture of low-rank Gaussians, sized on the validation rows. It is both a generator and a predictor."""
-    key = (task.fingerprint, settings or MixtureSettings(), seed)
-    return fit_once(
-        key, lambda: GaussianMixture.fit(task.train, task.val, settings=settings, seed=seed, **_shape(task))
-    )
-
-
-def _shape(task: Task) -> dict[str, Any]:
-    return {"columns": task.schema.columns, "n_classes": task.target.n_classes}
+    return fit_family("mixture", task, settings, seed=seed)

@@ -12,7 +12,7 @@ import numpy as np
 
 from acqenv.episode.protocols import Predictor
 from acqenv.problem.task import Task
-from generative import Rows
+from generative.rows import Rows, at_most
 
 _MOST_ROWS = 4000
 _MOST_PRODUCTS = 2_000_000  # over all classes; sets of four are tried up to about 50 columns, of three up to 150
@@ -23,7 +23,7 @@ _LEAST_Z = (6.5, 4.0)  # in standard errors: on the training rows, where it was 
 def find_interactions(task: Task, predictor: Predictor) -> np.ndarray:
     """(n_sets, n_features) bool: sets of two to four features whose product explains what `predictor` does not."""
     columns, rng = task.schema.columns, np.random.default_rng(0)
-    train, val = (rows[rng.permutation(len(rows))[:_MOST_ROWS]] for rows in (task.train, task.val))
+    train, val = (at_most(_MOST_ROWS, rows, rng) for rows in (task.train, task.val))
     # A column of two categories needs only one slot.
     second = (columns.slot_codes == 1) & (np.repeat(columns.sizes, columns.sizes) == 2)
     slots = np.append(np.ones(len(columns.numeric), dtype=bool), ~second)

@@ -8,6 +8,7 @@ import numpy as np
 
 from acqenv.checks import check_count
 from acqenv.problem.task import Task
+from generative.masks import random_masks
 
 
 class SklearnPredictor:
@@ -56,7 +57,7 @@ class SklearnPredictor:
         rng = np.random.default_rng(self.seed)
         repeats = -(-check_count("n_rows", self.n_rows) // len(task.train))
         rows = task.train[np.tile(np.arange(len(task.train)), repeats)]
-        shown = rows.present & (rng.random(rows.values.shape) >= rng.random((len(rows), 1)))
+        shown = random_masks(rows.present, rng.random)
         self.columns_, self.n_classes_ = task.schema.columns, n_classes
         self.estimator_ = clone(self.estimator).fit(self._inputs(rows.values, shown), rows.targets)
         return self

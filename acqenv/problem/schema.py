@@ -41,7 +41,12 @@ class Schema:
     @cached_property
     def fingerprint(self) -> str:
         """A short hash of the encoding and the prices."""
-        return hashlib.sha256(json.dumps(self.to_json(), sort_keys=True).encode()).hexdigest()[:16]
+        return _hash(self.to_json())
+
+    @cached_property
+    def terms(self) -> str:
+        """A short hash of the names and the prices alone, which training on other rows leaves the same."""
+        return _hash([self.prices.features, self.target.name, self.to_json()["tests"]])
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that :meth:`from_json` reads."""
@@ -58,6 +63,10 @@ class Schema:
         tests = tuple(Test(**_with_tuples(test)) for test in data["tests"])
         prices = PriceList(tuple(feature.name for feature in features), tests)
         return cls(features, Target(**_with_tuples(data["target"])), prices)
+
+
+def _hash(data: Any) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:

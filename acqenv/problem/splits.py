@@ -1,6 +1,8 @@
-"""Stratified choices of rows."""
+"""Splitting rows, for tasks and estimators alike."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -28,12 +30,13 @@ def stratified_order(targets: np.ndarray, is_class: bool, rng: np.random.Generat
 
 
 def split_rows(
-    targets: np.ndarray, is_class: bool, held_out: dict[str, float], rng: np.random.Generator
+    targets: np.ndarray, is_class: bool, given: Iterable[str], share: float, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    """Row numbers of each held-out share, and of ``"train"``, which is the rest. Each keeps the table's order."""
-    order = stratified_order(targets, is_class, rng)
-    parts = {}
-    for name, share in reversed(held_out.items()):
+    """Row numbers, in the table's order, of each held-out split that is not `given`, and the rest as ``"train"``."""
+    if not (names := [name for name in ("test", "val") if name not in given]):
+        return {}
+    order, parts = stratified_order(targets, is_class, rng), {}
+    for name in names:
         size = min(max(1, round(share * len(targets))), len(order) - 1)
         order, parts[name] = order[: len(order) - size], np.sort(order[len(order) - size :])
     return {"train": np.sort(order), **parts}

@@ -22,8 +22,6 @@ from generative import Rows
 if TYPE_CHECKING:
     import pandas as pd
 
-    from acqenv.tables.preparation import Preparation
-
 SPLITS = ("train", "val", "test")
 
 
@@ -115,16 +113,9 @@ class Task:
         """
         from acqenv.tables.preparation import Preparation
 
+        columns: dict[str, Any] = {"drop": drop, "categorical": categorical, "keep": keep, "na_values": na_values}
         preparation = Preparation(
-            target=str(target),
-            prices=prices,
-            drop=drop,
-            categorical=categorical,
-            keep=keep,
-            kind=kind,
-            class_weight=class_weight,
-            na_values=na_values,
-            seed=seed,
+            target=str(target), prices=prices, kind=kind, class_weight=class_weight, seed=seed, **columns
         )
         return cls._prepared(name, preparation, {"train": frame, "val": val, "test": test})
 
@@ -153,7 +144,7 @@ class Task:
         return cls._prepared(name or Path(path).stem, preparation, frames)
 
     @classmethod
-    def _prepared(cls, name: str, preparation: Preparation, frames: Mapping[str, Any]) -> Self:
+    def _prepared(cls, name: str, preparation: Any, frames: Mapping[str, Any]) -> Self:
         schema, splits = preparation.run(frames)
         for notice in preparation.notices:
             warnings.warn(notice, stacklevel=3)

@@ -11,9 +11,9 @@ from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models, predictor_name
 from acqenv.problem.encoding import Target
-from acqenv.problem.objective import MIN_PROBABILITY
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
+from acqenv.scoring.metrics import metrics
 
 
 class Played(NamedTuple):
@@ -86,9 +86,8 @@ def play(
 def summarise(played: Played) -> dict[str, Any]:
     """The second half of :func:`evaluate`: its report."""
     result, target = played.result, played.rules.schema.target
-    quality = _classification if target.n_classes else _regression
     return {
-        **quality(target, result.predictions, played.targets),
+        **metrics(target, result.predictions, played.targets),
         "mean_spent": float(result.state.spent.mean()),
         "mean_features": float(played.rules.n_acquired(result.state).mean()),
         "illegal_rate": result.illegal_rate,
@@ -103,22 +102,3 @@ def summarise(played: Played) -> dict[str, Any]:
 def terminal_returns(result: Replay, target: Target, targets: np.ndarray, cost_weight: float) -> np.ndarray:
     """Each episode's sum of terminal rewards."""
     return target.objective.merit(result.predictions, targets) - cost_weight * result.state.spent
-
-
-def _classification(target: Target, probabilities: np.ndarray, targets: np.ndarray) -> dict[str, float | None]:
-    from sklearn.metrics import roc_auc_score
-
-    correct, present = target.objective.decide(probabilities) == targets, np.unique(targets)
-    areas = [roc_auc_score(targets == k, probabilities[:, k]) for k in present] if len(present) > 1 else None
-    true = probabilities[np.arange(len(targets)), targets].astype(np.float64)
-    return {
-        "accuracy": float(correct.mean()),
-        "balanced_accuracy": float(np.mean([correct[targets == k].mean() for k in present])),
-        "auroc": None if areas is None else float(np.mean(areas)),
-        "log_loss": float(-np.log(np.maximum(true, MIN_PROBABILITY)).mean()),
-    }
-
-
-def _regression(target: Target, predictions: np.ndarray, targets: np.ndarray) -> dict[str, float | None]:
-    errors = target.decode(predictions) - target.decode(targets)
-    return {"mae": float(np.abs(errors).mean()), "rmse": float(np.sqrt(np.square(errors).mean()))}

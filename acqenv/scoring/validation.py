@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.prediction import checked_predict
 from acqenv.episode.protocols import Policy, Predictor
-from acqenv.episode.replay import replay
+from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules, State
-from acqenv.episode.step import checked_predict
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
 from acqenv.scoring.evaluation import terminal_returns
@@ -41,17 +41,19 @@ class Holdout:
         self.rules = Rules(task.schema, allow_stop, missing=missing)
         self.cost_weight = task.resolve_cost_weight(cost_weight, budget)
 
+    def play(self, policy: Policy, predictor: Predictor) -> Replay:
+        """Run every episode."""
+        return replay(policy, self.rules, predictor, self.rows.values, self.micro_budgets, np.random.default_rng(0))
+
     def returns(self, policy: Policy, predictor: Predictor) -> np.ndarray:
         """Each row's terminal return."""
-        result = replay(policy, self.rules, predictor, self.rows.values, self.micro_budgets, np.random.default_rng(0))
-        return terminal_returns(result, self.rules.schema.target, self.rows.targets, self.cost_weight)
+        result, target = self.play(policy, predictor), self.rules.schema.target
+        return self.by_row(terminal_returns(result, target, self.rows.targets, self.cost_weight))
 
-    def first_as_good(self, returns: Sequence[np.ndarray], errors: float = 1.0) -> int:
-        """The first of several :meth:`returns` whose mean is within `errors` paired standard errors of the best."""
+    def by_row(self, outcomes: np.ndarray) -> np.ndarray:
+        """The mean outcome of each row's episodes. Only those means are independent of each other."""
         repeats = np.bincount(self._index)
-        by_row = np.array([np.bincount(self._index, one)[repeats > 0] for one in returns]) / repeats[repeats > 0]
-        behind = by_row[by_row.mean(axis=1).argmax()] - by_row
-        return int((behind.mean(axis=1) <= errors * behind.std(axis=1) / np.sqrt(behind.shape[1])).argmax())
+        return np.bincount(self._index, outcomes)[repeats > 0] / repeats[repeats > 0]
 
     def best_prefix(self, order: Sequence[int], predictor: Predictor, least: int = 0) -> tuple[int, float]:
         """The length, of at least `least`, at which a :class:`FixedOrder` earns most, and its mean return."""

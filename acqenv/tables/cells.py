@@ -65,7 +65,7 @@ class TextColumn:
 
 
 @dataclass
-class Typist:
+class ColumnParser:
     """Types the columns of one file. What one column shows of the file's habits settles doubts in another."""
 
     options: ReadOptions

@@ -45,7 +45,7 @@ def read_numbers(cells: pa.Array) -> Readings:
     percent, others = np.zeros(len(cells), dtype=bool), ~plain & _matches(cells, r"\p{Nd}")
     if others.any():
         percent = _matches(cells, "%$")
-        cells = _undress(cells)
+        cells = _strip_symbols(cells)
         plain = _matches(cells, _PLAIN)
     point, ambiguous = _cast(cells, plain), _matches(cells, _AMBIGUOUS)
     comma = np.where(ambiguous, np.nan, point)
@@ -69,7 +69,7 @@ def read_number(text: str) -> float:
     return np.nan if readings.ambiguous[0] else float(readings.point[0])
 
 
-def _undress(cells: pa.Array) -> pa.Array:
+def _strip_symbols(cells: pa.Array) -> pa.Array:
     """Remove what surrounds the digits."""
     if _matches(cells, r"[\x{ff01}-\x{ff5e}]").any():  # full-width forms; in general NFKC would turn 10² into 102
         cells = pa.array([text.translate(_FULL_WIDTH) for text in cells.to_pylist()], pa.string())

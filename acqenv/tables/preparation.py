@@ -64,8 +64,7 @@ class Preparation:
         """The second half of :meth:`run`. `rows` has the row numbers of the splits that were given."""
         price_list, labels = self.price_list(columns), outcome.to_numpy()
         rng = np.random.default_rng(check_count("seed", self.seed, low=0))
-        if held_out := {split: _HELD_OUT for split in ("val", "test") if split not in rows}:
-            rows = rows | split_rows(labels[rows["train"]], labels.dtype == object, held_out, rng)
+        rows = rows | split_rows(labels[rows["train"]], labels.dtype == object, rows, _HELD_OUT, rng)
         target = self._fit_target(str(outcome.name), labels, rows["train"])
         features, values = [], np.empty((len(labels), len(columns)), dtype=np.float32)
         for position, column in enumerate(columns.values()):

@@ -16,7 +16,7 @@ import pyarrow as pa
 from acqenv.checks import listing
 from acqenv.problem.names import name_key
 from acqenv.tables.arff import is_arff, read_arff
-from acqenv.tables.cells import TextColumn, Typist, trimmed
+from acqenv.tables.cells import ColumnParser, TextColumn, trimmed
 from acqenv.tables.grid import Grid, build_grid
 from acqenv.tables.options import ReadOptions, check_size
 from acqenv.tables.text import delimited_rows, read_lines
@@ -72,7 +72,7 @@ def read_table(
         names = _distinct_names(grid, hints, notices)
         wanted = {name_key(name): real for name, real in (labels or {}).items()}
         wanted = {name_key(names[index]): () for index in nominal} | wanted
-        typist, skipped = Typist(options, grid.lines, separator, notices), set(map(name_key, unread))
+        parser, skipped = ColumnParser(options, grid.lines, separator, notices), set(map(name_key, unread))
         columns: dict[str, Any] = {}
         for name in names:
             cells = grid.columns.pop(0)
@@ -82,11 +82,11 @@ def read_table(
                 columns[name] = cells.to_pandas().array
             else:
                 columns[name] = column = TextColumn(name, cells, options)
-                typist.learn(column)
+                parser.learn(column)
         for name, column in columns.items():
             if isinstance(column, TextColumn):
                 key = name_key(name)
-                columns[name] = typist.values(column, labels=key in wanted, real=wanted.get(key, ()))
+                columns[name] = parser.values(column, labels=key in wanted, real=wanted.get(key, ()))
     return Reading(pd.DataFrame(columns, index=grid.lines, copy=False), notices)
 
 

@@ -1,8 +1,7 @@
-"""Text files as rows of cells: finding the encoding and the separator."""
+"""Text files as rows of cells: decoding, and finding the separator."""
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import re
@@ -11,71 +10,39 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+import charset_normalizer
+
 from acqenv.problem.names import name_key
 from acqenv.tables.options import ReadOptions, check_size, flag
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
-_BLOCK = 2**20
 _SAMPLE_LINES = 300
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# The usual encodings of each script. Among all that exist, Western text is too often taken for its neighbours'.
+_ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 latin_1".split()
+_ENCODINGS += "cp1251 koi8_r cp1253 cp1255 cp1256 cp874 gb2312 euc_kr euc_jp".split()
 
 
 def read_lines(path: Path, encoding: str | None, notices: list[str]) -> Generator[str, None, None]:
     """The file's lines, decoded."""
-    encoding = encoding or _find_encoding(path, notices)
-    with path.open("rb") as file:
-        check_size(rows=sum(block.count(b"\n") for block in iter(lambda: file.read(_BLOCK), b"")) - 1)
-        file.seek(0)
-        with io.TextIOWrapper(file, encoding, newline="") as lines:
-            try:
-                for number, line in enumerate(lines, 1):
-                    if "\0" in line:
-                        raise ValueError(
-                            f"Line {number} holds binary data, so this is not a text table. "
-                            f"If it is text, give its {flag('encoding')}."
-                        )
-                    yield line.strip("\ufeff\x1a")
-            except UnicodeError as error:
-                raise ValueError(f"The file is not {encoding} text. Give its {flag('encoding')}.") from error
-
-
-def _find_encoding(path: Path, notices: list[str]) -> str:
-    with path.open("rb") as file:
-        block = file.read(_BLOCK)
-        for mark, encoding in _MARKS.items():
-            if block.startswith(mark):
-                return encoding
-        for encoding, high_bytes in (("utf-16-le", block[1::2]), ("utf-16-be", block[::2])):
-            if high_bytes.count(0) > 0.6 * len(high_bytes):
-                return encoding
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        try:
-            while block:
-                decoder.decode(block)
-                block = file.read(_BLOCK)
-        except UnicodeDecodeError:
-            pass
-        else:
-            return "utf-8"
-    # Western text has accents here and there, and detectors confuse it with its neighbours. Other scripts
-    # have whole words of high bytes, and those they tell apart well.
-    encoding = "latin-1" if re.search(rb"[\x81\x8d\x8f\x90\x9d]", block) else "cp1252"
-    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", block)]
-    if runs and sum(runs) > 2 * len(runs):
-        import charset_normalizer
-
-        encoding = getattr(charset_normalizer.from_bytes(block).best(), "encoding", encoding)
-    notices.append(
-        f"The file is not UTF-8, and was read as {encoding}. If its text looks wrong, set {flag('encoding')}."
-    )
-    return encoding
+    content = path.read_bytes()
+    check_size(rows=content.count(b"\n") - 1)
+    if encoding is None:
+        found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
+        if (encoding := getattr(found.best(), "encoding", "utf_8").replace("_", "-")) != "utf-8":
+            notices.append(
+                f"The file is not UTF-8, and was read as {encoding}. If its text looks wrong, set {flag('encoding')}."
+            )
+    try:
+        for number, line in enumerate(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""), 1):
+            if "\0" in line:
+                raise ValueError(
+                    f"Line {number} holds binary data, so this is not a text table. "
+                    f"If it is text, give its {flag('encoding')}."
+                )
+            yield line.strip("\ufeff\x1a")
+    except UnicodeError as error:
+        raise ValueError(f"The file is not {encoding} text. Give its {flag('encoding')}.") from error
 
 
 def delimited_rows(lines: Iterator[str], options: ReadOptions, hints: Sequence[str]) -> tuple[Iterator[Row], str]:

@@ -12,14 +12,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from acqenv import Predictor
-from acqenv.episode.policies import PolicyState, ScoringPolicy
+from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import merits_adding
 from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
-from generative import PredictorSettings, Rows
-from generative.settings import check_numbers
+from generative import PredictorSettings
+from generative.checkpoints import Checkpoints
+from generative.masks import random_masks
+from generative.rows import Rows, at_most
+from generative.settings import Settings
+from generative.weights import Arrays, Saved
 
 _CHUNK_CELLS = 2**22
 _MOST_ADDED = 10  # tests in a sampled set
@@ -27,7 +31,7 @@ _USEFULNESS_MASKS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class AacoSettings:
+class AacoSettings(Settings):
     """Settings of ``aaco``."""
 
     n_neighbours: tuple[int, ...] = (15, 50, 150)  # the validation rows choose among these
@@ -35,9 +39,10 @@ class AacoSettings:
     max_rows: int = 2000  # training rows kept
     n_val_rows: int = 300
     predictor: PredictorSettings = field(default_factory=PredictorSettings)
+    positive = ("n_sets", "max_rows", "n_val_rows")
 
     def __post_init__(self) -> None:
-        check_numbers(self, positive=("n_sets", "max_rows", "n_val_rows"))
+        super().__post_init__()
         if not self.n_neighbours:
             raise ValueError("AacoSettings.n_neighbours must hold at least one number.")
 
@@ -107,15 +112,13 @@ class AacoPolicy(ScoringPolicy):
         last = min(self.n_neighbours, len(self.rows)) - 1
         return distances <= np.partition(distances, last, axis=1)[:, last, None]
 
-    def state(self) -> PolicyState:
+    def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""
         arrays = {"values": self.rows.values, "targets": self.rows.targets, "draws": self.draws}
         return {"n_neighbours": self.n_neighbours, "cost_weight": self.cost_weight}, arrays
 
     @classmethod
-    def restore(
-        cls, config: dict[str, Any], arrays: dict[str, np.ndarray], schema: Schema, predictor: Predictor
-    ) -> Self:
+    def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> Self:
         """Undo :meth:`state`."""
         return cls(schema, predictor, Rows(arrays["values"], arrays["targets"]), arrays["draws"], **config)
 
@@ -139,23 +142,23 @@ class Aaco(BuiltInAgent[AacoSettings]):
         """Train, and return the policy with its predictor."""
         task, settings, rng = run.task, self.settings, np.random.default_rng(run.policy_seed)
         predictor, holdout = run.models(settings.predictor).predictor(), run.holdout(most_rows=settings.n_val_rows)
-        rows = task.train[rng.permutation(len(task.train))[: settings.max_rows]]
+        rows = at_most(settings.max_rows, task.train, rng)
         # A hundred uniform sets would miss the good ones, so tests are drawn in proportion to their usefulness.
         draws = np.log(_usefulness(run, predictor, rows, rng)) + rng.gumbel(size=(settings.n_sets, len(task.tests)))
-        sizes = sorted({min(k, len(rows)) for k in settings.n_neighbours})
-        policies, returns = [AacoPolicy(task.schema, predictor, rows, draws, k, run.cost_weight) for k in sizes], []
-        with run.monitor.stage("neighbours", len(policies)) as log:
-            for policy in policies:
-                returns.append(holdout.returns(policy, predictor).mean())
-                log(len(returns), val_return=returns[-1])
-        return policies[int(np.argmax(returns))], predictor
+        sizes, checkpoints = sorted({min(k, len(rows)) for k in settings.n_neighbours}), Checkpoints[AacoPolicy]()
+        with run.monitor.stage("neighbours", len(sizes)) as log:
+            for done, size in enumerate(sizes, 1):
+                policy = AacoPolicy(task.schema, predictor, rows, draws, size, run.cost_weight)
+                checkpoints.add(policy, holdout.returns(policy, predictor))
+                log(done, val_return=checkpoints.best_score)
+        return checkpoints.best(), predictor
 
 
 def _usefulness(run: Run, predictor: Predictor, rows: Rows, rng: np.random.Generator) -> np.ndarray:
     """(n_tests,): the mean gain of each test over random masks, with a floor so that each can be drawn."""
     prices, gains = run.task.prices, []
     for _ in range(_USEFULNESS_MASKS):
-        observed = rows.present & (prices.known | (rng.random(rows.values.shape) < rng.random((len(rows), 1)) / 2))
+        observed = random_masks(rows.present, rng.random, np.where(prices.known, 0, 1 - rng.random((len(rows), 1)) / 2))
         additions = np.pad(prices.reveals, ((1, 0), (0, 0)))
         merits = merits_adding(predictor, run.task.target, rows.values, rows.targets, observed, additions).mean(axis=0)
         gains.append(merits[1:] - merits[0])

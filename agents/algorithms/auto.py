@@ -11,15 +11,16 @@ from agents.algorithms.static import Static, StaticSettings
 from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
-from agents.training.spending import Settler
+from agents.training.spending import SpendTuner
 from generative import PredictorSettings
-from generative.settings import check_numbers
+from generative.checkpoints import first_as_good
+from generative.settings import Settings
 
 _SPEND_MARGIN = 0.1  # under a tolerance, static is kept unless it spends this share more
 
 
 @dataclass(frozen=True, kw_only=True)
-class AutoSettings:
+class AutoSettings(Settings):
     """Settings of ``auto``, with those of each candidate. They share the predictor that `predictor` describes."""
 
     standard_errors: float = 1.5  # a more complex candidate has to win by this many, paired over the rows
@@ -28,7 +29,7 @@ class AutoSettings:
     lookahead: LookaheadSettings = field(default_factory=LookaheadSettings)
 
     def __post_init__(self) -> None:
-        check_numbers(self, positive=())
+        super().__post_init__()
         for name in ("static", "lookahead"):
             if getattr(self, name).predictor not in (PredictorSettings(), self.predictor):
                 raise ValueError(f"auto's candidates share one predictor. Set predictor, not {name}.predictor.")
@@ -52,14 +53,10 @@ class Auto(BuiltInAgent[AutoSettings]):
             Acquirer(run.task.schema, *parts, **run.rules, details={"chosen": name}) for name, parts in trained.items()
         ]
         kept, figures = self._by_goal(run, models) if run.goal else self._by_return(run, models)
-        why = (
-            "adapting to each case was not clearly better"
-            if kept.details["chosen"] == "static"
-            else "it was clearly better"
-        )
+        why = "adapting to each case was not" if kept.details["chosen"] == "static" else "it was"
         listed = ", ".join(f"{name} {figure}" for name, figure in zip(trained, figures, strict=True))
         kept.details["summary"] = [
-            f"Kept {kept.details['chosen']}: {why} on the validation rows ({listed}).",
+            f"Kept {kept.details['chosen']}: {why} clearly better on the validation rows ({listed}).",
             *kept.details.get("summary", ()),
         ]
         return kept
@@ -67,17 +64,15 @@ class Auto(BuiltInAgent[AutoSettings]):
     def _by_return(self, run: Run, models: list[Acquirer]) -> tuple[Acquirer, list[str]]:
         holdout = run.holdout(most_rows=5000)
         returns = [holdout.returns(model, model.predictor) for model in models]
-        kept = models[holdout.first_as_good(returns, self.settings.standard_errors)]
+        kept = models[first_as_good(returns, self.settings.standard_errors)]
         return kept, [f"returns {one.mean():.3f}" for one in returns]
 
     def _by_goal(self, run: Run, models: list[Acquirer]) -> tuple[Acquirer, list[str]]:
-        settler = Settler(run.task, run.goal, models[0])
-        static, adaptive = levels = [settler.settle(model) for model in models]
+        tuner = SpendTuner(run.task, run.goal, models[0])
+        static, adaptive = levels = [tuner.settle(model) for model in models]
         if run.goal.mean_spend is not None:
-            enough = not settler.holdout.first_as_good(
-                [level.merits for level in levels], self.settings.standard_errors
-            )
+            enough = not first_as_good([level.merits for level in levels], self.settings.standard_errors)
         else:
             enough = static.spent <= (1 + _SPEND_MARGIN) * adaptive.spent
-        kept = static if enough and settler.meets(static) else settler.best(levels)
-        return settler.adopt(kept), [f"spends {one.spent:.4g} for a merit of {one.merits.mean():.3f}" for one in levels]
+        kept = static if enough and tuner.meets(static) else tuner.best(levels)
+        return tuner.adopt(kept), [f"spends {one.spent:.4g} for a merit of {one.merits.mean():.3f}" for one in levels]

@@ -15,11 +15,12 @@ from typing import Any, Self
 import numpy as np
 
 from acqenv import Predictor, Task
-from acqenv.episode.policies import PolicyState, ScoringPolicy
+from acqenv.episode.policies import ScoringPolicy
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.problem.schema import Schema
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
+from generative.weights import Arrays, Saved
 
 _RINGS = (1.7, 2.6)  # bins end at these distances from a class's value, in its standard deviations
 _TIE_BREAK = 0.05  # the weight of the merit beside the accuracy
@@ -109,14 +110,12 @@ class BayesPolicy(ScoringPolicy):
             chances[j] = np.maximum(np.array(counts).T / len(z), 1e-5).astype(np.float32)
         return chances
 
-    def state(self) -> PolicyState:
+    def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""
         return {"cost_weight": self._cost_weight}, self._truth.arrays
 
     @classmethod
-    def restore(
-        cls, config: dict[str, Any], arrays: dict[str, np.ndarray], schema: Schema, predictor: Predictor
-    ) -> Self:
+    def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> Self:
         """Undo :meth:`state`."""
         return cls(schema, CubePosterior(arrays), **config)
 

@@ -13,11 +13,11 @@ from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
 from agents.training.tuning import specialise
 from generative import PredictorSettings
-from generative.settings import check_numbers
+from generative.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompositeSettings:
+class CompositeSettings(Settings):
     """Settings of ``composite``. The first two are those of :class:`theory.CompositeHypothesisAgent`."""
 
     n_bins: tuple[int, ...] = (3, 5, 8)
@@ -26,7 +26,7 @@ class CompositeSettings:
     predictor: PredictorSettings = field(default_factory=PredictorSettings)
 
     def __post_init__(self) -> None:
-        check_numbers(self, positive=())
+        super().__post_init__()
         if isinstance(self.normal, np.generic):  # settings are saved as JSON
             object.__setattr__(self, "normal", self.normal.item())
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.episode.prediction import merits_adding
-from agents.serving.gain_policy import GainPolicy
+from agents.serving.gain_policy import GainPolicy, Inputs
 from agents.training.agent import BuiltInAgent
-from agents.training.gain_training import Cases, GainSettings, GainTrainer
+from agents.training.gain_training import GainSettings, GainTrainer, Lanes
 from agents.training.run import Run
 
 
@@ -27,12 +27,14 @@ class DimeSettings(GainSettings):
 class _DimeTrainer(GainTrainer):
     greedy = True
 
-    def teach(self, cases: Cases, predictions: np.ndarray, actions: np.ndarray) -> None:
-        target, state, legal = self.task.target, cases.state, cases.state.legal[:, :-1]
+    def teach(self, lanes: Lanes, predictions: np.ndarray, actions: np.ndarray) -> None:
+        target, state, legal = self.task.target, lanes.state, lanes.state.legal[:, :-1]
         tests = self.task.prices.reveals
-        after = merits_adding(self.policy.predictor, target, cases.rows, cases.targets, state.observed, tests)
-        gains = after - target.objective.merit(predictions, cases.targets)[:, None]
-        self.learn(self.inputs(cases, predictions), gains, legal / len(tests), self.settings.n_minibatches)
+        after = merits_adding(self.policy.predictor, target, lanes.rows, lanes.targets, state.observed, tests)
+        gains = after - target.objective.merit(predictions, lanes.targets)[:, None]
+        parts = (*self.inputs(lanes, predictions), gains, legal / len(tests))
+        chunks = zip(*(np.array_split(part, self.settings.n_minibatches) for part in parts), strict=True)
+        self.learn(*((Inputs(features, scale), gain, weight) for features, scale, gain, weight in chunks))
 
 
 class Dime(BuiltInAgent[DimeSettings]):

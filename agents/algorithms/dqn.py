@@ -16,7 +16,7 @@ import numpy as np
 from acqenv import Predictor
 from agents.serving.gain_policy import GainPolicy
 from agents.training.agent import BuiltInAgent
-from agents.training.gain_training import Cases, GainSettings, GainTrainer
+from agents.training.gain_training import GainSettings, GainTrainer, Lanes
 from agents.training.run import Run
 
 
@@ -35,32 +35,28 @@ class DqnSettings(GainSettings):
 class _DqnTrainer(GainTrainer):
     def __init__(self, run: Run, settings: DqnSettings, predictor: Predictor) -> None:
         super().__init__(run, settings, predictor)
-        self._buffer: deque[tuple[Cases, np.ndarray]] = deque(maxlen=settings.buffer_rounds)
+        self._buffer: deque[tuple[Lanes, np.ndarray]] = deque(maxlen=settings.buffer_rounds)
 
-    def teach(self, cases: Cases, predictions: np.ndarray, actions: np.ndarray) -> None:
+    def teach(self, lanes: Lanes, predictions: np.ndarray, actions: np.ndarray) -> None:
         if (buying := actions < self.rules.stop).any():
-            self._buffer.append((cases[buying], actions[buying]))
+            self._buffer.append((lanes[buying], actions[buying]))
         for _ in range(self.settings.n_minibatches if self._buffer else 0):
             self._replay(*self._buffer[self.rng.integers(len(self._buffer))])
 
-    def _replay(self, cases: Cases, actions: np.ndarray) -> None:
+    def _replay(self, lanes: Lanes, actions: np.ndarray) -> None:
         """Rewards are worked out anew, since the predictor has moved on."""
-        later, merit, lanes = (
-            cases.after(self.rules, actions),
-            self.task.target.objective.merit,
-            np.arange(len(actions)),
-        )
-        before, after = self.predict(cases.state), self.predict(later.state)
-        inputs, costs = (
-            self.inputs(later, after),
-            self.run.cost_weight * self.policy.asking_prices(self.rules.observe(later.state)),
-        )
+        later, merit = lanes.after(self.rules, actions), self.task.target.objective.merit
+        before, after = self.predict(lanes.state), self.predict(later.state)
+        costs = self.run.cost_weight * self.policy.asking_prices(self.rules.observe(later.state))
         # The newest weights choose the next action, and the averaged ones value it.
-        online = dataclasses.replace(self.policy, network=self.learner.network)
+        online, inputs = (
+            dataclasses.replace(self.policy, network=self.frozen(self.learner.network)),
+            self.inputs(later, after),
+        )
         newest, averaged = (np.pad(one.gains(inputs) - costs, ((0, 0), (0, 1))) for one in (online, self.policy))
-        onward = averaged[lanes, np.where(later.state.legal, newest, -np.inf).argmax(axis=1)]
-        gains = merit(after, cases.targets) - merit(before, cases.targets) + onward
-        self.learn(self.inputs(cases, before), gains[:, None], np.arange(self.rules.stop) == actions[:, None], 1)
+        onward = averaged[np.arange(len(actions)), np.where(later.state.legal, newest, -np.inf).argmax(axis=1)]
+        gains = merit(after, lanes.targets) - merit(before, lanes.targets) + onward
+        self.learn((self.inputs(lanes, before), gains[:, None], np.arange(self.rules.stop) == actions[:, None]))
 
 
 class Dqn(BuiltInAgent[DqnSettings]):

@@ -13,20 +13,21 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.checks import check_choice
-from acqenv.episode.policies import PolicyState, ScoringPolicy
+from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import predict_adding
 from acqenv.models.fitting import VAEGenerator
 from acqenv.problem.schema import Schema
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
 from generative import PartialVAE, PredictorSettings, VAESettings
-from generative.settings import check_numbers
+from generative.settings import Settings
+from generative.weights import Arrays, Saved
 
 _CHUNK_CELLS = 2**18
 
 
 @dataclass(frozen=True, kw_only=True)
-class EddiSettings:
+class EddiSettings(Settings):
     """Settings of ``eddi``."""
 
     criterion: str = "latent"  # the paper's formula, or "output": the expected change in the predictor's output
@@ -34,9 +35,10 @@ class EddiSettings:
     n_val_rows: int = 500  # validation rows that settle the threshold
     predictor: PredictorSettings = field(default_factory=PredictorSettings)
     vae: VAESettings = field(default_factory=VAESettings)
+    positive = ("n_samples", "n_val_rows")
 
     def __post_init__(self) -> None:
-        check_numbers(self, positive=("n_samples", "n_val_rows"))
+        super().__post_init__()
         check_choice("criterion", self.criterion, ("latent", "output"))
 
 
@@ -73,16 +75,14 @@ class EddiPolicy(ScoringPolicy):
             return np.abs(after - mean).mean(axis=1)
         return (after * np.log((after + 1e-9) / (mean + 1e-9))).sum(axis=3).mean(axis=1)
 
-    def state(self) -> PolicyState:
+    def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""
         config, weights = self.vae.state()
         own = {name: getattr(self, name) for name in ("criterion", "n_samples", "threshold")}
         return {**own, "vae": config}, weights
 
     @classmethod
-    def restore(
-        cls, config: dict[str, Any], arrays: dict[str, np.ndarray], schema: Schema, predictor: Predictor
-    ) -> Self:
+    def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> Self:
         """Undo :meth:`state`."""
         return cls(schema, predictor=predictor, **{**config, "vae": PartialVAE.restore(config["vae"], arrays)})
 

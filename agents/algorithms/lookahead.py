@@ -20,15 +20,15 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.envs.sources import RowSource
+from acqenv.episode.protocols import can
 from acqenv.models.choice import Models
 from acqenv.models.memo import fit_once
 from acqenv.problem.prices import MICRO
-from agents.sb3.belief import belief_part
+from agents.serving.belief import belief_part
 from agents.serving.gain_policy import GainPolicy, Inputs
 from agents.training.agent import BuiltInAgent
-from agents.training.gain_training import Cases, GainSettings, GainTrainer
+from agents.training.gain_training import GainSettings, GainTrainer, Lanes
 from agents.training.run import Run
-from generative import GaussianMixture
 
 #: The trained cost weights reach from the first to the second of these times the task's default.
 COST_WEIGHT_SPAN = (0.02, 20.0)
@@ -59,7 +59,7 @@ class LookaheadSettings(GainSettings):
     real_fraction: float = 0.5  # the share of real rows among the generator's samples
 
 
-class _Sight(NamedTuple):
+class _Search(NamedTuple):
     """How widely and how far a round looks."""
 
     n_branches: int
@@ -73,26 +73,25 @@ class _LookaheadTrainer(GainTrainer):
     def __init__(self, run: Run, settings: LookaheadSettings, models: Models) -> None:
         super().__init__(run, settings, models.predictor())
         # If the generator is also the predictor, the predictor's expectations are exact on its samples.
-        exact = isinstance(models.predictor(), GaussianMixture) and models.predictor() is models.generator()
+        exact = can(models.predictor(), "exact") and models.predictor() is models.generator()
         self._belief_weight, self.may_overfit = 1.0 if exact else settings.belief_weight, not exact
         # Samples from a mixture that predicts poorly would teach the policy a world that does not exist.
-        trusted = run.generator is not None or (models.selection is not None and models.selection.trusts_mixture)
+        selection = models.candidates.selection
+        trusted = run.generator is not None or (selection is not None and selection.trusts_mixture)
         real_fraction = 0.0 if exact else settings.real_fraction if trusted else 1.0
         self._source = RowSource(run.task, models, "train", "pvae", real_fraction, "predictor")
-        found = (
-            np.zeros((0, len(run.task.features)), bool) if models.selection is None else models.selection.interactions
-        )
+        found = np.zeros((0, len(run.task.features)), bool) if selection is None else selection.interactions
         self._interactions = found @ run.task.prices.reveals.T
         self._buffer: deque[tuple[Inputs, np.ndarray, np.ndarray]] = deque(maxlen=settings.buffer_rounds)
-        self._sight, self._greedy_return = _Sight(3 * settings.n_branches, 0, 1.0), -np.inf
+        self._search, self._greedy_return = _Search(3 * settings.n_branches, 0, 1.0), -np.inf
         self._queue, self._rounds = self._source.draw(1, self.rng)[:2], 0
 
     def shuffled(self, legal: np.ndarray) -> np.ndarray:
         """In half the episodes, the tests of one known interaction come first. Chance alone would rarely buy all."""
         if not len(self._interactions):
             return super().shuffled(legal)
-        lanes = np.arange(len(legal))
-        favoured = self._interactions[lanes // 2 % len(self._interactions)] & (lanes % 2 == 0)[:, None]
+        owners = np.arange(len(legal))
+        favoured = self._interactions[owners // 2 % len(self._interactions)] & (owners % 2 == 0)[:, None]
         return (self.rng.random(legal.shape) + favoured) / 2 + legal
 
     def draw_rows(self, n: int) -> tuple[np.ndarray, np.ndarray]:
@@ -114,33 +113,32 @@ class _LookaheadTrainer(GainTrainer):
         budgets = np.where(other, np.where(kind < 0.6, prices.micro_total, prices.round_budgets(caps)), budgets)
         return budgets, np.where(other, np.where(kind < 0.7, low * (high / low) ** rng.random(n), 0), weights)
 
-    def teach(self, cases: Cases, predictions: np.ndarray, actions: np.ndarray) -> None:
-        settings, sight = self.settings, self._next_sight()
-        lanes, tests, favourite = self._branches(cases, predictions, sight.n_branches)
+    def teach(self, lanes: Lanes, predictions: np.ndarray, actions: np.ndarray) -> None:
+        settings, search = self.settings, self._next_search()
+        owners, tests, favourite = self._branches(lanes, predictions, search.n_branches)
         gains, weights = np.zeros((2, len(actions), self.rules.stop), dtype=np.float32)
-        if len(lanes):
-            worth = self._play_out(cases[lanes].after(self.rules, tests), sight)
-            gains[lanes, tests] = worth - self._worth(cases, predictions)[lanes]
-            weights[lanes, tests] = np.where(favourite, 1, settings.random_weight) / np.bincount(lanes)[lanes]
-        self._buffer.append((self.inputs(cases, predictions), gains, weights))
-        for index in (-1, *self.rng.integers(len(self._buffer), size=settings.n_minibatches - 1)):
-            inputs, gains, weights = self._buffer[index]
-            self.learn(self._blurred(inputs) if sight.discount < 1 else inputs, gains, weights, n_minibatches=1)
+        if len(owners):
+            worth = self._play_out(lanes[owners].after(self.rules, tests), search)
+            gains[owners, tests] = worth - self._worth(lanes, predictions)[owners]
+            weights[owners, tests] = np.where(favourite, 1, settings.random_weight) / np.bincount(owners)[owners]
+        self._buffer.append((self.inputs(lanes, predictions), gains, weights))
+        drawn = [self._buffer[i] for i in (-1, *self.rng.integers(len(self._buffer), size=settings.n_minibatches - 1))]
+        self.learn(*((self._blurred(seen) if search.discount < 1 else seen, *taught) for seen, *taught in drawn))  # type: ignore[arg-type]
 
-    def _next_sight(self) -> _Sight:
+    def _next_search(self) -> _Search:
         """One step at first, then far. If that has brought little on the validation rows, the rest is nearer.
 
         On a table's own rows, what a branch earns several purchases later is mostly the luck of those rows.
         """
         settings, self._rounds = self.settings, self._rounds + 1
-        far = _Sight(settings.n_branches, settings.horizon, 1.0)
+        far = _Search(settings.n_branches, settings.horizon, 1.0)
         if self._rounds == int(settings.greedy_share * settings.n_rounds) + 1:
-            self._sight, self._greedy_return = far, self.validate().mean()
+            self._search, self._greedy_return = far, self.validate().mean()
         elif self._rounds == int(settings.trial_share * settings.n_rounds) + 1 and self.may_overfit:
-            near = _Sight(2 * settings.n_branches, -(-settings.horizon // 2), settings.near_discount)
+            near = _Search(2 * settings.n_branches, -(-settings.horizon // 2), settings.near_discount)
             pays = self.validate().mean() - self._greedy_return >= _WORTH_LOOKING_FAR * self.task.blind_loss
-            self._sight = far if pays else near
-        return self._sight
+            self._search = far if pays else near
+        return self._search
 
     def _blurred(self, inputs: Inputs) -> Inputs:
         """Add noise to the numbers seen and to the belief, by which the network could tell training rows apart."""
@@ -151,52 +149,51 @@ class _LookaheadTrainer(GainTrainer):
         belief += noise / 10 * self.rng.standard_normal(belief.shape, dtype=np.float32)
         return inputs._replace(features=features)
 
-    def _branches(self, cases: Cases, predictions: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
+    def _branches(self, lanes: Lanes, predictions: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
         """Pairs of an episode and a legal test, and whether each is one of its favourites or was drawn at random."""
-        scores, legal = self.scores(cases, predictions)[:, :-1], cases.state.legal[:, :-1]
+        scores, legal = self.scores(lanes, predictions)[:, :-1], lanes.state.legal[:, :-1]
         priority = self.shuffled(legal)
         np.put_along_axis(priority, np.argsort(-scores, axis=1)[:, : size - size // 3], 2, axis=1)
         tests = np.argsort(-priority, axis=1)[:, :size]
-        lanes, place = np.nonzero(np.take_along_axis(legal, tests, axis=1))
-        return lanes, tests[lanes, place], place < size - size // 3
+        owners, place = np.nonzero(np.take_along_axis(legal, tests, axis=1))
+        return owners, tests[owners, place], place < size - size // 3
 
-    def _play_out(self, cases: Cases, sight: _Sight) -> np.ndarray:
+    def _play_out(self, lanes: Lanes, search: _Search) -> np.ndarray:
         """What the policy makes of each episode: the worth of its answer, less the cost of what it still buys."""
-        (returns, before), running = np.zeros((2, len(cases.targets))), np.arange(len(cases.targets))
-        spent = cases.state.spent
-        for depth in range(sight.horizon + 1):
-            predictions = self.predict(cases.state)
-            now = self._worth(cases, predictions) - cases.cost_weights * (cases.state.spent - spent[running])
-            returns[running] += sight.discount**depth * (now - before[running])
+        (returns, before), running = np.zeros((2, len(lanes.targets))), np.arange(len(lanes.targets))
+        spent = lanes.state.spent
+        for depth in range(search.horizon + 1):
+            predictions = self.predict(lanes.state)
+            now = self._worth(lanes, predictions) - lanes.cost_weights * (lanes.state.spent - spent[running])
+            returns[running] += search.discount**depth * (now - before[running])
             before[running] = now
-            if not sight.horizon or not (open_ := ~cases.state.done).any():
+            if not search.horizon or not (open_ := ~lanes.state.done).any():
                 break
-            cases, running, predictions = cases[open_], running[open_], predictions[open_]
-            scores = self.scores(cases, predictions)
-            if depth == sight.horizon:
+            lanes, running, predictions = lanes[open_], running[open_], predictions[open_]
+            scores = self.scores(lanes, predictions)
+            if depth == search.horizon:
                 onward = scores.max(axis=1) / self.policy.sharpness(predictions)
-                returns[running] += sight.discount ** (depth + 1) * onward
+                returns[running] += search.discount ** (depth + 1) * onward
                 break
             actions = scores.argmax(axis=1)
             if not (buying := actions < self.rules.stop).any():
                 break
-            cases, running = cases[buying].after(self.rules, actions[buying]), running[buying]
+            lanes, running = lanes[buying].after(self.rules, actions[buying]), running[buying]
         return returns
 
-    def _worth(self, cases: Cases, predictions: np.ndarray) -> np.ndarray:
+    def _worth(self, lanes: Lanes, predictions: np.ndarray) -> np.ndarray:
         """What answering now is worth.
 
         With no cost weight there is no rate between merit and money, and what is wanted is right answers. The policy
         with the best log-probability gives up a point of accuracy on Cube, so there a right answer counts as well.
         """
-        target, settings = self.task.target, self.settings
-        merit = target.objective.merit(predictions, cases.targets)
-        if not target.n_classes:
+        objective, settings = self.task.target.objective, self.settings
+        merit = objective.merit(predictions, lanes.targets)
+        if not objective.n_classes:
             return merit
-        answers, bonus = target.objective.decide(predictions), settings.accuracy_weight * (cases.cost_weights == 0)
-        bonus = bonus * target.objective.class_weights[answers]
-        labelled = merit + bonus * (answers == cases.targets)
-        believed = target.objective.expected_merit(predictions) + bonus * predictions[np.arange(len(answers)), answers]
+        bonus = settings.accuracy_weight * (lanes.cost_weights == 0)
+        labelled = merit + bonus * objective.quality(predictions, lanes.targets)
+        believed = objective.expected_merit(predictions) + bonus * objective.expected_quality(predictions)
         return labelled + self._belief_weight * (believed - labelled)
 
 

@@ -9,22 +9,20 @@ from typing import Any, Self
 import numpy as np
 
 from acqenv import Predictor
-from acqenv.episode.policies import PolicyState, ScoringPolicy
+from acqenv.episode.policies import ScoringPolicy
 from acqenv.problem.schema import Schema
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
 from generative import PredictorSettings
-from generative.settings import check_numbers
+from generative.settings import Settings
+from generative.weights import Arrays, Saved
 
 
 @dataclass(frozen=True, kw_only=True)
-class RandomSettings:
+class RandomSettings(Settings):
     """Settings of ``random``."""
 
     predictor: PredictorSettings = field(default_factory=PredictorSettings)
-
-    def __post_init__(self) -> None:
-        check_numbers(self, positive=())
 
 
 class RandomPolicy(ScoringPolicy):
@@ -45,14 +43,12 @@ class RandomPolicy(ScoringPolicy):
         stop = np.where(attempted.sum(axis=1) >= self.length, 30.0, -30.0)
         return np.column_stack([1e-3 * rng.random(attempted.shape), stop])
 
-    def state(self) -> PolicyState:
+    def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""
         return {"seed": self.seed, "length": self.length}, {}
 
     @classmethod
-    def restore(
-        cls, config: dict[str, Any], arrays: dict[str, np.ndarray], schema: Schema, predictor: Predictor
-    ) -> Self:
+    def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> Self:
         """Undo :meth:`state`."""
         return cls(schema, **config)
 

@@ -19,24 +19,23 @@ from acqenv.problem.prices import MICRO
 from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
-from agents.training.spending import Settler
+from agents.training.spending import SpendTuner
 from agents.training.tuning import specialise
-from generative import PredictorSettings, Rows
-from generative.settings import check_numbers
+from generative import PredictorSettings
+from generative.rows import at_most
+from generative.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
-class StaticSettings:
+class StaticSettings(Settings):
     """Settings of ``static``."""
 
-    n_rows: int = 2000  # gains are measured on this many validation rows, topped up with training rows
+    n_rows: int = 2000  # gains are measured on this many training rows
     patience: int = 10  # forward selection ends after this many tests that do not raise the return
     swap_passes: int = 2
     tuning_steps: int = 300  # minibatches that fit the predictor to the chosen tests
     predictor: PredictorSettings = field(default_factory=PredictorSettings)
-
-    def __post_init__(self) -> None:
-        check_numbers(self, positive=("n_rows", "patience"))
+    positive = ("n_rows", "patience")
 
 
 class Static(BuiltInAgent[StaticSettings]):
@@ -59,8 +58,8 @@ class Static(BuiltInAgent[StaticSettings]):
         if run.goal.mean_spend is not None:
             policies.append(self._policy(dataclasses.replace(free, budget=min(cap, run.goal.mean_spend)), predictor))
         models = [Acquirer(run.task.schema, policy, predictor, **run.rules) for policy in policies]
-        settler = Settler(run.task, run.goal, models[0])
-        best = cast(FixedOrder, settler.best([settler.settle(model) for model in models]).model.policy)
+        tuner = SpendTuner(run.task, run.goal, models[0])
+        best = cast(FixedOrder, tuner.best([tuner.settle(model) for model in models]).model.policy)
         policy = FixedOrder(run.task.schema, best.order)
         return policy, specialise(policy, predictor, dataclasses.replace(run, budget=(0, cap)), 2 * steps)
 
@@ -84,9 +83,9 @@ class _Search:
 
     def __init__(self, run: Run, predictor: Predictor, settings: StaticSettings) -> None:
         task, rng = run.task, np.random.default_rng(run.policy_seed)
-        val, train = (rows[rng.permutation(len(rows))[: settings.n_rows]] for rows in (task.val, task.train))
-        pooled = Rows(np.concatenate([val.values, train.values]), np.concatenate([val.targets, train.targets]))
-        self._rows, self._run, self._predictor, self._settings = pooled[: settings.n_rows], run, predictor, settings
+        # Training rows only: auto goes on to compare the chosen set with other policies on the validation rows.
+        self._rows, self._run = at_most(settings.n_rows, task.train, rng), run
+        self._predictor, self._settings = predictor, settings
         self._prices, self._cap = task.prices, task.prices.budget_range(run.budget)[-1]
         self._singles = np.eye(len(task.tests), dtype=bool)
 

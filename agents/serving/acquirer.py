@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-import dataclasses
-import math
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from acqenv import Policy, Predictor, Task
-from acqenv.checks import check_number
-from acqenv.episode.replay import Replay, replay
-from acqenv.episode.rules import Rules
+from acqenv import Task
 from acqenv.models.choice import Models
 from acqenv.problem.prices import Budget
-from acqenv.problem.schema import Schema
 from agents.serving import manifest
+from agents.serving.adoption import adopt
 from agents.serving.case import Case
-from agents.serving.network_policy import adopt
+from agents.serving.model import RULES, TrainedModel
 from agents.serving.trace import Sources, Trace, acquire
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(eq=False, repr=False)
-class Acquirer:
+class Acquirer(TrainedModel):
     """A trained policy with all it needs, from :func:`agents.train`, :func:`agents.load` or :meth:`from_policy`.
 
     It is itself a policy, so :func:`acqenv.evaluate` takes it.
@@ -44,24 +37,6 @@ class Acquirer:
     details : dict
         JSON data on where it came from: the agent, the task, the seed and the settings.
     """
-
-    schema: Schema
-    policy: Policy
-    predictor: Predictor
-    budget: Budget
-    cost_weight: float
-    missing: str = "charge"
-    allow_stop: bool = True
-    details: dict[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        total = self.schema.prices.total
-        self.schema.prices.budget_range(self.budget)
-        if isinstance(self.budget, tuple | list):
-            self.budget = (min(float(self.budget[0]), total), min(float(self.budget[1]), total))
-        elif self.budget is not None:
-            self.budget = None if self.budget == math.inf else float(self.budget)
-        self.rules = Rules(self.schema, self.allow_stop, missing=self.missing)
 
     @classmethod
     def from_policy(
@@ -79,39 +54,12 @@ class Acquirer:
 
         A Stable-Baselines3 model takes its best *legal* action from then on. `predictor` defaults to the task's.
         """
-        rules: dict[str, Any] = {
-            "missing": missing,
-            "allow_stop": allow_stop,
-            "details": {"agent": None, "task": task.name},
-        }
+        details = {"agent": None, "task": task.name}
         weight = task.resolve_cost_weight(cost_weight, budget)
         if getattr(policy, "cost_weight_range", None) is not None:
             policy = policy.with_cost_weight(weight)
-        return cls(
-            task.schema, adopt(policy, task.schema), Models(task, predictor).predictor(), budget, weight, **rules
-        )
-
-    @property
-    def highest_budget(self) -> float:
-        """The highest budget it was trained with; infinity if it had none."""
-        return math.inf if self.budget is None else float(np.max(self.budget))
-
-    @property
-    def cost_weight_range(self) -> tuple[float, float] | None:
-        """For a policy that was trained for every budget and cost weight: the range of those above 0. Else None."""
-        return getattr(self.policy, "cost_weight_range", None)
-
-    def with_cost_weight(self, cost_weight: float) -> Self:
-        """The same ``lookahead`` model at another cost weight, which it also keeps when saved."""
-        if check_number("cost_weight", cost_weight) == self.cost_weight:
-            return self
-        if self.cost_weight_range is None:
-            raise ValueError(
-                f"This policy was trained for the cost weight {self.cost_weight:g} alone. "
-                "Only a lookahead policy takes another afterwards."
-            )
-        policy = self.policy.with_cost_weight(float(cost_weight))  # type: ignore[attr-defined]
-        return dataclasses.replace(self, policy=policy, cost_weight=float(cost_weight), details=dict(self.details))
+        policy, predictor = adopt(policy, task.schema), Models(task, predictor).predictor()
+        return cls(task.schema, policy, predictor, budget, weight, missing, allow_stop, details)
 
     def _asked_at(self, cost_weight: float | None) -> Self:
         model, span = self if cost_weight is None else self.with_cost_weight(cost_weight), self.cost_weight_range
@@ -204,12 +152,6 @@ class Acquirer:
         memory = {} if state is None else {"state": state}
         return self.policy.predict(observation, deterministic=deterministic, **memory)
 
-    def replay(self, values: np.ndarray, budget: float | None = None) -> Replay:
-        """Play one episode per encoded row, under `budget` or else the highest it was trained with."""
-        cap = self.schema.prices.budget_range(self.highest_budget if budget is None else budget).start
-        budgets, rng = np.full(len(values), cap), np.random.default_rng(0)
-        return replay(self.policy, self.rules, self.predictor, values, budgets, rng)
-
     def evaluation_defaults(self, task: Task) -> dict[str, Any]:
         """The arguments that :func:`acqenv.evaluate` uses for this model unless given others."""
         if task.schema != self.schema:
@@ -217,7 +159,7 @@ class Acquirer:
                 f"The model was trained on another encoding or price list than that of {task!r}. "
                 "Evaluate it on the task it was trained on: the same rows, options and seed."
             )
-        return {name: getattr(self, name) for name in ("predictor", "budget", "cost_weight", "missing", "allow_stop")}
+        return {name: getattr(self, name) for name in ("predictor", *RULES)}
 
     def save(self, path: str | Path) -> None:
         """Write a folder that :func:`agents.load` opens. It holds no training rows, unless the agent is ``aaco``.

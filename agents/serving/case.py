@@ -5,21 +5,20 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from acqenv.checks import listing
+from acqenv.episode.prediction import answer
 from acqenv.episode.replay import ask
-from acqenv.episode.step import answer
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO
 from acqenv.tables.values import check_value
-
-if TYPE_CHECKING:
-    from agents.serving.acquirer import Acquirer
+from agents.serving.model import TrainedModel
 
 STOP = "STOP"
 _FORMAT = "acqenv-case"
@@ -66,7 +65,9 @@ class Case:
     Values are raw, as in the user's table. Numbers may come as text, and labels in any case.
     """
 
-    def __init__(self, model: Acquirer, known: Mapping[str, Any], budget: float, unavailable: Iterable[str]) -> None:
+    def __init__(
+        self, model: TrainedModel, known: Mapping[str, Any], budget: float, unavailable: Iterable[str]
+    ) -> None:
         self._model, self._schema, self._budget = model, model.schema, budget
         prices = self._schema.prices
         self._features, self._tests = Names(prices.features), Names(test.name for test in prices.tests)
@@ -104,11 +105,8 @@ class Case:
         if action == rules.stop:
             self._state = rules.apply(state, np.array([action]), self._row({}))
             return None
-        test, price = (
-            self._schema.prices.tests[action],
-            self._schema.prices.micro_asking(state.fees_paid)[0, action] / MICRO,
-        )
-        self._request = Request(test.name, test.features, float(price), **reasons)
+        test, price = rules.schema.prices.tests[action], rules.schema.prices.micro_asking(state.fees_paid)[0, action]
+        self._request = Request(test.name, test.features, float(price / MICRO), **reasons)
         return self._request
 
     def tell(self, values: Mapping[str, Any]) -> None:
@@ -165,7 +163,7 @@ class Case:
     @property
     def values(self) -> dict[str, Any]:
         """Every value given so far, by feature."""
-        return self._known | {name: value for entry in self._history for name, value in (entry["values"] or {}).items()}
+        return _values(self._known, self._history)
 
     def to_json(self) -> str:
         """The case as JSON, for :meth:`Acquirer.resume`. It holds the values given so far."""
@@ -173,6 +171,7 @@ class Case:
             "format": _FORMAT,
             "format_version": _FORMAT_VERSION,
             "schema": self._schema.fingerprint,
+            "terms": self._schema.terms,
             "budget": None if math.isinf(self._budget) else self._budget,
             "cost_weight": self._model.cost_weight,
             "known": self._known,
@@ -182,30 +181,26 @@ class Case:
         return json.dumps(record, allow_nan=False)
 
     @classmethod
-    def from_json(cls, model: Acquirer, text: str | bytes) -> Case:
-        """Undo :meth:`to_json`, with the model that began the case."""
+    def from_json(cls, model: TrainedModel, text: str | bytes) -> Case:
+        """Undo :meth:`to_json`. The model may have been retrained, if its features and prices are the same."""
+        given = ""
         try:
             record = json.loads(text)
-            if (record["format"], record["format_version"]) != (_FORMAT, _FORMAT_VERSION):
-                raise ValueError(
-                    f"its format is {record['format']} {record['format_version']}, not {_FORMAT} {_FORMAT_VERSION}."
-                )
-            if record["schema"] != model.schema.fingerprint:
-                raise ValueError("it was begun with a model of other features or prices.")
+            if (found := (record["format"], record["format_version"])) != (_FORMAT, _FORMAT_VERSION):
+                raise ValueError(f"its format is {found[0]} {found[1]}, not {_FORMAT} {_FORMAT_VERSION}.")
+            values = _values(record["known"], record["history"]) | record.get("pending", {})
+            given = f" The values given so far, for a new case, are {json.dumps(values, ensure_ascii=False)}."
+            _check_model(record, model)
             if model.cost_weight_range is not None:
                 model = model.with_cost_weight(record.get("cost_weight", model.cost_weight))
-            case = cls(
-                model,
-                record["known"],
-                math.inf if record["budget"] is None else record["budget"],
-                record["unavailable"],
-            )
+            budget = math.inf if record["budget"] is None else record["budget"]
+            case = cls(model, record["known"], budget, record["unavailable"])
             for entry in record["history"]:
                 case._redo(entry["test"], entry["values"])
-        except (KeyError, TypeError, json.JSONDecodeError) as error:
+        except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
             raise ValueError(f"The case cannot be resumed: it is not from Case.to_json ({error!r}).") from error
         except ValueError as error:
-            raise ValueError(f"The case cannot be resumed: {error}") from error
+            raise ValueError(f"The case cannot be resumed: {error}{given}") from error
         return case
 
     def _redo(self, test: str, values: Mapping[str, Any] | None) -> None:
@@ -254,3 +249,19 @@ class Case:
 
     def __repr__(self) -> str:
         return f"Case(order={self.order}, spent={self.spent:g}, prediction={self.prediction!r})"
+
+
+def _values(known: dict[str, Any], history: list[dict[str, Any]]) -> dict[str, Any]:
+    return known | {name: value for entry in history for name, value in (entry["values"] or {}).items()}
+
+
+def _check_model(record: dict[str, Any], model: TrainedModel) -> None:
+    if record["schema"] == model.schema.fingerprint:
+        return
+    if "terms" not in record:  # the first release did not record them
+        raise ValueError("it was begun with a model that was trained on other rows, or on other features or prices.")
+    if record["terms"] != model.schema.terms:
+        raise ValueError("it was begun with a model of other features or prices.")
+    warnings.warn(
+        "The model has been retrained on other rows since this case began. Its results so far are kept.", stacklevel=4
+    )

@@ -2,6 +2,7 @@
 
 Each weights file is named after its hash, and the manifest is replaced last, in one step. So a save that is
 killed at any moment leaves the earlier model whole, and a save never touches a file that it did not write.
+Saves to one folder take turns. A load starts again if a save has just removed the weights that it wanted.
 """
 
 from __future__ import annotations
@@ -13,14 +14,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from acqenv.files import DRAFT, write_whole
+from acqenv.files import locked
+from generative.files import DRAFT, write_whole
 
 FORMAT = "acqenv-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 LOG_FOLDER = "tensorboard"  # training may have written it before the first save
-
-_OWN_FILE = re.compile(rf"[a-z]+-[0-9a-f]{{16}}\.safetensors|{re.escape(DRAFT)}\d+")
+_TRIES = 100
+_LOCK = ".saving.lock"
+_OWN_FILE = re.compile(rf"[a-z]+-[0-9a-f]{{16}}\.safetensors|{re.escape(DRAFT)}[0-9a-f]+|{re.escape(_LOCK)}")
 
 
 def check_destination(folder: Path) -> None:
@@ -39,21 +42,35 @@ def check_destination(folder: Path) -> None:
 
 def write(folder: Path, body: dict[str, Any], files: Mapping[str, bytes]) -> None:
     """Save `body` as the manifest, with one weights file per entry of `files`."""
-    check_destination(folder)
     hashes = {role: hashlib.sha256(content).hexdigest() for role, content in files.items()}
     manifest = json.loads(json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **body, "files": hashes}))
     text = json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1, allow_nan=False)
-    folder.mkdir(parents=True, exist_ok=True)
     names = {_file_name(role, digest): files[role] for role, digest in hashes.items()}
-    for name, content in (*names.items(), (MANIFEST, f"{text}\n".encode())):
-        write_whole(folder / name, content)
-    for path in folder.iterdir():
-        if _OWN_FILE.fullmatch(path.name) and path.name not in names:
-            path.unlink()
+    with locked(folder / _LOCK):
+        check_destination(folder)
+        for name, content in (*names.items(), (MANIFEST, f"{text}\n".encode())):
+            write_whole(folder / name, content)
+        for path in folder.iterdir():
+            if _OWN_FILE.fullmatch(path.name) and path.name not in (*names, _LOCK):
+                path.unlink()
 
 
-def read(folder: Path) -> tuple[dict[str, Any], dict[str, Path]]:
-    """Return the manifest and the path of each weights file, after checking all hashes."""
+def read(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Return the manifest and the content of each weights file, after checking all hashes."""
+    for _ in range(_TRIES):
+        manifest, files = _manifest(folder), {}
+        try:
+            for role, digest in manifest["files"].items():
+                files[role] = (folder / (name := Path(_file_name(role, digest)).name)).read_bytes()
+                if hashlib.sha256(files[role]).hexdigest() != digest:
+                    raise ValueError(f"The model in {folder} is damaged: {name} was truncated or altered.")
+            return manifest, files
+        except FileNotFoundError:
+            continue
+    raise ValueError(f"The model in {folder} is damaged: {name} is missing.")
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
     if not (folder / MANIFEST).is_file():
         problem = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise FileNotFoundError(f"{folder} is not a saved model: {problem}.")
@@ -70,14 +87,7 @@ def read(folder: Path) -> tuple[dict[str, Any], dict[str, Path]]:
         )
     if manifest.pop("checksum", None) != _checksum(manifest):
         raise ValueError(f"The model in {folder} is damaged: {MANIFEST} was altered after saving.")
-    paths = {}
-    for role, digest in manifest["files"].items():
-        paths[role] = path = folder / _file_name(role, digest)
-        if not _OWN_FILE.fullmatch(_file_name(role, digest)) or not path.is_file():
-            raise ValueError(f"The model in {folder} is damaged: {path.name} is missing.")
-        if hashlib.sha256(path.read_bytes()).hexdigest() != digest:
-            raise ValueError(f"The model in {folder} is damaged: {path.name} was truncated or altered.")
-    return manifest, paths
+    return manifest
 
 
 def _file_name(role: str, digest: str) -> str:

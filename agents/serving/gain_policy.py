@@ -10,17 +10,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from acqenv import Predictor
-from acqenv.episode.policies import PolicyState, ScoringPolicy
-from acqenv.episode.step import checked_predict
+from acqenv import Layout, Predictor
+from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.prediction import checked_predict
 from acqenv.problem.schema import Schema
-from agents.sb3.belief import with_belief
-from generative.layers import PointNet, mlp
+from agents.serving.belief import with_belief
+from generative.forward import Layers, SetEncoder
+from generative.weights import Arrays, Saved
 
 _RUNGS = np.arange(8, dtype=np.float32)  # the budget left is also given as "at least k typical tests"
+N_TERMS = len(_RUNGS) + 3  # the inputs that follow the observation and the belief
 _SHARPNESS = 20
 _LEAST_SCALE = 0.03  # of the blind loss
 
@@ -42,25 +42,20 @@ class Inputs(NamedTuple):
     scale: np.ndarray
 
 
-class GainNetwork(nn.Module):
+class GainNetwork:
     """Maps :attr:`Inputs.features` to one number per test: a value shared by all, plus each test's advantage."""
 
-    def __init__(self, schema: Schema, design: Design) -> None:
-        super().__init__()
-        self.layout = layout = schema.layout
-        self.points = PointNet(layout.columns, design.set_size) if design.set_size else None
-        width = layout.size + schema.target.n_classes + 1 + len(_RUNGS) + 3
-        width += design.set_size - layout.columns.width if design.set_size else 0
-        self.layers = mlp([width, *design.hidden, layout.n_tests + 1])
+    def __init__(self, layout: Layout, weights: Arrays) -> None:
+        self.weights, self._layout, self._layers = weights, layout, Layers(weights, "layers")
+        self._points = SetEncoder.of(layout.columns, weights, "points") if "points.bias" in weights else None
 
-    def forward(self, features: Tensor) -> Tensor:
+    def __call__(self, features: np.ndarray) -> np.ndarray:
         """(B, n_tests), in units of :attr:`Inputs.scale`."""
-        if self.points is not None:
-            parts = self.layout.split(features[:, : self.layout.size])
-            rest = features[:, self.layout.columns.width :]
-            features = torch.cat([self.points(parts.values, parts.observed), rest], dim=1)
-        output = self.layers(features)
-        return output[:, :-1] - output[:, :-1].mean(dim=1, keepdim=True) + output[:, -1:]
+        if self._points is not None:
+            code = self._points.code(*self._layout.features(features[:, : self._layout.size]))
+            features = np.concatenate([code, features[:, self._layout.columns.width :]], axis=1)
+        output = self._layers(features)
+        return output[:, :-1] - output[:, :-1].mean(axis=1, keepdims=True) + output[:, -1:]
 
 
 @dataclass(eq=False)
@@ -100,44 +95,32 @@ class GainPolicy(ScoringPolicy):
 
     def _scale(self, predictions: np.ndarray) -> np.ndarray:
         """No test gains more than the loss that the predictor expects, which falls a hundredfold in an episode."""
-        target, blind = self.schema.target, self.design.blind_loss
-        loss = (
-            -target.objective.expected_merit(predictions) if target.n_classes else np.full(len(predictions), blind / 2)
-        )
+        objective, blind = self.schema.target.objective, self.design.blind_loss
+        loss = -objective.expected_merit(predictions) if objective.n_classes else np.full(len(predictions), blind / 2)
         return (loss + _LEAST_SCALE * blind).astype(np.float32)
 
     def gains(self, inputs: Inputs) -> np.ndarray:
         """(B, n_tests): what buying each test adds to the return of stopping, before its own price."""
-        with torch.no_grad():
-            features = torch.from_numpy(inputs.features).to(next(self.network.parameters()).device)
-            return self.network(features).cpu().numpy() * inputs.scale[:, None]
+        return self.network(inputs.features) * inputs.scale[:, None]
 
     def inputs(self, observations: np.ndarray, predictions: np.ndarray, cost_weights: np.ndarray) -> Inputs:
-        """The observation, the belief, the budget left in typical tests, and how dear a typical test is."""
+        """The observation, the belief, the budget left in typical tests, and a typical test's cost beside the loss."""
         prices, blind, scale = self.schema.prices, self.design.blind_loss, self._scale(predictions)
         left = self.schema.layout.split(observations).budget_left * np.float32(prices.total / prices.typical)
-        dearness = np.log1p(100 * cost_weights * prices.typical / np.stack([np.full_like(scale, blind), scale])) / 2
-        parts = [
-            with_belief(observations, predictions),
-            np.clip(left - _RUNGS, 0, 1),
-            dearness.T,
-            cost_weights[:, None] == 0,
-        ]
-        return Inputs(np.concatenate(parts, axis=1, dtype=np.float32), scale)
+        relative_cost = (
+            np.log1p(100 * cost_weights * prices.typical / np.stack([np.full_like(scale, blind), scale])) / 2
+        )
+        terms = (np.clip(left - _RUNGS, 0, 1), relative_cost.T, cost_weights[:, None] == 0)
+        return Inputs(np.concatenate([with_belief(observations, predictions), *terms], axis=1, dtype=np.float32), scale)
 
-    def state(self) -> PolicyState:
+    def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""
-        arrays = {key: value.cpu().numpy().copy() for key, value in self.network.state_dict().items()}
         terms = {"cost_weight": self.cost_weight, "cost_weight_range": self.cost_weight_range}
-        return {"design": dataclasses.asdict(self.design), **terms}, arrays
+        return {"design": dataclasses.asdict(self.design), **terms}, self.network.weights
 
     @classmethod
-    def restore(
-        cls, config: dict[str, Any], arrays: dict[str, np.ndarray], schema: Schema, predictor: Predictor
-    ) -> Self:
+    def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> Self:
         """Undo :meth:`state`."""
         design = Design(**{**config["design"], "hidden": tuple(config["design"]["hidden"])})
-        with torch.random.fork_rng([]):  # initial weights are drawn, and loading should not move the caller's stream
-            network = GainNetwork(schema, design)
-        network.load_state_dict({key: torch.tensor(value) for key, value in arrays.items()})
+        network = GainNetwork(schema.layout, arrays)
         return cls(schema, design, network, predictor, config["cost_weight"], config["cost_weight_range"])

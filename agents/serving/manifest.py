@@ -5,47 +5,37 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import safetensors.numpy
+from typing import Any
 
 import acqenv
 from acqenv import Policy
 from acqenv.models.choice import predictor_name
-from acqenv.models.cube_posterior import CubePosterior
+from acqenv.models.registry import FAMILIES, restore
 from acqenv.problem.schema import Schema
 from agents.serving import folder as storage
-from agents.serving.network_policy import NetworkPolicy, adopt
-from generative import GaussianMixture, PartialVAE, PointNetModel
-from generative.ensemble import Ensemble
-
-if TYPE_CHECKING:
-    from agents.serving.acquirer import Acquirer
-
-_STORED_PREDICTORS: dict[str, Any] = {
-    model.name: model for model in (PointNetModel, PartialVAE, GaussianMixture, Ensemble, CubePosterior)
-}
+from agents.serving.adoption import AdoptedPolicy, adopt
+from agents.serving.model import RULES, TrainedModel
+from agents.serving.network_policy import NetworkPolicy
+from generative.weights import pack, unpack
 
 
-def write(model: Acquirer, path: Path) -> None:
+def write(model: TrainedModel, path: Path) -> None:
     """Do the work of :meth:`Acquirer.save`."""
-    files, predictor = {}, model.predictor
-    if type(predictor) in _STORED_PREDICTORS.values():
-        files["predictor"] = predictor.to_bytes()  # type: ignore[attr-defined]
-    config = None
+    files, predictor, config = {}, model.predictor, None
+    if type(predictor) in FAMILIES.values():
+        files["predictor"] = pack(*predictor.state())  # type: ignore[attr-defined]
     if getattr(model.policy, "holds_rows", False):
         warnings.warn(
             f"The model in {path} holds training rows, which this agent needs. Share it as you would the data.",
             stacklevel=3,
         )
-    if isinstance(model.policy, NetworkPolicy) or model.details.get("agent") is not None:
-        config, arrays = model.policy.state() or (None, None)  # type: ignore[attr-defined]
-        if arrays is not None:
-            files["policy"] = safetensors.numpy.save(arrays)
+    is_ours = isinstance(model.policy, NetworkPolicy | AdoptedPolicy) or model.details.get("agent") is not None
+    if is_ours and (saved := model.policy.state()) is not None:  # type: ignore[attr-defined]
+        config, files["policy"] = saved[0], pack({}, saved[1])
     body = {
         "acqenv_version": acqenv.__version__,
         "details": model.details,
-        "rules": {name: getattr(model, name) for name in ("budget", "cost_weight", "missing", "allow_stop")},
+        "rules": {name: getattr(model, name) for name in RULES},
         "predictor": predictor_name(predictor),
         "policy": config,
         "schema": model.schema.to_json(),
@@ -57,7 +47,7 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     """The fields of the model in `folder`. `restorers` rebuild each agent's policy, unless the user gives one."""
     manifest, files = storage.read(folder)
     schema, details = Schema.from_json(manifest["schema"]), manifest["details"]
-    restorers = {**restorers, None: NetworkPolicy.restore}  # for a model from Acquirer.from_policy
+    restorers = {**restorers, None: NetworkPolicy}  # for a model from Acquirer.from_policy
     agent = details.get("chosen", details.get("agent"))
     if predictor is None:
         if "predictor" not in files:
@@ -65,7 +55,7 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
                 f"The model in {folder} uses your own predictor ({manifest['predictor']}), which is not saved "
                 "with it. Pass it again: agents.load(path, predictor=...)."
             )
-        predictor = _STORED_PREDICTORS[manifest["predictor"]].load(files["predictor"])
+        predictor = restore(*unpack(files["predictor"]))
     if policy is not None:
         policy = adopt(policy, schema)
         details = {key: value for key, value in details.items() if key not in ("agent", "chosen")}  # no longer theirs
@@ -77,5 +67,5 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     elif agent not in restorers:
         raise ValueError(f"The model in {folder} is of the agent {agent!r}, which this acqenv lacks. Upgrade acqenv.")
     else:
-        policy = restorers[agent](manifest["policy"], safetensors.numpy.load_file(files["policy"]), schema, predictor)
+        policy = restorers[agent](manifest["policy"], unpack(files["policy"])[1], schema, predictor)
     return {"schema": schema, "policy": policy, "predictor": predictor, **manifest["rules"], "details": details}

@@ -12,11 +12,10 @@ import numpy as np
 from acqenv.problem.names import Names
 from acqenv.problem.schema import Schema
 from agents.serving.case import Case
+from agents.serving.model import TrainedModel
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from agents.serving.acquirer import Acquirer
 
 Sources = Mapping[str, Callable[["pd.Series"], Any]]
 
@@ -53,7 +52,7 @@ class SourceError(RuntimeError):
         self.cases = cases or []
 
 
-def acquire(model: Acquirer, frame: pd.DataFrame, budget: float, sources: Sources | None) -> Trace:
+def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: Sources | None) -> Trace:
     """Do the work of :meth:`Acquirer.acquire`."""
     from acqenv.tables.new_rows import encode_features
 
@@ -77,17 +76,15 @@ def acquire(model: Acquirer, frame: pd.DataFrame, budget: float, sources: Source
         cases.append(case := _start(model, _raw(schema, row, encoded), budget, paid))
         while (request := case.next()) is not None:
             try:
+                source = paid.get(request.test)
                 _answer(
-                    model,
-                    case,
-                    paid[request.test](row) if request.test in paid else _raw(schema, row, encoded, request.features),
+                    model, case, source(row) if source is not None else _raw(schema, row, encoded, request.features)
                 )
             except Exception as error:
                 raise SourceError(f"Getting {request.test!r} for row {label} failed: {error!r}", cases) from error
     predictions = np.concatenate([case._predict() for case in cases])
-    return _trace(
-        schema, frame, predictions, np.array([case.spent for case in cases]), [case.order for case in cases], cases
-    )
+    spent = np.array([case.spent for case in cases])
+    return _trace(schema, frame, predictions, spent, [case.order for case in cases], cases)
 
 
 def _raw(schema: Schema, row: pd.Series, encoded: np.ndarray, only: tuple[str, ...] | None = None) -> dict[str, Any]:
@@ -100,7 +97,7 @@ def _raw(schema: Schema, row: pd.Series, encoded: np.ndarray, only: tuple[str, .
     }
 
 
-def _start(model: Acquirer, raw: dict[str, Any], budget: float, paid: Sources) -> Case:
+def _start(model: TrainedModel, raw: dict[str, Any], budget: float, paid: Sources) -> Case:
     prices = model.schema.prices
     known = {feature.name: raw[feature.name] for feature in model.schema.known}
     empty = [
@@ -109,7 +106,7 @@ def _start(model: Acquirer, raw: dict[str, Any], budget: float, paid: Sources) -
     return Case(model, known, budget, empty if model.missing == "unavailable" else ())
 
 
-def _answer(model: Acquirer, case: Case, result: Any) -> None:
+def _answer(model: TrainedModel, case: Case, result: Any) -> None:
     """Tell a source's result. A test with none is charged or not as in training."""
     import pandas as pd
 

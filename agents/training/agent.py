@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from acqenv import Policy, Predictor, Task
 from agents.serving.acquirer import Acquirer
 from agents.training.run import Run
-from agents.training.spending import Settler
+from agents.training.spending import SpendTuner
 
 Settings = TypeVar("Settings")
 
@@ -37,5 +37,5 @@ class BuiltInAgent(Generic[Settings]):
         model = Acquirer(run.task.schema, *self.fit(run), **run.rules)
         if not run.goal:
             return model
-        settler = Settler(run.task, run.goal, model)
-        return settler.adopt(settler.settle(model))
+        tuner = SpendTuner(run.task, run.goal, model)
+        return tuner.adopt(tuner.settle(model))

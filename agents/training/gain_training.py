@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
 
 from acqenv import Predictor
+from acqenv.episode.prediction import checked_predict
 from acqenv.episode.rules import Rules, State
-from acqenv.episode.step import checked_predict
 from acqenv.problem.prices import draw_budgets
 from agents.serving.gain_policy import Design, GainNetwork, GainPolicy, Inputs
 from agents.training.run import Run
 from agents.training.tuning import with_random_masks
-from generative import PointNetModel, PredictorSettings
-from generative.pointnet.tuning import PredictorTuner
-from generative.settings import check_numbers
-from generative.training import Learner, check_device, isolated
+from generative import PredictorSettings
+from generative.checkpoints import Checkpoints
+from generative.settings import Settings
+from generative.weights import arrays_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class GainSettings:
+class GainSettings(Settings):
     """What the agents with a gain network share."""
 
     n_rounds: int = 300  # each moves every episode one step, and learns from the states
@@ -40,16 +38,16 @@ class GainSettings:
     predictor_learning_rate: float = 1e-3  # on the states that the policy visits; 0 leaves the predictor as it is
     n_checks: int = 15  # looks at the validation rows over the run
     predictor: PredictorSettings = field(default_factory=PredictorSettings)
+    positive = ("n_rounds", "n_envs", "n_minibatches", "n_checks", "n_branches", "buffer_rounds", "learning_rate")
 
     def __post_init__(self) -> None:
-        counts = ("n_rounds", "n_envs", "n_minibatches", "n_checks", "n_branches", "buffer_rounds")
-        check_numbers(self, positive=(*counts, "learning_rate"))
+        super().__post_init__()
         if self.n_minibatches > self.n_envs:
             raise ValueError(f"n_minibatches must be at most n_envs, which is {self.n_envs}; got {self.n_minibatches}.")
 
 
 @dataclass(frozen=True, eq=False)
-class Cases:
+class Lanes:
     """Episodes with what is hidden in them, which training may use for its targets but never shows the policy."""
 
     state: State
@@ -57,10 +55,10 @@ class Cases:
     targets: np.ndarray
     cost_weights: np.ndarray
 
-    def __getitem__(self, index: Any) -> Cases:
-        return Cases(self.state[index], self.rows[index], self.targets[index], self.cost_weights[index])
+    def __getitem__(self, index: Any) -> Lanes:
+        return Lanes(self.state[index], self.rows[index], self.targets[index], self.cost_weights[index])
 
-    def after(self, rules: Rules, actions: np.ndarray) -> Cases:
+    def after(self, rules: Rules, actions: np.ndarray) -> Lanes:
         """The same episodes, one action later."""
         return dataclasses.replace(self, state=rules.apply(self.state, actions, self.rows))
 
@@ -77,7 +75,7 @@ class GainTrainer:
         self.rules = self.holdout.rules
         self._predictor, self._budgets = predictor, run.task.prices.budget_range(run.budget)
 
-    def teach(self, cases: Cases, predictions: np.ndarray, actions: np.ndarray) -> None:
+    def teach(self, lanes: Lanes, predictions: np.ndarray, actions: np.ndarray) -> None:
         """Call :meth:`learn`, given running episodes, their predictions, and the actions about to be taken."""
         raise NotImplementedError
 
@@ -92,34 +90,33 @@ class GainTrainer:
 
     def fit(self) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy and predictor that earn most on the validation rows."""
-        run, settings, device = self.run, self.settings, check_device(self.run.device)
+        from agents.training.gain_network import GainModule
+        from generative.training import Learner, isolated
+
+        run, settings, schema = self.run, self.settings, self.task.schema
         design = Design(settings.hidden, settings.set_size, max(self.task.blind_loss, 1e-6), self.greedy)
-        with (
-            isolated(run.policy_seed, device),
-            torch.enable_grad(),
-            run.monitor.stage("policy", settings.n_rounds) as log,
-        ):
-            network, steps = (
-                GainNetwork(self.task.schema, design).to(device),
-                settings.n_rounds * settings.n_minibatches,
-            )
+        with isolated(run.policy_seed, run.device), run.monitor.stage("policy", settings.n_rounds) as log:
+            network, steps = GainModule(schema, design).to(run.device), settings.n_rounds * settings.n_minibatches
             self.learner = Learner(network, settings.learning_rate, settings.weight_decay, steps)
-            self.policy = GainPolicy(self.task.schema, design, self.learner.average, self._predictor, run.cost_weight)
-            tune, cases, versions, returns = self._tuning(), self._start(settings.n_envs), [], []
+            self.policy = GainPolicy(schema, design, self.frozen(network), self._predictor, run.cost_weight)
+            tune, lanes = self._tuning(), self._start(settings.n_envs)
+            checkpoints = Checkpoints[GainPolicy](standard_errors=2)
             for done in range(1, settings.n_rounds + 1):
-                predictions = self.predict(cases.state)
-                actions = self._explore(cases, predictions, done / settings.n_rounds)
-                self.teach(cases, predictions, actions)
-                cases = cases.after(self.rules, actions)
-                tune(cases)
-                cases = self._restart(cases)
+                predictions = self.predict(lanes.state)
+                actions = self._explore(lanes, predictions, done / settings.n_rounds)
+                self.teach(lanes, predictions, actions)
+                lanes = lanes.after(self.rules, actions)
+                tune(lanes)
+                lanes = self._restart(lanes)
                 if done * settings.n_checks % settings.n_rounds < settings.n_checks:
-                    versions.append(dataclasses.replace(self.policy, network=copy.deepcopy(self.policy.network)))
-                    returns.append(self.validate())
-                    log(done, val_return=returns[-1].mean())
-        # A later version has learned more, so an earlier one has to be better by more than noise.
-        kept = versions[-1 - self.holdout.first_as_good(returns[::-1], errors=2) * self.may_overfit]
+                    checkpoints.add(dataclasses.replace(self.policy), returns := self.validate())
+                    log(done, val_return=returns.mean())
+        kept = checkpoints.best() if self.may_overfit else self.policy
         return kept, kept.predictor
+
+    def frozen(self, network: Any) -> GainNetwork:
+        """A torch network as it stands."""
+        return GainNetwork(self.task.layout, arrays_of(network))
 
     def validate(self) -> np.ndarray:
         """The running policy's return on each validation row."""
@@ -129,58 +126,52 @@ class GainTrainer:
         """The running predictor's output."""
         return checked_predict(self.policy.predictor, self.task.target, state.values, state.observed)
 
-    def scores(self, cases: Cases, predictions: np.ndarray) -> np.ndarray:
+    def scores(self, lanes: Lanes, predictions: np.ndarray) -> np.ndarray:
         """The running policy's scores, with minus infinity for illegal actions."""
-        scores = self.policy.scores_given(self.rules.observe(cases.state), predictions, cases.cost_weights)
-        return np.where(cases.state.legal, scores, -np.inf)
+        scores = self.policy.scores_given(self.rules.observe(lanes.state), predictions, lanes.cost_weights)
+        return np.where(lanes.state.legal, scores, -np.inf)
 
-    def inputs(self, cases: Cases, predictions: np.ndarray) -> Inputs:
+    def inputs(self, lanes: Lanes, predictions: np.ndarray) -> Inputs:
         """What the network reads in these episodes."""
-        return self.policy.inputs(self.rules.observe(cases.state), predictions, cases.cost_weights)
+        return self.policy.inputs(self.rules.observe(lanes.state), predictions, lanes.cost_weights)
 
-    def learn(self, inputs: Inputs, gains: np.ndarray, weights: np.ndarray, n_minibatches: int) -> None:
-        """Regress the network on `gains` (B, n_tests), each with its weight, which is 0 where it is not known."""
-        # Squared errors are divided by the scale, not its square: a gain's variance is about proportional to it.
-        parts = (inputs.features, gains / inputs.scale[:, None], weights * inputs.scale[:, None] / inputs.scale.mean())
-        tensors = [torch.as_tensor(part, dtype=torch.float32, device=self.run.device) for part in parts]
-        for features, wanted, weight in zip(*(part.chunk(n_minibatches) for part in tensors), strict=True):
-            errors = self.learner.network(features) - wanted
-            # What a state's errors have in common decides only when to stop, and is mostly the luck of the row.
-            common = (weight * errors).sum(dim=1, keepdim=True) / weight.sum(dim=1, keepdim=True).clamp(min=1e-12)
-            loss = weight * ((errors - common) ** 2 + self.settings.common_weight * common**2)
-            self.learner.step(loss.sum(dim=1).mean())
+    def learn(self, *minibatches: tuple[Inputs, np.ndarray, np.ndarray]) -> None:
+        """Take a step on each minibatch of inputs, gains and their weights, and bring the running policy up to date."""
+        for minibatch in minibatches:
+            self.learner.step(self.learner.network.loss(*minibatch, self.settings.common_weight))
+        self.policy.network = self.frozen(self.learner.average)
 
     def shuffled(self, legal: np.ndarray) -> np.ndarray:
         """(B, n_tests): random priorities from 0 to 2, above 1 for legal tests."""
         return self.rng.random(legal.shape) + legal
 
-    def _explore(self, cases: Cases, predictions: np.ndarray, progress: float) -> np.ndarray:
-        legal, least = cases.state.legal[:, :-1], self.settings.exploration
+    def _explore(self, lanes: Lanes, predictions: np.ndarray, progress: float) -> np.ndarray:
+        legal, least = lanes.state.legal[:, :-1], self.settings.exploration
         wanders = (self.rng.random(len(legal)) < max(least, 0.5 - progress)) & legal.any(axis=1)
         random = self.shuffled(legal).argmax(axis=1)
-        return np.where(wanders, random, self.scores(cases, predictions).argmax(axis=1))
+        return np.where(wanders, random, self.scores(lanes, predictions).argmax(axis=1))
 
-    def _start(self, n: int) -> Cases:
+    def _start(self, n: int) -> Lanes:
         (rows, targets), (budgets, cost_weights) = self.draw_rows(n), self.draw_terms(n)
-        return Cases(self.rules.start(rows, budgets), rows, targets, cost_weights)
+        return Lanes(self.rules.start(rows, budgets), rows, targets, cost_weights)
 
-    def _restart(self, cases: Cases) -> Cases:
-        if not len(ended := np.flatnonzero(cases.state.done)):
-            return cases
-        fresh, arrays = self._start(len(ended)), [cases.rows.copy(), cases.targets.copy(), cases.cost_weights.copy()]
+    def _restart(self, lanes: Lanes) -> Lanes:
+        if not len(ended := np.flatnonzero(lanes.state.done)):
+            return lanes
+        fresh, arrays = self._start(len(ended)), [lanes.rows.copy(), lanes.targets.copy(), lanes.cost_weights.copy()]
         for array, new in zip(arrays, (fresh.rows, fresh.targets, fresh.cost_weights), strict=True):
             array[ended] = new
-        return Cases(cases.state.with_rows(ended, fresh.state), *arrays)
+        return Lanes(lanes.state.with_rows(ended, fresh.state), *arrays)
 
-    def _tuning(self) -> Callable[[Cases], None]:
+    def _tuning(self) -> Callable[[Lanes], None]:
         """A function that trains the predictor on a round's states. The user's own predictor is left alone."""
         rate, predictor = self.settings.predictor_learning_rate, self._predictor
-        if not self.run.may_tune or not isinstance(predictor, PointNetModel) or not rate:
-            return lambda cases: None
-        tuner = PredictorTuner(predictor, rate, self.settings.n_rounds, self.run.device)
+        if not self.run.may_tune(predictor) or not rate:
+            return lambda lanes: None
+        tuner = predictor._tuner(rate, self.settings.n_rounds, self.run.device)  # type: ignore[attr-defined]
 
-        def tune(cases: Cases) -> None:
-            tuner.step(cases.rows, with_random_masks(cases.state.observed, cases.rows, self.rng), cases.targets)
+        def tune(lanes: Lanes) -> None:
+            tuner.step(lanes.rows, with_random_masks(lanes.state.observed, lanes.rows, self.rng), lanes.targets)
             self.policy.predictor = tuner.current()
 
         return tune

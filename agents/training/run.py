@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from acqenv import Task, fit_generator, fit_predictor
+from acqenv import Predictor, Task
 from acqenv.checks import check_number
+from acqenv.episode.protocols import can
 from acqenv.episode.rewards import RewardLike
 from acqenv.models.choice import Models
-from acqenv.models.selection import Selection, select_predictor
+from acqenv.models.selection import Candidates
 from acqenv.problem.prices import Budget
 from acqenv.scoring.validation import Holdout
+from agents.serving.model import RULES
 from generative import Monitor, PredictorSettings, VAESettings
 
 
@@ -53,13 +54,13 @@ class Run:
     device: str
     monitor: Monitor
     goal: Goal = field(default_factory=Goal)
-    selections: dict[Any, Selection] = field(default_factory=dict)  # by settings, so that candidates share theirs
+    fitted: dict[Any, Candidates] = field(default_factory=dict)  # by settings, so that auto's agents share theirs
     summary: list[str] = field(default_factory=list)  # sentences for the user on what training chose
 
     @property
     def rules(self) -> dict[str, Any]:
         """The arguments that define the problem, for an env or for :func:`acqenv.evaluate`."""
-        return {name: getattr(self, name) for name in ("budget", "cost_weight", "missing", "allow_stop")}
+        return {name: getattr(self, name) for name in RULES}
 
     @property
     def policy_seed(self) -> int:
@@ -75,33 +76,28 @@ class Run:
         default_generator: str = "pvae",
     ) -> Models:
         """The user's predictor and generator, or else new ones, which are the same for every agent with this seed."""
-        return Models(
-            self.task,
-            default_predictor if self.predictor is None else self.predictor,
-            default_generator if self.generator is None and self.predictor != "pvae" else self.generator,
-            device=self.device,
-            make_predictor=partial(fit_predictor, settings=predictor, seed=self._seed(0), monitor=self.monitor),
-            make_generator=partial(fit_generator, settings=vae, seed=self._seed(1), monitor=self.monitor),
-            select=lambda task, device: self.select(predictor),
-        )
+        generator = default_generator if self.generator is None and self.predictor != "pvae" else self.generator
+        own = default_predictor if self.predictor is None else self.predictor
+        return Models(self.task, own, generator, device=self.device, candidates=self.candidates(predictor, vae))
 
-    @property
-    def may_tune(self) -> bool:
+    def candidates(self, *settings: Any) -> Candidates:
+        """The families' models under these settings, each of which is fitted once in a run."""
+        if settings not in self.fitted:
+            how: dict[str, Any] = {
+                "seeds": (self._seed(0), self._seed(1)),
+                "device": self.device,
+                "monitor": self.monitor,
+            }
+            self.fitted[settings] = Candidates(self.task, settings, **how)
+        return self.fitted[settings]
+
+    def may_tune(self, predictor: Predictor) -> bool:
         """Whether an agent may train the predictor further. The user's own is left alone."""
-        return self.predictor is None or isinstance(self.predictor, str)
+        return can(predictor, "tune") and isinstance(self.predictor, str | None)
 
     def holdout(self, **options: Any) -> Holdout:
         """The validation rows under this run's rules."""
         return Holdout(self.task, **self.rules, **options)
-
-    def select(self, settings: PredictorSettings | None, *, only_pointnets: bool = False) -> Selection:
-        """The choice behind ``predictor="auto"``, which is made once."""
-        if settings not in self.selections:
-            how: dict[str, Any] = {"seed": self._seed(0), "device": self.device, "monitor": self.monitor}
-            selection = select_predictor(self.task, settings=settings, **how)
-            self.selections[settings] = selection = selection.among_pointnets() if only_pointnets else selection
-            self.summary.append(f"The validation rows chose the predictor {selection.chosen!r}.")
-        return self.selections[settings]
 
     def _seed(self, stage: int) -> int:
         return int(np.random.SeedSequence(self.seed).generate_state(3)[stage])

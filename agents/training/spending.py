@@ -11,8 +11,7 @@ import numpy as np
 
 from acqenv import Task
 from acqenv.episode.policies import FixedOrder
-from acqenv.episode.replay import replay
-from acqenv.episode.step import checked_predict
+from acqenv.episode.prediction import predict_whole
 from acqenv.scoring.validation import Holdout
 from agents.serving.acquirer import Acquirer
 from agents.training.run import Goal
@@ -44,7 +43,7 @@ def levels(model: Acquirer) -> list[Acquirer]:
     return [model.with_cost_weight(weight) for weight in (*np.geomspace(span[1], span[0], _COST_WEIGHTS).tolist(), 0.0)]
 
 
-class Settler:
+class SpendTuner:
     """Chooses the level that meets a goal."""
 
     def __init__(self, task: Task, goal: Goal, model: Acquirer) -> None:
@@ -54,9 +53,9 @@ class Settler:
             "allow_stop": model.allow_stop,
         }
         self.holdout, self._goal, self._target = Holdout(task, **rules, most_rows=_MOST_ROWS), goal, task.target
-        rows = self.holdout.rows
-        self._everything = self._quality(
-            checked_predict(model.predictor, task.target, np.nan_to_num(rows.values), rows.present)
+        rows, objective = self.holdout.rows, task.target.objective
+        self._everything = objective.mean_quality(
+            predict_whole(model.predictor, task.target, rows.values), rows.targets
         )
         slack = (goal.tolerance or 0) * (1 if task.target.n_classes else abs(self._everything))
         self._least_quality = self._everything - slack
@@ -67,18 +66,13 @@ class Settler:
         # Between two neighbouring cost weights the spend can still jump, so the edge is narrowed down.
         edges = [k for k in range(1, len(tried) - 1) if self.meets(tried[k - 1]) != self.meets(tried[k])]
         if model.cost_weight_range is not None and edges:
-            dear, cheap = tried[edges[0] - 1], tried[edges[0]]
+            high, low = tried[edges[0] - 1], tried[edges[0]]
             for _ in range(_REFINEMENTS):
-                middle = self._measure(
-                    model.with_cost_weight(math.sqrt(dear.model.cost_weight * cheap.model.cost_weight))
-                )
-                dear, cheap = (middle, cheap) if self.meets(middle) == self.meets(dear) else (dear, middle)
+                weight = math.sqrt(high.model.cost_weight * low.model.cost_weight)
+                middle = self._measure(model.with_cost_weight(weight))
+                high, low = (middle, low) if self.meets(middle) == self.meets(high) else (high, middle)
                 tried.append(middle)
-        if (
-            model.cost_weight_range is not None
-            and self._goal.mean_spend is not None
-            and not any(map(self.meets, tried))
-        ):
+        if model.cost_weight_range and self._goal.mean_spend is not None and not any(map(self.meets, tried)):
             tried += [self._measure(model.with_cost_weight(model.cost_weight_range[1] * 4**k)) for k in range(1, 12)]
         return self.best(tried)
 
@@ -97,7 +91,7 @@ class Settler:
 
     def adopt(self, level: Level) -> Acquirer:
         """A level's model, with a sentence in its details on what was settled for. Warn if the goal was missed."""
-        unit, name = (1, "accuracy") if self._target.n_classes else (-self._target.span, "MAE")
+        unit, name = 1 if self._target.n_classes else -self._target.span, self._target.objective.quality_name
         sentence = (
             f"On the validation rows it spends {level.spent:.4g} on average, with {name} {level.quality * unit:.4g} "
             f"against {self._everything * unit:.4g} for buying everything."
@@ -107,22 +101,10 @@ class Settler:
         return dataclasses.replace(level.model, details={**level.model.details, "summary": [sentence]})
 
     def _measure(self, model: Acquirer) -> Level:
-        rows, rng = self.holdout.rows, np.random.default_rng(0)
-        state, predictions, _ = replay(
-            model, model.rules, model.predictor, rows.values, self.holdout.micro_budgets, rng
-        )
-        merits = self._target.objective.merit(predictions, rows.targets)
-        return Level(model, float(state.spent.mean()), self._quality(predictions), merits)
-
-    def _quality(self, predictions: np.ndarray) -> float:
-        target, targets = self._target, self.holdout.rows.targets
-        if not target.n_classes:
-            return float(target.objective.merit(predictions, targets).mean())
-        return float(
-            np.average(
-                target.objective.decide(predictions) == targets, weights=target.objective.class_weights[targets] + 1e-12
-            )
-        )
+        state, predictions, _ = self.holdout.play(model, model.predictor)
+        objective, targets = self._target.objective, self.holdout.rows.targets
+        merits = self.holdout.by_row(objective.merit(predictions, targets))
+        return Level(model, float(state.spent.mean()), objective.mean_quality(predictions, targets), merits)
 
 
 def _spent(level: Level) -> float:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from acqenv import Policy, Predictor
+from acqenv.episode.prediction import checked_predict
 from acqenv.episode.replay import replay
-from acqenv.episode.step import checked_predict
 from acqenv.problem.prices import draw_budgets
 from agents.training.run import Run
-from generative import PointNetModel, Rows
-from generative.pointnet.tuning import PredictorTuner
-from generative.training import check_device, isolated
+from generative.checkpoints import Checkpoints
+from generative.masks import random_masks
+from generative.rows import at_most
 
 _MOST_ROWS = 20_000
 _BATCH = 256
@@ -23,37 +25,39 @@ _SHORTENED = 0.25  # the share of masks that are cut short, so that a live case'
 def with_random_masks(shown: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A copy of `shown` in which a quarter are random, so that a tuned predictor still knows other masks."""
     shown, n = shown.copy(), len(rows) // 4
-    shown[:n] = (rng.random(shown[:n].shape) < rng.random((n, 1))) & ~np.isnan(rows[:n])
+    shown[:n] = random_masks(~np.isnan(rows[:n]), rng.random)
     return shown
 
 
-def specialise(policy: Policy, predictor: Predictor, run: Run, steps: int) -> Predictor:
+def specialise(policy: Policy, predictor: Any, run: Run, steps: int) -> Predictor:
     """The version of `predictor` that does best on the validation rows, which may be itself.
 
     The user's own predictor is left alone. `policy` must not depend on the predictor.
     """
-    if not run.may_tune or not isinstance(predictor, PointNetModel) or not steps:
+    from generative.training import isolated
+
+    if not run.may_tune(predictor) or not steps:
         return predictor
     task, holdout, rng = run.task, run.holdout(), np.random.default_rng(run.policy_seed)
-    rows: Rows = task.train[rng.permutation(len(task.train))[:_MOST_ROWS]]
+    rows = at_most(_MOST_ROWS, task.train, rng)
     budgets = draw_budgets(task.prices.budget_range(run.budget), len(rows), rng)
     train = replay(policy, holdout.rules, predictor, rows.values, budgets, rng).state
-    val = replay(policy, holdout.rules, predictor, holdout.rows.values, holdout.micro_budgets, rng).state
-    step_seen = task.prices.step_seen(train.position)
+    val = holdout.play(policy, predictor).state
+    step_seen, checkpoints = task.prices.step_seen(train.position), Checkpoints[Predictor]()
 
-    def merit(model: Predictor) -> float:
+    def check(model: Predictor) -> None:
         predictions = checked_predict(model, task.target, val.values, val.observed)
-        return task.target.objective.merit(predictions, holdout.rows.targets).mean()
+        checkpoints.add(model, task.target.objective.merit(predictions, holdout.rows.targets))
 
-    versions = [predictor]
-    with isolated(run.policy_seed, check_device(run.device)), run.monitor.stage("tuning", steps) as log:
-        tuner = PredictorTuner(predictor, _LEARNING_RATE, steps, run.device)
+    check(predictor)
+    with isolated(run.policy_seed, run.device), run.monitor.stage("tuning", steps) as log:
+        tuner = predictor._tuner(_LEARNING_RATE, steps, run.device)
         for step in range(1, steps + 1):
             index = rng.integers(len(rows), size=_BATCH)
             last = rng.random((_BATCH, 1)) / _SHORTENED * (train.position[index].max(axis=1, keepdims=True) + 1)
             batch, shown = rows[index], train.observed[index] & (step_seen[index] <= last)
             tuner.step(batch.values, with_random_masks(shown, batch.values, rng), batch.targets)
             if step % _CHECK_EVERY == 0:
-                versions.append(tuner.current())
+                check(tuner.current())
                 log(step)
-        return max(versions, key=merit)
+    return checkpoints.best()

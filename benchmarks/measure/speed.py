@@ -53,7 +53,7 @@ def ppo() -> None:
     from stable_baselines3 import PPO
 
     import agents
-    from generative.training import check_device, isolated
+    from generative.training import isolated
 
     task, steps = acqenv.load_task("Cube"), 40 * 8192
     models: dict[str, Any] = {"predictor": acqenv.default_predictor(task), "generator": acqenv.default_generator(task)}
@@ -63,7 +63,7 @@ def ppo() -> None:
         agents.train(task, seed=seed, settings=settings, progress=False, **models)
 
     def stock(preset: str, seed: int) -> None:
-        with isolated(seed, check_device("cpu")):
+        with isolated(seed, "cpu"):
             venv = agents.make_vec_env(task, 512, **models)
             PPO("MlpPolicy", venv, n_steps=16, batch_size=1024, n_epochs=2, seed=seed, device="cpu").learn(steps)
 

@@ -12,21 +12,14 @@ from acqenv import Task
 from acqenv.episode.replay import Replay
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
+from acqenv.scoring.intervals import Interval, mean_interval
+from acqenv.scoring.metrics import main_intervals
 from agents import Acquirer
 from agents.training.spending import levels
 from benchmarks.report.summary import Yardstick
 
-N_RESAMPLES = 500
 _CAPS = 8
 _BINS = 10
-
-
-class Interval(NamedTuple):
-    """An estimate and the middle 95% of its bootstrap distribution."""
-
-    value: float
-    low: float
-    high: float
 
 
 class Point(NamedTuple):
@@ -47,13 +40,12 @@ class Curve(NamedTuple):
 
 
 def quality_curve(model: Acquirer, task: Task, result: Replay) -> Curve:
-    """Score on the test rows, where `result` is the model's own replay. Every point uses the same resamples."""
+    """Score on the test rows, where `result` is the model's own replay."""
     rows = task.test
 
     def yardstick(buys: bool) -> Replay:
-        return dataclasses.replace(model, policy=Yardstick(task.layout, buys), allow_stop=True).replay(
-            rows.values, math.inf
-        )
+        fixed = dataclasses.replace(model, policy=Yardstick(task.layout, buys), allow_stop=True)
+        return fixed.replay(rows.values, math.inf)
 
     # Caps are bills that the policy really runs up, so that each one buys more than the one before.
     ladder = np.unique(_running_bills(model, result))[:-1]
@@ -75,61 +67,21 @@ def _running_bills(model: Acquirer, result: Replay) -> list[float]:
 
 
 def _point(target: Target, result: Replay, targets: np.ndarray) -> Point:
-    n, rng = len(targets), np.random.default_rng(0)
-    measure = _Measures(target, result, targets)
-    resamples = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(N_RESAMPLES))
-    draws, whole = [measure(counts) for counts in resamples], measure(np.ones(n))
-    intervals = {
-        name: Interval(value, *np.nanpercentile([draw[name] for draw in draws], [2.5, 97.5]))
-        for name, value in whole.items()
-        if not math.isnan(value)
-    }
-    return Point(intervals.pop("spent"), intervals)
-
-
-class _Measures:
-    """Scores a replay under row weights, which is all that a resample is. Sorting is done once."""
-
-    def __init__(self, target: Target, result: Replay, targets: np.ndarray) -> None:
-        self._means, self._targets, self._ranks = {"spent": result.state.spent}, targets, None
-        if not target.n_classes:
-            self._means["MAE"] = np.abs(target.decode(result.predictions) - target.decode(targets))
-            return
-        self._means["accuracy"] = target.objective.decide(result.predictions) == targets
-        if target.n_classes == 2:
-            self._ranks = np.unique(result.predictions[:, 1], return_inverse=True)[1]
-
-    def __call__(self, counts: np.ndarray) -> dict[str, float]:
-        scores = {name: float(values @ counts / counts.sum()) for name, values in self._means.items()}
-        if self._ranks is not None:
-            negative, positive = (np.bincount(self._ranks, counts * (self._targets == k)) for k in (0, 1))
-            pairs = negative.sum() * positive.sum()
-            scores["AUROC"] = float(positive @ (negative.cumsum() - negative / 2) / pairs) if pairs else math.nan
-        elif "accuracy" in scores:
-            sizes, hits = (
-                np.bincount(self._targets, weights) for weights in (counts, counts * self._means["accuracy"])
-            )
-            scores["balanced accuracy"] = float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))
-        return scores
+    return Point(mean_interval(result.state.spent), main_intervals(target, result.predictions, targets))
 
 
 class Bin(NamedTuple):
     """Rows with similar predicted probabilities."""
 
     predicted: float
-    observed: Interval  # a 95% Wilson interval
+    observed: Interval
     n_rows: int
 
 
 def reliability(probabilities: np.ndarray, happened: np.ndarray) -> list[Bin]:
     """How often an event happened, by its predicted probability, in bins of about equal size."""
-    from scipy.stats import binomtest
-
     n_bins = int(np.clip(len(happened) // 15, 1, _BINS))
     edges = np.unique(np.quantile(probabilities, np.arange(1, n_bins) / n_bins))
-    index, bins = np.searchsorted(edges, probabilities), []
-    for members in (index == k for k in np.unique(index)):
-        hits, n = int(happened[members].sum()), int(members.sum())
-        bounds = binomtest(hits, n).proportion_ci(method="wilson")
-        bins.append(Bin(float(probabilities[members].mean()), Interval(hits / n, bounds.low, bounds.high), n))
-    return bins
+    index = np.searchsorted(edges, probabilities)
+    bins = (index == k for k in np.unique(index))
+    return [Bin(float(probabilities[rows].mean()), mean_interval(happened[rows]), int(rows.sum())) for rows in bins]

@@ -42,7 +42,6 @@ def render_report(model: Acquirer, task: Task) -> str:
         predictor=predictor_name(model.predictor),
         notices=[*model.details.get("warnings", ()), *task.notices],
         curve=curve,
-        n_resamples=curves.N_RESAMPLES,
         tests=sorted(tests, key=lambda line: -line["share"]),
         known=[feature.name for feature in task.schema.known],
         examples=summary.examples(task, result),

@@ -14,7 +14,8 @@ from acqenv import Task
 from acqenv.checks import printable
 from acqenv.episode.replay import Replay
 from acqenv.episode.summary import cut, show
-from benchmarks.report.curves import Curve, Interval, reliability
+from acqenv.scoring.intervals import Interval
+from benchmarks.report.curves import Curve, reliability
 from benchmarks.report.summary import groups
 
 # A "$" in a user's name is not the start of a formula.
@@ -109,10 +110,7 @@ def quality_against_spend(curve: Curve) -> Figure:
         ("buy everything", curve.everything, "D", "#c05621"),
     )
     for axes, measure in zip(figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True):
-        spent, (value, low, high) = (
-            [point.spent.value for point in line],
-            np.array([point.quality[measure] for point in line]).T,
-        )
+        spent, value, low, high = np.array([(point.spent.value, *point.quality[measure]) for point in line]).T
         axes.fill_between(spent, low, high, color=_BLUE, alpha=0.15, linewidth=0)
         axes.plot(spent, value, ".-", color=_BLUE, linewidth=1, label="under lower caps")
         if swept := sorted((point.spent.value, *point.quality[measure]) for point in curve.swept):
@@ -151,10 +149,7 @@ def calibration(task: Task, result: Replay) -> Figure:
         rarer = int(np.bincount(task.train.targets, minlength=2).argmin())
         bins, event = (reliability(predictions[:, rarer], truths == rarer), cut(show(target.classes[rarer]), 24))
     else:
-        bins, event = (
-            reliability(predictions.max(axis=1), predictions.argmax(axis=1) == truths),
-            "the likeliest class",
-        )
+        bins, event = reliability(predictions.max(axis=1), predictions.argmax(axis=1) == truths), "the likeliest class"
     observed = [one.observed for one in bins]
     axes.plot([0, 1], [0, 1], color="gray", linewidth=0.8, linestyle="--")
     axes.errorbar(

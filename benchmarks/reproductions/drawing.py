@@ -10,7 +10,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.runner.comparison import interval_of_means
+from acqenv.scoring.intervals import Error, Interval
+from benchmarks.runner.comparison import over_seeds
 
 LABELS = {
     "accuracy": "accuracy",
@@ -21,15 +22,14 @@ LABELS = {
 COLOURS = ("#2b6cb0", "#dd6b20", "#2f855a", "#805ad5", "#c53030", "#718096")
 
 
-def estimate(rows: pd.DataFrame, measure: str) -> tuple[float, float]:
-    """The mean over one row per seed, and half its 95% interval. Test rows that all seeds share add their error.
+def estimate(rows: pd.DataFrame, measure: str) -> Interval:
+    """The mean over one row per seed, with its 95% interval.
 
     A row holds only its own standard error, so this is a little wider than the interval of :func:`benchmark`.
     """
-    shared = f"{measure}_se" in rows and rows["test_rows"].nunique() == 1
-    of_rows = ((rows[f"{measure}_se"] ** 2).mean(), int(rows["n_rows"].iloc[0])) if shared else ()
-    mean, _, high = interval_of_means(rows[measure].to_numpy(float), *of_rows)
-    return mean, high - mean
+    n, shared = rows.get("n_rows", pd.Series([1])).iloc[0], f"{measure}_se" in rows and rows["test_rows"].nunique() == 1
+    of_rows = Error((rows[f"{measure}_se"] ** 2).mean(), n) if shared else None
+    return over_seeds(measure if "n_rows" in rows else "", rows[measure].to_numpy(float), of_rows, n)
 
 
 def difference(rows: pd.DataFrame, agent: str, other: str, measure: str) -> pd.DataFrame:
@@ -42,10 +42,8 @@ def cell(rows: pd.DataFrame, measure: str, form: str = ".3f") -> str:
     """:func:`estimate` as text."""
     if rows.empty:
         return ""
-    mean, half = estimate(rows, measure)
-    if len(rows) == 1 and not half:
-        return f"{mean:{form}} (one seed)"
-    return f"{mean:{form}} ± {half:{form.lstrip('+')}}"
+    mean, low, high = estimate(rows, measure)
+    return f"{mean:{form}} " + ("(one seed)" if len(rows) == 1 and low == high else f"({low:{form}} to {high:{form}})")
 
 
 def with_option(rows: pd.DataFrame) -> pd.DataFrame:
@@ -62,9 +60,9 @@ def by_step(rows: pd.DataFrame, column: str) -> pd.DataFrame:
 def draw_lines(axes: Axes, rows: pd.DataFrame, measure: str, xlabel: str, ylabel: str | None = None) -> None:
     """One line per agent over the column ``x``, in a band of its 95% interval."""
     for colour, (agent, own) in zip(COLOURS, rows.groupby("agent", sort=False), strict=False):
-        x, mean, half = np.array([(x, *estimate(at, measure)) for x, at in own.groupby("x")]).T
+        x, mean, low, high = np.array([(x, *estimate(at, measure)) for x, at in own.groupby("x")]).T
         axes.plot(x, mean, "o-", color=colour, markersize=3.5, linewidth=1.3, label=agent)
-        axes.fill_between(x, mean - half, mean + half, color=colour, alpha=0.13, linewidth=0)
+        axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
     axes.set(xlabel=xlabel, ylabel=ylabel or LABELS[measure])
 
 

@@ -10,11 +10,12 @@ from types import ModuleType
 import pandas as pd
 
 from acqenv.checks import check_choice
-from acqenv.files import write_whole
 from benchmarks.report.plots import to_png
-from benchmarks.reproductions.rows import RowFile, read_rows
+from benchmarks.reproductions.rows import read_rows, set_aside
 from benchmarks.runner.completion import complete
+from benchmarks.runner.store import Store
 from benchmarks.runner.work import FAILED, OK
+from generative.files import write_whole
 
 NAMES = (
     "data-efficiency",
@@ -64,8 +65,9 @@ def reproduce(
     of :func:`benchmark`.
     """
     module, table = experiment(name), Path(out, f"{name}-quick.csv" if quick else f"{name}.csv")
-    store = RowFile(table)
-    complete(module.runs(quick), store, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
+    runs, store = module.runs(quick), Store(table, brief=True)
+    set_aside(table, store.keys() & {run.key for run in runs})
+    complete(runs, store, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
     return draw(name, table)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from acqenv.scoring.intervals import Error, Interval, error_of_mean, interval
 from benchmarks.runner.work import FAILED, NOT_APPLICABLE, OK, Result
 
 MEASURES = ("accuracy", "mae", "mean_return", "shared_accuracy", "shared_mae", "shared_mean_return")
@@ -16,31 +17,13 @@ _MEANS = ("mean_spent", "mean_features", "auroc", "cpu_seconds", "ms_per_row")
 BySeed = Mapping[int, Result]
 
 
-def interval(outcomes: list[np.ndarray], *, same_rows: bool = True) -> tuple[float, float, float]:
-    """The mean of one array per seed, each with an outcome per test row, and a 95% interval.
+def over_seeds(name: str, means: np.ndarray, of_rows: Error | None, n_rows: int) -> Interval:
+    """The mean of one figure per seed, allowing for the seeds and for test rows that they all share.
 
-    It allows for both the draw of test rows and the seed, with Welch's degrees of freedom. With one seed it can allow
-    only for the rows.
+    Where each seed has rows of its own, `of_rows` is None, since the spread between seeds holds that of the rows.
     """
-    means = np.array([one.mean(dtype=np.float64) for one in outcomes])
-    if not same_rows and len(means) > 1:  # the spread between seeds already holds that of the rows
-        return interval_of_means(means)
-    rows = np.ravel(np.mean(outcomes, axis=0, dtype=np.float64))
-    return interval_of_means(means, rows.var(ddof=1) / len(rows) if len(rows) > 1 else 0.0, len(rows))
-
-
-def interval_of_means(means: np.ndarray, row_variance: float = 0.0, n_rows: int = 0) -> tuple[float, float, float]:
-    """The same from each seed's mean, and the variance of the mean that comes from test rows which all seeds share."""
-    from scipy import stats
-
-    parts = [(means.var(ddof=1) / len(means), len(means) - 1)] if len(means) > 1 else []
-    parts += [(row_variance, n_rows - 1)] if row_variance else []
-    mean, variance = float(means.mean()), sum(part for part, _ in parts)
-    if not variance:
-        return mean, mean, mean
-    freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-    half = float(stats.t.ppf(0.975, freedom) * np.sqrt(variance))
-    return mean, mean - half, mean + half
+    errors = [error_of_mean(means), *([of_rows] if of_rows else [])]
+    return interval(float(means.mean()), errors, n_rows if name in ("accuracy", "shared_accuracy") else None)
 
 
 def compare(results: Iterable[Result]) -> pd.DataFrame:
@@ -70,7 +53,9 @@ def _row(runs: BySeed, by_agent: Mapping[str, BySeed]) -> dict[str, Any]:
 
     def add(name: str, outcomes: list[np.ndarray]) -> None:
         if outcomes:
-            row.update(zip((name, f"{name}_low", f"{name}_high"), interval(outcomes, same_rows=same_rows), strict=True))
+            of_rows = error_of_mean(np.mean(outcomes, axis=0, dtype=float)) if same_rows or len(outcomes) == 1 else None
+            found = over_seeds(name, np.array([one.mean(dtype=float) for one in outcomes]), of_rows, len(outcomes[0]))
+            row.update(zip((name, f"{name}_low", f"{name}_high"), found, strict=True))
 
     def minus(agent: str, name: str) -> list[np.ndarray]:
         others = _finished(by_agent.get(agent, {})) if agent != first["agent"] else {}

@@ -5,30 +5,17 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Protocol
 
 from acqenv.checks import check_count, printable
 from benchmarks.runner import pool
 from benchmarks.runner.jobs import Job, trainings
 from benchmarks.runner.simulation import Simulation
+from benchmarks.runner.store import Store
 from benchmarks.runner.work import FAILED, NOT_APPLICABLE, OK, Result, Work
 
 
-class Keeper(Protocol):
-    """Where results are kept between calls."""
-
-    table: Path
-
-    def read(self, key: str) -> Result | None:
-        """A run's result, if it is there."""
-
-    def write(self, new: list[Result], everything: list[Result]) -> None:
-        """Save the results that have just come in, given all that there are."""
-
-
 def complete(
-    runs: Sequence[Job | Simulation], store: Keeper, *, n_jobs: int, scheduler: str | None, progress: bool
+    runs: Sequence[Job | Simulation], store: Store, *, n_jobs: int, scheduler: str | None, progress: bool
 ) -> list[Result]:
     """The result of each run, in their order. Those that had failed are tried again."""
     if n_jobs != -1:

@@ -21,7 +21,7 @@ from acqenv.checks import check_choice, listing, suggest
 from agents.registry import AGENTS
 from agents.training.settings import make_settings
 from benchmarks.runner.identity import digest
-from generative.training import check_device, isolated
+from generative.training import isolated
 
 _TRAIN_ARGUMENTS = ("reward", "missing", "allow_stop", "predictor", "generator", "device")
 _SB3_DEFAULTS = {"total_timesteps": 400_000, "n_envs": 16, "policy": "MlpPolicy", "env": {}}
@@ -80,7 +80,7 @@ class Entrant:
             settings = dict(self.settings)
             arguments = {**settings.pop("train", {}), **rules}
             return agents.train(task, self.recipe, seed=seed, settings=settings, progress=False, **arguments)
-        with isolated(seed, check_device("cpu")):
+        with isolated(seed, "cpu"):
             if _is_sb3(self.recipe):
                 policy = self._train_sb3(task, shared, seed, rules)
             elif inspect.isclass(self.recipe):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,8 +18,11 @@ from benchmarks.runner.comparison import compare
 from benchmarks.runner.completion import complete, tell
 from benchmarks.runner.figures import agents_by_spend
 from benchmarks.runner.planning import lay_out
-from benchmarks.runner.store import SUMMARY, Store, as_table
+from benchmarks.runner.store import Store, as_table, write_table
 from benchmarks.runner.work import OK, Result
+from generative.files import write_whole
+
+_MARK, _FORMAT = "benchmark.json", "acqenv-benchmark"
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,18 +87,37 @@ def benchmark(
         Print a line per run on stderr.
     """
     trades: dict[str, Any] = {"budgets": budgets, "cost_weights": cost_weights, "train_once": train_once}
-    jobs, store = lay_out(tasks, agents, seeds, settings=settings, **trades), Store(Path(out))
+    jobs, store = lay_out(tasks, agents, seeds, settings=settings, **trades), Store(Path(out, "results.csv"))
+    _mark(Path(out), _earlier_pictures(Path(out)))
     if progress and (others := len(store.keys() - {job.key for job in jobs})):
-        tell(
-            f"{others} other runs stay stored in {out}. The tables hold only those asked for, so name them to see them."
-        )
-    return _write(store, complete(jobs, store, n_jobs=n_jobs, scheduler=scheduler, progress=progress))
+        tell(f"{others} runs of other agents, settings or code stay stored in {out}. The tables leave them out.")
+    return _write(Path(out), complete(jobs, store, n_jobs=n_jobs, scheduler=scheduler, progress=progress))
 
 
-def _write(store: Store, results: list[Result]) -> Benchmark:
+def _write(folder: Path, results: list[Result]) -> Benchmark:
     summary, pictures = compare(results), {}
-    store.write_table(SUMMARY, summary)
+    write_table(folder / "summary.csv", summary)
     for number, (label, rows) in enumerate(summary.groupby("task", sort=False), 1):
         if len(rows := rows[rows["status"] == OK]):
             pictures[f"{number}-{re.sub(r'[^A-Za-z0-9]+', '-', label)[:60]}.png"] = to_png(agents_by_spend(rows))
-    return Benchmark(as_table(results), summary, store.write_pictures(pictures))
+    for name in _earlier_pictures(folder):
+        (folder / Path(name).name).unlink(missing_ok=True)
+    _mark(folder, list(pictures))
+    for name, content in pictures.items():
+        write_whole(folder / name, content)
+    return Benchmark(as_table(results), summary, [folder / name for name in pictures])
+
+
+def _earlier_pictures(folder: Path) -> list[str]:
+    """Raises unless `folder` is new, empty or a benchmark's."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if (mark := json.loads((folder / _MARK).read_bytes()))["format"] == _FORMAT:
+            return mark["pictures"]
+    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+        raise FileExistsError(f"{folder} is not a benchmark's folder and is not empty. Choose another.")
+    return []
+
+
+def _mark(folder: Path, pictures: list[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    write_whole(folder / _MARK, json.dumps({"format": _FORMAT, "format_version": 1, "pictures": pictures}).encode())

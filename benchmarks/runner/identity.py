@@ -1,93 +1,153 @@
-"""What a user's agent is made of, so that a benchmark notices when it has changed."""
+"""What a result was made from, so that a benchmark notices any change. When in doubt, the run is done again."""
 
 from __future__ import annotations
 
 import hashlib
-import inspect
+import io
+import json
 import re
+import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
-from types import CodeType, ModuleType
+from platform import python_version
+from types import ModuleType
 from typing import Any
 
-import numpy as np
+import cloudpickle
+import torch
 
-_OURS = ("generative", "acqenv", "theory", "agents", "benchmarks")
+import acqenv
+from acqenv.files import cache_dir
 
-
-def is_users(module: ModuleType | None) -> bool:
-    """Whether a module is a script, a notebook or a file outside the installed packages."""
-    if module is None or module.__name__.partition(".")[0] in _OURS:
-        return False
-    if (file := getattr(module, "__file__", None)) is None:
-        return module.__name__ == "__main__"
-    return not any(Path(file).is_relative_to(sysconfig.get_path(kind)) for kind in ("purelib", "platlib", "stdlib"))
-
-
-def users_modules(recipe: Any) -> list[ModuleType]:
-    """The importable modules of the user's that define `recipe`, or anything that it refers to."""
-    modules = {part.__name__: part for part in _parts(recipe, {}) if isinstance(part, ModuleType)}
-    return list(modules.values())
-
-
-def digest(recipe: Any) -> str:
-    """A hash of the code as it is loaded, the values that it refers to, and its modules' files."""
-    total = hashlib.sha256()
-    for part in _parts(recipe, {}):
-        if isinstance(part, ModuleType):
-            file = Path(str(part.__file__))
-            part = file.read_bytes() if file.is_file() else part.__name__
-        total.update(hashlib.sha256(part if isinstance(part, bytes) else part.encode()).digest())
-    return total.hexdigest()
+_ROOT = Path(acqenv.__file__).parents[1]
+_OURS = [_ROOT / name for name in ("generative", "acqenv", "theory", "agents", "benchmarks", "acqenv_cli")]
+_NOT_THE_USERS: list[Any] = [
+    *_OURS,
+    *map(sysconfig.get_path, ("purelib", "platlib", "stdlib")),
+    "/proc",
+    "/sys",
+    "/dev",
+]
+_LIBRARIES = ("torch", "stable-baselines3", "gymnasium", "numpy", "scikit-learn")
+_opened: list[list[str]] = []  # a list of paths for each `noting_files` in force
 
 
-def stable_repr(value: Any) -> str:
-    """A `repr` that is the same in every process."""
-    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+@cache
+def versions() -> dict[str, str]:
+    """The columns that say what ran. `commit` is empty outside a checkout, and ends in + if the code was edited."""
+    found = {"acqenv": acqenv.__version__, "python": python_version()} | {name: version(name) for name in _LIBRARIES}
+    commit = ""
+    with suppress(OSError, subprocess.CalledProcessError):
+        git = ("git", f"--git-dir={_ROOT / '.git'}", f"--work-tree={_ROOT}")
+        commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True, stderr=subprocess.DEVNULL)[:12]
+        commit += "+" * bool(subprocess.check_output([*git, "status", "--porcelain", "--", *_OURS]))
+    return {f"{name}_version": value for name, value in found.items()} | {"commit": commit}
 
 
-def _parts(value: Any, seen: dict[int, Any]) -> Iterator[str | bytes | ModuleType]:
-    if isinstance(value, str | bytes | int | float | None):
-        yield repr(value)
-    elif id(value) not in seen:
-        seen[id(value)] = value  # kept alive, so that its id is not given to another
-        if isinstance(value, ModuleType):
-            yield value if is_users(value) and value.__name__ != "__main__" else value.__name__
-        elif isinstance(value, np.ndarray) and value.dtype != object:
-            yield from (repr((value.shape, value.dtype)), value.tobytes())
-        else:
-            for child in _children(value):
-                yield from _parts(child, seen)
+def key_of(*parts: Any) -> str:
+    """A hash of all that decides a result: `parts`, our own code, and the libraries' versions."""
+    return hashlib.sha256(as_json([*parts, _our_code(), versions() | {"commit": ""}]).encode()).hexdigest()[:24]
 
 
-def _children(value: Any) -> list[Any]:
-    if isinstance(value, Mapping):
-        return [*value.keys(), *value.values()]
-    if isinstance(value, list | tuple | np.ndarray):
-        return [len(value), *value]
-    if isinstance(value, set | frozenset):
-        return sorted(map(stable_repr, value))
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords]
-    if isinstance(value, CodeType):
-        return [value.co_code, value.co_consts, value.co_names]
-    if inspect.ismethod(value):
-        return [value.__func__, value.__self__]
-    if isinstance(value, staticmethod | classmethod | property):
-        return [getattr(value, "__func__", None), getattr(value, "fget", None)]
-    named = value if inspect.isclass(value) or inspect.isroutine(value) else type(value)
-    if not is_users(module := sys.modules.get(getattr(named, "__module__", None) or "")):
-        return [stable_repr(value)]
-    if inspect.isfunction(value):
-        used = {name: value.__globals__[name] for name in sorted(_names(value.__code__)) if name in value.__globals__}
-        cells = inspect.getclosurevars(value).nonlocals
-        return [module, value.__code__, value.__defaults__, value.__kwdefaults__, cells, used]
-    own = {name: part for name, part in getattr(value, "__dict__", {}).items() if callable(part) or name[:2] != "__"}
-    return [module, named.__qualname__, own, value.__bases__ if inspect.isclass(value) else named]
+@cache
+def _our_code() -> list[str | None]:
+    return [file_hash(path) for folder in _OURS for path in sorted(folder.rglob("*.py"))]
 
 
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+def as_json(data: Any) -> str:
+    """JSON that is the same in every process, also for objects that have no JSON form."""
+    return json.dumps(data, sort_keys=True, default=lambda value: re.sub(r" at 0x[0-9a-f]+", "", repr(value)))
+
+
+def pickled(value: Any, pickler: type = cloudpickle.Pickler) -> bytes:
+    """`value` as bytes. The user's own modules travel in them, so a worker need not be able to import those."""
+    registered, buffer = cloudpickle.list_registry_pickle_by_value(), io.BytesIO()
+    with ExitStack() as stack:
+        for module in _users_modules():
+            if module.__name__ not in registered:
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        pickler(buffer).dump(value)
+    return buffer.getvalue()
+
+
+def digest(value: Any) -> str:
+    """A hash of all that a worker would be sent: the code as it is loaded, and every value that it refers to."""
+    try:
+        return hashlib.sha256(pickled(value, _StablePickler)).hexdigest()
+    except Exception:  # then it cannot be sent either, and its run fails with the reason
+        return "unpicklable"
+
+
+class _StablePickler(cloudpickle.Pickler):
+    """Leaves out what differs between processes: addresses, the order of sets, shared strings and class ids."""
+
+    def __init__(self, file: Any) -> None:
+        super().__init__(file, protocol=0)
+
+    def persistent_id(self, value: Any) -> str | None:
+        if isinstance(value, torch.Tensor):
+            content = value.detach().cpu().to_dense().flatten().contiguous().view(torch.uint8).numpy().tobytes()
+            value = f"{value.shape} {value.dtype}".encode() + content
+        elif isinstance(value, set | frozenset):
+            value = " ".join(sorted(map(digest, value)))
+        elif type(value) is str and value in cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID:
+            value = ""
+        if type(value) not in (str, bytes):
+            return None
+        return hashlib.sha256(value.encode(errors="replace") if isinstance(value, str) else value).hexdigest()
+
+
+def file_hash(path: str | Path) -> str | None:
+    """The SHA-256 of a file, or None if it cannot be read."""
+    with suppress(OSError), Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
+
+
+@contextmanager
+def noting_files(modules: list[str]) -> Iterator[dict[str, str | None]]:
+    """At the end, the yielded dict has the hashes of `modules`, and of the user's files that were read meanwhile."""
+    hashes: dict[str, str | None] = {}
+    _listen()
+    _opened.append(list(modules))
+    try:
+        yield hashes
+    finally:
+        paths = {Path(path).absolute() for path in _opened.pop()} | set(map(Path, users_files()) if modules else ())
+        hashes |= {str(p): file_hash(p) for p in paths if p.suffix != ".pyc" and p.is_file() and _is_users(p)}
+
+
+def users_files() -> list[str]:
+    """The files of the user's modules that are loaded."""
+    return [str(module.__file__) for module in _users_modules()]
+
+
+@cache
+def _listen() -> None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and _opened and isinstance(arguments[0], str | Path) and arguments[1] in ("r", "rb"):
+            _opened[-1].append(str(arguments[0]))
+
+    sys.addaudithook(note)
+
+
+def _is_users(path: Path) -> bool:
+    return not any(path.is_relative_to(folder) for folder in (*_NOT_THE_USERS, cache_dir()))
+
+
+def _users_modules() -> list[ModuleType]:
+    loaded = (
+        (name, module, getattr(module, "__dict__", {}).get("__file__")) for name, module in sys.modules.copy().items()
+    )
+    return [module for name, module, file in loaded if _is_users_file(file) and name == module.__name__ != "__main__"]
+
+
+@cache
+def _is_users_file(file: Any) -> bool:
+    return isinstance(file, str) and Path(file).is_absolute() and _is_users(Path(file))

@@ -5,24 +5,24 @@ from __future__ import annotations
 import hashlib
 import time
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 import acqenv
 from acqenv import Predictor, Task
-from acqenv.episode.step import answer
+from acqenv.episode.prediction import answer
 from acqenv.models.memo import reusing_models
 from acqenv.problem.prices import Budget
 from acqenv.scoring.evaluation import Played, play, summarise, terminal_returns
+from acqenv.scoring.intervals import error_of_mean
+from acqenv.scoring.metrics import by_row
 from agents import Acquirer
 from benchmarks.runner.entrants import Entrant
-from benchmarks.runner.identity import users_modules
-from benchmarks.runner.work import OK, Result, as_json, key_of
+from benchmarks.runner.identity import as_json, key_of
+from benchmarks.runner.work import OK, Result
 
 #: Gives further columns of a run's row, from the trained model, the task and the test episodes.
 Probe = Callable[[Acquirer, Task, Played], dict[str, Any]]
@@ -44,11 +44,10 @@ class Job:
 
     @cached_property
     def key(self) -> str:
-        """A hash of all that decides the result. Computed numbers are rounded, so that it holds on other processors."""
-        task, record = self.task, self.record(OK)
-        record["cost_weight"] = f"{record['cost_weight']:.6g}"
-        terms = [task.tests, [f"{number:.6g}" for number in (task.target.span, *(task.target.weights or ()))]]
-        return key_of(record, task.fingerprint, terms, self.entrant.identity, self.probe)
+        """A hash of all that decides the result."""
+        return key_of(
+            self.record(OK), self.task.fingerprint, self.task.schema.fingerprint, self.entrant.identity, self.probe
+        )
 
     @property
     def trade(self) -> str:
@@ -79,7 +78,7 @@ class Job:
         played = play(model, self.task, **self.rules)
         times = {"cpu_seconds": cpu_seconds, "ms_per_row": 1000 * (time.process_time() - started) / len(played.targets)}
         scores, arrays, state = summarise(played), _by_row(played), played.result.state
-        scores |= {f"{name}_se": float(rows.std() / np.sqrt(max(len(rows) - 1, 1))) for name, rows in arrays.items()}
+        scores |= {f"{name}_se": error_of_mean(rows).variance ** 0.5 for name, rows in arrays.items()}
         if shared is not None:  # it sees the same purchases, so the difference is that of the predictors alone
             again = played._replace(result=played.result._replace(predictions=answer(shared, self.task.target, state)))
             same = ("mean_spent", "mean_features", "illegal_rate", "predictor", "split", "n_rows", "cost_weight")
@@ -105,15 +104,10 @@ class Training:
         trade = _in_words(job.trained_for or job.budget, job.cost_weight)
         return f"{job.entrant.label} on {job.label}, {trade}, seed {job.seed}"
 
-    def pack(self) -> bytes:
-        """Itself as bytes. The user's own modules travel in them, so a worker need not be able to import those."""
-        registered = cloudpickle.list_registry_pickle_by_value()
-        with ExitStack() as stack:
-            for module in users_modules(self.jobs[0].entrant.recipe):
-                if module.__name__ not in registered:
-                    cloudpickle.register_pickle_by_value(module)
-                    stack.callback(cloudpickle.unregister_pickle_by_value, module)
-            return cloudpickle.dumps(self)
+    @property
+    def is_users(self) -> bool:
+        """Whether it runs code of the user's own."""
+        return not isinstance(self.jobs[0].entrant.recipe, str)
 
     def run(self) -> list[Result]:
         """Train, and score each job. The time of training includes that of any model reused from an earlier run."""
@@ -150,7 +144,5 @@ def _in_words(budget: Budget, cost_weight: float | None) -> str:
 def _by_row(played: Played) -> dict[str, np.ndarray]:
     """Each test row's outcome, under the name of its mean."""
     target, result, targets = played.rules.schema.target, played.result, played.targets
-    returns = {"mean_return": terminal_returns(result, target, targets, played.cost_weight)}
-    if target.n_classes:
-        return returns | {"accuracy": target.objective.decide(result.predictions) == targets}
-    return returns | {"mae": np.abs(target.decode(result.predictions) - target.decode(targets))}
+    name, rows = by_row(target, result.predictions, targets)
+    return {"mean_return": terminal_returns(result, target, targets, played.cost_weight), name: rows}

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import joblib
 
+from benchmarks.runner.identity import pickled, users_files
 from benchmarks.runner.work import FAILED, Result, Work, execute
 
 _CONNECT_SECONDS = 10
@@ -58,7 +59,8 @@ def _run(numbers: list[int], waiting: dict[int, Work], sent: list[int]) -> Itera
         for number in numbers:
             sent.append(number)
             try:
-                call = joblib.delayed(execute)(number, waiting[number].pack())
+                work = waiting[number]
+                call = joblib.delayed(execute)(number, pickled(work), users_files() if work.is_users else [])
             except Exception:
                 problem = f"The run could not be sent to a worker.\n{traceback.format_exc()}"
                 call = joblib.delayed(tuple)([number, problem])

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import cloudpickle
-
-from benchmarks.runner.work import OK, Result, key_of
+from benchmarks.runner.identity import key_of
+from benchmarks.runner.work import OK, Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +19,7 @@ class Simulation:
     label: str
     function: Callable[..., dict[str, Any]]
     arguments: dict[str, Any]
+    is_users = False
 
     @cached_property
     def key(self) -> str:
@@ -30,10 +30,6 @@ class Simulation:
     def title(self) -> str:
         """The run in a few words."""
         return ", ".join([self.label, *(f"{name} {value}" for name, value in self.arguments.items())])
-
-    def pack(self) -> bytes:
-        """Itself as bytes."""
-        return cloudpickle.dumps(self)
 
     def run(self) -> list[Result]:
         """Call the function."""

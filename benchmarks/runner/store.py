@@ -1,4 +1,4 @@
-"""A benchmark's folder: one file per finished run, and the tables made from them."""
+"""The store of results: one file per finished run, and the tables made from them."""
 
 from __future__ import annotations
 
@@ -7,81 +7,54 @@ import json
 import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from acqenv.files import write_whole
+from benchmarks.runner.identity import file_hash
 from benchmarks.runner.work import Result
-
-RUNS, RESULTS, SUMMARY = "runs", "results.csv", "summary.csv"
-_MARK, _FORMAT = "benchmark.json", "acqenv-benchmark"
+from generative.files import write_whole
 
 
 def as_table(results: list[Result]) -> pd.DataFrame:
     """One row per result, with the scores first and the long texts last."""
-    table = pd.DataFrame([result.record for result in results])
-    return table[sorted(table.columns, key=lambda name: name in ("error", "warnings", "settings"))]
+    table = pd.DataFrame(
+        [result.record | {"key": result.key} for result in results] or {"task": [], "status": [], "key": []}
+    )
+    return table[sorted(table.columns, key=lambda name: name in ("error", "warnings", "settings", "key"))]
+
+
+def write_table(path: Path, table: pd.DataFrame, digits: int | None = None) -> None:
+    """Save a table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    safe = table.map(lambda cell: f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell)
+    write_whole(path, safe.to_csv(index=False, float_format=digits and f"%.{digits}g", lineterminator="\n").encode())
 
 
 class Store:
-    """Keeps results in `folder`, which must be new, empty or a benchmark's."""
+    """Keeps each run in ``runs/`` beside `table`, which lists those asked for last. A `brief` one omits settings."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.table = folder, folder / RESULTS
-        self._mark: dict[str, Any] = {"format": _FORMAT, "format_version": 1, "pictures": []}
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            if (mark := json.loads((folder / _MARK).read_bytes()))["format"] == _FORMAT:
-                self._mark |= mark
-                return
-        if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
-            raise FileExistsError(f"{folder} is not a benchmark's folder and is not empty. Choose another.")
-
-    def create(self) -> None:
-        """Make the folder, if need be."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        write_whole(self.folder / _MARK, json.dumps(self._mark).encode())
-        (self.folder / RUNS).mkdir(exist_ok=True)
+    def __init__(self, table: Path, *, brief: bool = False) -> None:
+        self.table, self._runs, self._brief = table, table.parent / "runs", brief
 
     def keys(self) -> set[str]:
         """The runs that are stored."""
-        return {path.stem for path in (self.folder / RUNS).glob("*.npz")}
-
-    def write_pictures(self, pictures: dict[str, bytes]) -> list[Path]:
-        """Save pictures by name, in place of those of the earlier tables."""
-        for name in self._mark["pictures"]:
-            (self.folder / Path(name).name).unlink(missing_ok=True)
-        self._mark["pictures"] = list(pictures)
-        self.create()
-        for name, content in pictures.items():
-            write_whole(self.folder / name, content)
-        return [self.folder / name for name in pictures]
+        return {path.stem for path in self._runs.glob("*.npz")}
 
     def read(self, key: str) -> Result | None:
-        """A run's result, or None if it is absent or damaged."""
-        try:
-            with self._path(key).open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        """A run's result, or None if it is absent or damaged, or if a file that it read has changed."""
+        with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            with (self._runs / f"{key}.npz").open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 arrays = dict(stored)
-            return Result(key, json.loads(arrays.pop("record").item()), arrays)
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            return None
+            if all(file_hash(path) == then for path, then in json.loads(str(arrays.get("files", "{}"))).items()):
+                return Result(key, json.loads(arrays.pop("record").item()), arrays)
+        return None
 
     def write(self, new: list[Result], everything: list[Result]) -> None:
         """Save each new result in one step, and the table of all so far."""
-        self.create()
+        self._runs.mkdir(parents=True, exist_ok=True)
         for result in new:
             buffer = io.BytesIO()
             np.savez_compressed(buffer, record=json.dumps(result.record), **result.arrays)  # type: ignore[arg-type]
-            write_whole(self._path(result.key), buffer.getvalue())
-        self.write_table(RESULTS, as_table(everything))
-
-    def write_table(self, name: str, table: pd.DataFrame) -> None:
-        """Save a table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-        safe = table.map(
-            lambda cell: f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-        )
-        write_whole(self.folder / name, safe.to_csv(index=False).encode())
-
-    def _path(self, key: str) -> Path:
-        return self.folder / RUNS / f"{key}.npz"
+            write_whole(self._runs / f"{result.key}.npz", buffer.getvalue())
+        table = as_table(everything).drop(columns=["settings"] * self._brief, errors="ignore")
+        write_table(self.table, table, 6 if self._brief else None)

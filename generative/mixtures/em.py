@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from generative.columns import Columns
+from generative.mixtures.clustering import clusters
 
 _MIN_VARIANCE = 0.05**2  # without it, ties make the density infinite
 _TOLERANCE = 2e-3  # nats per row and iteration
@@ -130,13 +131,9 @@ def fit_group(
 
 
 def _first_shares(cells: Cells, n_parts: int, rng: np.random.Generator) -> np.ndarray:
-    """(K, B): a few rounds of k-means from random rows."""
-    points = np.hstack([cells.numbers, cells.one_hot])
-    centres = points[rng.choice(len(points), n_parts, replace=False)]
-    for _ in range(4):
-        nearest = (centres @ points.T - (centres**2).sum(axis=1, keepdims=True) / 2).argmax(axis=0)
-        shares = (nearest == np.arange(n_parts)[:, None]) + 1e-3 * rng.random((n_parts, len(points)))
-        centres = shares @ points / shares.sum(axis=1, keepdims=True)
+    """(K, B): how much each row belongs to each component at first."""
+    nearest = clusters(np.hstack([cells.numbers, cells.one_hot]), n_parts, rng, n_rounds=4)
+    shares = (nearest == np.arange(n_parts)[:, None]) + 1e-3 * rng.random((n_parts, len(nearest)))
     return shares / shares.sum(axis=0)
 
 

@@ -8,10 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from generative.columns import VALUE_BOUND, Columns, Rows
+from generative.columns import VALUE_BOUND, Columns
 from generative.frozen import FrozenModel
 from generative.mixtures.em import Cells, Components, eliminate, fit_group, fit_pooled, latent_terms
 from generative.noise import Random, noise
+from generative.rows import Rows, at_most
 from generative.settings import MixtureSettings
 
 _CHUNK_CELLS = 2**18
@@ -31,6 +32,7 @@ class GaussianMixture(FrozenModel):
 
     name = "mixture"
     settings_class = MixtureSettings
+    abilities = ("predict", "sample", "condition", "exact", "compete")
 
     @classmethod
     def fit(
@@ -47,7 +49,7 @@ class GaussianMixture(FrozenModel):
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen, rng = settings or MixtureSettings(), np.random.default_rng(seed)
         most = min(chosen.max_rows, max(500, _MOST_CELLS // columns.width))
-        train, val = (rows[rng.permutation(len(rows))[:most]] for rows in (train, val))
+        train, val = at_most(most, train, rng), at_most(most, val, rng)
         mean, std = (0.0, 1.0) if n_classes else (train.targets.mean(), train.targets.std() or 1.0)
         scaling = {"target_mean": np.array([mean], np.float32), "target_std": np.array([std], np.float32)}
         blank = cls(columns, n_classes, chosen, scaling)

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
-from generative.columns import Columns, Rows
-from generative.frozen import FrozenModel, in_chunks, softmax, to_scale
+from generative.columns import Columns
+from generative.forward import in_chunks, softmax, to_scale
+from generative.frozen import FrozenNetwork
 from generative.monitor import Monitor
+from generative.rows import Rows
 from generative.settings import PredictorSettings
 
 
-class PointNetModel(FrozenModel):
+class PointNetModel(FrozenNetwork):
     """Predicts the target from any subset of a row's features. Build one with :meth:`fit` or :meth:`load`."""
 
     name = "pointnet"
     settings_class = PredictorSettings
+    abilities = ("predict", "tune", "run", "compete")
 
     @classmethod
     def fit(
@@ -36,20 +40,13 @@ class PointNetModel(FrozenModel):
 
         `focus` holds sets of features, (n_sets, n_features) bool, that training should often show by themselves.
         """
-        from generative.networks import PredictorNetwork
+        from generative.pointnet.network import PredictorNetwork
         from generative.training import fit_masked
 
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen = settings or PredictorSettings()
-        weights = fit_masked(
-            lambda: PredictorNetwork(columns, n_classes, chosen, train),
-            *(train, val, chosen),
-            seed=seed,
-            device=device,
-            monitor=monitor,
-            stage="predictor",
-            focus=focus,
-        )
+        build = partial(PredictorNetwork, columns, n_classes, chosen, train)
+        weights = fit_masked(build, train, val, chosen, seed, device, monitor, "predictor", focus)
         return cls(columns, n_classes, chosen, weights)
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -65,7 +62,7 @@ class PointNetModel(FrozenModel):
         (values, observed), parts = self._checked(values, observed), []
         chunks, sets = in_chunks(len(values), additions)
         for rows in chunks:
-            codes = self._codes_adding(self.columns, values[rows], observed[rows], sets)
+            codes = self._set.codes_adding(values[rows], observed[rows], sets)
             predictions = self._predictions(self._head(codes.reshape(-1, codes.shape[2])))
             parts.append(predictions.reshape(*codes.shape[:2], *predictions.shape[1:]))
         return np.concatenate(parts, axis=1).swapaxes(0, 1)
@@ -87,7 +84,12 @@ class PointNetModel(FrozenModel):
         return softmax(output) if self.n_classes else self._unstandardise(output[:, 0])
 
     def _forward(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        return self._encode(self.columns, *self._checked(values, observed))
+        return self._head(self._set.code(*self._checked(values, observed)))
+
+    def _tuner(self, learning_rate: float, max_steps: int, device: str) -> Any:
+        from generative.pointnet.network import PredictorTuner
+
+        return PredictorTuner(self, learning_rate, max_steps, device)
 
 
 class RunningPredictor:
@@ -104,6 +106,6 @@ class RunningPredictor:
         differs = known & (~observed | (self._values.take(lanes, axis=0) != values))
         stale = differs @ np.ones(differs.shape[1], bool)  # such a lane has moved on to another row
         known[stale], codes[stale] = False, 0
-        codes += model._point_net(model.columns, values, observed & ~known)
+        codes += model._set.code(values, observed & ~known)
         self._values[lanes], self._observed[lanes], self._codes[lanes] = values, observed, codes
         return model._predictions(model._head(codes))

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
-from generative.columns import VALUE_BOUND, Columns, Rows
-from generative.frozen import FrozenModel, in_chunks, softmax, to_scale
+from generative.columns import VALUE_BOUND, Columns
+from generative.forward import in_chunks, softmax, to_scale
+from generative.frozen import FrozenNetwork
+from generative.masks import random_masks
 from generative.monitor import Monitor
 from generative.noise import Random, SharedNoise, noise
+from generative.rows import Rows
 from generative.settings import VAESettings
 
 _LATENT_DRAWS = 100  # behind the target's likelihood, as in Appendix B.2 of the ODIN paper
 _CHUNK_ROWS = 256
 
 
-class PartialVAE(FrozenModel):
+class PartialVAE(FrozenNetwork):
     """A Partial VAE over a row's features and its target. Build one with :meth:`fit` or :meth:`load`.
 
     Numbers have a Gaussian likelihood with a learned variance, and categories a categorical one. The prior
@@ -31,6 +34,7 @@ class PartialVAE(FrozenModel):
 
     name = "pvae"
     settings_class = VAESettings
+    abilities = ("predict", "rollouts", "condition")
 
     @classmethod
     def fit(
@@ -46,20 +50,15 @@ class PartialVAE(FrozenModel):
         monitor: Monitor | None = None,
     ) -> Self:
         """Train on `train` under random masks, stopping early on `val`. `n_classes` is 0 for regression."""
-        from generative.networks import VAENetwork
         from generative.training import fit_masked
+        from generative.vae.network import VAENetwork
 
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen = settings or VAESettings()
-        weights = fit_masked(
-            lambda: VAENetwork(columns, n_classes, chosen, train),
-            *(train, val, chosen),
-            seed=seed,
-            device=device,
-            monitor=monitor,
-            stage="Partial VAE",
+        build = partial(VAENetwork, columns, n_classes, chosen, train)
+        return cls(
+            columns, n_classes, chosen, fit_masked(build, train, val, chosen, seed, device, monitor, "Partial VAE")
         )
-        return cls(columns, n_classes, chosen, weights)
 
     def posterior(
         self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray | None = None
@@ -67,12 +66,8 @@ class PartialVAE(FrozenModel):
         """Return the mean and standard deviation of q(z | observed values, and targets if given), each (B, L)."""
         values, observed = self._checked(values, observed)
         scaled = np.zeros(len(values), np.float32) if targets is None else self._standardise(targets)
-        output = self._encode(
-            self._variables,
-            np.column_stack([values, scaled]),
-            np.column_stack([observed, np.full(len(values), targets is not None)]),
-        )
-        mean, raw = np.split(output, 2, axis=1)
+        seen = np.column_stack([observed, np.full(len(values), targets is not None)])
+        mean, raw = np.split(self._head(self._set.code(np.column_stack([values, scaled]), seen)), 2, axis=1)
         if targets is not None:
             prior = self._weights["prior"]
             mean = mean + (prior[np.asarray(targets)] if self.n_classes else prior * scaled[:, None])
@@ -114,7 +109,9 @@ class PartialVAE(FrozenModel):
         index = rng.integers(len(rows), size=n)
         values = rows.values[index]
         rate = (rng.permutation(n) + rng.random(n)) / max(n, 1)
-        z = self._draw_latent(values, rng.random(values.shape) >= rate[:, None], rows.targets[index], rng)
+        z = self._draw_latent(
+            values, random_masks(~np.isnan(values), rng.random, rate[:, None]), rows.targets[index], rng
+        )
         return self._draw_features(z, rng), self._draw_target(z, rng)
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -153,8 +150,8 @@ class PartialVAE(FrozenModel):
         seen, moves = np.pad(seen, ((0, 0), (0, 1))), []
         is_target = np.broadcast_to(np.arange(rows.shape[1]) == len(self.columns), rows.shape)
         for chunk in chunks:
-            codes = self._codes_adding(self._variables, rows[chunk], seen[chunk], sets)
-            target = self._point_net(self._variables, rows[chunk], is_target[chunk])
+            codes = self._set.codes_adding(rows[chunk], seen[chunk], sets)
+            target = self._set.code(rows[chunk], is_target[chunk])
             moves.append(self._moves(codes) - self._moves(codes + target))
         return np.concatenate(moves, axis=1).reshape(len(additions), -1, n_samples).mean(axis=2).T
 
@@ -183,7 +180,7 @@ class PartialVAE(FrozenModel):
         mean, std = self.posterior(values, observed)
         for start in range(0, max(len(mean), 1), _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
-            yield rows, self._mlp("target", mean[rows, None] + std[rows, None] * self._fixed_noise)
+            yield rows, self._layers["target"](mean[rows, None] + std[rows, None] * self._fixed_noise)
 
     def _draw_latent(
         self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray | None, rng: Random
@@ -193,12 +190,12 @@ class PartialVAE(FrozenModel):
 
     def _draw_features(self, z: np.ndarray, rng: Random) -> np.ndarray:
         n = len(self.columns.numeric)
-        mean, raw, logits = np.split(self._mlp("decoder", z), [n, 2 * n], axis=1)
+        mean, raw, logits = np.split(self._layers["decoder"](z), [n, 2 * n], axis=1)
         numbers = np.clip(mean + to_scale(raw) * noise(rng, "normal", mean.shape), -VALUE_BOUND, VALUE_BOUND)
         return self.columns.assemble(numbers, logits + noise(rng, "gumbel", logits.shape))
 
     def _draw_target(self, z: np.ndarray, rng: Random) -> np.ndarray:
-        output = self._mlp("target", z)
+        output = self._layers["target"](z)
         if self.n_classes:
             return (output + noise(rng, "gumbel", output.shape)).argmax(axis=1)
         return self._unstandardise(output[:, 0] + to_scale(output[:, 1]) * noise(rng, "normal", (len(z), 1))[:, 0])

@@ -1,5 +1,3 @@
-import io
-import json
 import os
 from pathlib import Path
 
@@ -8,7 +6,6 @@ import pytest
 
 import acqenv
 import agents
-from acqenv_cli import main
 from tests.helpers import clinic_frame, run_python
 
 pytestmark = pytest.mark.filterwarnings("default")
@@ -16,29 +13,6 @@ FAST = ["--agent=odin"] + [
     f"--setting={setting}"
     for setting in ("total_timesteps=256", "n_envs=8", "predictor.max_steps=60", "vae.max_steps=10")
 ]
-PRICES = "feature,price,test,fee_group,fee\nage,0\nmarker,5.17,,blood,2.10\nsugar,3.10,,blood,2.10\n"
-PRICES += "pulse,20,ecg\nrhythm,20,ecg\nward,1\n"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    clinic_frame().to_csv("patients.csv", index=False)
-    Path("prices.csv").write_text(PRICES)
-
-    def run(*arguments, status=0, typed=""):
-        monkeypatch.setattr("sys.stdin", io.StringIO(typed))
-        found, printed = main([str(argument) for argument in arguments]), capsys.readouterr()
-        assert found == status, printed.err
-        return (json.loads(printed.out) if "--json" in arguments and not status else printed.out), printed.err
-
-    return run
-
-
-@pytest.fixture
-def saved(clinic_model, tmp_path):
-    clinic_model.save(tmp_path / "model")
-    return tmp_path / "model"
 
 
 def test_help_needs_no_heavy_import():
@@ -104,27 +78,6 @@ def test_inspect_shows_users_text_as_text(run):
     assert [feature["type"] for feature in found["features"]] == ["numeric"] * 4 + ["categorical"] and len(
         found["tests"]
     ) == 3
-
-
-def test_ask_at_a_prompt_repeats_a_question_after_a_wrong_value(run, saved):
-    out, err = run("ask", saved, typed="61\nhigh\n16\n" + "/skip\n" * 3)
-    assert "Next: marker, price 7.27 (preference" in out and "'marker' must be a finite number" in err
-    assert "Prediction: state = ill" in out and out.endswith("having spent 7.27\n")
-    assert "Stopped early" in run("ask", saved, "--known", "age=61")[0]
-
-
-def test_ask_with_json_goes_one_step_at_a_time(run, saved):
-    first = run("ask", saved, "--known", "age=61", "--json", "--case", "case.json")[0]
-    assert (first["request"]["features"], first["spent"], first["done"]) == (["marker"], 0, False)
-    kept = Path("case.json").read_text()
-    run("ask", saved, "--json", "--case", "case.json", "--known", "marker=high", status=2)
-    run("ask", saved, "--json", "--case", "case.json", "--known", "age=62", status=2)
-    assert Path("case.json").read_text() == kept
-    second = run("ask", saved, "--json", "--case", "case.json", "--known", "marker=9")[0]
-    assert (second["prediction"], second["spent"]) == ("well", 7.27)
-    assert second == run("ask", saved, "--json", "--known", "age=61", "--known", "marker=9")[0]
-    assert run("ask", saved, "--json", "--skip", "marker")[0]["order"] == ["marker"]
-    assert "Not used" in run("ask", saved, "--json", "--known", "pulse=70")[1]
 
 
 @pytest.mark.parametrize(

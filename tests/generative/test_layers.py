@@ -4,7 +4,8 @@ import torch
 
 from generative import Columns, PartialVAE, PointNetModel, PredictorSettings, Rows, VAESettings
 from generative.layers import PointNet
-from generative.networks import PredictorNetwork, VAENetwork
+from generative.pointnet.network import PredictorNetwork
+from generative.vae.network import VAENetwork
 
 COLUMNS = Columns((0, 3, 0, 2, 0))
 

@@ -9,7 +9,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 import acqenv
-from acqenv.models import cache as defaults
+from acqenv.models import cache
 from generative import PredictorSettings
 from tests.helpers import Script, cube_posterior, line_task
 
@@ -29,7 +29,7 @@ def test_the_shipped_vaes_samples_teach_a_classifier(cube):
 
 
 def test_the_shipped_models_are_small():
-    assert 0 < sum(path.stat().st_size for path in defaults.SHIPPED.iterdir()) < 2_000_000
+    assert 0 < sum(path.stat().st_size for path in cache.SHIPPED.iterdir()) < 2_000_000
 
 
 @pytest.fixture
@@ -38,11 +38,11 @@ def trainings(tmp_path, monkeypatch):
     monkeypatch.setenv("ACQENV_CACHE", str(tmp_path))
     tasks = []
 
-    def fit(task, **options):
+    def fit(name, task, **options):
         tasks.append(task)
         return acqenv.fit_predictor(task, PredictorSettings(max_steps=2), **options)
 
-    monkeypatch.setattr(defaults, "fit_predictor", fit)
+    monkeypatch.setattr(cache, "fit_family", fit)
     return tasks
 
 
@@ -66,10 +66,19 @@ def test_the_default_predictor_is_built_lazily_with_a_bar_and_then_cached(traini
     assert "predictor" in printed.err and not printed.out
 
 
-def test_a_damaged_cache_entry_is_trained_again(trainings, tmp_path):
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda content: content[:100],
+        lambda content: content[:-5000] + bytes(1000) + content[-4000:],
+        lambda content: content.replace(b"checksum", b"checksun"),
+        lambda content: content.replace(b"0.008", b"0.009"),
+    ],
+)
+def test_a_damaged_cache_entry_is_trained_again(trainings, tmp_path, spoil):
     acqenv.default_predictor(line_task())
     (path,) = tmp_path.glob("models/*.safetensors")
-    path.write_bytes(path.read_bytes()[:100])
+    path.write_bytes(spoil(path.read_bytes()))
     acqenv.default_predictor(line_task()), acqenv.default_predictor(line_task())
     assert len(trainings) == 2
 
@@ -84,11 +93,11 @@ def test_concurrent_processes_train_once(tmp_path, monkeypatch):
     monkeypatch.setenv("ACQENV_CACHE", str(tmp_path))
     code = """
 import acqenv, generative
-from acqenv.models import defaults
-def fit(task, **_):
+from acqenv.models import cache
+def fit(name, task, **_):
     print("trained")
     return acqenv.fit_predictor(task, generative.PredictorSettings(max_steps=50))
-defaults.fit_predictor = fit
+cache.fit_family = fit
 acqenv.default_predictor(acqenv.load_task("Cube", n_train=40))
 """
     processes = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) for _ in range(3)]

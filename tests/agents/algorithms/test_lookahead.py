@@ -10,7 +10,7 @@ import pytest
 import acqenv
 import agents
 from acqenv.models.interactions import find_interactions
-from acqenv.models.selection import select_predictor
+from acqenv.models.selection import Candidates
 from acqenv_cli import main
 from benchmarks import render_report
 from benchmarks.measure.puzzles import PUZZLES, parity
@@ -161,11 +161,11 @@ def test_the_command_defaults_to_auto_on_a_file_and_says_what_it_chose(tmp_path,
 
 def test_the_predictor_is_chosen_by_the_data():
     short, cube = PredictorSettings(max_steps=400), acqenv.load_task("Cube", n_train=128, n_val=500, n_test=1)
-    assert "mixture" in select_predictor(cube, short).chosen
+    assert "mixture" in Candidates(cube, [short]).select().chosen
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, size=(2000, 2))
     waves = acqenv.Task.from_frame(pd.DataFrame(x).assign(y=np.abs(x).sum(axis=1)), "y")
-    assert "pointnet" in select_predictor(waves, short).chosen
+    assert "pointnet" in Candidates(waves, [short]).select().chosen
 
 
 @pytest.mark.parametrize("order", [2, 3, 4])

@@ -7,7 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import acqenv
 import agents
-from agents.sb3.callback import Validation
+from agents.algorithms.odin.callback import Validation
 from agents.training.run import Run
 from generative import Monitor, Rows
 from tests.helpers import MARKER, QUICK, TINY, Counting, Resampling, Script, barely_trained, line_task, need_data

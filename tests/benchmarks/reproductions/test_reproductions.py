@@ -36,6 +36,7 @@ def test_the_quick_form_runs_every_stage(name, tmp_path):
 def test_it_resumes_and_sets_outdated_rows_aside(tmp_path, capsys):
     whole, file = quick("detection", tmp_path).results, tmp_path / "detection-quick.csv"
     whole.assign(key=["of other settings", whole["key"][1]]).to_csv(file, index=False)
+    (tmp_path / "runs" / f"{whole['key'][0]}.npz").unlink()
     again = quick("detection", tmp_path, progress=True).results
     assert "2 runs, of which 1 are still to do" in capsys.readouterr().err
     pd.testing.assert_frame_equal(again.drop(columns="cpu_seconds"), whole.drop(columns="cpu_seconds"))
@@ -63,7 +64,7 @@ def test_the_command(tmp_path, capsys):
 def test_a_paired_difference_by_hand():
     """The differences are 1, 2 and 3, and t(2) is 4.303. A seed that one agent lacks is left out."""
     rows = pd.DataFrame({"agent": list("aaaabbb"), "seed": [0, 1, 2, 3, 0, 1, 2], "m": [11, 22, 33, 99, 10, 20, 30]})
-    assert drawing.cell(drawing.difference(rows, "a", "b", "m"), "m", "+.2f") == "+2.00 ± 2.48"
+    assert drawing.cell(drawing.difference(rows, "a", "b", "m"), "m", "+.2f") == "+2.00 (-0.48 to +4.48)"
 
 
 def test_far_above_the_limit_only_the_corrected_threshold_recovers_the_symbols():
@@ -91,8 +92,6 @@ def test_the_docs_show_what_the_result_files_hold():
 
 
 @pytest.mark.parametrize("name", experiments.NAMES)
-def test_the_committed_results_are_those_of_todays_protocol(name):
-    if name in (*DOWNLOADS, "leaderboard"):
-        need_data("Boston")
-    rows, runs = read_rows(ROOT / "results" / f"{name}.csv"), experiments.experiment(name).runs(False)
-    assert rows["key"].tolist() == [run.key for run in runs] and "failed" not in set(rows["status"])
+def test_the_committed_results_name_the_commit_that_they_came_from(name):
+    rows = read_rows(ROOT / "results" / f"{name}.csv")
+    assert rows["commit"].str.fullmatch("[0-9a-f]{12}").all() and "failed" not in set(rows["status"])

@@ -1,4 +1,5 @@
 import importlib
+import inspect
 import json
 import os
 import signal
@@ -9,15 +10,16 @@ import time
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import acqenv
 from acqenv_cli import main
+from agents.registry import AGENTS
 from benchmarks import benchmark
-from benchmarks.runner.comparison import interval
-from tests.helpers import Script
+from benchmarks.runner import identity
+from tests.helpers import Script, run_python
 
 #: A user's module. On Cube the shared predictor ships with the package, so nothing here has to be trained.
 MINE = """
@@ -84,10 +86,46 @@ def run(tasks, agents, **options):
     return benchmark(tasks, agents, **{"out": "out", "n_jobs": 1, "progress": False, "budgets": [3], **options})
 
 
-def test_intervals_by_hand():
-    rows = np.array([0.0, 1.0] * 50)
-    assert interval([rows]) == pytest.approx((0.5, 0.5 - 0.0997, 0.5 + 0.0997), abs=1e-4)  # t(99) * 0.05025
-    assert interval([np.zeros(9), np.ones(9), np.full(9, 2)]) == pytest.approx((1, -1.484, 3.484), abs=1e-3)  # t(2)
+def test_new_weights_of_an_outside_agent_are_another_run(task):
+    class Holding:
+        def __init__(self):
+            self.network = torch.nn.Linear(1, 1)
+
+        def train(self, task, **options):
+            return Script(task, range(int(self.network.bias.item())))
+
+    agent, keys = Holding(), []
+    for k in (1, 2, 1):
+        torch.nn.init.constant_(agent.network.bias, k)
+        row = run([task], {"mine": agent}, seeds=1).results.iloc[0]
+        keys.append(row["key"])
+        assert row["mean_spent"] == k
+    assert keys[0] == keys[2] != keys[1]
+
+
+def test_a_changed_file_that_an_agent_reads_is_another_run(task, capsys):
+    def loading(task, **options):
+        return Script(task, range(int(torch.load("weights.pt"))))
+
+    for k, still in ((1, 1), (2, 1), (2, 0)):
+        torch.save(torch.tensor(k), "weights.pt")
+        assert run([task], [loading], seeds=1, progress=True).results["mean_spent"][0] == k
+        assert f"of which {still} are still to do" in capsys.readouterr().err
+
+
+def test_a_change_to_our_own_code_is_another_run(task, monkeypatch, capsys):
+    for edit, still in (([], 1), ([], 0), (["edited"], 1)):
+        hashes = [*identity._our_code(), *edit]
+        monkeypatch.setattr(identity, "_our_code", lambda hashes=hashes: hashes)
+        run([task], ["bayes"], seeds=1, progress=True)
+        assert f"of which {still} are still to do" in capsys.readouterr().err
+    assert identity.file_hash(inspect.getfile(AGENTS["bayes"])) in hashes
+
+
+def test_an_agent_has_the_same_identity_in_every_process():
+    code = "import mine, torch; from benchmarks.runner.identity import digest; torch.manual_seed(0)\n"
+    code += "print(digest([mine.InOrder, {'a', 'b', 'c'}, torch.nn.Linear(2, 2)]))"
+    assert run_python(code) == run_python(code) != "unpicklable"
 
 
 def test_the_tables_hold_what_evaluate_gives(task):

@@ -3,8 +3,10 @@ import pytest
 from scipy import stats
 
 import acqenv
+from acqenv.models.registry import restore
 from generative import Columns, GaussianMixture, MixtureSettings, Rows
 from generative.ensemble import Ensemble
+from generative.weights import unpack
 
 #: Two numbers, a third, and a category. The first two share a factor, and the class moves the first and the category.
 COLUMNS = Columns((0, 0, 0, 3))
@@ -92,6 +94,7 @@ def test_an_ensemble_averages_and_saves(mixture, tmp_path):
     Ensemble([mixture, other]).save(tmp_path / "model")
     rows = draw(20, 5, missing=0.5)
     first, second, both = (
-        m.predict(rows.values, rows.present) for m in (mixture, other, Ensemble.load(tmp_path / "model"))
+        m.predict(rows.values, rows.present)
+        for m in (mixture, other, restore(*unpack((tmp_path / "model").read_bytes())))
     )
     np.testing.assert_allclose(both, (first + second) / 2, atol=1e-6)

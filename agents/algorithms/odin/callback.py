@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import copy
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +11,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 from acqenv import Policy, Predictor
 from acqenv.envs.episodes import Episodes
 from acqenv.episode.rewards import resolve_reward, score
+from agents.algorithms.odin.settings import OdinSettings
+from agents.serving.adoption import export
+from agents.serving.network_policy import NetworkPolicy
 from agents.training.run import Run
+from generative.checkpoints import Checkpoints
 
 _MOST_ROWS = 2000
 
@@ -47,14 +49,13 @@ class Validation:
 
 
 class KeepBest(BaseCallback):
-    """Validates `policy` about every `interval` steps and at the end, and leaves the best weights in the model."""
+    """Validates the model's policy at regular steps and at the end."""
 
-    def __init__(self, policy: Policy, predictor: Predictor, run: Run, interval: float, log: Callable[..., None]):
+    def __init__(self, predictor: Predictor, run: Run, settings: OdinSettings, log: Callable[..., None]) -> None:
         super().__init__()
-        self._policy, self._validate, self._interval, self._log = (policy, Validation(run, predictor), interval, log)
-        self._next_check = interval
-        self._best_return = -math.inf
-        self._best_weights: dict[str, Any] = {}
+        self._predictor, self._run, self._settings, self._log = predictor, run, settings, log
+        self._next_check = self._interval = settings.total_timesteps / settings.n_checks
+        self._validate, self.checkpoints = Validation(run, predictor), Checkpoints[NetworkPolicy]()
 
     def _on_step(self) -> bool:
         return True
@@ -66,11 +67,9 @@ class KeepBest(BaseCallback):
 
     def _on_training_end(self) -> None:
         self._check()
-        self.model.policy.load_state_dict(self._best_weights)
 
     def _check(self) -> None:
-        scores = self._validate(self._policy)
-        if scores["val_return"] >= self._best_return:  # of equals, the later has learned more
-            self._best_return = scores["val_return"]
-            self._best_weights = copy.deepcopy(self.model.policy.state_dict())
-        self._log(self.model.num_timesteps, **scores, best_val_return=self._best_return)
+        saved: Any = export(self.model.policy, reads_belief=self._settings.reads_belief)
+        scores = self._validate(policy := NetworkPolicy(saved[0], saved[1], self._run.task.schema, self._predictor))
+        self.checkpoints.add(policy, scores["val_return"])
+        self._log(self.model.num_timesteps, **scores, best_val_return=self.checkpoints.best_score)

@@ -1,22 +1,41 @@
-"""Go on training a fitted predictor, on the masks that a policy leads to."""
+"""The predictor in torch: its loss, and training a fitted one further."""
 
 from __future__ import annotations
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from generative.columns import Columns, Rows
+from generative.columns import Columns
+from generative.frozen import FrozenNetwork
 from generative.layers import PointNet
-from generative.networks import Batch, PredictorNetwork
-from generative.pointnet.model import PointNetModel
+from generative.networks import Batch, MaskedNetwork, to_scale
+from generative.rows import Rows
+from generative.settings import PredictorSettings
 from generative.training import Learner
+
+
+class PredictorNetwork(MaskedNetwork):
+    """Class logits, or the centre and scale of a Laplace distribution."""
+
+    def __init__(self, columns: Columns, n_classes: int, settings: PredictorSettings, train: Rows) -> None:
+        super().__init__(columns, n_classes, settings, train, outputs=n_classes or 2)
+
+    def loss(self, batch: Batch, progress: float = 1.0) -> Tensor:
+        output = self._encode(self._code(batch.values, batch.shown))
+        if self.n_classes:
+            return functional.cross_entropy(output, batch.targets)
+        # The centre minimises the absolute error, which is what rewards measure. The scale is fitted to
+        # the errors that remain, with a small weight, and cannot excuse them.
+        error, scale = (output[:, 0] - self._standardise(batch.targets)).abs(), to_scale(output[:, 1])
+        return (error + 0.1 * (error.detach() / scale + scale.log())).mean()
 
 
 class PredictorTuner:
     """Trains a copy of `model` for `max_steps` minibatches. Use it inside :func:`generative.training.isolated`."""
 
-    def __init__(self, model: PointNetModel, learning_rate: float, max_steps: int, device: str) -> None:
+    def __init__(self, model: FrozenNetwork, learning_rate: float, max_steps: int, device: str) -> None:
         weights = {key: torch.tensor(value) for key, value in model.state()[1].items()}
         blank = Rows(np.zeros((1, len(model.columns))), np.zeros(1))
         network = PredictorNetwork(model.columns, model.n_classes, model.settings, blank)
@@ -32,10 +51,10 @@ class PredictorTuner:
         )
         self._learner.step(self._learner.network.loss(Batch(seen, shown, shown, labels)))
 
-    def current(self) -> PointNetModel:
+    def current(self) -> FrozenNetwork:
         """The predictor as it stands."""
         model = self._model
-        return PointNetModel(model.columns, model.n_classes, model.settings, self._learner.average.export())
+        return type(model)(model.columns, model.n_classes, model.settings, self._learner.average.export())
 
 
 class _FreePointNet(PointNet):

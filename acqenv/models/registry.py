@@ -1,0 +1,54 @@
+"""The families of models by name: fitting one to a task, and restoring a saved one."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from acqenv.episode.protocols import can
+from acqenv.models.cube_posterior import CubePosterior
+from acqenv.models.memo import fit_once
+from acqenv.problem.task import Task
+from generative import GaussianMixture, Monitor, PartialVAE, PointNetModel
+from generative.ensemble import Ensemble
+from generative.weights import Arrays
+
+#: :class:`generative.frozen.FrozenModel` says what a family provides.
+FAMILIES: dict[str, Any] = {
+    "pointnet": PointNetModel,
+    "pvae": PartialVAE,
+    "mixture": GaussianMixture,
+    "ensemble": Ensemble,
+    "true posterior": CubePosterior,
+}
+
+
+def families_that(*abilities: str) -> list[str]:
+    """The names of the families that can be fitted and have any of these abilities."""
+    return [name for name, kind in FAMILIES.items() if hasattr(kind, "fit") and any(can(kind, a) for a in abilities)]
+
+
+def fit_family(name: str, task: Task, settings: Any = None, *, monitor: Monitor | None = None, **options: Any) -> Any:
+    """Fit a model to the training rows. The family gets those of the `options` that its ``fit`` takes."""
+    family = FAMILIES[name]
+    takes = inspect.signature(family.fit).parameters
+    options = {key: value for key, value in options.items() if key in takes and value is not None}
+    options |= {"columns": task.schema.columns, "n_classes": task.target.n_classes}
+    options["settings"] = settings or family.settings_class()
+    key = (
+        task.fingerprint,
+        name,
+        *(getattr(options[key], "tobytes", options[key].__repr__)() for key in sorted(options)),
+    )
+    shown = {"monitor": monitor} if "monitor" in takes else {}
+    return fit_once(key, lambda: family.fit(task.train, task.val, **options, **shown))
+
+
+def restore(config: dict[str, Any], weights: Arrays) -> Any:
+    """Undo the ``state()`` of a model of any family."""
+    if "members" in config:
+        return Ensemble([restore(*state) for state in Ensemble.member_states(config, weights)])
+    by_class = {family.__name__: family for family in FAMILIES.values()}
+    if (name := config.get("model", CubePosterior.__name__)) not in by_class:  # format 1 names every class but that
+        raise ValueError(f"The model is a {name}, which this acqenv lacks. Upgrade acqenv.")
+    return by_class[name].restore(config, weights)

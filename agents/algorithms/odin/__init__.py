@@ -1,0 +1,1 @@
+"""ODIN: its settings, the agent, and its use of Stable-Baselines3."""

@@ -1,0 +1,71 @@
+"""The parts of a trained model, which is all that cases, traces and saved folders know of it."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from acqenv import Policy, Predictor
+from acqenv.checks import check_number
+from acqenv.episode.replay import Replay, replay
+from acqenv.episode.rules import Rules
+from acqenv.problem.prices import Budget
+from acqenv.problem.schema import Schema
+
+#: The arguments that define the problem, for an env or for :func:`acqenv.evaluate`.
+RULES = ("budget", "cost_weight", "missing", "allow_stop")
+
+
+@dataclass(eq=False, repr=False)
+class TrainedModel:
+    """The base of :class:`agents.Acquirer`, which describes the attributes."""
+
+    schema: Schema
+    policy: Policy
+    predictor: Predictor
+    budget: Budget
+    cost_weight: float
+    missing: str = "charge"
+    allow_stop: bool = True
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        total = self.schema.prices.total
+        self.schema.prices.budget_range(self.budget)
+        if isinstance(self.budget, tuple | list):
+            self.budget = (min(float(self.budget[0]), total), min(float(self.budget[1]), total))
+        elif self.budget is not None:
+            self.budget = None if self.budget == math.inf else float(self.budget)
+        self.rules = Rules(self.schema, self.allow_stop, missing=self.missing)
+
+    @property
+    def highest_budget(self) -> float:
+        """The highest budget it was trained with; infinity if it had none."""
+        return math.inf if self.budget is None else float(np.max(self.budget))
+
+    @property
+    def cost_weight_range(self) -> tuple[float, float] | None:
+        """For a policy that was trained for every budget and cost weight: the range of those above 0. Else None."""
+        return getattr(self.policy, "cost_weight_range", None)
+
+    def with_cost_weight(self, cost_weight: float) -> Self:
+        """The same ``lookahead`` model at another cost weight, which it also keeps when saved."""
+        if check_number("cost_weight", cost_weight) == self.cost_weight:
+            return self
+        if self.cost_weight_range is None:
+            raise ValueError(
+                f"This policy was trained for the cost weight {self.cost_weight:g} alone. "
+                "Only a lookahead policy takes another afterwards."
+            )
+        policy = self.policy.with_cost_weight(float(cost_weight))  # type: ignore[attr-defined]
+        return dataclasses.replace(self, policy=policy, cost_weight=float(cost_weight), details=dict(self.details))
+
+    def replay(self, values: np.ndarray, budget: float | None = None) -> Replay:
+        """Play one episode per encoded row, under `budget` or else the highest it was trained with."""
+        cap = self.schema.prices.budget_range(self.highest_budget if budget is None else budget).start
+        budgets, rng = np.full(len(values), cap), np.random.default_rng(0)
+        return replay(self.policy, self.rules, self.predictor, values, budgets, rng)

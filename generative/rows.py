@@ -1,0 +1,58 @@
+"""Encoded rows with their targets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Encoded rows and their targets, as read-only arrays.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n, n_features), float32
+        A standardised number or a category's index per cell, and NaN where the row has no value.
+    targets : ndarray of shape (n,)
+        Class indices (int64), or numbers scaled to about [0, 1] (float32).
+    """
+
+    values: np.ndarray
+    targets: np.ndarray
+
+    def __post_init__(self) -> None:
+        values = np.array(self.values, dtype=np.float32)
+        is_class = np.asarray(self.targets).dtype.kind in "iub"
+        targets = np.array(self.targets, dtype=np.int64 if is_class else np.float32)
+        if values.ndim != 2 or targets.shape != values.shape[:1]:
+            raise ValueError(
+                f"Rows needs values of shape (n, n_features) and targets of shape (n,), "
+                f"got {values.shape} and {targets.shape}."
+            )
+        for name, array in (("values", values), ("targets", targets)):
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __getitem__(self, index: Any) -> Rows:
+        return Rows(self.values[index], self.targets[index])
+
+    @property
+    def present(self) -> np.ndarray:
+        """Which cells have a value."""
+        return ~np.isnan(self.values)
+
+
+def at_most(n: int, rows: Rows, rng: np.random.Generator) -> Rows:
+    """Up to `n` of the rows, in random order."""
+    return rows[rng.permutation(len(rows))[:n]]
+
+
+def joined(*parts: Rows) -> Rows:
+    """The rows of all parts."""
+    return Rows(np.concatenate([part.values for part in parts]), np.concatenate([part.targets for part in parts]))
