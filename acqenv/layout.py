@@ -31,7 +31,21 @@ class Parts(NamedTuple, Generic[Array]):
 
 @dataclass(frozen=True)
 class Layout:
-    """Builds and splits observations. Get a task's from ``task.layout``, or an env's from :meth:`of`."""
+    """Builds and splits observations. Get a task's from ``task.layout``, or an env's from :meth:`of`.
+
+    Attributes
+    ----------
+    columns : Columns
+    n_tests, n_fee_groups : int
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> env = acqenv.AcquisitionEnv("Cube")
+    >>> observation, _ = env.reset(seed=0)
+    >>> int(Layout.of(env.observation_space).split(observation).legal.sum())
+    21
+    """
 
     columns: Columns
     n_tests: int

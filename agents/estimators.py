@@ -129,6 +129,10 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
     ----------------
     class_weight : "balanced" or mapping, optional
         As in :meth:`acqenv.Task.from_frame`. As elsewhere in scikit-learn, it also tilts `predict_proba`.
+
+    Examples
+    --------
+    >>> AcquisitionClassifier("auto", prices=[1, 5, 20], budget=6).fit(X, y).score(X_new, y_new)  # doctest: +SKIP
     """
 
     def __init__(
@@ -184,7 +188,11 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
 
 
 class AcquisitionRegressor(RegressorMixin, _AcquisitionEstimator):
-    __doc__ = _AcquisitionEstimator.__doc__
+    __doc__ = f"""{_AcquisitionEstimator.__doc__}
+    Examples
+    --------
+    >>> AcquisitionRegressor("auto", budget=3).fit(X, y).predict(X_new)  # doctest: +SKIP
+    """
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train the agent."""

@@ -36,6 +36,12 @@ class PointNetExtractor(BaseFeaturesExtractor):
         The length of each feature's embedding.
     hidden : sequence of int
         Further layers, which the actor and the critic share. The paper's are (500, 200).
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> PointNetExtractor(acqenv.load_task("Cube").layout.space(), hidden=[64]).features_dim
+    64
     """
 
     def __init__(
@@ -62,6 +68,16 @@ class MaskedPolicy(ActorCriticPolicy):
 
     It works with stock PPO and A2C and with any features extractor. The defaults differ from
     Stable-Baselines3's: two layers of 128 with ReLU.
+
+    Parameters
+    ----------
+    observation_space, action_space, *args, **kwargs
+        As in Stable-Baselines3's ``ActorCriticPolicy``.
+
+    Examples
+    --------
+    >>> import acqenv, stable_baselines3
+    >>> ppo = stable_baselines3.PPO(MaskedPolicy, acqenv.AcquisitionEnv("Cube"), device="cpu")
     """
 
     def __init__(self, observation_space: spaces.Space, action_space: spaces.Space, *args: Any, **kwargs: Any):

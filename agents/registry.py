@@ -49,7 +49,17 @@ AGENTS: dict[str, type[BuiltInAgent[Any]]] = {
 
 
 def agent_names() -> tuple[str, ...]:
-    """The names that :func:`train` takes."""
+    """The names that :func:`train` takes.
+
+    Returns
+    -------
+    tuple of str
+
+    Examples
+    --------
+    >>> "auto" in agent_names()
+    True
+    """
     return tuple(AGENTS)
 
 
@@ -103,10 +113,21 @@ def train(
     log_dir : path, optional
         Write TensorBoard logs of every stage here.
 
+    Returns
+    -------
+    Acquirer
+
     Warns
     -----
     UserWarning
         If the trained policy buys nothing, or the model mostly misses a class for the majority one.
+
+    Examples
+    --------
+    >>> task = acqenv.load_task("Cube")
+    >>> model = train(task, "composite", budget=2, predictor=acqenv.default_predictor(task), progress=False)
+    >>> acqenv.evaluate(model, task, split="val")["mean_spent"]
+    2.0
     """
     from generative.training import check_device
 
@@ -162,6 +183,20 @@ def load(path: str | Path, *, predictor: Predictor | None = None, policy: Policy
     """Open a folder written by :meth:`Acquirer.save`. No pickle is run.
 
     A predictor or policy of your own class is not in the folder, so pass it again.
+
+    Parameters
+    ----------
+    path : path
+    predictor, policy : optional
+        In place of those in the folder.
+
+    Returns
+    -------
+    Acquirer
+
+    Examples
+    --------
+    >>> load("runs/demo").start().next()  # doctest: +SKIP
     """
     restorers = {name: agent.restore for name, agent in AGENTS.items() if agent.restore is not None}
     return Acquirer(**manifest.read(Path(path), restorers, predictor, policy))

@@ -16,6 +16,15 @@ class Columns:
     """The type of each column: 0 for a number, otherwise the number of categories.
 
     Networks read the *wide* form of a row: the numbers first, then one one-hot block per category column.
+
+    Parameters
+    ----------
+    cardinalities : tuple of int
+
+    Examples
+    --------
+    >>> Columns((0, 3, 0)).width
+    5
     """
 
     cardinalities: tuple[int, ...]

@@ -18,6 +18,11 @@ class Monitor:
         Show a bar per stage on stderr.
     log_dir : path, optional
         Write TensorBoard events here, one subfolder per stage.
+
+    Examples
+    --------
+    >>> with Monitor().stage("fitting", total=10) as log:
+    ...     log(1, loss=0.5)
     """
 
     progress: bool = False

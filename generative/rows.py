@@ -18,6 +18,11 @@ class Rows:
         A standardised number or a category's index per cell, and NaN where the row has no value.
     targets : ndarray of shape (n,)
         Class indices (int64), or numbers scaled to about [0, 1] (float32).
+
+    Examples
+    --------
+    >>> Rows([[0.5, np.nan]], [1]).present
+    array([[ True, False]])
     """
 
     values: np.ndarray

@@ -58,7 +58,15 @@ class ModelSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class PredictorSettings(ModelSettings):
-    """Settings of the PointNet predictor."""
+    """Settings of the PointNet predictor.
+
+    Each parameter is explained beside its default in :class:`ModelSettings`.
+
+    Examples
+    --------
+    >>> PredictorSettings.paper().hidden
+    (500, 200)
+    """
 
     @classmethod
     def paper(cls) -> Self:
@@ -68,7 +76,15 @@ class PredictorSettings(ModelSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class VAESettings(ModelSettings):
-    """Settings of the Partial VAE."""
+    """Settings of the Partial VAE.
+
+    Each parameter is explained beside its default, here or in :class:`ModelSettings`.
+
+    Examples
+    --------
+    >>> VAESettings(latent_size=4).latent_size
+    4
+    """
 
     set_size: int = 32
     max_steps: int = 1500
@@ -95,7 +111,15 @@ class VAESettings(ModelSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class MixtureSettings(Settings):
-    """Settings of the Gaussian mixture. The likelihood of the validation rows chooses within each sequence."""
+    """Settings of the Gaussian mixture. The likelihood of the validation rows chooses within each sequence.
+
+    Each parameter is explained beside its default.
+
+    Examples
+    --------
+    >>> MixtureSettings(ranks=[1, 2]).ranks
+    (1, 2)
+    """
 
     n_components: tuple[int, ...] = (1, 2, 4, 8, 16)  # per class
     ranks: tuple[int, ...] = (1, 2, 4, 8)  # of a component's correlations; none at all is always tried first

@@ -33,6 +33,14 @@ class CompositeHypothesisAgent:
         The numbers of bins to try. The validation rows choose among them.
     normal : label, optional
         The class whose rows give the null. By default all rows do.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Cube")
+    >>> policy = CompositeHypothesisAgent().train(task, budget=3)
+    >>> acqenv.evaluate(policy, task, budget=3, split="val")["mean_features"]
+    3.0
     """
 
     n_bins: Sequence[int] = (3, 5, 8)

@@ -36,6 +36,17 @@ def detect(counts: Any, null: Any, support: Any = None, *, n_simulations: int = 
         The selected symbols, such as ``selector.get_support()``; by default all. Select them on other sequences.
     n_simulations : int
         Normal sequences drawn for each length. No p-value is below ``1 / (n_simulations + 1)``.
+
+    Returns
+    -------
+    Detection
+        Each sequence's statistic and p-value.
+
+    Examples
+    --------
+    >>> found = detect([[20, 0], [10, 10]], "uniform", n_simulations=99)
+    >>> found.pvalue.tolist()
+    [0.01, 1.0]
     """
     if isinstance(null, str) and null == "pooled":
         raise ValueError("Sequences cannot be tested against a null pooled from themselves. Give a null of its own.")

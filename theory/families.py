@@ -25,6 +25,22 @@ def planted_family(L: int, n: int, r: int, m: int, eta: float, *, seed: int | No
     """In each of `L` sequences of length `n`, a random half of the `r` relevant symbols rise by `eta` and half fall.
 
     The departures cancel between sequences, so the pooled counts look normal.
+
+    Parameters
+    ----------
+    L, n, r, m, eta
+        As in :func:`theory.limit`.
+    seed : int, optional
+
+    Returns
+    -------
+    Sample
+        The counts, and which symbols are relevant.
+
+    Examples
+    --------
+    >>> planted_family(30, 50, 2, 10, 0.08, seed=0).counts.shape
+    (30, 10)
     """
     check_departure(m, r, eta)
     rng = np.random.default_rng(seed)
@@ -36,6 +52,22 @@ def hard_family(L: int, n: int, r: int, m: int, eta: float, *, seed: int | None 
 
     The last ``r - 2`` symbols fall and rise by `eta` in turn, in every sequence alike. One neighbouring pair, hidden
     among the others, moves by `eta` in opposite directions, with a new sign in each sequence.
+
+    Parameters
+    ----------
+    L, n, r, m, eta
+        As in :func:`theory.limit`.
+    seed : int, optional
+
+    Returns
+    -------
+    Sample
+        The counts, and which symbols are relevant.
+
+    Examples
+    --------
+    >>> hard_family(30, 50, 4, 10, 0.08, seed=0).counts.shape
+    (30, 10)
     """
     check_departure(m, r, eta)
     rng, others = np.random.default_rng(seed), m - r + 2

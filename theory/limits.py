@@ -22,6 +22,26 @@ def limit(L: int, n: int, r: int, m: int, eta: float) -> float:
     """f(L, n, r, m) of Theorem 1, with the distance ``epsilon = r * eta``.
 
     As the sizes grow, the relevant symbols can be found if it grows without bound, and by no method if it falls to 0.
+
+    Parameters
+    ----------
+    L : int
+        The number of anomalous sequences.
+    n : int
+        The length of each sequence.
+    r, m : int
+        The number of relevant symbols, and of all symbols.
+    eta : float
+        How far a relevant symbol's probability departs from the null.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> limit(2000, 50, 4, 100, 0.005) > limit(1000, 50, 4, 100, 0.005)
+    True
     """
     for name, size in {"L": L, "n": n, "r": r}.items():
         check_count(name, size)
@@ -34,6 +54,22 @@ def recovery_probability(L: int, n: int, r: int, m: int, eta: float, *, statisti
     """The chance that the selector, given `eta`, finds exactly the relevant symbols of :func:`planted_family`.
 
     It is a saddlepoint approximation that takes the symbols as independent.
+
+    Parameters
+    ----------
+    L, n, r, m, eta
+        As in :func:`limit`.
+    statistic : str
+        As in :class:`CompositeHypothesisSelector`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(recovery_probability(2000, 50, 4, 100, 0.008), 2)
+    0.86
     """
     check_departure(m, r, eta)
     check_choice("statistic", statistic, STATISTICS)
@@ -49,7 +85,25 @@ def recovery_probability(L: int, n: int, r: int, m: int, eta: float, *, statisti
 
 
 def sequences_needed(n: int, r: int, m: int, eta: float, *, confidence: float = 0.95, statistic: str = "paper") -> int:
-    """The fewest anomalous sequences at which :func:`recovery_probability` reaches `confidence`."""
+    """The fewest anomalous sequences at which :func:`recovery_probability` reaches `confidence`.
+
+    Parameters
+    ----------
+    n, r, m, eta
+        As in :func:`limit`.
+    confidence : float
+    statistic : str
+        As in :class:`CompositeHypothesisSelector`.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> recovery_probability(sequences_needed(50, 4, 100, 0.008), 50, 4, 100, 0.008) >= 0.95
+    True
+    """
     if not 0 < check_number("confidence", confidence, high=1) < 1:
         raise ValueError(f"confidence must be above 0 and below 1; got {confidence!r}.")
 
@@ -73,7 +127,25 @@ def sequences_needed(n: int, r: int, m: int, eta: float, *, confidence: float = 
 def simulate_recovery(
     L: int, n: int, r: int, m: int, eta: float, *, statistic: str = "paper", n_runs: int = 20, seed: int = 0
 ) -> float:
-    """The share of `n_runs` simulations with exact recovery: a check on :func:`recovery_probability`."""
+    """The share of `n_runs` simulations with exact recovery: a check on :func:`recovery_probability`.
+
+    Parameters
+    ----------
+    L, n, r, m, eta
+        As in :func:`limit`.
+    statistic : str
+        As in :class:`CompositeHypothesisSelector`.
+    n_runs, seed : int
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> simulate_recovery(2000, 50, 4, 100, 0.008, n_runs=10) > 0.5
+    True
+    """
     selector, hits = CompositeHypothesisSelector("uniform", eta=eta, statistic=statistic), 0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", AssumptionWarning)

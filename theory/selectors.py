@@ -225,6 +225,11 @@ class ChiSquareSelector(_Selector):
 
     The parameters and attributes are those of :class:`CompositeHypothesisSelector`. `alpha` is split evenly over the
     symbols, and the null counts as exact.
+
+    Examples
+    --------
+    >>> ChiSquareSelector(n_features=1).fit([[30, 10, 10], [28, 11, 11]]).get_support().tolist()
+    [True, False, False]
     """
 
     def __init__(

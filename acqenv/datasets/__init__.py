@@ -43,7 +43,17 @@ _COMMON = ("n_train", "n_val", "missing_rate", "seed")
 
 
 def task_names() -> tuple[str, ...]:
-    """The names that :func:`load_task` takes."""
+    """The names that :func:`load_task` takes.
+
+    Returns
+    -------
+    tuple of str
+
+    Examples
+    --------
+    >>> task_names()[0]
+    'Cube'
+    """
     return tuple(BUILDERS)
 
 
@@ -86,6 +96,15 @@ def load_task(
     **options
         The task's own: `n_test` on synthetic tasks, `noise` on Cube and CubeContext, and `m`, `r`, `n` and `eta`
         on Anomaly.
+
+    Returns
+    -------
+    Task
+
+    Examples
+    --------
+    >>> load_task("Cube", n_train=128)
+    Task('Cube', classification, 20 features, 20 tests, rows 128/64/10000)
     """
     check_choice("The task", name, BUILDERS)
     allowed = describe(name)["options"]

@@ -61,6 +61,20 @@ class DictObservation(EitherWrapper, gym.ObservationWrapper):
 
     The default keys are RLlib's. Tianshou wants ``observation_key="obs", mask_key="mask", mask_dtype=bool``, and
     TorchRL the last two of those.
+
+    Parameters
+    ----------
+    env : Env or VectorEnv
+    observation_key, mask_key : str
+        The keys of the dict.
+    mask_dtype : dtype
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> env = acqenv.AcquisitionEnv("Cube")
+    >>> sorted(DictObservation(env).reset(seed=0)[0])
+    ['action_mask', 'observations']
     """
 
     _vector_twin = _VectorDictObservation

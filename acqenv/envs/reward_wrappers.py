@@ -56,6 +56,15 @@ class RewardWrapper(EitherWrapper):
         ``"terminal"``, ``"order"``, ``"shaped"``, or your own function of a :class:`acqenv.Step`.
     cost_weight : float, optional
         In place of the env's.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> env = acqenv.AcquisitionEnv("Cube")
+    >>> env = RewardWrapper(env, lambda step: -step.price)
+    >>> _ = env.reset(seed=0)
+    >>> env.step(0)[1]
+    -1.0
     """
 
     _reward_name: str | None = None
@@ -89,6 +98,20 @@ class TerminalReward(RewardWrapper):
     """Each purchase costs ``cost_weight * price``, and the end pays the prediction's merit (Eq. 2 and 3).
 
     The merit is log p(true class), or minus the absolute error with the target scaled to [0, 1].
+
+    Parameters
+    ----------
+    env, cost_weight
+        As in :class:`RewardWrapper`.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> env = acqenv.AcquisitionEnv("Cube")
+    >>> env = TerminalReward(env, cost_weight=0.25)
+    >>> _ = env.reset(seed=0)
+    >>> env.step(0)[1]
+    -0.25
     """
 
     _reward_name = "terminal"
@@ -101,6 +124,20 @@ class ShapedReward(RewardWrapper):
     """Each step pays the change in terminal merit, minus the cost.
 
     With ``gamma=1`` it has the terminal reward's best policy. Stable-Baselines3's default is 0.99.
+
+    Parameters
+    ----------
+    env, cost_weight
+        As in :class:`RewardWrapper`.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> env = acqenv.AcquisitionEnv("Cube")
+    >>> env = ShapedReward(env)
+    >>> _ = env.reset(seed=0)
+    >>> env.step(20)[1]  # STOP changes nothing
+    0.0
     """
 
     _reward_name = "shaped"
@@ -120,6 +157,15 @@ class OrderSensitiveReward(RewardWrapper):
     merit : {"probability", "absolute_error", "log_likelihood"}, optional
         By default the probability of the true class, or for regression minus the absolute error. The last
         two are measured from their value at the episode's start.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> env = acqenv.AcquisitionEnv("Cube")
+    >>> env = OrderSensitiveReward(env)
+    >>> _ = env.reset(seed=0)
+    >>> 0 < env.step(0)[1] < 1
+    True
     """
 
     _reward_name = "order"

@@ -88,6 +88,13 @@ class AcquisitionEnv(gym.Env):
     Version history
     ---------------
     v0: the first version.
+
+    Examples
+    --------
+    >>> env = AcquisitionEnv("Cube", budget=2)
+    >>> observation, info = env.reset(seed=0)
+    >>> [env.step(test)[2] for test in (3, 7)]
+    [False, True]
     """
 
     metadata = RENDER_METADATA

@@ -34,6 +34,12 @@ class AcquisitionVectorEnv(VectorEnv):
     ----------
     autoreset_mode : AutoresetMode or str
         ``"NextStep"``, ``"SameStep"`` or ``"Disabled"``.
+
+    Examples
+    --------
+    >>> observations, info = AcquisitionVectorEnv(4, "Cube").reset(seed=0)
+    >>> info["action_mask"].shape
+    (4, 21)
     """
 
     metadata = {**RENDER_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012

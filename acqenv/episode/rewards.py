@@ -16,7 +16,16 @@ from acqenv.problem.schema import Schema
 
 @runtime_checkable
 class Reward(Protocol):
-    """Scores a batch of steps. A plain function of the step serves too."""
+    """Scores a batch of steps. A plain function of the step serves too.
+
+    Examples
+    --------
+    >>> class Thrift:
+    ...     def reward(self, step):
+    ...         return -step.price
+    >>> isinstance(Thrift(), Reward)
+    True
+    """
 
     def reward(self, step: Step) -> np.ndarray:
         """Give (B,) rewards."""

@@ -70,6 +70,14 @@ class Step:
     cost_weight : float
     schema : Schema
         The task's encoding and prices. ``schema.target.merit(predictions, target)`` is the terminal merit.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> env = acqenv.AcquisitionEnv("Cube")
+    >>> _ = env.reset(seed=0), env.step(3)
+    >>> env.last_step.action, env.last_step.price
+    (array([3]), array([1.]))
     """
 
     action: np.ndarray

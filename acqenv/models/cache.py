@@ -20,12 +20,49 @@ _RECIPE = 2  # raise it when training changes in a way that the settings do not 
 
 
 def default_predictor(task: Task, *, device: str = "cpu") -> PointNetModel:
-    """The predictor that envs and :func:`acqenv.evaluate` use unless given another."""
+    """The predictor that envs and :func:`acqenv.evaluate` use unless given another.
+
+    Parameters
+    ----------
+    task : Task
+    device : str
+        Where it is trained, if it is not in the cache.
+
+    Returns
+    -------
+    PointNetModel
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Cube")
+    >>> default_predictor(task).n_classes
+    8
+    """
     return default_model("pointnet", task, device)
 
 
 def default_generator(task: Task, *, device: str = "cpu") -> VAEGenerator:
-    """The generator that envs use unless given another."""
+    """The generator that envs use unless given another.
+
+    Parameters
+    ----------
+    task : Task
+    device : str
+        Where it is trained, if it is not in the cache.
+
+    Returns
+    -------
+    Generator
+        Its ``.vae`` is the Partial VAE.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Cube")
+    >>> default_generator(task).vae.n_classes
+    8
+    """
     return VAEGenerator(default_model("pvae", task, device), task.train)
 
 

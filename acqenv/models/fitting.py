@@ -52,7 +52,31 @@ def fit_predictor(
     monitor: Monitor | None = None,
     focus: np.ndarray | None = None,
 ) -> PointNetModel:
-    """Train a PointNet predictor on the task's training rows, stopping early on its validation rows."""
+    """Train a PointNet predictor on the task's training rows, stopping early on its validation rows.
+
+    Parameters
+    ----------
+    task : Task
+    settings : PredictorSettings, optional
+    seed : int
+    device : str
+        Where torch trains.
+    monitor : Monitor, optional
+        Progress bars and logs.
+    focus : ndarray of shape (n_sets, n_features), optional
+        Sets of features that training should often show by themselves.
+
+    Returns
+    -------
+    PointNetModel
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Cube")
+    >>> fit_predictor(task, PredictorSettings(max_steps=5)).n_classes
+    8
+    """
     return fit_family("pointnet", task, settings, seed=seed, device=device, monitor=monitor, focus=focus)
 
 
@@ -64,10 +88,50 @@ def fit_generator(
     device: str = "cpu",
     monitor: Monitor | None = None,
 ) -> VAEGenerator:
-    """Train a Partial VAE in the same way. The model itself is the result's ``.vae``."""
+    """Train a Partial VAE in the same way. The model itself is the result's ``.vae``.
+
+    Parameters
+    ----------
+    task : Task
+    settings : VAESettings, optional
+    seed : int
+    device : str
+        Where torch trains.
+    monitor : Monitor, optional
+        Progress bars and logs.
+
+    Returns
+    -------
+    Generator
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Cube")
+    >>> fit_generator(task, VAESettings(max_steps=5)).sample(3, np.random.default_rng(0))[0].shape
+    (3, 20)
+    """
     return VAEGenerator(fit_family("pvae", task, settings, seed=seed, device=device, monitor=monitor), task.train)
 
 
 def fit_mixture(task: Task, settings: MixtureSettings | None = None, *, seed: int = 0) -> GaussianMixture:
-    """Fit a mixture of low-rank Gaussians, sized on the validation rows. It is both a generator and a predictor."""
+    """Fit a mixture of low-rank Gaussians, sized on the validation rows. It is both a generator and a predictor.
+
+    Parameters
+    ----------
+    task : Task
+    settings : MixtureSettings, optional
+    seed : int
+
+    Returns
+    -------
+    GaussianMixture
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Cube")
+    >>> fit_mixture(task, MixtureSettings(n_components=(1,), ranks=())).size
+    (8, 0)
+    """
     return fit_family("mixture", task, settings, seed=seed)

@@ -42,6 +42,12 @@ class Task:
         What was set aside, guessed or found suspicious in the table. Each was also given as a warning.
     options : mapping or None
         For a built-in task, those of its own options that were given. None for a user's table.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> acqenv.load_task("Cube").train.values.shape
+    (2000, 20)
     """
 
     name: str

@@ -47,6 +47,14 @@ def evaluate(
     A ``lookahead`` model acts on a new `cost_weight`; any other is only scored by it.
     `seed` matters only for a range of budgets and for ``illegal="random"``.
 
+    Parameters
+    ----------
+    policy : Policy
+    task : Task
+    split : {"train", "val", "test"}
+    budget, cost_weight, predictor, missing, allow_stop, illegal, seed
+        See above.
+
     Returns
     -------
     dict
@@ -55,6 +63,16 @@ def evaluate(
         ``mean_features``, ``illegal_rate`` (per action) and ``mean_return``, which is always the undiscounted
         terminal return. ``predictor`` says whose predictor was scored, beside ``split``, ``n_rows`` and
         ``cost_weight``.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Cube")
+    >>> class Stop:
+    ...     def predict(self, observation, deterministic=True):
+    ...         return np.full(len(observation), 20), None
+    >>> evaluate(Stop(), task, split="val")["mean_spent"]
+    0.0
     """
     given = {"budget": budget, "cost_weight": cost_weight, "predictor": predictor, "missing": missing}
     return summarise(play(policy, task, split=split, illegal=illegal, seed=seed, allow_stop=allow_stop, **given))

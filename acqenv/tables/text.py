@@ -42,7 +42,9 @@ def read_lines(path: Path, encoding: str | None, notices: list[str]) -> Generato
                 )
             yield line.strip("\ufeff\x1a")
     except UnicodeError as error:
-        raise ValueError(f"The file is not {encoding} text. Give its {flag('encoding')}.") from error
+        raise ValueError(
+            f"The file is binary data, or text that is not {encoding}. Give its {flag('encoding')}."
+        ) from error
 
 
 def delimited_rows(lines: Iterator[str], options: ReadOptions, hints: Sequence[str]) -> tuple[Iterator[Row], str]:

@@ -34,6 +34,15 @@ def make_vec_env(
         Applied at the first reset. A model's own ``seed=`` replaces it.
     env_kwargs, **arguments
         Arguments of the env, such as ``reward`` and ``budget``, in either form.
+
+    Returns
+    -------
+    VecEnv
+
+    Examples
+    --------
+    >>> make_vec_env("FeatureAcquisition-Cube-v0", n_envs=4, budget=3).reset().shape
+    (4, 82)
     """
     arguments = {**(env_kwargs or {}), **arguments}
     if isinstance(env_id, Task):

@@ -36,6 +36,14 @@ class Acquirer(TrainedModel):
         What it was trained with.
     details : dict
         JSON data on where it came from: the agent, the task, the seed and the settings.
+
+    Examples
+    --------
+    >>> import acqenv, agents
+    >>> task = acqenv.load_task("Cube")
+    >>> model = agents.train(task, "composite", 2, predictor=acqenv.default_predictor(task), progress=False)
+    >>> model.start().next().price
+    1.0
     """
 
     @classmethod

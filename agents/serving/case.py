@@ -40,6 +40,11 @@ class Request:
         The policy's probability for this test among the legal actions; None if it has no scores.
     runner_up, runner_up_preference
         Its second choice, a test's name or ``"STOP"``, and the probability of that; None if there is none.
+
+    Examples
+    --------
+    >>> Request("ecg", ("pulse", "rhythm"), 20.0, 0.8, "STOP", 0.2).why
+    'preference 80%; runner-up STOP with 20%'
     """
 
     test: str
@@ -63,6 +68,17 @@ class Case:
     """An episode on a real case, begun with :meth:`Acquirer.start`. A call that raises leaves it as it was.
 
     Values are raw, as in the user's table. Numbers may come as text, and labels in any case.
+
+    Examples
+    --------
+    >>> import acqenv, agents
+    >>> task = acqenv.load_task("Cube")
+    >>> model = agents.train(task, "composite", 2, predictor=acqenv.default_predictor(task), progress=False)
+    >>> case = model.start()
+    >>> while request := case.next():
+    ...     case.tell(dict.fromkeys(request.features, 0.5))
+    >>> case.spent
+    2.0
     """
 
     def __init__(

@@ -35,6 +35,11 @@ class Trace:
         The tests asked for, first to last.
     cases : list of Case or None
         With `sources`, each row's case, which holds the values that were paid for.
+
+    Examples
+    --------
+    >>> trace = model.acquire(patients)  # doctest: +SKIP
+    >>> patients.assign(answer=trace.predictions, bill=trace.spent)  # doctest: +SKIP
     """
 
     predictions: np.ndarray
@@ -45,7 +50,15 @@ class Trace:
 
 
 class SourceError(RuntimeError):
-    """A source failed or gave a wrong value. `cases` holds all that was paid for; the last is unfinished."""
+    """A source failed or gave a wrong value. `cases` holds all that was paid for; the last is unfinished.
+
+    Examples
+    --------
+    >>> try:  # doctest: +SKIP
+    ...     model.acquire(applicants, sources={"bureau": call_bureau})
+    ... except SourceError as error:
+    ...     paid_for = [case.to_json() for case in error.cases]
+    """
 
     def __init__(self, message: str, cases: list[Case] | None = None) -> None:
         super().__init__(message)

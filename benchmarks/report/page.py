@@ -21,6 +21,21 @@ def render_report(model: Acquirer, task: Task) -> str:
     """Describe what `model` does on `task`'s test rows. The page has no script, and fetches nothing.
 
     Unlike a saved model, it shows the values of a few test rows, as examples.
+
+    Parameters
+    ----------
+    model : Acquirer
+    task : Task
+        The one that the model was trained on.
+
+    Returns
+    -------
+    str
+        An HTML page.
+
+    Examples
+    --------
+    >>> Path("report.html").write_text(render_report(model, task), encoding="utf-8")  # doctest: +SKIP
     """
     model.evaluation_defaults(task)
     result = model.replay(task.test.values)

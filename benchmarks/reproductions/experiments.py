@@ -63,6 +63,22 @@ def reproduce(
     Each run is saved when it ends, and calling this again does only what is missing or failed. With `quick`, a small
     form goes into ``NAME-quick.csv``: it runs every stage, and its numbers mean nothing. The other arguments are those
     of :func:`benchmark`.
+
+    Parameters
+    ----------
+    name : str
+        One of the experiments in ``acqenv list``.
+    out : path
+    quick : bool
+    n_jobs, scheduler, progress
+
+    Returns
+    -------
+    Reproduction
+
+    Examples
+    --------
+    >>> reproduce("detection", out="runs/reproduce", quick=True).picture  # doctest: +SKIP
     """
     module, table = experiment(name), Path(out, f"{name}-quick.csv" if quick else f"{name}.csv")
     runs, store = module.runs(quick), Store(table, brief=True)

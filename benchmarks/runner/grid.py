@@ -85,6 +85,14 @@ def benchmark(
         The address of a Dask scheduler, to run on its workers instead.
     progress : bool
         Print a line per run on stderr.
+
+    Returns
+    -------
+    Benchmark
+
+    Examples
+    --------
+    >>> benchmark(["Cube"], ["static", "dime"], budgets=[3, 5], out="runs/cube").summary  # doctest: +SKIP
     """
     trades: dict[str, Any] = {"budgets": budgets, "cost_weights": cost_weights, "train_once": train_once}
     jobs, store = lay_out(tasks, agents, seeds, settings=settings, **trades), Store(Path(out, "results.csv"))

@@ -28,6 +28,14 @@ class GaussianMixture(FrozenModel):
     Within a component, numbers are Gaussian with a covariance of low rank plus a diagonal, and categories are
     independent. A numeric target is one more number. It has far fewer parameters than the Partial VAE, so it needs
     fewer rows, and it cannot follow as many shapes. The methods are those of :class:`PartialVAE`.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Cube")
+    >>> how = {"columns": task.schema.columns, "n_classes": 8, "settings": MixtureSettings(n_components=(1,), ranks=())}
+    >>> GaussianMixture.fit(task.train, task.val, **how).size
+    (8, 0)
     """
 
     name = "mixture"

@@ -16,7 +16,15 @@ from generative.settings import PredictorSettings
 
 
 class PointNetModel(FrozenNetwork):
-    """Predicts the target from any subset of a row's features. Build one with :meth:`fit` or :meth:`load`."""
+    """Predicts the target from any subset of a row's features. Build one with :meth:`fit` or :meth:`load`.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Cube")
+    >>> acqenv.default_predictor(task).predict(task.val.values, task.val.present).shape
+    (1000, 8)
+    """
 
     name = "pointnet"
     settings_class = PredictorSettings

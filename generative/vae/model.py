@@ -30,6 +30,15 @@ class PartialVAE(FrozenNetwork):
 
     Throughout, `values` and `observed` have shape (B, n_features), and what `values` holds in a cell that
     is not observed has no effect.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Cube")
+    >>> vae = acqenv.default_generator(task).vae
+    >>> rows, targets = vae.sample_missing(task.val.values[:5], np.eye(5, 20), np.random.default_rng(0))
+    >>> rows.shape
+    (5, 20)
     """
 
     name = "pvae"

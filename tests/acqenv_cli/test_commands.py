@@ -59,6 +59,7 @@ def test_from_a_file_to_scores_on_new_rows(run):
         "messy.csv", sep=";", decimal=",", encoding="utf-16"
     )
     clean, messy = (run("evaluate", "m", "--data", name, "--json")[0] for name in ("new.csv", "messy.csv"))
+    assert "read as utf-16" in messy["notices"].pop()
     assert clean["n_rows"] == 50 and clean | {"task": ""} == messy | {"task": ""}
     assert clean["accuracy"] == (agents.load("m").acquire(new).predictions == new["state"]).mean()
 
