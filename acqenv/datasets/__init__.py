@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acqenv.checks import check_choice, check_count, check_number, listing, suggest
-from acqenv.datasets import anomaly, bundled, medical, synthetic, uci
+from acqenv.datasets import anomaly, bundled, california, fashion, medical, synthetic, uci
 from acqenv.datasets._table import Table
 from acqenv.datasets.credits import CREDITS
 from acqenv.problem.splits import split_rows, stratified_order
@@ -37,6 +37,13 @@ BUILDERS: dict[str, Callable[..., Table]] = {
     "Liver": medical.liver,
     "Spambase": uci.spambase,
     "Actg175": uci.actg175,
+    "Letter": uci.letter,
+    "Splice": uci.splice,
+    "California": california.california,
+    "California4": california.california4,
+    "Fashion20": fashion.fashion20,
+    "Fashion": fashion.fashion,
+    "FashionPatches": fashion.fashion_patches,
 }
 _ORIGINS = {synthetic.__name__: "synthetic", anomaly.__name__: "synthetic", bundled.__name__: "scikit-learn"}
 _COMMON = ("n_train", "n_val", "missing_rate", "seed")
@@ -92,7 +99,7 @@ def load_task(
     missing_rate : float
         Blank this share of the training and validation cells at random. The test rows stay whole.
     seed : int
-        Decides synthetic rows, the split and the blanks.
+        Decides synthetic rows, the blanks, and the split unless it is a published one.
     **options
         The task's own: `n_test` on synthetic tasks, `noise` on Cube and CubeContext, and `m`, `r`, `n` and `eta`
         on Anomaly.
@@ -141,7 +148,7 @@ def load_task(
         kind=table.kind,
         name=name,
     )
-    return dataclasses.replace(task, published_cost_weight=table.cost_weight, options=options)
+    return dataclasses.replace(task, published_cost_weight=table.cost_weight, options=options, picture=table.picture)
 
 
 def _resize(frame: pd.DataFrame, size: int, table: Table, split: str, rng: np.random.Generator) -> pd.DataFrame:

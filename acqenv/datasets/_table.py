@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acqenv.checks import check_count
+from acqenv.problem.picture import Picture
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,11 +26,19 @@ class Table:
     cost_weight: float | None = None  # the ODIN paper's, on its tasks
     held_out: float = 0.2  # the share of "train" that goes to each split that is not fixed
     draw: Callable[[int, np.random.Generator], pd.DataFrame] | None = None  # more rows, on a synthetic task
+    picture: Picture | None = None
 
 
 def with_categories(frame: pd.DataFrame, categories: Mapping[str, Mapping[Any, Any]]) -> pd.DataFrame:
     """Replace the codes in some columns by the categories that they stand for."""
     return frame.assign(**{name: frame[name].map(names).astype("category") for name, names in categories.items()})
+
+
+def shuffled_splits(frame: pd.DataFrame, rng: np.random.Generator, held_out: float = 0.2) -> dict[str, pd.DataFrame]:
+    """The rows in random order, cut without regard to class, as the published runs on these tasks have them."""
+    n = len(frame)
+    parts = np.split(rng.permutation(n), [round(n * (1 - 2 * held_out)), round(n * (1 - held_out))])
+    return {split: frame.iloc[rows] for split, rows in zip(("train", "val", "test"), parts, strict=True)}
 
 
 def drawn_table(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from acqenv.datasets._table import Table, with_categories
+from acqenv.problem.picture import Picture
 
 
 def breast_cancer(rng: np.random.Generator) -> Table:
@@ -27,4 +28,5 @@ def digits(rng: np.random.Generator) -> Table:
     """A handwritten digit, from its 64 pixels (1,797 rows)."""
     from sklearn.datasets import load_digits
 
-    return Table({"train": load_digits(as_frame=True).frame.rename(columns={"target": "digit"})}, "digit")
+    frame = load_digits(as_frame=True).frame.rename(columns={"target": "digit"})
+    return Table({"train": frame}, "digit", picture=Picture((8, 8), tuple(range(64)), full=16))

@@ -16,4 +16,8 @@ CREDITS: dict[str, tuple[str, str]] = {
     "Liver": ("UCI Liver Disorders", _CC_BY),
     "Spambase": ("Hopkins et al. 1999", _CC_BY),
     "Actg175": ("Hammer et al. 1996", "see its UCI page"),
+    "Letter": ("Slate 1991", _CC_BY),
+    "Splice": ("Towell, Noordewier and Shavlik 1991", _CC_BY),
+    **dict.fromkeys(("California", "California4"), ("Pace and Barry 1997", "none found")),
+    **dict.fromkeys(("Fashion20", "Fashion", "FashionPatches"), ("Xiao, Rasul and Vollgraf 2017", "MIT")),
 }

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gzip
 import hashlib
 import io
 import os
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +25,12 @@ class DownloadError(OSError):
     """A data file is not on disk and could not be downloaded, or is not the expected file."""
 
 
+def own_copy(path: str) -> Path | None:
+    """The file at `path` under ``ACQENV_DATA``, if there is one."""
+    folder = os.environ.get("ACQENV_DATA")
+    return own if folder and (own := Path(folder, path).expanduser()).is_file() else None
+
+
 @dataclass(frozen=True)
 class DataFile:
     """A published file.
@@ -32,9 +40,9 @@ class DataFile:
     path : str
         Its place under ``ACQENV_DATA`` or the cache.
     url : str
-        The file itself, or a zip with a member of the same name.
+        The file itself, its gzip, or a zip with a member of the same name.
     sha256 : str
-        The hash of the file. That of a zip around it may change when the publisher repacks it.
+        The hash of the file's content. That of a zip or gzip around it may change when the publisher repacks it.
     """
 
     path: str
@@ -47,18 +55,23 @@ class DataFile:
 
         return pd.read_csv(self.fetch(), na_values="?", **options)
 
+    def content(self) -> bytes:
+        """The file's bytes, unpacked if it is a ``.gz``."""
+        return self._verified(path := self.fetch(), str(path), path.suffix == ".gz")
+
     def fetch(self) -> Path:
         """The file's path: under ``ACQENV_DATA`` if it is there, else in the cache, downloaded if need be."""
-        if (folder := os.environ.get("ACQENV_DATA")) and (own := Path(folder, self.path).expanduser()).is_file():
-            self._verify(own.read_bytes(), str(own))
+        if (own := own_copy(self.path)) is not None:
+            self._verified(own, str(own), own.suffix == ".gz")
             return own
         import pooch
 
-        cached = cache_dir() / "data" / self.path
+        cached = cache_dir() / "data" / self.path.removesuffix(".gz")
         try:
             return Path(pooch.retrieve(self.url, self.sha256, cached.name, cached.parent, downloader=self._download))
         except (OSError, zipfile.BadZipFile) as error:
-            source = f"Take {cached.name} out of {self.url}" if self.url.endswith(".zip") else f"Fetch {self.url}"
+            packed = self.url.endswith((".zip", ".gz"))
+            source = f"Take {cached.name} out of {self.url}" if packed else f"Fetch {self.url}"
             reason = str(error) if isinstance(error, DownloadError) else f"{type(error).__name__}."
             raise DownloadError(
                 f"Could not download {cached.name}: {reason} {source} and save it as {cached}, "
@@ -66,7 +79,7 @@ class DataFile:
             ) from error
 
     def _download(self, url: str, output: str, _: Any) -> None:
-        """pooch's downloader, which also unpacks, since the hash is that of the file within."""
+        """pooch's downloader, which also unpacks and checks, since the hash is that of the file within."""
         import pooch
 
         pooch.HTTPDownloader(timeout=_TIMEOUT)(url, output, None)
@@ -76,8 +89,13 @@ class DataFile:
                 if not members:
                     raise DownloadError("the zip has no member of that name.")
                 Path(output).write_bytes(archive.read(min(members, key=len)))
-        self._verify(Path(output).read_bytes(), "the download")
+        Path(output).write_bytes(self._verified(Path(output), "the download", url.endswith(".gz")))
 
-    def _verify(self, content: bytes, what: str) -> None:
+    def _verified(self, file: Path, what: str, packed: bool) -> bytes:
+        try:
+            content = gzip.decompress(file.read_bytes()) if packed else file.read_bytes()
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise DownloadError(f"{what} is not the published file: it is no whole gzip file.") from error
         if (found := hashlib.sha256(content).hexdigest()) != self.sha256:
             raise DownloadError(f"{what} is not the published file: its SHA-256 is {found}, not {self.sha256}.")
+        return content

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from acqenv.datasets._table import Table, with_categories
+from acqenv.datasets._table import Table, shuffled_splits, with_categories
 from acqenv.datasets.download import UCI, DataFile
 
 BOSTON = DataFile(
@@ -22,6 +22,16 @@ SPAMBASE = DataFile(
 )
 ACTG175 = DataFile(
     "actg175/data.csv", f"{UCI}/890/data.csv", "cf58638c7687764ccb32d037938142518293d505eec349ccec406d4d42ba9532"
+)
+LETTER = DataFile(
+    "letter/letter-recognition.data",
+    f"{UCI}/59/letter+recognition.zip",
+    "2b89f3602cf768d3c8355267d2f13f2417809e101fc2b5ceee10db19a60de6e2",
+)
+SPLICE = DataFile(
+    "splice/splice.data",
+    f"{UCI}/69/molecular+biology+splice+junction+gene+sequences.zip",
+    "ebbae10c85d3c285e2a2489a37e42bc2ee8d91d15005e391a9962fa3389a114f",
 )
 
 _PAPER_COST_WEIGHT = 0.005
@@ -62,3 +72,20 @@ def actg175(rng: np.random.Generator) -> Table:
     frame = ACTG175.read().drop(columns=["pidnum", "time", "offtrt", "cd420", "cd820"])
     codes = {"trt": {code: code for code in range(4)}, "strat": {code: code for code in (1, 2, 3)}}
     return Table({"train": with_categories(frame, codes)}, "cid")
+
+
+def letter(rng: np.random.Generator) -> Table:
+    """One of 26 capital letters, from 16 statistics of its image (20,000 rows)."""
+    names = "letter x-box y-box width high onpix x-bar y-bar x2bar y2bar xybar x2ybr xy2br x-ege xegvy y-ege yegvx"
+    return Table(shuffled_splits(LETTER.read(names=names.split()), rng), "letter")
+
+
+def splice(rng: np.random.Generator) -> Table:
+    """The kind of splice junction in the middle of 60 DNA bases, each a category (3,190 rows).
+
+    The sequence's name, which gives the class away, is dropped. Bases are numbered from the junction.
+    """
+    lines = SPLICE.read(names=["class", "name", "bases"], skipinitialspace=True)
+    places = [*range(-30, 0), *range(1, 31)]
+    bases = {f"base{place:+d}": lines["bases"].str[index] for index, place in enumerate(places)}
+    return Table(shuffled_splits(lines[["class"]].assign(**bases), rng), "class")

@@ -15,6 +15,7 @@ import numpy as np
 from acqenv.checks import check_choice, check_number
 from acqenv.layout import Layout
 from acqenv.problem.encoding import Feature, Target
+from acqenv.problem.picture import Picture
 from acqenv.problem.prices import Budget, PriceList, Test
 from acqenv.problem.schema import Schema
 from generative import Rows
@@ -42,6 +43,8 @@ class Task:
         What was set aside, guessed or found suspicious in the table. Each was also given as a warning.
     options : mapping or None
         For a built-in task, those of its own options that were given. None for a user's table.
+    picture : Picture or None
+        For a built-in task whose rows are images, where each feature lies.
 
     Examples
     --------
@@ -58,6 +61,7 @@ class Task:
     published_cost_weight: float | None = None
     notices: tuple[str, ...] = ()
     options: Mapping[str, Any] | None = None
+    picture: Picture | None = None
 
     @classmethod
     def from_frame(
@@ -217,9 +221,11 @@ class Task:
         """A hash of all that a predictor or generator learns from: the encoded training and validation rows."""
         digest = hashlib.sha256(repr((self.schema.columns.cardinalities, self.target.n_classes)).encode())
         for rows in (self.train, self.val):
-            cells = np.nan_to_num(np.column_stack([rows.values, rows.targets]).astype(np.float64), nan=-1e3)
-            # Rounded, because the last bits of the scaling differ between processors.
-            digest.update(repr(cells.shape).encode() + np.round(cells * 1e4).astype("<i8").tobytes())
+            digest.update(repr((len(rows), len(self.features) + 1)).encode())
+            for part in (rows[start : start + 1024] for start in range(0, len(rows), 1024)):
+                cells = np.nan_to_num(np.column_stack([part.values, part.targets]).astype(np.float64), nan=-1e3)
+                # Rounded, because the last bits of the scaling differ between processors.
+                digest.update(np.round(cells * 1e4).astype("<i8").tobytes())
         return digest.hexdigest()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

@@ -70,14 +70,14 @@ class Preparation:
         for position, column in enumerate(columns.values()):
             feature, values[:, position] = self._fit_feature(column, rows["train"])
             features.append(feature)
-        schema, encoded = Schema(tuple(features), target, price_list), Rows(values, target.encode(labels))
+        schema, encoded = Schema(tuple(features), target, price_list), target.encode(labels)
         if schema.columns.width > MAX_WIDTH:
             raise ValueError(
                 f"The features have {schema.columns.width:,} categories in all, above the limit of {MAX_WIDTH:,}."
             )
         if self.keep is not True:
-            self._warn_of_leaks(schema, encoded)
-        return schema, {split: encoded[members] for split, members in rows.items()}
+            self._warn_of_leaks(schema, Rows(values, encoded))
+        return schema, {split: Rows(values[members], encoded[members]) for split, members in rows.items()}
 
     def typed(self, frames: Mapping[str, Any]) -> tuple[dict[str, pd.Series], pd.Series | None, np.ndarray]:
         """The usable features and the target, as floats or labels, and the position of each row's frame."""

@@ -25,6 +25,13 @@ SHAPES = {  # features, tests, classes, rows
     "Liver": (5, 5, 2, 345),
     "Spambase": (57, 57, 2, 4601),
     "Actg175": (19, 19, 2, 2139),
+    "Letter": (16, 16, 26, 20_000),
+    "Splice": (60, 60, 3, 3190),
+    "California": (8, 8, 0, 20_640),
+    "California4": (8, 8, 4, 20_640),
+    "Fashion20": (20, 20, 10, 70_000),
+    "Fashion": (784, 784, 10, 70_000),
+    "FashionPatches": (784, 49, 10, 70_000),
 }
 
 

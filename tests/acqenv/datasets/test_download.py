@@ -1,4 +1,5 @@
 import functools
+import gzip
 import hashlib
 import http.server
 import socket
@@ -25,6 +26,8 @@ def site(tmp_path, cached):
     root = tmp_path / "site"
     root.mkdir()
     (root / "rows.data").write_bytes(CONTENT)
+    (root / "rows.data.gz").write_bytes(gzip.compress(CONTENT))
+    (root / "cut.gz").write_bytes(gzip.compress(CONTENT)[:-5])
     (root / "page.zip").write_bytes(b"<html>moved</html>")
     for name, members in (("good.zip", ["other.data", "deep/rows.data"]), ("empty.zip", ["other.data"])):
         with zipfile.ZipFile(root / name, "w") as archive:
@@ -44,7 +47,7 @@ def offline():
         yield f"http://127.0.0.1:{unused.getsockname()[1]}/set.zip"
 
 
-@pytest.mark.parametrize("name", ["rows.data", "good.zip"])
+@pytest.mark.parametrize("name", ["rows.data", "good.zip", "rows.data.gz"])
 def test_a_download_is_cached_and_nothing_else_is_kept(site, offline, cached, name):
     assert DataFile("set/rows.data", f"{site}/{name}", SHA).fetch() == cached
     assert list(cached.parent.iterdir()) == [cached]
@@ -63,6 +66,7 @@ def test_a_damaged_cache_is_downloaded_again(site, cached):
         ("rows.data", "0" * 64, "not the published file"),
         ("gone.data", SHA, "HTTPError"),
         ("page.zip", SHA, "BadZipFile"),
+        ("cut.gz", SHA, "no whole gzip"),
         ("empty.zip", SHA, "no member"),
     ],
 )
@@ -85,3 +89,9 @@ def test_acqenv_data_is_read_and_checked_but_never_changed(offline, cached, tmp_
     with pytest.raises(DownloadError, match="SHA-256"):
         DataFile("rows.data", offline, "0" * 64).fetch()
     assert (tmp_path / "rows.data").read_bytes() == CONTENT
+
+
+def test_a_gzip_is_known_by_its_content_however_it_was_packed(offline, cached, tmp_path, monkeypatch):
+    monkeypatch.setenv("ACQENV_DATA", str(tmp_path))
+    (tmp_path / "rows.gz").write_bytes(gzip.compress(CONTENT, compresslevel=1, mtime=5))
+    assert DataFile("rows.gz", offline, SHA).content() == CONTENT

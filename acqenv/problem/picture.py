@@ -1,0 +1,29 @@
+"""Where the features of an image task lie in its picture."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acqenv.problem.schema import Schema
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The height and width, each feature's pixel (counted row by row), and the raw value of a full pixel."""
+
+    shape: tuple[int, int]
+    pixels: tuple[int, ...]
+    full: float = 1.0
+
+    def spread(self, by_feature: np.ndarray) -> np.ndarray:
+        """An image of one number per feature, with NaN at the pixels that are no feature."""
+        image = np.full(self.shape, np.nan)
+        image.flat[list(self.pixels)] = by_feature
+        return image
+
+    def ink(self, schema: Schema, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """An image of one encoded row, from 0 to 1, with NaN wherever it is not observed."""
+        cells = zip(schema.features, values, observed, strict=True)
+        return self.spread(np.array([one.decode(value) / self.full if seen else np.nan for one, value, seen in cells]))
