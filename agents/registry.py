@@ -23,7 +23,7 @@ from agents.algorithms.eddi import Eddi
 from agents.algorithms.lookahead import Lookahead
 from agents.algorithms.odin.agent import Odin, OdinModelFree
 from agents.algorithms.random import Random
-from agents.algorithms.static import Static
+from agents.algorithms.static.agent import Static
 from agents.serving import manifest
 from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent
@@ -31,6 +31,7 @@ from agents.training.diagnosis import diagnose
 from agents.training.run import Goal, Run
 from agents.training.settings import make_settings
 from generative import Monitor
+from generative.threads import using_threads
 
 AGENTS: dict[str, type[BuiltInAgent[Any]]] = {
     "odin": Odin,
@@ -79,6 +80,7 @@ def train(
     generator: Any = None,
     settings: Any = None,
     device: str = "cpu",
+    n_threads: int | None = None,
     progress: bool = True,
     log_dir: str | Path | None = None,
 ) -> Acquirer:
@@ -108,6 +110,8 @@ def train(
         The agent's settings, a dict of changes to the defaults, or the name of a preset such as ``"paper"``.
     device : str
         Where torch trains.
+    n_threads : int, optional
+        Run this many stages side by side; by default one per core, up to 4. The model is the same for any number.
     progress : bool
         Show a bar per stage on stderr.
     log_dir : path, optional
@@ -129,6 +133,8 @@ def train(
     >>> acqenv.evaluate(model, task, split="val")["mean_spent"]
     2.0
     """
+    from joblib import cpu_count
+
     from generative.training import check_device
 
     check_choice("agent", agent, AGENTS)
@@ -166,14 +172,16 @@ def train(
         monitor=Monitor(progress, log_dir),
         goal=goal,
     )
-    model = AGENTS[agent](settings).model(run)
+    with using_threads(min(cpu_count(), 4) if n_threads is None else check_count("n_threads", n_threads)):
+        model = AGENTS[agent](settings).model(run)
+        problems = diagnose(model, task, goal)
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
     for selection in filter(None, (candidates.selection for candidates in run.fitted.values())):
         model.details["predictor_losses"] = selection.losses
         run.summary.insert(0, f"The validation rows chose the predictor {selection.chosen!r}.")
     if run.summary:
         model.details["summary"] = [*run.summary, *model.details.get("summary", ())]
-    model.details["warnings"] = problems = diagnose(model, task, goal)
+    model.details["warnings"] = problems
     for problem in problems:
         warnings.warn(problem, stacklevel=2)
     return model

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from generative.frozen import FrozenModel
-from generative.weights import Saved
+from generative.weights import Saved, nested, part_of
 
 
 class Ensemble(FrozenModel):
@@ -19,6 +19,11 @@ class Ensemble(FrozenModel):
     def __init__(self, members: Sequence[Any]) -> None:
         super().__init__(members[0].columns, members[0].n_classes, None, {})
         self.members = tuple(members)
+
+    @classmethod
+    def of_members(cls, members: Sequence[Any], weights: Mapping[str, np.ndarray]) -> Ensemble:
+        """From the members that the registry of families has restored."""
+        return cls(members)
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Return class probabilities (B, C) or point predictions (B,)."""
@@ -32,11 +37,11 @@ class Ensemble(FrozenModel):
     def state(self) -> Saved:
         """JSON data and arrays for :meth:`member_states`."""
         configs, weights = zip(*(member.state() for member in self.members), strict=True)
-        arrays = {f"{number}/{key}": array for number, own in enumerate(weights) for key, array in own.items()}
+        arrays = {key: array for number, own in enumerate(weights) for key, array in nested(number, own).items()}
         return {**self._header(), "members": list(configs)}, arrays
 
     @staticmethod
     def member_states(config: dict[str, Any], weights: Mapping[str, np.ndarray]) -> Iterator[Saved]:
         """Split what :meth:`state` gave. The registry of families restores each member."""
         for number, own in enumerate(config["members"]):
-            yield own, {key.partition("/")[2]: array for key, array in weights.items() if key.startswith(f"{number}/")}
+            yield own, part_of(number, weights)

@@ -13,6 +13,7 @@ import numpy as np
 from generative.columns import Columns
 from generative.files import write_whole
 from generative.forward import Layers, SetEncoder
+from generative.masks import Shown
 from generative.rows import Rows
 from generative.weights import Saved, pack, unpack
 
@@ -30,18 +31,28 @@ class FrozenModel:
     - ``"exact"``: its predictions are the true ones on its own samples.
     - ``"tune"``: ``_tuner(learning_rate, max_steps, device)`` trains a copy further.
     - ``"compete"``: ``predictor="auto"`` tries it.
+    - ``"gains"``: ``outcomes(values, observed)`` gives what every unseen cell may show, with the target.
+    - ``"finish"``: it is fitted to the masks that a trained policy visits, for the final answer.
     - ``"run"``: ``running(n_lanes)`` predicts faster for rows that are revealed a little at a time.
+
+    A model's `work` is about how many multiplications a prediction takes.
     """
 
     name: ClassVar[str]
     settings_class: ClassVar[type]
     abilities: ClassVar[tuple[str, ...]] = ("predict",)
+    work: Any = 0
 
     def __init__(self, columns: Columns, n_classes: int, settings: Any, weights: Mapping[str, np.ndarray]):
         self.columns = columns
         self.n_classes = n_classes
         self.settings = settings
         self._weights = dict(weights)
+
+    @property
+    def n_rows(self) -> int | None:
+        """How many training rows it was fitted to, for a family that may leave some out."""
+        return int(self._weights["n_rows"][0]) if "n_rows" in self._weights else None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -111,6 +122,36 @@ class FrozenModel:
 
     def _unstandardise(self, targets: np.ndarray) -> np.ndarray:
         return targets * self._weights["target_std"] + self._weights["target_mean"]
+
+
+class PointPredictor(FrozenModel):
+    """A predictor that has no density of its own for a numeric target, so takes its errors to be Laplace."""
+
+    def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """Return class probabilities (B, C), or point predictions (B,) in the scaled target's units."""
+        raise NotImplementedError
+
+    def log_prob(self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Return log p(target | observed values), (B,)."""
+        scale = 1.0 if self.n_classes else float(self._weights["error_scale"][0])
+        losses = loss_by_row(self.predict(values, observed), np.asarray(targets))
+        return -losses if self.n_classes else -losses / scale - np.log(2 * scale)
+
+    def _loss(self, shown: Shown) -> float:
+        return float(loss_by_row(self.predict(shown.values, shown.observed), shown.targets).mean())
+
+    def _measured(self, held_out: Shown) -> Self:
+        """The last step of fitting: record the size of the errors."""
+        if not self.n_classes:
+            self._weights["error_scale"] = np.array([max(self._loss(held_out), 1e-4)])
+        return self
+
+
+def loss_by_row(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """What models are fitted by: minus the log-probability of the class, or the absolute error."""
+    if predictions.ndim == 1:
+        return np.abs(predictions - targets)
+    return -np.log(np.maximum(predictions[np.arange(len(targets)), targets], 1e-6))
 
 
 class FrozenNetwork(FrozenModel):

@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
+
+_SCREEN = Lock()
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,8 @@ class Monitor:
         """Yield ``log(step, **scalars)`` for one stage of up to `total` steps. The bar shows the last scalar."""
         with ExitStack() as stack:
             bar = writer = None
-            if self.progress:
+            if self.progress and _SCREEN.acquire(blocking=False):  # of stages that run side by side, one is shown
+                stack.callback(_SCREEN.release)
                 from rich import progress
                 from rich.console import Console
 

@@ -47,6 +47,10 @@ class Rows:
     def __getitem__(self, index: Any) -> Rows:
         return Rows(self.values[index], self.targets[index])
 
+    def cycle(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """`n` row numbers: all rows in a random order, which repeats as often as it takes."""
+        return np.resize(rng.choice(len(self), min(n, len(self)), replace=False), n)
+
     @property
     def present(self) -> np.ndarray:
         """Which cells have a value."""

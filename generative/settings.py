@@ -23,8 +23,8 @@ class Settings:
                 wanted = "a sequence of whole numbers above 0"
                 if valid:
                     object.__setattr__(self, field.name, tuple(value))
-            elif isinstance(default, int | float):
-                whole, strict = isinstance(default, int), field.name in self.positive
+            elif isinstance(default, int | float) or (field.type == "int | None" and value is not None):
+                whole, strict = not isinstance(default, float), field.name in self.positive
                 valid = isinstance(value, int if whole else int | float) and math.isfinite(value)
                 valid = valid and (value > 0 if strict else value >= 0)
                 wanted = f"a {'whole ' if whole else ''}number {'above 0' if strict else 'of at least 0'}"
@@ -132,3 +132,67 @@ class MixtureSettings(Settings):
         super().__post_init__()
         if not self.n_components or not self.prior_rows:
             raise ValueError("MixtureSettings needs at least one value each in n_components and prior_rows.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistogramSettings(Settings):
+    """Settings of the mixture of histograms. A size of 0 is chosen to suit the table.
+
+    Each parameter is explained beside its default.
+
+    Examples
+    --------
+    >>> HistogramSettings(n_bins=8).cluster_rows
+    (8, 24, 72)
+    """
+
+    n_bins: int = 0  # per numeric column
+    cluster_rows: tuple[int, ...] = (8, 24, 72)  # the usual rows of a component, in each of the pooled fits
+    max_components: int = 0  # clusters grow as far as it takes to keep to about this many
+    min_rows: int = 5  # no component stands for fewer training rows
+    positive = ("min_rows",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.cluster_rows:
+            raise ValueError("HistogramSettings needs at least one value in cluster_rows.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(Settings):
+    """Settings of the piecewise-linear network. A size of 0 is chosen to suit the table.
+
+    Each parameter is explained beside its default.
+
+    Examples
+    --------
+    >>> NetworkSettings(width=64).depth
+    2
+    """
+
+    n_bins: int = 0  # knots per numeric column
+    width: int = 0  # of the hidden layers
+    depth: int = 2  # hidden layers
+    max_steps: int = 0  # the learning rate falls to 0 over this many minibatches
+    learning_rate: float = 8e-3
+    weight_decay: float = 0.05
+    positive = ("depth", "learning_rate")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSettings(Settings):
+    """Settings of the boosted trees. A size of 0 is chosen to suit the table.
+
+    Each parameter is explained beside its default.
+
+    Examples
+    --------
+    >>> TreeSettings(max_rounds=50).min_rows
+    5
+    """
+
+    max_rounds: int = 0  # each adds a tree per class; the validation rows may end them earlier
+    max_leaves: int = 0
+    learning_rate: float = 0.12
+    min_rows: int = 5  # no leaf stands for fewer training rows
+    positive = ("learning_rate", "min_rows")

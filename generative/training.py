@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import random
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,7 +13,6 @@ from typing import Generic, TypeVar
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from generative.checkpoints import Checkpoints
@@ -21,9 +21,11 @@ from generative.monitor import Monitor
 from generative.networks import Batch, MaskedNetwork
 from generative.rows import Rows
 from generative.settings import ModelSettings
+from generative.threads import using_threads
 
 _VALIDATION_ROWS = 4096  # validation rows are repeated or thinned to this many, each under a mask of its own
 _AVERAGING = 0.98  # the kept weights are a running average over about 50 minibatches
+_TURNS = threading.RLock()
 
 
 Network = TypeVar("Network", bound=torch.nn.Module)
@@ -62,21 +64,19 @@ def check_device(device: str) -> torch.device:
 def isolated(seed: int, device: str) -> Iterator[None]:
     """Run seeded and on one thread, then give the caller's random state and thread count back.
 
-    These networks are so small that a second thread costs more CPU time than it saves.
+    The random state is global, so only one thread at a time is within it.
     """
     seed = int(seed)  # neither torch nor random takes NumPy's integers
-    threads, python_state = torch.get_num_threads(), random.getstate()
-    numpy_state = np.random.get_state()  # noqa: NPY002 (Stable-Baselines3 draws from the global generator)
-    try:
-        with _seeded_torch(seed, check_device(device)), threadpool_limits(1), torch.enable_grad():
-            torch.set_num_threads(1)
+    with _TURNS, using_threads(), _seeded_torch(seed, check_device(device)), torch.enable_grad():
+        python_state = random.getstate()
+        numpy_state = np.random.get_state()  # noqa: NPY002 (Stable-Baselines3 draws from the global generator)
+        try:
             random.seed(seed)
             np.random.seed(seed % 2**32)  # noqa: NPY002
             yield
-    finally:
-        torch.set_num_threads(threads)
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
 
 
 @contextmanager

@@ -22,6 +22,16 @@ def arrays_of(network: Any) -> Arrays:
     return {key: value.cpu().numpy().copy() for key, value in network.state_dict().items()}
 
 
+def nested(name: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """The arrays of a part of a model, under keys that cannot clash with those of the rest."""
+    return {f"{name}/{key}": array for key, array in arrays.items()}
+
+
+def part_of(name: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """Undo :func:`nested`."""
+    return {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}
+
+
 def pack(config: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
     """The file's content. `config` goes into its header."""
     arrays = {key: np.asarray(array, order="C") for key, array in arrays.items()}

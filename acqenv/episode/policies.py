@@ -88,3 +88,36 @@ class FixedOrder(ScoringPolicy):
     def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> Self:
         """Undo :meth:`state`."""
         return cls(schema, arrays["order"].tolist(), config["length"])
+
+
+class FixedOrders(ScoringPolicy):
+    """An order for each stretch of budgets, since the best two tests need not include the best one.
+
+    `micro_budgets` says where each order but the first takes over. `refunds` is whether a failed test costs nothing.
+    """
+
+    def __init__(self, schema: Schema, orders: Sequence[FixedOrder], micro_budgets: Sequence[int], refunds: bool):
+        super().__init__(schema)
+        self.orders, self.micro_budgets, self.refunds = list(orders), [int(one) for one in micro_budgets], refunds
+
+    def scores(self, observations: np.ndarray) -> np.ndarray:
+        """Those of the order for the episode's budget, which is what is left plus what was spent."""
+        prices, parts = self.schema.prices, self.schema.layout.split(observations)
+        paid = parts.observed @ prices.reveals.T > 0 if self.refunds else parts.attempted > 0
+        spent = paid @ prices.micro_prices + (parts.fees_paid > 0) @ prices.micro_fees
+        budgets = parts.budget_left[:, 0].astype(np.float64) * prices.micro_total * (1 + 1e-6) + spent
+        each = np.concatenate([order.scores(observations[:1]) for order in self.orders])
+        return each[np.searchsorted(self.micro_budgets, budgets, "right")]
+
+    def state(self) -> Saved:
+        """JSON data and arrays for :meth:`restore`."""
+        lengths, orders = zip(*((order.length, order.order) for order in self.orders), strict=True)
+        return {"lengths": lengths, "budgets": self.micro_budgets, "refunds": self.refunds}, {"order": np.array(orders)}
+
+    @classmethod
+    def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> ScoringPolicy:
+        """Undo :meth:`state`, or that of a single :class:`FixedOrder`."""
+        if "budgets" not in config:
+            return FixedOrder.restore(config, arrays, schema, predictor)
+        orders = [FixedOrder(schema, *pair) for pair in zip(arrays["order"], config["lengths"], strict=True)]
+        return cls(schema, orders, config["budgets"], config["refunds"])

@@ -41,17 +41,27 @@ def replay(
     size = max(1, _BATCH_CELLS // rules.schema.layout.size)
     states, predictions, n_actions, n_illegal = [], [], 0, 0
     for first in range(0, len(rows), size):
-        batch = rows[first : first + size]
-        state, memory = rules.start(batch, micro_budgets[first : first + size]), None
-        while not state.done.all():
-            actions, memory = ask(policy, rules, state, memory)
-            actions, illegal = rules.choose(state, actions, lambda _: rng)
-            n_actions, n_illegal = n_actions + int((~state.done).sum()), n_illegal + int(illegal.sum())
-            state = rules.apply(state, actions, batch)
+        state, asked, illegal = play_out(
+            policy, rules, rows[first : first + size], micro_budgets[first : first + size], rng
+        )
+        n_actions, n_illegal = n_actions + asked, n_illegal + illegal
         states.append(vars(state))
         predictions.append(answer(predictor, rules.schema.target, state))
     joined = State(**{name: np.concatenate([part[name] for part in states]) for name in states[0]})
     return Replay(joined, np.concatenate(predictions), n_illegal / n_actions)
+
+
+def play_out(
+    policy: Policy, rules: Rules, rows: np.ndarray, micro_budgets: np.ndarray, rng: np.random.Generator
+) -> tuple[State, int, int]:
+    """One batch of episodes at their ends, with the number of the policy's actions and of its illegal ones."""
+    state, memory, n_actions, n_illegal = rules.start(rows, micro_budgets), None, 0, 0
+    while not state.done.all():
+        actions, memory = ask(policy, rules, state, memory)
+        actions, illegal = rules.choose(state, actions, lambda _: rng)
+        n_actions, n_illegal = n_actions + int((~state.done).sum()), n_illegal + int(illegal.sum())
+        state = rules.apply(state, actions, rows)
+    return state, n_actions, n_illegal
 
 
 def ask(policy: Any, rules: Rules, state: State, memory: Any) -> tuple[np.ndarray, Any]:

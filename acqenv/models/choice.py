@@ -50,7 +50,7 @@ class Models:
         self.candidates = candidates or Candidates(task, device=device)
         self._predictor: Any = "pointnet" if predictor is None else predictor
         self._generator: Any = "pvae" if generator is None else getattr(generator, "vae", generator)
-        self._is_auto = predictor == "auto"
+        self.is_auto = predictor == "auto"
         self._named: dict[str, Any] = {"pvae": self._generator} if can(self._generator, "rollouts") else {}
         if predictor == "pvae" and self._generator != "pvae" and not self._named:
             raise ValueError(f"predictor='pvae' needs a Partial VAE as the generator; got {generator!r}.")
@@ -59,8 +59,12 @@ class Models:
     def predictor(self) -> Predictor:
         """The predictor."""
         if isinstance(name := self._predictor, str):
-            self._predictor = self.candidates.select().predictor if self._is_auto else self._model(name)
+            self._predictor = self.candidates.select().predictor if self.is_auto else self._model(name)
         return self._predictor
+
+    def quick_predictor(self) -> Predictor:
+        """The predictor or, if it is chosen on the validation rows, the best candidate that is quick to search with."""
+        return self.candidates.select().quick if self.is_auto else self.predictor()
 
     def generator(self) -> Generator:
         """The generator."""
@@ -72,7 +76,7 @@ class Models:
 
     def _model(self, name: str) -> Any:
         if name not in self._named:
-            is_new = self._fits_anew or (self._is_auto and name in families_that("compete"))
+            is_new = self._fits_anew or (self.is_auto and name in families_that("compete"))
             self._named[name] = self.candidates.fit(name) if is_new else default_model(name, self._task, self._device)
         return self._named[name]
 

@@ -9,7 +9,16 @@ from acqenv.episode.protocols import can
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.models.memo import fit_once
 from acqenv.problem.task import Task
-from generative import GaussianMixture, Monitor, PartialVAE, PointNetModel
+from generative import (
+    BoostedTrees,
+    GaussianMixture,
+    HistogramMixture,
+    Monitor,
+    PartialVAE,
+    PiecewiseNetwork,
+    PointNetModel,
+)
+from generative.blend import Blend
 from generative.ensemble import Ensemble
 from generative.weights import Arrays
 
@@ -17,7 +26,11 @@ from generative.weights import Arrays
 FAMILIES: dict[str, Any] = {
     "pointnet": PointNetModel,
     "pvae": PartialVAE,
+    "network": PiecewiseNetwork,
     "mixture": GaussianMixture,
+    "histograms": HistogramMixture,
+    "trees": BoostedTrees,
+    "blend": Blend,
     "ensemble": Ensemble,
     "true posterior": CubePosterior,
 }
@@ -29,10 +42,14 @@ def families_that(*abilities: str) -> list[str]:
 
 
 def fit_family(name: str, task: Task, settings: Any = None, *, monitor: Monitor | None = None, **options: Any) -> Any:
-    """Fit a model to the training rows. The family gets those of the `options` that its ``fit`` takes."""
+    """Fit a model to the training rows. The family gets those of the `options` that its ``fit`` takes.
+
+    The option `masks` is a function, which is called only if they are wanted.
+    """
     family = FAMILIES[name]
     takes = inspect.signature(family.fit).parameters
     options = {key: value for key, value in options.items() if key in takes and value is not None}
+    options |= {"masks": options["masks"]()} if "masks" in options else {}
     options |= {"columns": task.schema.columns, "n_classes": task.target.n_classes}
     options["settings"] = settings or family.settings_class()
     key = (
@@ -46,9 +63,10 @@ def fit_family(name: str, task: Task, settings: Any = None, *, monitor: Monitor 
 
 def restore(config: dict[str, Any], weights: Arrays) -> Any:
     """Undo the ``state()`` of a model of any family."""
-    if "members" in config:
-        return Ensemble([restore(*state) for state in Ensemble.member_states(config, weights)])
     by_class = {family.__name__: family for family in FAMILIES.values()}
     if (name := config.get("model", CubePosterior.__name__)) not in by_class:  # format 1 names every class but that
         raise ValueError(f"The model is a {name}, which this acqenv lacks. Upgrade acqenv.")
+    if "members" in config:
+        members = [restore(*state) for state in Ensemble.member_states(config, weights)]
+        return by_class[name].of_members(members, weights)
     return by_class[name].restore(config, weights)

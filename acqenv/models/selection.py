@@ -1,51 +1,62 @@
-"""Choose a task's predictor on its validation rows. With few rows it is the predictor that limits an agent."""
+"""Choose a task's predictor on its validation rows. On real tables it is the predictor that limits an agent."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Iterable
-from itertools import combinations
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from acqenv.episode.protocols import can
-from acqenv.models.interactions import find_interactions
 from acqenv.models.registry import FAMILIES, families_that, fit_family
 from acqenv.problem.task import Task
-from generative import Monitor, Rows
-from generative.ensemble import Ensemble
-from generative.masks import random_masks
-from generative.rows import joined
+from generative import Monitor
+from generative.blend import Blend
+from generative.masks import Masks
+from generative.threads import side_by_side
 
-FEW_ROWS = 1000  # above this, samples no longer add to what the rows teach
-_SAMPLES = 40_000
-_TRIAL_CELLS = 2**20
-_MEMBER_COST = 0.003  # each further member has to lower the loss by this share, as it slows every prediction
+_TRIAL_ROWS = 8192
+_TRIAL_CELLS = 2**22
+_QUICK = 250_000  # the most work in a prediction that a search can ask for millions of times
 
 
 class Selection(NamedTuple):
-    """The candidates by name, the validation loss of each and of their means, and the name of the best."""
+    """The candidates by name, their blend, and the merit of each on each validation row."""
 
     models: dict[str, Any]
-    losses: dict[str, float]
-    chosen: str  # a mean of several is named "a + b"
-    interactions: np.ndarray  # (n_sets, n_features) bool: features that were found to tell only together
+    predictor: Any
+    merits: dict[str, np.ndarray]  # the blend's too, under the name `chosen`
+    chosen: str  # the blend's members, as "a + b"
 
     @property
-    def predictor(self) -> Any:
-        """The chosen predictor."""
-        members = [self.models[name] for name in self.chosen.split(" + ")]
-        return members[0] if len(members) == 1 else Ensemble(members)
+    def losses(self) -> dict[str, float]:
+        """Minus the mean of the merits."""
+        return {name: -float(merits.mean()) for name, merits in self.merits.items()}
 
-    def among_those_that(self, ability: str) -> Selection:
-        """The same, choosing the best single model with an ability."""
-        return self._replace(chosen=min((n for n in self.models if can(self.models[n], ability)), key=self.losses.get))  # type: ignore[arg-type]
+    def best_that(self, ability: str) -> str:
+        """The name of the best candidate with an ability."""
+        return min((name for name, model in self.models.items() if can(model, ability)), key=self.losses.__getitem__)
 
     @property
-    def trusts_mixture(self) -> bool:
-        """Whether the mixture predicts about as well as the PointNet, which is the test of its samples."""
-        return self.losses["mixture"] <= 1.03 * self.losses["pointnet"] and "interactions" not in self.chosen
+    def quick(self) -> Any:
+        """The best candidate that is quick enough to search with."""
+        return self.models[min(self.models, key=lambda name: (max(self.models[name].work, _QUICK), self.losses[name]))]
+
+
+def compare(task: Task, models: Mapping[str, Any], masks: Any, rng: np.random.Generator) -> Selection:
+    """Score and blend the models on the validation rows, each of which is met several times under `masks`."""
+    size = min(_TRIAL_ROWS, _TRIAL_CELLS // (len(task.features) + 8 * task.target.n_classes))
+    held_out, n_rows = masks.draw(task.val, size, rng), min(len(task.val), size)
+    each = side_by_side(partial(model.predict, held_out.values, held_out.observed) for model in models.values())
+    blend, blended = Blend.of(list(models.values()), held_out, each, n_rows)
+    chosen, row = " + ".join(name for name, model in models.items() if model in blend.members), np.arange(size) % n_rows
+    merits = {
+        name: np.bincount(row, task.target.objective.merit(predictions, held_out.targets)) / np.bincount(row)
+        for name, predictions in {chosen: blended, **dict(zip(models, each, strict=True))}.items()
+    }
+    print("     ", chosen, {k: round(-float(v.mean()), 4) for k, v in merits.items()})
+    return Selection(dict(models), blend, merits, chosen)
 
 
 class Candidates:
@@ -60,58 +71,40 @@ class Candidates:
         device: str = "cpu",
         monitor: Monitor | None = None,
     ) -> None:
-        self._task, self._settings, self._seeds = task, {type(one): one for one in settings}, seeds
+        self._task, self._settings, self.seeds = task, {type(one): one for one in settings}, seeds
         self._how: dict[str, Any] = {"device": device, "monitor": monitor}
         self._fitted: dict[str, Any] = {}
         self.selection: Selection | None = None  # once it has been made
 
+    @cached_property
+    def masks(self) -> Masks:
+        """The masks that the models are fitted and compared under, which know the task's panels and known features."""
+        task = self._task
+        return Masks.of(task.train, task.schema.columns, task.target.n_classes, task.prices.test_of_feature)
+
+    def settings_of(self, name: str) -> Any:
+        """A family's settings."""
+        return self._settings.get(kind := FAMILIES[name].settings_class) or kind()
+
     def fit(self, name: str) -> Any:
         """The family's model. The second of the `seeds` is for those that only generate."""
         if name not in self._fitted:
-            settings, seed = (
-                self._settings.get(FAMILIES[name].settings_class),
-                self._seeds[can(FAMILIES[name], "rollouts")],
+            seed, masks = self.seeds[can(FAMILIES[name], "rollouts")], lambda: self.masks
+            self._fitted[name] = fit_family(
+                name, self._task, self.settings_of(name), seed=seed, masks=masks, **self._how
             )
-            self._fitted[name] = fit_family(name, self._task, settings, seed=seed, **self._how)
         return self._fitted[name]
 
-    def select(self, among: str = "predict") -> Selection:
-        """The choice behind ``predictor="auto"``, which is made once. `among` is an ability that it must have."""
-        self.selection = self.selection or self._compare()
-        self.selection = self.selection if among == "predict" else self.selection.among_those_that(among)
-        return self.selection
+    def select(self) -> Selection:
+        """The choice behind ``predictor="auto"``, which is made once.
 
-    def _compare(self) -> Selection:
-        """Try each family that competes, and the means of any of the candidates.
-
-        With few rows, another candidate is a PointNet trained on the mixture's samples too. If the first PointNet has
-        missed an interaction, so is one trained with a focus on it.
-
-        They are compared by their loss on the validation rows, each met several times under random masks.
+        Beside the families that always compete, so does any that can be tuned and was given settings of its own.
         """
-        task, seed, rng = self._task, self._seeds[0], np.random.default_rng(self._seeds[0])
-        models = {name: self.fit(name) for name in sorted(families_that("compete"))}
-        settings = models["pointnet"].settings
-        if len(interactions := find_interactions(task, models["pointnet"])):
-            focused = fit_family("pointnet", task, settings, seed=seed, focus=interactions, **self._how)
-            models["pointnet on interactions"] = focused
-        if len(task.train) <= FEW_ROWS:
-            n = min(_SAMPLES, 4 * _TRIAL_CELLS // len(task.features))
-            real = task.train[rng.integers(len(task.train), size=n // 3)]
-            grown = dataclasses.replace(task, train=joined(real, Rows(*models["mixture"].sample(n, rng))))
-            shorter = dataclasses.replace(settings, max_steps=-(-settings.max_steps // 2))
-            models["pointnet on samples"] = fit_family("pointnet", grown, shorter, seed=seed + 1, **self._how)
-
-        val = task.val[np.resize(rng.permutation(len(task.val)), min(8192, _TRIAL_CELLS // len(task.features)))]
-        shown = random_masks(val.present, rng.random) | (val.present & task.prices.known)
-        predictions, merit = (
-            {name: one.predict(val.values, shown) for name, one in models.items()},
-            task.target.objective.merit,
-        )
-        losses = {
-            " + ".join(names): -float(merit(np.mean([predictions[n] for n in names], axis=0), val.targets).mean())
-            for size in range(1, len(models) + 1)
-            for names in combinations(models, size)
-        }
-        best = min(losses, key=lambda name: losses[name] * (1 + _MEMBER_COST * (1 + name.count(" + "))))
-        return Selection(models, losses, best, interactions)
+        if self.selection is None:
+            asked = [
+                name for name in families_that("tune") if self.settings_of(name) != FAMILIES[name].settings_class()
+            ]
+            names, masks = list(dict.fromkeys([*families_that("compete"), *asked])), self.masks
+            models = dict(zip(names, side_by_side(partial(self.fit, name) for name in names), strict=True))
+            self.selection = compare(self._task, models, masks, np.random.default_rng(self.seeds[0]))
+        return self.selection

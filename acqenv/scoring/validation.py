@@ -45,10 +45,11 @@ class Holdout:
         """Run every episode."""
         return replay(policy, self.rules, predictor, self.rows.values, self.micro_budgets, np.random.default_rng(0))
 
-    def returns(self, policy: Policy, predictor: Predictor) -> np.ndarray:
-        """Each row's terminal return."""
+    def returns(self, policy: Policy, predictor: Predictor, bonus: float = 0.0) -> np.ndarray:
+        """Each row's terminal return, plus `bonus` times the quality of its answer."""
         result, target = self.play(policy, predictor), self.rules.schema.target
-        return self.by_row(terminal_returns(result, target, self.rows.targets, self.cost_weight))
+        returns = terminal_returns(result, target, self.rows.targets, self.cost_weight)
+        return self.by_row(returns + bonus * target.objective.quality(result.predictions, self.rows.targets))
 
     def by_row(self, outcomes: np.ndarray) -> np.ndarray:
         """The mean outcome of each row's episodes. Only those means are independent of each other."""

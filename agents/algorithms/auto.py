@@ -4,35 +4,35 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass, field
+from functools import partial
 
-from acqenv import Policy, Predictor
 from agents.algorithms.lookahead import Lookahead, LookaheadSettings
-from agents.algorithms.static import Static, StaticSettings
+from agents.algorithms.static.agent import Static, StaticSettings
 from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
+from agents.training.settings import FamilySettings
 from agents.training.spending import SpendTuner
-from generative import PredictorSettings
 from generative.checkpoints import first_as_good
-from generative.settings import Settings
+from generative.threads import side_by_side
 
 _SPEND_MARGIN = 0.1  # under a tolerance, static is kept unless it spends this share more
 
 
 @dataclass(frozen=True, kw_only=True)
-class AutoSettings(Settings):
-    """Settings of ``auto``, with those of each candidate. They share the predictor that `predictor` describes."""
+class AutoSettings(FamilySettings):
+    """Settings of ``auto``, with those of each candidate. They share the families of models."""
 
     standard_errors: float = 1.5  # a more complex candidate has to win by this many, paired over the rows
-    predictor: PredictorSettings = field(default_factory=PredictorSettings)
     static: StaticSettings = field(default_factory=StaticSettings)
     lookahead: LookaheadSettings = field(default_factory=LookaheadSettings)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("static", "lookahead"):
-            if getattr(self, name).predictor not in (PredictorSettings(), self.predictor):
-                raise ValueError(f"auto's candidates share one predictor. Set predictor, not {name}.predictor.")
+            for family, own in getattr(self, name).families.items():
+                if own not in (type(own)(), getattr(self, family)):
+                    raise ValueError(f"auto's candidates share one predictor. Set {family}, not {name}.{family}.")
 
 
 class Auto(BuiltInAgent[AutoSettings]):
@@ -44,11 +44,14 @@ class Auto(BuiltInAgent[AutoSettings]):
     def model(self, run: Run) -> Acquirer:
         """Train each candidate. The model's details say under ``chosen`` which was kept, and under ``summary`` why."""
         run = dataclasses.replace(run, predictor="auto" if run.predictor is None else run.predictor)
-        shared = self.settings.predictor
-        trained: dict[str, tuple[Policy, Predictor]] = {
-            "static": Static(dataclasses.replace(self.settings.static, predictor=shared)).fit(run),
-            "lookahead": Lookahead(dataclasses.replace(self.settings.lookahead, predictor=shared)).fit(run),
-        }
+        shared = self.settings.families
+        run.models(*shared.values()).predictor()  # before two agents ask for it at once
+        run.candidates(*shared.values()).masks  # noqa: B018
+        adaptive, fixed = side_by_side(
+            partial(kind(dataclasses.replace(own, **shared)).fit, run)
+            for kind, own in ((Lookahead, self.settings.lookahead), (Static, self.settings.static))
+        )
+        trained = {"static": fixed, "lookahead": adaptive}
         models = [
             Acquirer(run.task.schema, *parts, **run.rules, details={"chosen": name}) for name, parts in trained.items()
         ]

@@ -135,5 +135,5 @@ class Bayes(BuiltInAgent[BayesSettings]):
     def fit(self, run: Run) -> tuple[BayesPolicy, Predictor]:
         """Return the policy with its predictor. No row is read."""
         truth = CubePosterior.of(run.task)
-        predictor = truth if run.predictor is None else run.models(None).predictor()
+        predictor = truth if run.predictor is None else run.models().predictor()
         return BayesPolicy(run.task.schema, truth, run.cost_weight), predictor

@@ -43,6 +43,7 @@ class Composite(BuiltInAgent[CompositeSettings]):
 
         agent = CompositeHypothesisAgent(self.settings.n_bins, self.settings.normal)
         agent.feature_scores(run.task)  # a wrong `normal` should surface before pretraining
-        predictor = run.models(self.settings.predictor).predictor()
+        models = run.models(self.settings.predictor)
+        predictor = models.predictor()
         policy = agent.train(run.task, predictor=predictor, **run.rules)
-        return policy, specialise(policy, predictor, run, self.settings.tuning_steps)
+        return policy, specialise(policy, models, run, self.settings.tuning_steps)

@@ -3,8 +3,11 @@
 A training row holds every value, so one state can try several purchases on the same row and compare them with little
 noise. Each round branches the policy's favourite tests and a few random ones, plays every branch on with the current
 policy, and regresses the gain network on what each branch earned over stopping. That is policy iteration with Monte
-Carlo returns: the network's own estimate enters a target only where a branch outlasts the horizon. The first rounds
-look one step ahead, and where looking far does not pay on the validation rows, the last ones look nearer again.
+Carlo returns: the network's own estimate enters a target only where a branch outlasts the horizon.
+
+The first rounds teach the exact one-step gains of a mixture of histograms. On a table's own rows, what a branch earns
+several purchases later is mostly luck, so those gains stay at hand: the validation rows choose how far the finished
+policy follows them, and how far the network.
 
 The network reads the predictor's output, the budget left and the cost weight, and each episode draws its own.
 """
@@ -12,9 +15,10 @@ The network reads the predictor's output, the budget left and the cost weight, a
 from __future__ import annotations
 
 import dataclasses
+import warnings
 from collections import deque
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
@@ -23,21 +27,29 @@ from acqenv.envs.sources import RowSource
 from acqenv.episode.protocols import can
 from acqenv.models.choice import Models
 from acqenv.models.memo import fit_once
+from acqenv.models.registry import families_that
 from acqenv.problem.prices import MICRO
-from agents.serving.belief import belief_part
 from agents.serving.gain_policy import GainPolicy, Inputs
+from agents.serving.guide import Guide
 from agents.training.agent import BuiltInAgent
 from agents.training.gain_training import GainSettings, GainTrainer, Lanes
 from agents.training.run import Run
+from agents.training.settings import FamilySettings
+from agents.training.tuning import specialise
+from generative.checkpoints import first_as_good
+from generative.threads import side_by_side
 
 #: The trained cost weights reach from the first to the second of these times the task's default.
 COST_WEIGHT_SPAN = (0.02, 20.0)
-_WORTH_LOOKING_FAR = 0.1  # a gain in return over the first rounds' policy, as a share of the blind loss
+#: The ways to follow the exact gains that are tried: their weight, and the purchases that the network makes first.
+_GUIDANCE = ((0.75, 1), (1.0, 0), (1.0, 2), (0.4, 0))
+_STEP_WORK = 160_000  # where a step takes more multiplications than this, fewer episodes run side by side
+_LEAST_ENVS = 96
 _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher one binds as little as none
 
 
 @dataclass(frozen=True, kw_only=True)
-class LookaheadSettings(GainSettings):
+class LookaheadSettings(FamilySettings, GainSettings):
     """Settings of ``lookahead``."""
 
     n_rounds: int = 360
@@ -50,48 +62,73 @@ class LookaheadSettings(GainSettings):
     random_weight: float = 0.3  # what a random branch counts beside a favourite
     horizon: int = 4  # further purchases in a branch; the network then values what is left
     greedy_share: float = 0.1  # of the rounds, which look one step ahead
-    trial_share: float = 0.35  # of the rounds, after which the validation rows say whether looking far pays
-    near_discount: float = 0.5  # if it does not: what each later purchase counts, beside the one before it
-    input_noise: float = 0.7  # and then also noise on the numbers that the network reads, in standard deviations
+    trial_share: float = 0.35  # this and the next two have no effect
+    near_discount: float = 0.5
+    input_noise: float = 0.7
     own_share: float = 0.6  # of the episodes, which have the budget and cost weight asked for
     accuracy_weight: float = 2.0  # at a cost weight of 0, what a right answer is worth beside the merit
     belief_weight: float = 0.5  # how far a branch is judged by what the predictor expects, and not by the label
     real_fraction: float = 0.5  # the share of real rows among the generator's samples
+    tuning_steps: int | None = None  # minibatches that fit the predictor to the finished policy; None suits the table
 
-
-class _Search(NamedTuple):
-    """How widely and how far a round looks."""
-
-    n_branches: int
-    horizon: int
-    discount: float
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("trial_share", "near_discount", "input_noise"):
+            if getattr(self, name) != getattr(LookaheadSettings, name):
+                warnings.warn(
+                    f"The setting {name} no longer has an effect: the validation rows choose how far lookahead looks.",
+                    stacklevel=3,
+                )
 
 
 class _LookaheadTrainer(GainTrainer):
     settings: LookaheadSettings
 
     def __init__(self, run: Run, settings: LookaheadSettings, models: Models) -> None:
-        super().__init__(run, settings, models.predictor())
+        predictor, candidates = models.quick_predictor(), models.candidates
+        work = 50_000 + 1000 * run.task.layout.size + getattr(predictor, "work", 0)
+        n_envs = min(settings.n_envs, max(settings.n_envs * _STEP_WORK // work, settings.n_minibatches, _LEAST_ENVS))
+        super().__init__(run, dataclasses.replace(settings, n_envs=n_envs), predictor)
+        self._guide = Guide(candidates.fit(families_that("gains")[0]), settings.accuracy_weight)
+        generator = run.generator
+        if generator is None and can(predictor, "exact"):
+            generator = predictor
+        elif generator is None and models.is_auto:
+            generator = candidates.select().best_that("sample")
+        world = Models(run.task, predictor, generator, device=run.device, candidates=candidates)
         # If the generator is also the predictor, the predictor's expectations are exact on its samples.
-        exact = can(models.predictor(), "exact") and models.predictor() is models.generator()
+        exact = can(predictor, "exact") and predictor is world.generator()
         self._belief_weight, self.may_overfit = 1.0 if exact else settings.belief_weight, not exact
-        # Samples from a mixture that predicts poorly would teach the policy a world that does not exist.
-        selection = models.candidates.selection
-        trusted = run.generator is not None or (selection is not None and selection.trusts_mixture)
-        real_fraction = 0.0 if exact else settings.real_fraction if trusted else 1.0
-        self._source = RowSource(run.task, models, "train", "pvae", real_fraction, "predictor")
-        found = np.zeros((0, len(run.task.features)), bool) if selection is None else selection.interactions
-        self._interactions = found @ run.task.prices.reveals.T
+        real_fraction = 0.0 if exact else 1.0 if generator is None else settings.real_fraction
+        self._source = RowSource(run.task, world, "train", "pvae", real_fraction, "predictor")
+        self._trusts_guide = not exact or predictor is self._guide.model
+        self._teams = candidates.masks.teams @ run.task.prices.reveals.T
         self._buffer: deque[tuple[Inputs, np.ndarray, np.ndarray]] = deque(maxlen=settings.buffer_rounds)
-        self._search, self._greedy_return = _Search(3 * settings.n_branches, 0, 1.0), -np.inf
         self._queue, self._rounds = self._source.draw(1, self.rng)[:2], 0
 
+    def guided(self, policy: GainPolicy, judge: Predictor) -> GainPolicy:
+        """The way of following the exact gains, or of not, that does best on the validation rows."""
+        if not self._trusts_guide:
+            return policy
+        trials = [
+            dataclasses.replace(policy, guide=dataclasses.replace(self._guide, weight=weight, lead=lead))
+            for weight, lead in _GUIDANCE
+        ]
+        trials.append(policy)
+        holdout, objective = self.run.holdout(most_rows=3000), self.task.target.objective
+        bonus = self.settings.accuracy_weight * (objective.n_classes > 0 and not self.run.cost_weight)
+        scores = side_by_side(partial(holdout.returns, trial, judge, bonus) for trial in trials)
+        print(
+            "   guide", [round(float(s.mean()), 4) for s in scores], self._trusts_guide, type(policy.predictor).__name__
+        )
+        return trials[first_as_good(scores, 1.0)]
+
     def shuffled(self, legal: np.ndarray) -> np.ndarray:
-        """In half the episodes, the tests of one known interaction come first. Chance alone would rarely buy all."""
-        if not len(self._interactions):
+        """In half the episodes, the tests of one team come first. Chance alone would rarely buy all."""
+        if not len(self._teams):
             return super().shuffled(legal)
         owners = np.arange(len(legal))
-        favoured = self._interactions[owners // 2 % len(self._interactions)] & (owners % 2 == 0)[:, None]
+        favoured = self._teams[owners // 2 % len(self._teams)] & (owners % 2 == 0)[:, None]
         return (self.rng.random(legal.shape) + favoured) / 2 + legal
 
     def draw_rows(self, n: int) -> tuple[np.ndarray, np.ndarray]:
@@ -114,40 +151,22 @@ class _LookaheadTrainer(GainTrainer):
         return budgets, np.where(other, np.where(kind < 0.7, low * (high / low) ** rng.random(n), 0), weights)
 
     def teach(self, lanes: Lanes, predictions: np.ndarray, actions: np.ndarray) -> None:
-        settings, search = self.settings, self._next_search()
-        owners, tests, favourite = self._branches(lanes, predictions, search.n_branches)
-        gains, weights = np.zeros((2, len(actions), self.rules.stop), dtype=np.float32)
-        if len(owners):
-            worth = self._play_out(lanes[owners].after(self.rules, tests), search)
-            gains[owners, tests] = worth - self._worth(lanes, predictions)[owners]
-            weights[owners, tests] = np.where(favourite, 1, settings.random_weight) / np.bincount(owners)[owners]
-        self._buffer.append((self.inputs(lanes, predictions), gains, weights))
-        drawn = [self._buffer[i] for i in (-1, *self.rng.integers(len(self._buffer), size=settings.n_minibatches - 1))]
-        self.learn(*((self._blurred(seen) if search.discount < 1 else seen, *taught) for seen, *taught in drawn))  # type: ignore[arg-type]
-
-    def _next_search(self) -> _Search:
-        """One step at first, then far. If that has brought little on the validation rows, the rest is nearer.
-
-        On a table's own rows, what a branch earns several purchases later is mostly the luck of those rows.
-        """
         settings, self._rounds = self.settings, self._rounds + 1
-        far = _Search(settings.n_branches, settings.horizon, 1.0)
-        if self._rounds == int(settings.greedy_share * settings.n_rounds) + 1:
-            self._search, self._greedy_return = far, self.validate().mean()
-        elif self._rounds == int(settings.trial_share * settings.n_rounds) + 1 and self.may_overfit:
-            near = _Search(2 * settings.n_branches, -(-settings.horizon // 2), settings.near_discount)
-            pays = self.validate().mean() - self._greedy_return >= _WORTH_LOOKING_FAR * self.task.blind_loss
-            self._search = far if pays else near
-        return self._search
-
-    def _blurred(self, inputs: Inputs) -> Inputs:
-        """Add noise to the numbers seen and to the belief, by which the network could tell training rows apart."""
-        features, layout, noise = inputs.features.copy(), self.task.layout, self.settings.input_noise
-        numbers = layout.split(features[:, : layout.size]).values[:, : len(layout.columns.numeric)]
-        numbers += noise * (numbers != 0) * self.rng.standard_normal(numbers.shape, dtype=np.float32)
-        belief = belief_part(self.task.schema, features)
-        belief += noise / 10 * self.rng.standard_normal(belief.shape, dtype=np.float32)
-        return inputs._replace(features=features)
+        is_early = self._rounds <= settings.greedy_share * settings.n_rounds
+        if is_early and self._trusts_guide:
+            gains = self._guide.gains(self.task.schema, self.rules.observe(lanes.state), lanes.cost_weights)
+            weights = lanes.state.legal[:, :-1] / np.float32(self.rules.stop)
+        else:
+            n_branches, horizon = (3 * settings.n_branches, 0) if is_early else (settings.n_branches, settings.horizon)
+            owners, tests, favourite = self._branches(lanes, predictions, n_branches)
+            gains, weights = np.zeros((2, len(actions), self.rules.stop), dtype=np.float32)
+            if len(owners):
+                worth = self._play_out(lanes[owners].after(self.rules, tests), horizon)
+                gains[owners, tests] = worth - self._worth(lanes, predictions)[owners]
+                weights[owners, tests] = np.where(favourite, 1, settings.random_weight) / np.bincount(owners)[owners]
+        self._buffer.append((self.inputs(lanes, predictions), gains, weights))
+        earlier = self.rng.integers(len(self._buffer), size=settings.n_minibatches - 1)
+        self.learn(*(self._buffer[place] for place in (-1, *earlier)))
 
     def _branches(self, lanes: Lanes, predictions: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
         """Pairs of an episode and a legal test, and whether each is one of its favourites or was drawn at random."""
@@ -158,22 +177,22 @@ class _LookaheadTrainer(GainTrainer):
         owners, place = np.nonzero(np.take_along_axis(legal, tests, axis=1))
         return owners, tests[owners, place], place < size - size // 3
 
-    def _play_out(self, lanes: Lanes, search: _Search) -> np.ndarray:
+    def _play_out(self, lanes: Lanes, horizon: int) -> np.ndarray:
         """What the policy makes of each episode: the worth of its answer, less the cost of what it still buys."""
         (returns, before), running = np.zeros((2, len(lanes.targets))), np.arange(len(lanes.targets))
         spent = lanes.state.spent
-        for depth in range(search.horizon + 1):
+        for depth in range(horizon + 1):
             predictions = self.predict(lanes.state)
             now = self._worth(lanes, predictions) - lanes.cost_weights * (lanes.state.spent - spent[running])
-            returns[running] += search.discount**depth * (now - before[running])
+            returns[running] += now - before[running]
             before[running] = now
-            if not search.horizon or not (open_ := ~lanes.state.done).any():
+            if not horizon or not (open_ := ~lanes.state.done).any():
                 break
             lanes, running, predictions = lanes[open_], running[open_], predictions[open_]
             scores = self.scores(lanes, predictions)
-            if depth == search.horizon:
+            if depth == horizon:
                 onward = scores.max(axis=1) / self.policy.sharpness(predictions)
-                returns[running] += search.discount ** (depth + 1) * onward
+                returns[running] += onward
                 break
             actions = scores.argmax(axis=1)
             if not (buying := actions < self.rules.stop).any():
@@ -212,10 +231,18 @@ class Lookahead(BuiltInAgent[LookaheadSettings]):
 
     def fit(self, run: Run) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy with its predictor."""
-        models = run.models(self.settings.predictor, default_predictor="auto", default_generator="mixture")
-        trainer = _LookaheadTrainer(run, self.settings, models)
         # In a benchmark, `auto` asks for the very training that `lookahead` has had.
         key = (run.task.fingerprint, run.task.schema.fingerprint, repr(run.rules), run.seed, run.device, self.settings)
-        is_usual = run.predictor in (None, "auto") and run.generator is None
-        policy, predictor = fit_once((key, _cost_weight_range(run)), trainer.fit) if is_usual else trainer.fit()
-        return dataclasses.replace(policy, cost_weight_range=_cost_weight_range(run)), predictor
+        models, span = run.models(*self.settings.families.values(), default_predictor="auto"), _cost_weight_range(run)
+        train = partial(self._train, run, models)
+        models.predictor()  # so that the choice is reported, even if the training is reused
+        policy, predictor = fit_once((key, span), train) if models.is_auto and run.generator is None else train()
+        return dataclasses.replace(policy, cost_weight_range=span), predictor
+
+    def _train(self, run: Run, models: Models) -> tuple[GainPolicy, Predictor]:
+        trainer = _LookaheadTrainer(run, self.settings, models)
+        policy, predictor = trainer.fit()
+        if not models.is_auto:
+            return trainer.guided(policy, predictor), predictor
+        policy = dataclasses.replace(trainer.guided(policy, models.predictor()), keeps_predictor=True)
+        return policy, specialise(policy, models, run, self.settings.tuning_steps, tuned=predictor)

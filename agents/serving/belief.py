@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from acqenv.problem.schema import Schema
-
 _LOG_FLOOR = -8.0
 
 
@@ -16,8 +14,3 @@ def with_belief(observations: np.ndarray, predictions: np.ndarray) -> np.ndarray
         doubt = np.log(np.maximum(1 - predictions.T.copy().max(axis=0)[:, None], np.exp(_LOG_FLOOR)))
         extra = [np.clip(predictions, 0, 1), doubt / _LOG_FLOOR]
     return np.concatenate([observations, *extra], axis=1, dtype=np.float32)
-
-
-def belief_part(schema: Schema, extended: np.ndarray) -> np.ndarray:
-    """A view of what :func:`with_belief` has appended."""
-    return extended[:, schema.layout.size :][:, : schema.target.n_classes + 1]

@@ -14,10 +14,12 @@ import numpy as np
 from acqenv import Layout, Predictor
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import checked_predict
+from acqenv.models.registry import restore
 from acqenv.problem.schema import Schema
 from agents.serving.belief import with_belief
+from agents.serving.guide import Guide
 from generative.forward import Layers, SetEncoder
-from generative.weights import Arrays, Saved
+from generative.weights import Arrays, Saved, nested, part_of
 
 _RUNGS = np.arange(8, dtype=np.float32)  # the budget left is also given as "at least k typical tests"
 N_TERMS = len(_RUNGS) + 3  # the inputs that follow the observation and the belief
@@ -68,6 +70,13 @@ class GainPolicy(ScoringPolicy):
     predictor: Predictor
     cost_weight: float
     cost_weight_range: tuple[float, float] | None = None  # if it was trained for any in this range, and for 0
+    guide: Guide | None = None
+    keeps_predictor: bool = False  # whether it saves its predictor, which it must if another gives the answers
+
+    @property
+    def work(self) -> int:
+        """About how many multiplications its exact gains take in one state."""
+        return 0 if self.guide is None else self.guide.model.gain_work
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
         """The scores under this policy's cost weight."""
@@ -87,6 +96,12 @@ class GainPolicy(ScoringPolicy):
             return self.per_price(np.maximum(gains, least), observations, self.cost_weight)
         scores = np.zeros((len(gains), gains.shape[1] + 1), dtype=np.float32)
         scores[:, :-1] = gains - cost_weights[:, None] * self.asking_prices(observations)
+        if (guide := self.guide) is not None:
+            own = np.flatnonzero(self.schema.layout.split(observations).attempted.sum(axis=1) >= guide.lead)
+            if len(own):
+                seen = observations[own]
+                exact = guide.margins(self.schema, seen, cost_weights[own], self.asking_prices(seen), inputs.scale[own])
+                scores[own, :-1] = (1 - guide.weight) * scores[own, :-1] + guide.weight * exact
         return scores * (_SHARPNESS / inputs.scale[:, None])
 
     def sharpness(self, predictions: np.ndarray) -> np.ndarray:
@@ -115,12 +130,22 @@ class GainPolicy(ScoringPolicy):
 
     def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""
-        terms = {"cost_weight": self.cost_weight, "cost_weight_range": self.cost_weight_range}
-        return {"design": dataclasses.asdict(self.design), **terms}, self.network.weights
+        config: dict[str, Any] = {"cost_weight": self.cost_weight, "cost_weight_range": self.cost_weight_range}
+        arrays, models = dict(self.network.weights), {"predictor": self.predictor} if self.keeps_predictor else {}
+        if self.guide is not None:
+            config["guidance"] = {name: value for name, value in vars(self.guide).items() if name != "model"}
+            models["guide"] = self.guide.model
+        for name, model in models.items():
+            config[name], own = model.state()  # type: ignore[attr-defined]
+            arrays |= nested(name, own)
+        return {"design": dataclasses.asdict(self.design), **config}, arrays
 
     @classmethod
     def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> Self:
         """Undo :meth:`state`."""
         design = Design(**{**config["design"], "hidden": tuple(config["design"]["hidden"])})
-        network = GainNetwork(schema.layout, arrays)
-        return cls(schema, design, network, predictor, config["cost_weight"], config["cost_weight_range"])
+        network = GainNetwork(schema.layout, {key: array for key, array in arrays.items() if "/" not in key})
+        own = {name: restore(config[name], part_of(name, arrays)) for name in ("predictor", "guide") if name in config}
+        guide = Guide(own["guide"], **config["guidance"]) if "guide" in own else None
+        terms = (config["cost_weight"], config["cost_weight_range"], guide, "predictor" in own)
+        return cls(schema, design, network, own.get("predictor", predictor), *terms)

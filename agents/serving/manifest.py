@@ -21,9 +21,10 @@ from generative.weights import pack, unpack
 
 def write(model: TrainedModel, path: Path) -> None:
     """Do the work of :meth:`Acquirer.save`."""
-    files, predictor, config = {}, model.predictor, None
+    files, predictor, config, held = {}, model.predictor, None, {}
     if type(predictor) in FAMILIES.values():
-        files["predictor"] = pack(*predictor.state())  # type: ignore[attr-defined]
+        files["predictor"] = pack(*(state := predictor.state()))  # type: ignore[attr-defined]
+        held = {id(array): key for key, array in state[1].items()}
     if getattr(model.policy, "holds_rows", False):
         warnings.warn(
             f"The model in {path} holds training rows, which this agent needs. Share it as you would the data.",
@@ -31,7 +32,10 @@ def write(model: TrainedModel, path: Path) -> None:
         )
     is_ours = isinstance(model.policy, NetworkPolicy | AdoptedPolicy) or model.details.get("agent") is not None
     if is_ours and (saved := model.policy.state()) is not None:  # type: ignore[attr-defined]
-        config, files["policy"] = saved[0], pack({}, saved[1])
+        # A policy may hold one of the predictor's members, which is then written only once.
+        shared = {key: held[id(array)] for key, array in saved[1].items() if id(array) in held}
+        own = {key: array for key, array in saved[1].items() if key not in shared}
+        config, files["policy"] = saved[0], pack({"shared": shared}, own)
     body = {
         "acqenv_version": acqenv.__version__,
         "details": model.details,
@@ -49,13 +53,14 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     schema, details = Schema.from_json(manifest["schema"]), manifest["details"]
     restorers = {**restorers, None: NetworkPolicy}  # for a model from Acquirer.from_policy
     agent = details.get("chosen", details.get("agent"))
+    state = unpack(files["predictor"]) if "predictor" in files else ({}, {})
     if predictor is None:
         if "predictor" not in files:
             raise ValueError(
                 f"The model in {folder} uses your own predictor ({manifest['predictor']}), which is not saved "
                 "with it. Pass it again: agents.load(path, predictor=...)."
             )
-        predictor = restore(*unpack(files["predictor"]))
+        predictor = restore(*state)
     if policy is not None:
         policy = adopt(policy, schema)
         details = {key: value for key, value in details.items() if key not in ("agent", "chosen")}  # no longer theirs
@@ -67,5 +72,7 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     elif agent not in restorers:
         raise ValueError(f"The model in {folder} is of the agent {agent!r}, which this acqenv lacks. Upgrade acqenv.")
     else:
-        policy = restorers[agent](manifest["policy"], unpack(files["policy"])[1], schema, predictor)
+        header, arrays = unpack(files["policy"])
+        arrays |= {key: state[1][source] for key, source in header.get("shared", {}).items()}
+        policy = restorers[agent](manifest["policy"], arrays, schema, predictor)
     return {"schema": schema, "policy": policy, "predictor": predictor, **manifest["rules"], "details": details}

@@ -17,7 +17,7 @@ from acqenv.models.selection import Candidates
 from acqenv.problem.prices import Budget
 from acqenv.scoring.validation import Holdout
 from agents.serving.model import RULES
-from generative import Monitor, PredictorSettings, VAESettings
+from generative import Monitor
 
 
 @dataclass(frozen=True)
@@ -67,18 +67,11 @@ class Run:
         """The seed of whatever follows pretraining."""
         return self._seed(2)
 
-    def models(
-        self,
-        predictor: PredictorSettings | None,
-        vae: VAESettings | None = None,
-        *,
-        default_predictor: str = "pointnet",
-        default_generator: str = "pvae",
-    ) -> Models:
+    def models(self, *settings: Any, default_predictor: Any = "pointnet", default_generator: str = "pvae") -> Models:
         """The user's predictor and generator, or else new ones, which are the same for every agent with this seed."""
         generator = default_generator if self.generator is None and self.predictor != "pvae" else self.generator
         own = default_predictor if self.predictor is None else self.predictor
-        return Models(self.task, own, generator, device=self.device, candidates=self.candidates(predictor, vae))
+        return Models(self.task, own, generator, device=self.device, candidates=self.candidates(*settings))
 
     def candidates(self, *settings: Any) -> Candidates:
         """The families' models under these settings, each of which is fitted once in a run."""

@@ -7,6 +7,25 @@ from collections.abc import Mapping
 from typing import Any
 
 from acqenv.checks import check_choice
+from generative import HistogramSettings, NetworkSettings, PredictorSettings, TreeSettings
+from generative.settings import Settings
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FamilySettings(Settings):
+    """The settings of the families of models, for an agent whose predictor the validation rows choose."""
+
+    histograms: HistogramSettings = dataclasses.field(default_factory=HistogramSettings)
+    network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
+    trees: TreeSettings = dataclasses.field(default_factory=TreeSettings)
+    predictor: PredictorSettings = dataclasses.field(
+        default_factory=PredictorSettings
+    )  # if changed, a PointNet competes
+
+    @property
+    def families(self) -> dict[str, Any]:
+        """These four, by name."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(FamilySettings)}
 
 
 def make_settings(settings_class: Any, settings: Any) -> Any:

@@ -1,25 +1,31 @@
-"""Fit a predictor, which was trained on random masks, to the masks at which one policy stops."""
+"""Fit the predictor that gives a policy's answers to the masks at which that policy stops."""
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Callable
+from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from acqenv import Policy, Predictor
-from acqenv.episode.prediction import checked_predict
-from acqenv.episode.replay import replay
-from acqenv.problem.prices import draw_budgets
+from acqenv.models.choice import Models
+from acqenv.models.registry import FAMILIES, families_that
+from acqenv.models.selection import compare
 from agents.training.run import Run
-from generative.checkpoints import Checkpoints
+from agents.training.visits import Visits
 from generative.masks import random_masks
 from generative.rows import at_most
+from generative.threads import side_by_side
+from generative.tuning import tune
 
-_MOST_ROWS = 20_000
-_BATCH = 256
-_CHECK_EVERY = 25
-_LEARNING_RATE = 2e-3
-_SHORTENED = 0.25  # the share of masks that are cut short, so that a live case's running prediction stays sound
+_LEARNING_RATE = 4e-3
+_MOST_VALIDATION_ROWS = 5000
+_WORK_PER_ROW = 2e7  # what playing the training rows may take, in multiplications
+_STEP_WORK = 300_000  # a step of the rules and of a small network
+_MOST_STEPS = 1_000_000
 
 
 def with_random_masks(shown: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -29,35 +35,37 @@ def with_random_masks(shown: np.ndarray, rows: np.ndarray, rng: np.random.Genera
     return shown
 
 
-def specialise(policy: Policy, predictor: Any, run: Run, steps: int) -> Predictor:
-    """The version of `predictor` that does best on the validation rows, which may be itself.
+def specialise(policy: Policy, models: Models, run: Run, steps: int | None, tuned: Any = None) -> Predictor:
+    """The predictor for `policy`'s answers. The user's own is left alone, and one asked for by name is only tuned.
 
-    The user's own predictor is left alone. `policy` must not depend on the predictor.
+    One that the validation rows choose is chosen anew, among the candidates as tuned and the families that finish.
+    `steps` is the minibatches of tuning, and None suits them to the table. `tuned` is a candidate that the policy's
+    own training has already moved on.
     """
-    from generative.training import isolated
+    if not models.is_auto and not (run.may_tune(models.predictor()) and steps != 0):
+        return models.predictor()
+    rng, candidates = np.random.default_rng(run.policy_seed), models.candidates
+    task = dataclasses.replace(run.task, val=at_most(_MOST_VALIDATION_ROWS, run.task.val, rng))
+    steps = int(np.clip(len(task.train) / 20, 300, 3000)) if steps is None else steps
+    work = _STEP_WORK + 50 * task.layout.size + getattr(policy, "work", 0)
+    n_steps = min(_MOST_STEPS, int(_WORK_PER_ROW * max(len(task.train), 5000) / work))
+    visits: Any = Visits(policy, run, task.val, candidates.masks, n_steps)
 
-    if not run.may_tune(predictor) or not steps:
-        return predictor
-    task, holdout, rng = run.task, run.holdout(), np.random.default_rng(run.policy_seed)
-    rows = at_most(_MOST_ROWS, task.train, rng)
-    budgets = draw_budgets(task.prices.budget_range(run.budget), len(rows), rng)
-    train = replay(policy, holdout.rules, predictor, rows.values, budgets, rng).state
-    val = holdout.play(policy, predictor).state
-    step_seen, checkpoints = task.prices.step_seen(train.position), Checkpoints[Predictor]()
+    def further(model: Any) -> Any:
+        if not (steps and run.may_tune(model)):
+            return model
+        how = (_LEARNING_RATE, np.random.default_rng(run.policy_seed), run.device, run.monitor, "tuning")
+        return tune(model, task.train, task.val, visits, steps, *how)
 
-    def check(model: Predictor) -> None:
-        predictions = checked_predict(model, task.target, val.values, val.observed)
-        checkpoints.add(model, task.target.objective.merit(predictions, holdout.rows.targets))
-
-    check(predictor)
-    with isolated(run.policy_seed, run.device), run.monitor.stage("tuning", steps) as log:
-        tuner = predictor._tuner(_LEARNING_RATE, steps, run.device)
-        for step in range(1, steps + 1):
-            index = rng.integers(len(rows), size=_BATCH)
-            last = rng.random((_BATCH, 1)) / _SHORTENED * (train.position[index].max(axis=1, keepdims=True) + 1)
-            batch, shown = rows[index], train.observed[index] & (step_seen[index] <= last)
-            tuner.step(batch.values, with_random_masks(shown, batch.values, rng), batch.targets)
-            if step % _CHECK_EVERY == 0:
-                check(tuner.current())
-                log(step)
-    return checkpoints.best()
+    if not models.is_auto:
+        return further(models.predictor())
+    selection, jobs = candidates.select(), dict[str, Callable[[], Any]]()
+    for name, model in selection.models.items():
+        start = tuned if type(tuned) is type(model) else model
+        # One that added nothing to the first blend is not worth the time.
+        jobs[name] = partial(further, start) if model in selection.predictor.members else partial(copy, start)
+    for name in families_that("finish"):
+        if FAMILIES[name].suits(task.train, task.target.n_classes, settings := candidates.settings_of(name)):
+            shape = {"columns": task.schema.columns, "n_classes": task.target.n_classes, "seed": run.policy_seed}
+            jobs[name] = partial(FAMILIES[name].fit, task.train, task.val, settings=settings, masks=visits, **shape)
+    return compare(task, dict(zip(jobs, side_by_side(jobs.values()), strict=True)), visits, rng).predictor

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -13,3 +14,23 @@ def clusters(points: np.ndarray, n: int, rng: np.random.Generator, n_rounds: int
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return kmeans2(points, points[rng.choice(len(points), n, replace=False)], n_rounds, minit="matrix")[1]
+
+
+def clusters_of_at_least(least: int, points: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Like :func:`clusters`, but the points of a smaller one join the nearest that is not. None is empty."""
+    from scipy.cluster.vq import vq
+
+    nearest = clusters(points, n, rng, n_rounds=3)
+    sizes = np.bincount(nearest)
+    kept = np.flatnonzero(sizes >= min(least, sizes.max()))
+    if (stray := ~np.isin(nearest, kept)).any():
+        centres = (members(nearest) @ points)[kept] / sizes[kept, None].astype(points.dtype)
+        nearest[stray] = kept[vq(points[stray], centres)[0]]
+    return np.searchsorted(kept, nearest)
+
+
+def members(cluster: np.ndarray) -> Any:
+    """Sparse (n_clusters, n_points): 1 where a point belongs."""
+    from scipy import sparse
+
+    return sparse.csr_array((np.ones(len(cluster), np.float32), (cluster, np.arange(len(cluster)))))

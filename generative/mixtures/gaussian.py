@@ -53,13 +53,17 @@ class GaussianMixture(FrozenModel):
         settings: MixtureSettings | None = None,
         seed: int = 0,
     ) -> Self:
-        """Fit to `train`. Each size grows, in turn, for as long as that makes `val` likelier."""
+        """Fit to `train`. Each size grows, in turn, for as long as that makes `val` likelier.
+
+        It uses at most ``settings.max_rows`` rows, and fewer on a wide table: :attr:`n_rows` says how many.
+        """
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen, rng = settings or MixtureSettings(), np.random.default_rng(seed)
         most = min(chosen.max_rows, max(500, _MOST_CELLS // columns.width))
         train, val = at_most(most, train, rng), at_most(most, val, rng)
         mean, std = (0.0, 1.0) if n_classes else (train.targets.mean(), train.targets.std() or 1.0)
         scaling = {"target_mean": np.array([mean], np.float32), "target_std": np.array([std], np.float32)}
+        scaling["n_rows"] = np.array([len(train)])
         blank = cls(columns, n_classes, chosen, scaling)
         cells = blank._cells(train.values, train.present, train.targets)
         groups = train.targets if n_classes else np.zeros(len(train), dtype=np.int64)
@@ -111,6 +115,11 @@ class GaussianMixture(FrozenModel):
     def size(self) -> tuple[int, int]:
         """The number of components in all, and their rank."""
         return self._parts.loadings.shape[0], self._parts.loadings.shape[2]
+
+    @property
+    def work(self) -> int:
+        """About how many multiplications a prediction takes as long as."""
+        return self.size[0] * (self.size[1] + 1) ** 2 * (100 + 2 * self.columns.width) + 1000 * self.columns.width
 
     def sample(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw `n` whole rows and their targets."""

@@ -28,7 +28,7 @@ class PointNetModel(FrozenNetwork):
 
     name = "pointnet"
     settings_class = PredictorSettings
-    abilities = ("predict", "tune", "run", "compete")
+    abilities = ("predict", "tune", "run")
 
     @classmethod
     def fit(

@@ -13,7 +13,7 @@ from generative.layers import PointNet
 from generative.networks import Batch, MaskedNetwork, to_scale
 from generative.rows import Rows
 from generative.settings import PredictorSettings
-from generative.training import Learner
+from generative.training import Learner, isolated
 
 
 class PredictorNetwork(MaskedNetwork):
@@ -33,13 +33,14 @@ class PredictorNetwork(MaskedNetwork):
 
 
 class PredictorTuner:
-    """Trains a copy of `model` for `max_steps` minibatches. Use it inside :func:`generative.training.isolated`."""
+    """Trains a copy of `model` for `max_steps` minibatches."""
 
     def __init__(self, model: FrozenNetwork, learning_rate: float, max_steps: int, device: str) -> None:
         weights = {key: torch.tensor(value) for key, value in model.state()[1].items()}
         blank = Rows(np.zeros((1, len(model.columns))), np.zeros(1))
-        network = PredictorNetwork(model.columns, model.n_classes, model.settings, blank)
-        network.points = _FreePointNet(model.columns, weights.pop("lines"))
+        with isolated(0, device):  # its first weights are random, though all are replaced
+            network = PredictorNetwork(model.columns, model.n_classes, model.settings, blank)
+            network.points = _FreePointNet(model.columns, weights.pop("lines"))
         network.load_state_dict(weights, strict=False)
         self._model, self._device = model, device
         self._learner = Learner(network.to(device), learning_rate, model.settings.weight_decay, max_steps)

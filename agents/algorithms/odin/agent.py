@@ -17,7 +17,7 @@ import numpy as np
 import acqenv
 from acqenv.episode.rewards import shaped
 from acqenv.models.choice import Models
-from acqenv.models.selection import FEW_ROWS
+from agents.algorithms.odin.few_rows import FEW_ROWS, choose_models
 from agents.algorithms.odin.settings import OdinSettings
 from agents.serving.network_policy import NetworkPolicy
 from agents.training.agent import BuiltInAgent
@@ -58,10 +58,8 @@ class Odin(BuiltInAgent[OdinSettings]):
         settings, is_free = self.settings, run.predictor is None and run.generator is None
         if not (samples and settings.tries_mixture and is_free and len(run.task.train) <= FEW_ROWS):
             return run.models(settings.predictor, settings.vae)
-        selection = run.candidates(settings.predictor, settings.vae).select(among="tune")
-        generator = "mixture" if selection.trusts_mixture else "pvae"
-        run.summary.append(f"The validation rows chose the generator {generator!r}.")
-        return run.models(settings.predictor, settings.vae, default_predictor="auto", default_generator=generator)
+        predictor, generator = choose_models(run, run.candidates(settings.predictor, settings.vae))
+        return run.models(settings.predictor, settings.vae, default_predictor=predictor, default_generator=generator)
 
 
 def _guided(step: acqenv.Step) -> np.ndarray:

@@ -1,0 +1,60 @@
+"""What one more test is expected to gain, worked out exactly from a model that has the ability ``"gains"``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from acqenv.problem.objective import Objective
+from acqenv.problem.schema import Schema
+
+_CHUNK_ROWS = 256
+_TINY = np.float32(1e-30)
+
+
+def exact_gains(model: Any, schema: Schema, values: np.ndarray, observed: np.ndarray, bonus: np.ndarray) -> np.ndarray:
+    """(B, n_tests): the expected rise in merit, plus `bonus` (B,) times that in accuracy.
+
+    A test gains nothing in the share of rows that have no result for it. The bins of a panel's features are too many to
+    go through together, so a panel gets the root of the sum of its features' squared gains. That lies between the
+    largest, which is right if they repeat each other, and the sum, which is right if they do not.
+    """
+    # Early in an episode most rows are in one of a few states.
+    marks = model.bins.one_hot(values, observed) @ np.sin(np.arange(1.0, len(model.bins) + 1) ** 1.5) + bonus
+    _, firsts, which = np.unique(marks, return_index=True, return_inverse=True)
+    parts = []
+    for rows in (firsts[start : start + _CHUNK_ROWS] for start in range(0, len(firsts), _CHUNK_ROWS)):
+        chances, outcomes = model.outcomes(values[rows], observed[rows])
+        as_is = ((label, slice(None), chance[:, None]) for label, chance in enumerate(chances.T))
+        how = (schema.target.objective, model, bonus[rows, None].astype(np.float32))
+        after = model.bins.by_column(_worth(outcomes, (len(rows), len(model.bins)), *how))
+        parts.append(np.maximum(after - _worth(as_is, (len(rows), 1), *how), 0) * model.presence * ~observed[rows])
+    by_feature, tests = np.concatenate(parts), schema.prices.test_of_feature
+    order = np.argsort(tests, kind="stable")
+    starts = np.searchsorted(tests[order], np.arange(len(schema.prices.tests)))
+    return np.sqrt(np.add.reduceat(np.square(by_feature[:, order]), starts, axis=1))[which]
+
+
+def _worth(
+    outcomes: Iterator[tuple], shape: tuple[int, int], objective: Objective, model: Any, bonus: np.ndarray
+) -> np.ndarray:
+    """Each outcome's chance times what the best prediction then expects, summed up one class at a time."""
+    total, merit, best = np.zeros((3, *shape), dtype=np.float32)
+    if not objective.n_classes:  # the median's absolute error is the area between it and the distribution function
+        below = []
+        for label, rows, joint in outcomes:
+            below.append((model.levels[label], total.copy()))
+            total[rows] += joint
+        for (low, _), (high, share) in pairwise(below):
+            merit -= np.float32(high - low) * np.minimum(share, total - share)
+        return merit
+    for label, rows, joint in outcomes:
+        own = slice(None) if len(joint) == len(total) else rows
+        tilted = joint if objective.weights is None else joint * np.float32(objective.weights[label])
+        total[own] += tilted
+        best[own] = np.maximum(best[own], tilted)
+        merit[own] += tilted * np.log(tilted + _TINY)
+    return merit - total * np.log(total + _TINY) + bonus * best

@@ -1,0 +1,1 @@
+"""Static selection: the same tests for everyone."""

@@ -1,0 +1,72 @@
+"""The masks that a trained policy visits, for fitting the predictor that gives its answers."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from acqenv import Policy
+from acqenv.episode.replay import play_out
+from acqenv.episode.rules import Rules
+from acqenv.problem.prices import draw_budgets
+from agents.training.run import Run
+from generative import Rows
+from generative.masks import Masks, Shown
+from generative.threads import side_by_side
+
+_NEVER = np.iinfo(np.int16).max
+_FIRST_PLAYS = 512
+_MOST_PLAYS_PER_ROW = 4
+# What the other masks are for: a live case shows a belief at every step, and a test may be refused.
+_SHORTENED = 0.3
+_BORROWED = 0.08
+_GENERAL = 0.1
+
+
+class Visits:
+    """Draws masks as :class:`generative.masks.Masks` does, from episodes that the policy plays on the rows themselves.
+
+    About `n_steps` purchases are played on the training rows. A row that is left over borrows a random other's mask.
+    """
+
+    def __init__(self, policy: Policy, run: Run, val: Rows, general: Masks, n_steps: int) -> None:
+        self._policy, self._run, self._general = policy, run, general
+        self._rng, train = np.random.default_rng(run.policy_seed), run.task.train
+        steps = self._played(val, np.resize(np.arange(len(val)), max(len(val), 4 * _FIRST_PLAYS)))
+        length = 1 + np.where(steps == _NEVER, 0, steps).max(axis=1).mean()
+        n_plays = int(np.clip(n_steps / length, _FIRST_PLAYS, _MOST_PLAYS_PER_ROW * len(train)))
+        order = self._rng.permutation(len(train))
+        self._plays = {
+            val: (np.arange(len(val)), steps),
+            train: (order.argsort(), self._played(train, np.resize(order, n_plays))),
+        }
+
+    def draw(self, rows: Rows, n: int, rng: np.random.Generator) -> Shown:
+        """`n` of the training or validation rows, each under a mask of its own."""
+        first_play, steps = self._plays[rows]
+        index, kind = rows.cycle(n, rng), rng.random(n)
+        n_own = (len(steps) - first_play[index] + len(rows) - 1) // len(rows)
+        own = first_play[index] + len(rows) * (rng.random(n) * n_own).astype(np.int64)
+        steps = steps[np.where((kind < _BORROWED) | (n_own == 0), rng.integers(len(steps), size=n), own)]
+        last = np.where(steps == _NEVER, 0, steps).max(axis=1)
+        shown = steps <= np.minimum(rng.random(n) / _SHORTENED * (last + 1), last)[:, None]
+        values, general = rows.values[index], kind > 1 - _GENERAL
+        shown[general] = self._general.over(values[general], rng)
+        return Shown(values, shown & ~np.isnan(values), rows.targets[index])
+
+    def _played(self, rows: Rows, index: np.ndarray) -> np.ndarray:
+        """(len(index), n_features): the step at which each feature's test was tried, which is 0 for a known one."""
+        run, prices = self._run, self._run.task.prices
+        rules = Rules(run.task.schema, run.allow_stop, missing=run.missing)
+        budgets = draw_budgets(prices.budget_range(run.budget), len(index), self._rng)
+
+        def part(chunk: slice) -> np.ndarray:
+            state = play_out(self._policy, rules, rows.values[index[chunk]], budgets[chunk], np.random.default_rng(0))[
+                0
+            ]
+            steps = prices.step_seen(state.position)
+            return np.where((steps > 0) | prices.known, steps, _NEVER).astype(np.int16)
+
+        size = max(1024, 2**19 // run.task.layout.size)
+        return np.concatenate(side_by_side(partial(part, slice(i, i + size)) for i in range(0, len(index), size)))

@@ -1,0 +1,113 @@
+"""Several predictors as one, each weighted by how well it does on validation rows with that many cells seen."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from generative.ensemble import Ensemble
+from generative.forward import softmax
+from generative.frozen import PointPredictor, loss_by_row
+from generative.masks import Shown
+from generative.weights import Saved
+
+_FLOOR = 1e-4  # added to each member's probabilities, so that no single one can rule a class out
+_LEAST_WEIGHT = 0.04  # a member that counts less than this is left out, as it would slow every prediction
+_PRIOR_ROWS = 4.0  # how strongly the weights are drawn to an even split
+_SMOOTHING_ROWS = 15.0  # and to those at the neighbouring counts
+
+
+class Blend(PointPredictor):
+    """A weighted sum of its members' log-probabilities, which also calibrates them, or a weighted mean of numbers.
+
+    The weights are fitted for 0, 1, 3, 7, ... observed features, and interpolated between.
+    """
+
+    name = "blend"
+
+    def __init__(self, members: Sequence[Any], weights: Mapping[str, np.ndarray]) -> None:
+        super().__init__(members[0].columns, members[0].n_classes, None, weights)
+        self.members = tuple(members)
+
+    @classmethod
+    def of(
+        cls, members: Sequence[Any], held_out: Shown, predictions: Sequence[np.ndarray], n_rows: int
+    ) -> tuple[Self, np.ndarray]:
+        """Fit to the members' `predictions` for `held_out`, which repeats `n_rows` different rows. Also predict."""
+        knots = _knots(held_out.observed)
+        terms, kept = _terms(predictions), np.arange(len(members))
+        while True:
+            shares = _best_shares(terms[kept], knots, held_out.targets, min(n_rows, len(knots)))
+            usual = knots.mean(axis=0) @ shares
+            if usual.min() >= _LEAST_WEIGHT * usual.sum():
+                break
+            kept = np.delete(kept, usual.argmin())
+        loss = loss_by_row(pooled := _pooled(terms[kept], knots @ shares), held_out.targets).mean()
+        return cls([members[i] for i in kept], {"shares": shares, "error_scale": np.array([max(loss, 1e-4)])}), pooled
+
+    @property
+    def work(self) -> int:
+        """About how many multiplications a prediction takes as long as."""
+        return sum(member.work for member in self.members)
+
+    def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """Return class probabilities (B, C) or point predictions (B,)."""
+        values, observed = self._checked(values, observed)
+        terms = _terms([member.predict(values, observed) for member in self.members])
+        return _pooled(terms, _knots(observed) @ self._weights["shares"]).astype(values.dtype)
+
+    def state(self) -> Saved:
+        """JSON data and arrays for :meth:`of_members`."""
+        config, arrays = Ensemble(self.members).state()
+        return {**config, **self._header()}, arrays | self._weights
+
+    @classmethod
+    def of_members(cls, members: Sequence[Any], weights: Mapping[str, np.ndarray]) -> Self:
+        """From the members that the registry of families has restored."""
+        return cls(members, {name: weights[name] for name in ("shares", "error_scale")})
+
+
+def _knots(observed: np.ndarray) -> np.ndarray:
+    """(B, n_knots): how much each knot's weights count in each row."""
+    places = np.arange(np.ceil(np.log2(1 + observed.shape[1])) + 1)
+    return np.maximum(1 - np.abs(np.log2(1 + observed.sum(axis=1, keepdims=True)) - places), 0)
+
+
+def _terms(predictions: Sequence[np.ndarray]) -> np.ndarray:
+    terms = np.array(predictions)
+    return np.log(terms + _FLOOR / terms.shape[2]) if terms.ndim == 3 else terms
+
+
+def _pooled(terms: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """From (M, B, C) log-probabilities or (M, B) numbers, and their weights (B, M)."""
+    if terms.ndim == 3:
+        return softmax(np.einsum("mbc,bm->bc", terms, shares.astype(terms.dtype)))
+    return (terms.T * shares).sum(axis=1) / shares.sum(axis=1)
+
+
+def _best_shares(terms: np.ndarray, knots: np.ndarray, targets: np.ndarray, n_rows: int) -> np.ndarray:
+    """(n_knots, M)."""
+    from scipy.optimize import minimize
+
+    even, rows = np.full((knots.shape[1], len(terms)), 1 / len(terms)), np.arange(len(targets))
+    unit = 1.0 if terms.ndim == 3 else np.abs(terms - targets).mean(axis=1).min() + 1e-9
+    truth = terms[:, rows, targets].T if terms.ndim == 3 else None
+
+    def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        shares = flat.reshape(even.shape)
+        pooled = _pooled(terms, by_row := knots @ shares)
+        if truth is not None:
+            losses = -np.log(pooled[rows, targets] + 1e-30)
+            slopes = np.einsum("mbc,bc->bm", terms, pooled) - truth
+        else:
+            losses = np.hypot(errors := (pooled - targets) / unit, 0.05)  # an absolute error without its kink
+            slopes = (errors / losses / unit / by_row.sum(axis=1))[:, None] * (terms - pooled).T
+        steps, gaps = np.diff(shares, axis=0), (shares - even) / len(even) ** 0.5
+        pull = _PRIOR_ROWS * gaps / len(even) ** 0.5 - _SMOOTHING_ROWS * np.diff(steps, axis=0, prepend=0, append=0)
+        penalty = (_PRIOR_ROWS * np.square(gaps).sum() + _SMOOTHING_ROWS * np.square(steps).sum()) / 2
+        return losses.mean(dtype=np.float64) + penalty / n_rows, (knots.T @ slopes / len(rows) + pull / n_rows).ravel()
+
+    how: dict[str, Any] = {"jac": True, "bounds": [(1e-4, 4)] * even.size, "options": {"maxiter": 40}}
+    return minimize(cost, even.ravel(), method="L-BFGS-B", **how).x.reshape(even.shape)

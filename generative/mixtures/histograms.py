@@ -1,0 +1,209 @@
+"""A mixture of histograms: a predictor and a generator that says exactly what any unseen cell may show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from generative.bins import Bins
+from generative.columns import Columns
+from generative.frozen import PointPredictor
+from generative.masks import Masks
+from generative.mixtures.counting import count, smooth
+from generative.noise import Random, noise
+from generative.rows import Rows
+from generative.screening import strata
+from generative.settings import HistogramSettings
+
+_STEPS_PER_NAT = 16  # a share is kept as one byte: minus its logarithm, in these steps
+_MOST_SLOTS = 6400  # numeric columns get fewer bins on a wide table
+_CHUNK_CELLS = 2**18
+_FLOOR = -30.0  # of a component's log-odds; below it, products turn subnormal and a hundred times slower
+_NEGLIGIBLE = 3e-3  # a class with less than this share of the doubt is left out of the outcomes
+
+
+class HistogramMixture(PointPredictor):
+    """Each component has a class, a weight, and one histogram per column. Build one with :meth:`fit` or :meth:`load`.
+
+    The log-odds of the components are a sum of one vector per observed feature, so conditioning is exact and cheap.
+    A numeric target is cut into bins, which stand in for classes. It uses every training row, and no component stands
+    for fewer than ``settings.min_rows`` of them.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Indicator")
+    >>> model = HistogramMixture.fit(task.train, task.val, columns=task.schema.columns, n_classes=2)
+    >>> model.predict(task.val.values, task.val.present).shape
+    (1000, 2)
+    """
+
+    name = "histograms"
+    settings_class = HistogramSettings
+    abilities = ("predict", "sample", "condition", "exact", "compete", "gains")
+
+    @classmethod
+    def fit(
+        cls,
+        train: Rows,
+        val: Rows,
+        *,
+        columns: Columns,
+        n_classes: int,
+        settings: HistogramSettings | None = None,
+        seed: int = 0,
+        masks: Masks | None = None,
+    ) -> Self:
+        """Count `train`, and smooth as far as predicts `val` best under `masks`. `n_classes` is 0 for regression."""
+        cls._check_rows(columns, n_classes, train=train, val=val)
+        chosen, masks = settings or HistogramSettings(), masks or Masks.of(train, columns, n_classes)
+        n_bins = chosen.n_bins or int(np.clip(min(len(train) ** (1 / 3), _MOST_SLOTS / len(columns)), 4, 24))
+        bins = Bins.fit(columns, train.values, n_bins)
+        labels = strata(train.targets, n_classes, int(np.clip(np.sqrt(len(train)) / 6, 4, 12)))
+        counts = count(train, labels, columns, bins, masks, chosen, seed)
+        weights = {
+            **bins.arrays(),
+            "log_weight": np.log(counts.n_rows / counts.n_rows.sum()).astype(np.float32),
+            "stratum": counts.stratum,
+            "target": counts.target.astype(np.float32),
+            "presence": 1 - np.isnan(train.values).mean(axis=0, dtype=np.float32),
+        }
+        held_out = masks.draw(val, 3000, np.random.default_rng(seed))
+
+        def loss(shares: np.ndarray) -> float:
+            trial = cls(columns, n_classes, chosen, weights)
+            trial._log_shares = np.log(shares, out=shares)
+            return trial._loss(held_out)
+
+        steps = np.round(-_STEPS_PER_NAT * np.log(smooth(counts, columns, bins, loss)))
+        weights["surprise"] = np.clip(steps, 0, 255).astype(np.uint8)
+        return cls(columns, n_classes, chosen, weights)._measured(held_out)
+
+    @cached_property
+    def bins(self) -> Bins:
+        """How the columns are cut."""
+        return Bins.restore(self._weights)
+
+    @property
+    def presence(self) -> np.ndarray:
+        """(n_features,): the share of the training rows that have a value."""
+        return self._weights["presence"]
+
+    @property
+    def work(self) -> int:
+        """About how many multiplications a prediction takes as long as."""
+        return 200 * len(self._weights["stratum"])
+
+    @property
+    def gain_work(self) -> int:
+        """And the same for :meth:`outcomes`."""
+        return self.work + self._weights["surprise"].size + 200 * min(len(self._spans), 8) * len(self.bins)
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """The mean target in each of the bins of a numeric target."""
+        stratum, chance = self._weights["stratum"], np.exp(self._weights["log_weight"])
+        return np.bincount(stratum, chance * self._weights["target"]) / np.bincount(stratum, chance)
+
+    def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """Return class probabilities (B, C), or for a numeric target the mean of its likeliest middle part (B,)."""
+        results = []
+        for posterior in self._posteriors(values, observed):
+            if self.n_classes:
+                results.append(self._by_stratum(posterior))
+            else:  # the median would jump from one component to the next
+                middle = np.clip(posterior.cumsum(axis=1), 0.3, 0.7)
+                results.append(np.diff(middle, axis=1, prepend=0.3) @ self._weights["target"] / 0.4)
+        return np.concatenate(results).astype(posterior.dtype)
+
+    def outcomes(self, values: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, Iterator[tuple]]:
+        """The chance of each class (B, C), and how it divides among the bins of every column.
+
+        The iterator gives, for each class in order: its number, the rows in which it is not negligible, and for those
+        p(class, bin | observed), (n, n_slots).
+        """
+        posterior = np.concatenate(list(self._posteriors(values, observed)), dtype=np.float32)
+        chances = self._by_stratum(posterior)
+        matters = chances > _NEGLIGIBLE * (1 - chances.max(axis=1, keepdims=True))
+
+        def by_class() -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+            for label in np.flatnonzero(matters.any(axis=0)).tolist():
+                rows, own = np.flatnonzero(matters[:, label]), self._spans[label]
+                yield label, rows, posterior[rows, own] @ self._shares[own]
+
+        return chances * matters, by_class()
+
+    def sample(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Draw `n` whole rows and their targets."""
+        chances = np.exp(self._weights["log_weight"].astype(np.float64))
+        return self._decode(rng.choice(len(chances), n, p=chances / chances.sum()), rng)
+
+    def sample_missing(
+        self, values: np.ndarray, observed: np.ndarray, rng: Random, targets: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw the unobserved values given the observed ones and any targets. Return whole rows and their targets."""
+        values, observed = self._checked(values, observed)
+        odds = np.log(np.concatenate(list(self._posteriors(values, observed))))
+        if targets is not None:
+            own = targets if self.n_classes else np.abs(np.asarray(targets)[:, None] - self.levels).argmin(axis=1)
+            odds[self._weights["stratum"] != np.asarray(own)[:, None]] -= 1000
+        rows, drawn = self._decode((odds + noise(rng, "gumbel", odds.shape)).argmax(axis=1), rng)
+        return np.where(observed, values, rows), drawn if targets is None else np.asarray(targets)
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        """(K, n_slots)."""
+        shares = np.exp(self._weights["surprise"].T * np.float32(-1 / _STEPS_PER_NAT), order="C")
+        shares /= self.bins.by_column(shares)[:, self.bins.owners]
+        return shares
+
+    @cached_property
+    def _log_shares(self) -> np.ndarray:
+        """(n_slots, K)."""
+        return np.log(self._shares.T, order="C")
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        """The components of each class."""
+        stratum = self._weights["stratum"]
+        return [
+            slice(*ends) for ends in pairwise(np.searchsorted(stratum, range((self.n_classes or stratum[-1] + 1) + 1)))
+        ]
+
+    def _by_stratum(self, posterior: np.ndarray) -> np.ndarray:
+        labels, firsts = self._firsts
+        chances = np.zeros((len(posterior), len(self._spans)), posterior.dtype)
+        chances[:, labels] = np.add.reduceat(posterior, firsts, axis=1)
+        return chances
+
+    @cached_property
+    def _firsts(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.unique(self._weights["stratum"], return_index=True)
+
+    def _posteriors(self, values: np.ndarray, observed: np.ndarray) -> Iterator[np.ndarray]:
+        """(B, K), for a few rows at a time."""
+        values, observed = self._checked(values, observed)
+        step, prior = max(1, _CHUNK_CELLS // len(self._weights["stratum"])), self._weights["log_weight"]
+        for rows in (slice(start, start + step) for start in range(0, max(len(values), 1), step)):
+            # A sparse product adds in a fixed order, so a row's result does not depend on its neighbours.
+            odds = self.bins.one_hot(values[rows], observed[rows]) @ self._log_shares
+            odds += prior
+            odds -= odds.max(axis=1, keepdims=True)
+            odds = np.exp(np.maximum(odds, _FLOOR, out=odds), out=odds).astype(values.dtype, copy=False)
+            odds /= odds.sum(axis=1, keepdims=True)
+            yield odds
+
+    def _decode(self, which: np.ndarray, rng: Random) -> tuple[np.ndarray, np.ndarray]:
+        bins, shape = self.bins, (len(which), len(self.columns))
+        pick, place = (np.exp(-np.exp(-noise(rng, "gumbel", shape))) for _ in range(2))
+        slots, shares = np.tile(bins.starts, (len(which), 1)), self._shares
+        for code in range(bins.sizes.max() - 1):  # walk along each histogram until its shares have used up the pick
+            open_ = np.flatnonzero(bins.sizes > code + 1)
+            pick[:, open_] -= shares[which[:, None], bins.starts[open_] + code]
+            slots[:, open_] += pick[:, open_] > 0
+        rows = (bins.centres[slots] + (2 * place - 1) * bins.reaches[slots]).astype(np.float32)
+        return rows, self._weights["stratum" if self.n_classes else "target"][which]

@@ -1,0 +1,122 @@
+"""Grow boosted trees with scikit-learn, within a time that suits the table, and copy them into plain arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from generative.columns import Columns
+from generative.frozen import loss_by_row
+from generative.masks import Shown
+from generative.settings import TreeSettings
+from generative.threads import using_threads
+
+_MOST_COLUMNS = 64  # those shown most often
+_MOST_SHOWN = 150_000
+_MOST_ROUNDS = 300
+_LEAST_ROUNDS = 50
+_CELLS_PER_LEAF = 5000  # a leaf takes as long as this many cells do
+_WORK_PER_ROW = 40_000  # in cells that one tree reads
+_LEAST_WORK, _MOST_WORK = 2.5e8, 2.2e9
+
+
+class Plan(NamedTuple):
+    """The size of a fit."""
+
+    n_shown: int  # rows, each under one mask
+    n_rounds: int
+    n_leaves: int
+    least_in_leaf: int
+    learning_rate: float
+    is_enough: bool
+
+
+def plan_for(n_rows: int, n_features: int, n_classes: int, settings: TreeSettings) -> Plan:
+    """Each row is shown under several masks. A leaf needs as many times the rows, as they may all be one."""
+    repeats = int(np.clip(60_000 / n_rows, 2, 6))
+    n_shown = min(repeats * n_rows, _MOST_SHOWN)
+    n_leaves = max(2, settings.max_leaves or int(np.clip(np.sqrt(n_rows) / 1.3, 8, 100)))
+    per_tree = n_shown * (min(n_features, _MOST_COLUMNS) + 1) + _CELLS_PER_LEAF * n_leaves
+    affordable = (
+        np.clip(_WORK_PER_ROW * n_rows, _LEAST_WORK, _MOST_WORK) / per_tree / (n_classes if n_classes > 2 else 1)
+    )
+    n_rounds = settings.max_rounds or int(np.clip(affordable, 10, _MOST_ROUNDS))
+    least = max(20, repeats * settings.min_rows)
+    return Plan(n_shown, n_rounds, n_leaves, least, settings.learning_rate, affordable >= _LEAST_ROUNDS)
+
+
+def tree_inputs(values: np.ndarray, observed: np.ndarray, weights: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The columns that the trees read, with categories as ranks and NaN where unseen, and how many cells are seen."""
+    used, firsts = weights["used"], weights["first_rank"]
+    inputs = np.where(observed[:, used], values[:, used], 0).astype(np.float32)
+    inputs[:, firsts >= 0] = weights["ranks"][firsts[firsts >= 0] + inputs[:, firsts >= 0].astype(np.int64)]
+    inputs[~observed[:, used]] = np.nan
+    return np.column_stack([inputs, observed.sum(axis=1).astype(np.float32)])
+
+
+def grow(train: Shown, val: Shown, columns: Columns, n_classes: int, plan: Plan, seed: int) -> dict[str, np.ndarray]:
+    """The weights of :class:`BoostedTrees`."""
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    weights, present = _encoding(train, columns), np.unique(train.targets)
+    options = {
+        "learning_rate": plan.learning_rate,
+        "max_leaf_nodes": plan.n_leaves,
+        "min_samples_leaf": plan.least_in_leaf,
+        "l2_regularization": 1.0,
+        "max_features": 0.5,
+        "early_stopping": False,  # it would hold out rows that are also trained on under another mask
+        "warm_start": True,
+        "random_state": seed % 2**32,
+    }
+    kind = HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor
+    model = kind(**options) if n_classes else kind(loss="absolute_error", **options)
+    inputs, held_out = (tree_inputs(rows.values, rows.observed, weights) for rows in (train, val))
+    known = np.isin(val.targets, present) if n_classes else np.ones(len(held_out), dtype=bool)
+    wanted = np.searchsorted(present, val.targets[known]) if n_classes else val.targets
+    n_rounds = n_kept = 0
+    with using_threads():
+        while n_rounds < plan.n_rounds and n_kept >= 0.8 * n_rounds:
+            n_rounds = min(plan.n_rounds, max(30, 2 * n_rounds))
+            model.set_params(max_iter=n_rounds).fit(inputs, train.targets)
+            stages = (model.staged_predict_proba if n_classes else model.staged_predict)(held_out)
+            n_kept = 1 + int(np.argmin([loss_by_row(stage[known], wanted).sum() for stage in stages]))
+    outputs = (present if len(present) > 2 else present[-1:]) if n_classes else np.zeros(1, dtype=np.int64)
+    start = np.where(np.isin(range(n_classes or 1), present) | (not n_classes), 0.0, -30.0)
+    start[outputs] = model._baseline_prediction.ravel() if len(present) > 1 or not n_classes else 0
+    trees = [tree.nodes for own in model._predictors[:n_kept] for tree in own]
+    return {**weights, **_flattened(trees), "outputs": outputs, "start": start}
+
+
+def _encoding(train: Shown, columns: Columns) -> dict[str, np.ndarray]:
+    """The columns to read, and each one's categories ranked by their mean target, so that few cuts part them."""
+    counts = train.observed.sum(axis=0)
+    used = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(counts))])
+    sizes, ranks = np.array(columns.cardinalities)[used], [np.zeros(0)]
+    centred = train.targets - train.targets.mean()
+    for column, size in zip(used[sizes > 0], sizes[sizes > 0], strict=True):
+        seen = train.observed[:, column]
+        codes = train.values[seen, column].astype(np.int64)
+        means = np.bincount(codes, centred[seen], size) / (np.bincount(codes, minlength=size) + 20)
+        ranks.append(means.argsort(kind="stable").argsort())
+    firsts = np.where(sizes > 0, np.cumsum(sizes) - sizes, -1)
+    return {"used": used, "first_rank": firsts, "ranks": np.concatenate(ranks).astype(np.float32)}
+
+
+def _flattened(trees: list[np.ndarray]) -> dict[str, np.ndarray]:
+    sizes = [len(tree) for tree in trees]
+    nodes, roots = np.concatenate(trees), np.cumsum(sizes) - sizes
+    is_leaf = nodes["is_leaf"] > 0
+    children = np.column_stack([nodes["left"], nodes["right"]]) + np.repeat(roots, sizes)[:, None]
+    children[is_leaf] = np.flatnonzero(is_leaf)[:, None]
+    exact = np.clip(nodes["num_threshold"], -1e30, 1e30)  # an infinite cut parts the seen from the unseen
+    cut = exact.astype(np.float32)
+    return {
+        "roots": roots.astype(np.int32),
+        "column": (2 * nodes["feature_idx"] + (nodes["missing_go_to_left"] == 0)).astype(np.int32),
+        "cut": np.where(cut > exact, np.nextafter(cut, np.float32(-np.inf)), cut),
+        "children": children.astype(np.int32).ravel(),
+        "value": np.where(is_leaf, nodes["value"], 0).astype(np.float32),
+    }

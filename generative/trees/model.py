@@ -1,0 +1,97 @@
+"""Boosted trees over partial rows. scikit-learn grows them, and NumPy reads them from plain arrays."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+
+from generative.columns import Columns
+from generative.forward import softmax
+from generative.frozen import PointPredictor
+from generative.masks import Masks
+from generative.rows import Rows
+from generative.settings import TreeSettings
+from generative.trees.boosting import Plan, grow, plan_for, tree_inputs
+
+_CHUNK_CELLS = 2**16
+_LEVELS_AT_ONCE = 4  # then the paths that have reached a leaf are set aside
+
+
+class BoostedTrees(PointPredictor):
+    """Predicts the target from partial rows, whose unseen cells are NaN. Build one with :meth:`fit` or :meth:`load`.
+
+    Trees learn each mask much by itself, so they are at their best on the few masks that one policy visits. No leaf
+    stands for fewer than ``settings.min_rows`` training rows. :attr:`n_rows` says how many rows were used.
+
+    Examples
+    --------
+    >>> import acqenv
+    >>> task = acqenv.load_task("Indicator")
+    >>> how = {"columns": task.schema.columns, "n_classes": 2, "settings": TreeSettings(max_rounds=3)}
+    >>> BoostedTrees.fit(task.train, task.val, **how).predict(task.val.values, task.val.present).shape
+    (1000, 2)
+    """
+
+    name = "trees"
+    settings_class = TreeSettings
+    abilities = ("predict", "finish")
+
+    @classmethod
+    def fit(
+        cls,
+        train: Rows,
+        val: Rows,
+        *,
+        columns: Columns,
+        n_classes: int,
+        settings: TreeSettings | None = None,
+        seed: int = 0,
+        masks: Masks | None = None,
+    ) -> Self:
+        """Grow trees on `train` under `masks`, for as long as `val` gains. `n_classes` is 0 for regression."""
+        cls._check_rows(columns, n_classes, train=train, val=val)
+        chosen, masks = settings or TreeSettings(), masks or Masks.of(train, columns, n_classes)
+        rng, plan = np.random.default_rng(seed), plan_for(len(train), len(columns), n_classes, chosen)
+        held_out = masks.draw(val, 6000, rng)
+        weights = grow(masks.draw(train, plan.n_shown, rng), held_out, columns, n_classes, plan, seed)
+        weights["n_rows"] = np.array([min(plan.n_shown, len(train))])
+        return cls(columns, n_classes, chosen, weights)._measured(held_out)
+
+    @staticmethod
+    def suits(train: Rows, n_classes: int, settings: TreeSettings) -> bool:
+        """Whether enough rounds are affordable. With many classes they are not, as each needs trees of its own."""
+        plan: Plan = plan_for(len(train), train.values.shape[1], n_classes, settings)
+        return bool(settings.max_rounds) or plan.is_enough
+
+    @property
+    def work(self) -> int:
+        """About how many multiplications a prediction takes as long as."""
+        return 4000 * len(self._weights["roots"])
+
+    def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """Return class probabilities (B, C), or point predictions (B,) in the scaled target's units."""
+        (values, observed), weights = self._checked(values, observed), self._weights
+        step, start = max(1, _CHUNK_CELLS // max(len(weights["roots"]), 1)), weights["start"]
+        scores = np.tile(start, (len(values), 1))
+        for rows in (slice(first, first + step) for first in range(0, len(values), step)):
+            leaves = weights["value"][self._leaves(tree_inputs(values[rows], observed[rows], weights))]
+            by_round = leaves.reshape(len(leaves), -1, len(weights["outputs"]))
+            scores[rows, weights["outputs"]] += by_round.sum(axis=1, dtype=np.float64)
+        return (softmax(scores) if self.n_classes else scores[:, 0]).astype(values.dtype)
+
+    def _leaves(self, inputs: np.ndarray) -> np.ndarray:
+        """(B, n_trees): where each row ends in each tree."""
+        roots, column, cut, children = (self._weights[name] for name in ("roots", "column", "cut", "children"))
+        # Each input is given twice, with NaN as the lowest and as the highest number. A node reads the one it wants.
+        both = np.stack([np.nan_to_num(inputs, nan=side) for side in (-np.inf, np.inf)], axis=2).ravel()
+        ends = np.tile(roots, len(inputs))
+        paths, nodes = np.arange(len(ends)), ends.copy()
+        rows = np.repeat(np.arange(len(inputs), dtype=np.int32) * (2 * inputs.shape[1]), len(roots))
+        while len(paths):
+            for _ in range(_LEVELS_AT_ONCE):
+                nodes = children.take(2 * nodes + (both.take(rows + column.take(nodes)) > cut.take(nodes)))
+            ends[paths] = nodes
+            going = np.flatnonzero(children.take(2 * nodes) != nodes)  # a leaf is its own child
+            paths, nodes, rows = paths[going], nodes[going], rows[going]
+        return ends.reshape(len(inputs), -1)
