@@ -25,12 +25,15 @@ class Bins:
     reaches: np.ndarray  # (n_slots,): how far an even spread about the centre goes; 0 for a single value
 
     @classmethod
-    def fit(cls, columns: Columns, values: np.ndarray, n_bins: int) -> Self:
-        """Cut each numeric column at about `n_bins` quantiles. A frequent value gets a bin of its own."""
+    def fit(cls, columns: Columns, values: np.ndarray, n_bins: int, most_levels: int = 0) -> Self:
+        """Cut each numeric column at about `n_bins` quantiles. A frequent value gets a bin of its own.
+
+        So does every value of a column that has up to `most_levels` different ones.
+        """
         values, parts = values[:: -(-len(values) // _MOST_ROWS)], []
         for size, column in zip(columns.cardinalities, values.T, strict=True):
             own = np.arange(size)
-            cuts, centres, reaches = (own[1:] - 0.5, own, 0 * own) if size else _cut(column, n_bins)
+            cuts, centres, reaches = (own[1:] - 0.5, own, 0 * own) if size else _cut(column, n_bins, most_levels)
             parts.append((np.append(-_STRIDE / 4, cuts), centres, reaches))
         lows, centres, reaches = (np.concatenate(part) for part in zip(*parts, strict=True))
         return cls(np.array([len(part[0]) for part in parts]), lows, centres.astype("f4"), reaches.astype("f4"))
@@ -113,12 +116,12 @@ def sparse_rows(row: np.ndarray, column: np.ndarray, entries: np.ndarray, shape:
     return sparse.csr_array((entries, column, ends), shape=shape)
 
 
-def _cut(column: np.ndarray, n_bins: int) -> tuple[np.ndarray, ...]:
+def _cut(column: np.ndarray, n_bins: int, most_levels: int) -> tuple[np.ndarray, ...]:
     """Cuts halfway between neighbouring values, and the centre and reach of each bin."""
     levels, counts = np.unique(np.clip(column[~np.isnan(column)], -VALUE_BOUND, VALUE_BOUND), return_counts=True)
     if not len(levels):
         return np.zeros(0), np.zeros(1), np.zeros(1)
-    if len(levels) <= n_bins:
+    if len(levels) <= max(n_bins, most_levels):
         firsts = np.arange(len(levels))
     else:
         # A spike counts as one bin's worth of rows, which leaves the other bins for the rest of the column.

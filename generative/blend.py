@@ -14,15 +14,15 @@ from generative.masks import Shown
 from generative.weights import Saved
 
 _FLOOR = 1e-4  # added to each member's probabilities, so that no single one can rule a class out
-_LEAST_WEIGHT = 0.04  # a member that counts less than this is left out, as it would slow every prediction
+_MEMBER_COST = 0.003  # each member has to lower the loss by this share, as it slows every prediction
 _PRIOR_ROWS = 4.0  # how strongly the weights are drawn to an even split
-_SMOOTHING_ROWS = 15.0  # and to those at the neighbouring counts
+_SMOOTHING_ROWS = 25.0  # and to those at the neighbouring counts
 
 
 class Blend(PointPredictor):
     """A weighted sum of its members' log-probabilities, which also calibrates them, or a weighted mean of numbers.
 
-    The weights are fitted for 0, 1, 3, 7, ... observed features, and interpolated between.
+    The weights are fitted at counts of observed features that grow by a factor of about 1.4, and interpolated between.
     """
 
     name = "blend"
@@ -38,13 +38,18 @@ class Blend(PointPredictor):
         """Fit to the members' `predictions` for `held_out`, which repeats `n_rows` different rows. Also predict."""
         knots = _knots(held_out.observed)
         terms, kept = _terms(predictions), np.arange(len(members))
-        while True:
+
+        def fitted(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
             shares = _best_shares(terms[kept], knots, held_out.targets, min(n_rows, len(knots)))
-            usual = knots.mean(axis=0) @ shares
-            if usual.min() >= _LEAST_WEIGHT * usual.sum():
+            pooled = _pooled(terms[kept], knots @ shares)
+            return shares, pooled, float(loss_by_row(pooled, held_out.targets).mean())
+
+        shares, pooled, loss = fitted(kept)
+        while len(kept) > 1:
+            fewer = np.delete(kept, (knots.mean(axis=0) @ shares).argmin())
+            if (trial := fitted(fewer))[2] > (1 + _MEMBER_COST) * loss:
                 break
-            kept = np.delete(kept, usual.argmin())
-        loss = loss_by_row(pooled := _pooled(terms[kept], knots @ shares), held_out.targets).mean()
+            kept, (shares, pooled, loss) = fewer, trial
         return cls([members[i] for i in kept], {"shares": shares, "error_scale": np.array([max(loss, 1e-4)])}), pooled
 
     @property
@@ -71,8 +76,8 @@ class Blend(PointPredictor):
 
 def _knots(observed: np.ndarray) -> np.ndarray:
     """(B, n_knots): how much each knot's weights count in each row."""
-    places = np.arange(np.ceil(np.log2(1 + observed.shape[1])) + 1)
-    return np.maximum(1 - np.abs(np.log2(1 + observed.sum(axis=1, keepdims=True)) - places), 0)
+    places = np.arange(np.ceil(2 * np.log2(1 + observed.shape[1])) + 1)
+    return np.maximum(1 - np.abs(2 * np.log2(1 + observed.sum(axis=1, keepdims=True)) - places), 0)
 
 
 def _terms(predictions: Sequence[np.ndarray]) -> np.ndarray:

@@ -24,7 +24,9 @@ class Guide:
 
     def gains(self, schema: Schema, observations: np.ndarray, cost_weights: np.ndarray) -> np.ndarray:
         """(B, n_tests): what each test gains if the episode ends after it."""
-        bonus = self.accuracy_weight * (cost_weights == 0)
+        # A right answer matters when the budget is about to end. Before that, information serves later tests better.
+        left = schema.layout.split(observations).budget_left[:, 0] * (schema.prices.total / schema.prices.typical)
+        bonus = 2 * self.accuracy_weight * (cost_weights == 0) / np.maximum(left.round(), 1) ** 2
         return exact_gains(self.model, schema, *schema.layout.features(observations), bonus)
 
     def margins(

@@ -67,5 +67,7 @@ def specialise(policy: Policy, models: Models, run: Run, steps: int | None, tune
     for name in families_that("finish"):
         if FAMILIES[name].suits(task.train, task.target.n_classes, settings := candidates.settings_of(name)):
             shape = {"columns": task.schema.columns, "n_classes": task.target.n_classes, "seed": run.policy_seed}
-            jobs[name] = partial(FAMILIES[name].fit, task.train, task.val, settings=settings, masks=visits, **shape)
-    return compare(task, dict(zip(jobs, side_by_side(jobs.values()), strict=True)), visits, rng).predictor
+            jobs[name] = partial(
+                FAMILIES[name].fit, task.train, task.val, settings=settings, masks=visits.strictly(), **shape
+            )
+    return compare(task, dict(zip(jobs, side_by_side(jobs.values()), strict=True)), visits.strictly(), rng).predictor

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from acqenv import Policy
 from acqenv.episode.replay import play_out
 from acqenv.episode.rules import Rules
-from acqenv.problem.prices import draw_budgets
 from agents.training.run import Run
 from generative import Rows
 from generative.masks import Masks, Shown
@@ -17,11 +18,12 @@ from generative.threads import side_by_side
 
 _NEVER = np.iinfo(np.int16).max
 _FIRST_PLAYS = 512
-_MOST_PLAYS_PER_ROW = 4
+_MOST_PLAYS_PER_ROW = 8
 # What the other masks are for: a live case shows a belief at every step, and a test may be refused.
 _SHORTENED = 0.3
 _BORROWED = 0.08
 _GENERAL = 0.1
+_STRICT = 0.25
 
 
 class Visits:
@@ -30,10 +32,12 @@ class Visits:
     About `n_steps` purchases are played on the training rows. A row that is left over borrows a random other's mask.
     """
 
+    _strays = 1.0
+
     def __init__(self, policy: Policy, run: Run, val: Rows, general: Masks, n_steps: int) -> None:
         self._policy, self._run, self._general = policy, run, general
         self._rng, train = np.random.default_rng(run.policy_seed), run.task.train
-        steps = self._played(val, np.resize(np.arange(len(val)), max(len(val), 4 * _FIRST_PLAYS)))
+        steps = self._played(val, np.resize(np.arange(len(val)), max(len(val), 8 * _FIRST_PLAYS)))
         length = 1 + np.where(steps == _NEVER, 0, steps).max(axis=1).mean()
         n_plays = int(np.clip(n_steps / length, _FIRST_PLAYS, _MOST_PLAYS_PER_ROW * len(train)))
         order = self._rng.permutation(len(train))
@@ -42,16 +46,24 @@ class Visits:
             train: (order.argsort(), self._played(train, np.resize(order, n_plays))),
         }
 
+    def strictly(self) -> Self:
+        """The same, with far fewer masks other than those at which the policy stops."""
+        strict = copy(self)
+        strict._strays = _STRICT
+        return strict
+
     def draw(self, rows: Rows, n: int, rng: np.random.Generator) -> Shown:
         """`n` of the training or validation rows, each under a mask of its own."""
         first_play, steps = self._plays[rows]
-        index, kind = rows.cycle(n, rng), rng.random(n)
+        index, kind = rows.cycle(n, rng), rng.random(n) / self._strays
         n_own = (len(steps) - first_play[index] + len(rows) - 1) // len(rows)
-        own = first_play[index] + len(rows) * (rng.random(n) * n_own).astype(np.int64)
+        # A row that is drawn several times gets plays that lie far apart, and so have different budgets.
+        turn = np.resize(rng.random(min(n, len(rows))), n) + np.arange(n) // len(rows) / -(-n // len(rows))
+        own = first_play[index] + len(rows) * (turn % 1 * n_own).astype(np.int64)
         steps = steps[np.where((kind < _BORROWED) | (n_own == 0), rng.integers(len(steps), size=n), own)]
         last = np.where(steps == _NEVER, 0, steps).max(axis=1)
-        shown = steps <= np.minimum(rng.random(n) / _SHORTENED * (last + 1), last)[:, None]
-        values, general = rows.values[index], kind > 1 - _GENERAL
+        shown = steps <= np.minimum(rng.random(n) / (self._strays * _SHORTENED) * (last + 1), last)[:, None]
+        values, general = rows.values[index], (kind > _BORROWED) & (kind < _BORROWED + _GENERAL)
         shown[general] = self._general.over(values[general], rng)
         return Shown(values, shown & ~np.isnan(values), rows.targets[index])
 
@@ -59,7 +71,9 @@ class Visits:
         """(len(index), n_features): the step at which each feature's test was tried, which is 0 for a known one."""
         run, prices = self._run, self._run.task.prices
         rules = Rules(run.task.schema, run.allow_stop, missing=run.missing)
-        budgets = draw_budgets(prices.budget_range(run.budget), len(index), self._rng)
+        turn = self._rng.random(len(rows))[index] + np.arange(len(index)) // len(rows) / -(-len(index) // len(rows))
+        span = prices.budget_range(run.budget)
+        budgets = span.start + span.step * (turn % 1 * len(span)).astype(np.int64)
 
         def part(chunk: slice) -> np.ndarray:
             state = play_out(self._policy, rules, rows.values[index[chunk]], budgets[chunk], np.random.default_rng(0))[

@@ -15,10 +15,10 @@ from generative.threads import using_threads
 
 _MOST_COLUMNS = 64  # those shown most often
 _MOST_SHOWN = 150_000
-_MOST_ROUNDS = 300
+_MOST_ROUNDS = 400
 _LEAST_ROUNDS = 50
 _CELLS_PER_LEAF = 5000  # a leaf takes as long as this many cells do
-_WORK_PER_ROW = 40_000  # in cells that one tree reads
+_WORK_PER_ROW = 60_000  # in cells that one tree reads
 _LEAST_WORK, _MOST_WORK = 2.5e8, 2.2e9
 
 
@@ -35,9 +35,9 @@ class Plan(NamedTuple):
 
 def plan_for(n_rows: int, n_features: int, n_classes: int, settings: TreeSettings) -> Plan:
     """Each row is shown under several masks. A leaf needs as many times the rows, as they may all be one."""
-    repeats = int(np.clip(60_000 / n_rows, 2, 6))
+    repeats = int(np.clip(100_000 / n_rows, 2, 6))
     n_shown = min(repeats * n_rows, _MOST_SHOWN)
-    n_leaves = max(2, settings.max_leaves or int(np.clip(np.sqrt(n_rows) / 1.3, 8, 100)))
+    n_leaves = max(2, settings.max_leaves or int(np.clip(np.sqrt(n_rows), 8, 128)))
     per_tree = n_shown * (min(n_features, _MOST_COLUMNS) + 1) + _CELLS_PER_LEAF * n_leaves
     affordable = (
         np.clip(_WORK_PER_ROW * n_rows, _LEAST_WORK, _MOST_WORK) / per_tree / (n_classes if n_classes > 2 else 1)
@@ -45,6 +45,18 @@ def plan_for(n_rows: int, n_features: int, n_classes: int, settings: TreeSetting
     n_rounds = settings.max_rounds or int(np.clip(affordable, 10, _MOST_ROUNDS))
     least = max(20, repeats * settings.min_rows)
     return Plan(n_shown, n_rounds, n_leaves, least, settings.learning_rate, affordable >= _LEAST_ROUNDS)
+
+
+def bands(n_seen: np.ndarray, least: int) -> np.ndarray:
+    """The counts of seen cells above which another forest takes over.
+
+    A few features call for finer cuts than many do, so each doubling gets its own, if it has at `least` so many rows.
+    """
+    ends = [-1]
+    for end in 2 ** np.arange(1, 16):
+        if min(((n_seen > ends[-1]) & (n_seen <= end)).sum(), (n_seen > end).sum()) >= least:
+            ends.append(end)
+    return np.array(ends[1:], dtype=np.int64)
 
 
 def tree_inputs(values: np.ndarray, observed: np.ndarray, weights: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -57,7 +69,7 @@ def tree_inputs(values: np.ndarray, observed: np.ndarray, weights: Mapping[str, 
 
 
 def grow(train: Shown, val: Shown, columns: Columns, n_classes: int, plan: Plan, seed: int) -> dict[str, np.ndarray]:
-    """The weights of :class:`BoostedTrees`."""
+    """The arrays of one forest."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     weights, present = _encoding(train, columns), np.unique(train.targets)
@@ -66,7 +78,7 @@ def grow(train: Shown, val: Shown, columns: Columns, n_classes: int, plan: Plan,
         "max_leaf_nodes": plan.n_leaves,
         "min_samples_leaf": plan.least_in_leaf,
         "l2_regularization": 1.0,
-        "max_features": 0.5,
+        "max_features": 0.6,
         "early_stopping": False,  # it would hold out rows that are also trained on under another mask
         "warm_start": True,
         "random_state": seed % 2**32,

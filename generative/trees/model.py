@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from generative.columns import Columns
 from generative.forward import softmax
 from generative.frozen import PointPredictor
-from generative.masks import Masks
+from generative.masks import Masks, Shown
 from generative.rows import Rows
 from generative.settings import TreeSettings
-from generative.trees.boosting import Plan, grow, plan_for, tree_inputs
+from generative.threads import side_by_side
+from generative.trees.boosting import bands, grow, plan_for, tree_inputs
+from generative.weights import Arrays, nested, part_of
 
 _CHUNK_CELLS = 2**16
 _LEVELS_AT_ONCE = 4  # then the paths that have reached a leaf are set aside
@@ -53,45 +56,66 @@ class BoostedTrees(PointPredictor):
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen, masks = settings or TreeSettings(), masks or Masks.of(train, columns, n_classes)
         rng, plan = np.random.default_rng(seed), plan_for(len(train), len(columns), n_classes, chosen)
-        held_out = masks.draw(val, 6000, rng)
-        weights = grow(masks.draw(train, plan.n_shown, rng), held_out, columns, n_classes, plan, seed)
-        weights["n_rows"] = np.array([min(plan.n_shown, len(train))])
+        shown, held_out = masks.draw(train, plan.n_shown, rng), masks.draw(val, 8000, rng)
+        ends = bands(shown.observed.sum(axis=1), len(train))
+
+        def forest(band: int) -> Arrays:
+            own, own_held_out = (
+                Shown(*(part[_band_of(rows.observed, ends) == band] for part in rows)) for rows in (shown, held_out)
+            )
+            judge = own_held_out if len(own_held_out.targets) else held_out
+            return nested(band, grow(own, judge, columns, n_classes, plan, seed))
+
+        weights = {"band_ends": ends, "n_rows": np.array([min(plan.n_shown, len(train))])}
+        for arrays in side_by_side(partial(forest, band) for band in range(len(ends) + 1)):
+            weights |= arrays
         return cls(columns, n_classes, chosen, weights)._measured(held_out)
 
     @staticmethod
     def suits(train: Rows, n_classes: int, settings: TreeSettings) -> bool:
         """Whether enough rounds are affordable. With many classes they are not, as each needs trees of its own."""
-        plan: Plan = plan_for(len(train), train.values.shape[1], n_classes, settings)
+        plan = plan_for(len(train), train.values.shape[1], n_classes, settings)
         return bool(settings.max_rounds) or plan.is_enough
 
     @property
     def work(self) -> int:
         """About how many multiplications a prediction takes as long as."""
-        return 4000 * len(self._weights["roots"])
+        return 4000 * max(len(forest["roots"]) for forest in self._forests)
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Return class probabilities (B, C), or point predictions (B,) in the scaled target's units."""
-        (values, observed), weights = self._checked(values, observed), self._weights
-        step, start = max(1, _CHUNK_CELLS // max(len(weights["roots"]), 1)), weights["start"]
-        scores = np.tile(start, (len(values), 1))
-        for rows in (slice(first, first + step) for first in range(0, len(values), step)):
-            leaves = weights["value"][self._leaves(tree_inputs(values[rows], observed[rows], weights))]
-            by_round = leaves.reshape(len(leaves), -1, len(weights["outputs"]))
-            scores[rows, weights["outputs"]] += by_round.sum(axis=1, dtype=np.float64)
+        values, observed = self._checked(values, observed)
+        band_of, scores = _band_of(observed, self._weights["band_ends"]), np.empty((len(values), self.n_classes or 1))
+        for band, forest in enumerate(self._forests):
+            own, step = np.flatnonzero(band_of == band), max(1, _CHUNK_CELLS // len(forest["roots"]))
+            scores[own] = forest["start"]
+            for rows in (own[first : first + step] for first in range(0, len(own), step)):
+                leaves = forest["value"][_leaves(forest, tree_inputs(values[rows], observed[rows], forest))]
+                by_round = leaves.reshape(len(rows), -1, len(forest["outputs"]))
+                scores[rows[:, None], forest["outputs"]] += by_round.sum(axis=1, dtype=np.float64)
         return (softmax(scores) if self.n_classes else scores[:, 0]).astype(values.dtype)
 
-    def _leaves(self, inputs: np.ndarray) -> np.ndarray:
-        """(B, n_trees): where each row ends in each tree."""
-        roots, column, cut, children = (self._weights[name] for name in ("roots", "column", "cut", "children"))
-        # Each input is given twice, with NaN as the lowest and as the highest number. A node reads the one it wants.
-        both = np.stack([np.nan_to_num(inputs, nan=side) for side in (-np.inf, np.inf)], axis=2).ravel()
-        ends = np.tile(roots, len(inputs))
-        paths, nodes = np.arange(len(ends)), ends.copy()
-        rows = np.repeat(np.arange(len(inputs), dtype=np.int32) * (2 * inputs.shape[1]), len(roots))
-        while len(paths):
-            for _ in range(_LEVELS_AT_ONCE):
-                nodes = children.take(2 * nodes + (both.take(rows + column.take(nodes)) > cut.take(nodes)))
-            ends[paths] = nodes
-            going = np.flatnonzero(children.take(2 * nodes) != nodes)  # a leaf is its own child
-            paths, nodes, rows = paths[going], nodes[going], rows[going]
-        return ends.reshape(len(inputs), -1)
+    @cached_property
+    def _forests(self) -> list[Arrays]:
+        return [part_of(band, self._weights) for band in range(len(self._weights["band_ends"]) + 1)]
+
+
+def _band_of(observed: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    return np.searchsorted(ends, observed.sum(axis=1))
+
+
+def _leaves(forest: Arrays, inputs: np.ndarray) -> np.ndarray:
+    """(B, n_trees): where each row ends in each tree."""
+    roots, column, cut, children = (forest[name] for name in ("roots", "column", "cut", "children"))
+    # Each input is given twice, with NaN as the lowest and as the highest number. A node reads the one it wants.
+    both = np.stack([np.where(np.isnan(inputs), side, inputs) for side in (-np.inf, np.inf)], axis=2).ravel()
+    ends = np.tile(roots, len(inputs))
+    paths, nodes = np.arange(len(ends)), ends.copy()
+    rows = np.repeat(np.arange(len(inputs), dtype=np.int32) * (2 * inputs.shape[1]), len(roots))
+    while len(paths):
+        for _ in range(_LEVELS_AT_ONCE):
+            nodes = children.take(2 * nodes + (both.take(rows + column.take(nodes)) > cut.take(nodes)))
+        ends[paths] = nodes
+        going = np.flatnonzero(children.take(2 * nodes) != nodes)  # a leaf is its own child
+        paths, nodes, rows = paths[going], nodes[going], rows[going]
+    return ends.reshape(len(inputs), -1)
