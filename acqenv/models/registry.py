@@ -20,6 +20,7 @@ from generative import (
 )
 from generative.blend import Blend
 from generative.ensemble import Ensemble
+from generative.subset import Subset
 from generative.weights import Arrays
 
 #: :class:`generative.frozen.FrozenModel` says what a family provides.
@@ -31,6 +32,7 @@ FAMILIES: dict[str, Any] = {
     "histograms": HistogramMixture,
     "trees": BoostedTrees,
     "blend": Blend,
+    "subset": Subset,
     "ensemble": Ensemble,
     "true posterior": CubePosterior,
 }

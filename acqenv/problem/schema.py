@@ -5,9 +5,12 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
+
+import numpy as np
 
 from acqenv.layout import Layout
 from acqenv.problem.encoding import Feature, Target
@@ -47,6 +50,13 @@ class Schema:
     def terms(self) -> str:
         """A short hash of the names and the prices alone, which training on other rows leaves the same."""
         return _hash([self.prices.features, self.target.name, self.to_json()["tests"]])
+
+    def narrowed(self, tests: Sequence[int]) -> tuple[Schema, np.ndarray]:
+        """The schema with only these tests, in order, and the known features. Also the numbers of its features."""
+        kept = np.flatnonzero(self.prices.known | np.isin(self.prices.test_of_feature, tests))
+        features = tuple(self.features[index] for index in kept)
+        prices = PriceList(tuple(one.name for one in features), tuple(self.prices.tests[test] for test in tests))
+        return Schema(features, self.target, prices), kept
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that :meth:`from_json` reads."""

@@ -10,11 +10,10 @@ import numpy as np
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import checked_predict
 from acqenv.episode.protocols import Policy, Predictor
-from acqenv.episode.replay import Replay, replay
+from acqenv.episode.replay import Replay, play_out, replay
 from acqenv.episode.rules import Rules, State
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
-from acqenv.scoring.evaluation import terminal_returns
 
 _THRESHOLDS = 200
 
@@ -47,9 +46,15 @@ class Holdout:
 
     def returns(self, policy: Policy, predictor: Predictor, bonus: float = 0.0) -> np.ndarray:
         """Each row's terminal return, plus `bonus` times the quality of its answer."""
-        result, target = self.play(policy, predictor), self.rules.schema.target
-        returns = terminal_returns(result, target, self.rows.targets, self.cost_weight)
-        return self.by_row(returns + bonus * target.objective.quality(result.predictions, self.rows.targets))
+        return self.returns_at(self.ends(policy), predictor, bonus)
+
+    def ends(self, policy: Policy) -> State:
+        """How every episode ends, which does not depend on who gives the answers."""
+        return play_out(policy, self.rules, self.rows.values, self.micro_budgets, np.random.default_rng(0))[0]
+
+    def returns_at(self, state: State, predictor: Predictor, bonus: float = 0.0) -> np.ndarray:
+        """:meth:`returns`, from the :meth:`ends`."""
+        return self.by_row(self._stopping(state, predictor, bonus))
 
     def by_row(self, outcomes: np.ndarray) -> np.ndarray:
         """The mean outcome of each row's episodes. Only those means are independent of each other."""
@@ -91,11 +96,14 @@ class Holdout:
         means = [returns[(scores < candidate).argmax(axis=0), lanes].mean() for candidate in candidates]
         return float(candidates[int(np.argmax(means))]), float(np.max(means))
 
-    def _stopping(self, state: State, predictor: Predictor) -> np.ndarray:
+    def _stopping(self, state: State, predictor: Predictor, bonus: float = 0.0) -> np.ndarray:
         """Each row's return if it stopped now."""
         target = self.rules.schema.target
         predictions = checked_predict(predictor, target, state.values, state.observed)
-        return target.objective.merit(predictions, self.rows.targets) - self.cost_weight * state.spent
+        merit, quality = (
+            judge(predictions, self.rows.targets) for judge in (target.objective.merit, target.objective.quality)
+        )
+        return merit + bonus * quality - self.cost_weight * state.spent
 
     def _unroll(self, policy: ScoringPolicy, predictor: Predictor, slack: float) -> tuple[np.ndarray, np.ndarray]:
         """Buy on and on. For each step and row: the return of stopping there, and the score of the next test.

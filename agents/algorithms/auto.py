@@ -6,17 +6,23 @@ import dataclasses
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
+
 from agents.algorithms.lookahead import Lookahead, LookaheadSettings
 from agents.algorithms.static.agent import Static, StaticSettings
 from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent
+from agents.training.draft import Draft
 from agents.training.run import Run
 from agents.training.settings import FamilySettings
+from agents.training.shortlist import on_shortlist
 from agents.training.spending import SpendTuner
 from generative.checkpoints import first_as_good
 from generative.threads import side_by_side
 
 _SPEND_MARGIN = 0.1  # under a tolerance, static is kept unless it spends this share more
+# Where static's loss is this many times lookahead's, beyond doubt, no predictor of its own would save it.
+_SETTLED_RATIO, _SETTLED_ERRORS = 1.08, 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +37,7 @@ class AutoSettings(FamilySettings):
         super().__post_init__()
         for name in ("static", "lookahead"):
             for family, own in getattr(self, name).families.items():
-                if own not in (type(own)(), getattr(self, family)):
+                if own not in (getattr(FamilySettings(), family), getattr(self, family)):
                     raise ValueError(f"auto's candidates share one predictor. Set {family}, not {name}.{family}.")
 
 
@@ -43,34 +49,46 @@ class Auto(BuiltInAgent[AutoSettings]):
 
     def model(self, run: Run) -> Acquirer:
         """Train each candidate. The model's details say under ``chosen`` which was kept, and under ``summary`` why."""
+        return on_shortlist(run, self.settings.max_tests, self._best)
+
+    def _best(self, run: Run) -> Acquirer:
+        settings, shared = self.settings, self.settings.families
         run = dataclasses.replace(run, predictor="auto" if run.predictor is None else run.predictor)
-        shared = self.settings.families
         run.models(*shared.values()).predictor()  # before two agents ask for it at once
-        run.candidates(*shared.values()).masks  # noqa: B018
-        adaptive, fixed = side_by_side(
-            partial(kind(dataclasses.replace(own, **shared)).fit, run)
-            for kind, own in ((Lookahead, self.settings.lookahead), (Static, self.settings.static))
-        )
-        trained = {"static": fixed, "lookahead": adaptive}
+        candidates = {
+            "static": Static(dataclasses.replace(settings.static, **shared)),
+            "lookahead": Lookahead(dataclasses.replace(settings.lookahead, **shared)),
+        }
+        drafts = side_by_side(partial(agent.draft, run) for agent in candidates.values())
         models = [
-            Acquirer(run.task.schema, *parts, **run.rules, details={"chosen": name}) for name, parts in trained.items()
+            Acquirer(run.task.schema, draft.policy, draft.predictor, **run.rules, details={"chosen": name})
+            for name, draft in zip(candidates, drafts, strict=True)
         ]
-        kept, figures = self._by_goal(run, models) if run.goal else self._by_return(run, models)
+        kept, figures = (self._by_goal if run.goal else self._by_return)(run, models, drafts)
         why = "adapting to each case was not" if kept.details["chosen"] == "static" else "it was"
-        listed = ", ".join(f"{name} {figure}" for name, figure in zip(trained, figures, strict=True))
+        listed = ", ".join(f"{name} {figure}" for name, figure in zip(candidates, figures, strict=True))
         kept.details["summary"] = [
             f"Kept {kept.details['chosen']}: {why} clearly better on the validation rows ({listed}).",
             *kept.details.get("summary", ()),
         ]
         return kept
 
-    def _by_return(self, run: Run, models: list[Acquirer]) -> tuple[Acquirer, list[str]]:
-        holdout = run.holdout(most_rows=5000)
-        returns = [holdout.returns(model, model.predictor) for model in models]
-        kept = models[first_as_good(returns, self.settings.standard_errors)]
-        return kept, [f"returns {one.mean():.3f}" for one in returns]
+    def _by_return(self, run: Run, models: list[Acquirer], drafts: list[Draft]) -> tuple[Acquirer, list[str]]:
+        holdout, objective = run.holdout(most_rows=5000), run.task.target.objective
+        bonus = self.settings.lookahead.accuracy_weight * (objective.n_classes > 0 and not run.cost_weight)
+        states = side_by_side(partial(holdout.ends, model) for model in models)
 
-    def _by_goal(self, run: Run, models: list[Acquirer]) -> tuple[Acquirer, list[str]]:
+        def returns(bonus: float) -> list[np.ndarray]:
+            return [holdout.returns_at(state, one.predictor, bonus) for state, one in zip(states, models, strict=True)]
+
+        fixed, adaptive = first = returns(0)
+        is_settled = first_as_good(first, _SETTLED_ERRORS) and fixed.mean() < _SETTLED_RATIO * adaptive.mean()
+        _finish(*(part[bool(is_settled) :] for part in (models, drafts)))
+        kept = models[1 if is_settled else first_as_good(returns(bonus), self.settings.standard_errors)]
+        return kept, [f"returns {one.mean():.3f}" for one in (first if is_settled else returns(0))]
+
+    def _by_goal(self, run: Run, models: list[Acquirer], drafts: list[Draft]) -> tuple[Acquirer, list[str]]:
+        _finish(models, drafts)
         tuner = SpendTuner(run.task, run.goal, models[0])
         static, adaptive = levels = [tuner.settle(model) for model in models]
         if run.goal.mean_spend is not None:
@@ -79,3 +97,8 @@ class Auto(BuiltInAgent[AutoSettings]):
             enough = static.spent <= (1 + _SPEND_MARGIN) * adaptive.spent
         kept = static if enough and tuner.meets(static) else tuner.best(levels)
         return tuner.adopt(kept), [f"spends {one.spent:.4g} for a merit of {one.merits.mean():.3f}" for one in levels]
+
+
+def _finish(models: list[Acquirer], drafts: list[Draft]) -> None:
+    for model, predictor in zip(models, side_by_side(draft.finish for draft in drafts), strict=True):
+        model.predictor = predictor

@@ -31,7 +31,7 @@ from acqenv.models.registry import families_that
 from acqenv.problem.prices import MICRO
 from agents.serving.gain_policy import GainPolicy, Inputs
 from agents.serving.guide import Guide
-from agents.training.agent import BuiltInAgent
+from agents.training.draft import Draft, DraftingAgent
 from agents.training.gain_training import GainSettings, GainTrainer, Lanes
 from agents.training.run import Run
 from agents.training.settings import FamilySettings
@@ -44,7 +44,9 @@ COST_WEIGHT_SPAN = (0.02, 20.0)
 #: The ways to follow the exact gains that are tried: their weight, and the purchases that the network makes first.
 _GUIDANCE = ((0.75, 1), (1.0, 0), (1.0, 2), (0.4, 0))
 _STEP_WORK = 160_000  # where a step takes more multiplications than this, fewer episodes run side by side
+_MANY_ROWS = 15_000  # a table with several times this many is worth as many times the work
 _LEAST_ENVS = 96
+_TRIAL_WORK = 8e9  # validation rows x the work of exact gains
 _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher one binds as little as none
 
 
@@ -52,9 +54,9 @@ _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher
 class LookaheadSettings(FamilySettings, GainSettings):
     """Settings of ``lookahead``."""
 
-    n_rounds: int = 360
+    n_rounds: int = 300
     n_envs: int = 512
-    n_minibatches: int = 8  # each is one round in the buffer
+    n_minibatches: int = 6  # each is one round in the buffer
     buffer_rounds: int = 60
     learning_rate: float = 6e-3
     common_weight: float = 0.2
@@ -86,9 +88,7 @@ class _LookaheadTrainer(GainTrainer):
 
     def __init__(self, run: Run, settings: LookaheadSettings, models: Models) -> None:
         predictor, candidates = models.quick_predictor(), models.candidates
-        work = 50_000 + 1000 * run.task.layout.size + getattr(predictor, "work", 0)
-        n_envs = min(settings.n_envs, max(settings.n_envs * _STEP_WORK // work, settings.n_minibatches, _LEAST_ENVS))
-        super().__init__(run, dataclasses.replace(settings, n_envs=n_envs), predictor)
+        super().__init__(run, settings, predictor)
         self._guide = Guide(candidates.fit(families_that("gains")[0]), settings.accuracy_weight)
         generator = run.generator
         if generator is None and can(predictor, "exact"):
@@ -102,6 +102,11 @@ class _LookaheadTrainer(GainTrainer):
         real_fraction = 0.0 if exact else 1.0 if generator is None else settings.real_fraction
         self._source = RowSource(run.task, world, "train", "pvae", real_fraction, "predictor")
         self._trusts_guide = not exact or predictor is self._guide.model
+        if self._trusts_guide:  # the network need not find everything itself
+            work = 50_000 + 500 * run.task.layout.size + getattr(predictor, "work", 0)
+            share = _STEP_WORK / work * np.clip(len(run.task.train) / _MANY_ROWS, 1, 3)
+            n_envs = max(int(share * settings.n_envs), settings.n_minibatches, _LEAST_ENVS)
+            self.settings = dataclasses.replace(settings, n_envs=min(settings.n_envs, n_envs))
         self._teams = candidates.masks.teams @ run.task.prices.reveals.T
         self._buffer: deque[tuple[Inputs, np.ndarray, np.ndarray]] = deque(maxlen=settings.buffer_rounds)
         self._queue, self._rounds = self._source.draw(1, self.rng)[:2], 0
@@ -115,7 +120,10 @@ class _LookaheadTrainer(GainTrainer):
             for weight, lead in _GUIDANCE
         ]
         trials.append(policy)
-        holdout, objective = self.run.holdout(most_rows=3000), self.task.target.objective
+        holdout, objective = (
+            self.run.holdout(most_rows=int(np.clip(_TRIAL_WORK / trials[0].work, 1000, 3000))),
+            self.task.target.objective,
+        )
         bonus = self.settings.accuracy_weight * (objective.n_classes > 0 and not self.run.cost_weight)
         scores = side_by_side(partial(holdout.returns, trial, judge, bonus) for trial in trials)
         print(
@@ -222,27 +230,28 @@ def _cost_weight_range(run: Run) -> tuple[float, float]:
     return COST_WEIGHT_SPAN[0] * default, COST_WEIGHT_SPAN[1] * default
 
 
-class Lookahead(BuiltInAgent[LookaheadSettings]):
+class Lookahead(DraftingAgent[LookaheadSettings]):
     """Looks ahead by playing branches out; one training serves every budget and cost weight."""
 
     settings_class = LookaheadSettings
     restore = GainPolicy.restore
     takes = ("generator", "mean_spend", "tolerance")
 
-    def fit(self, run: Run) -> tuple[GainPolicy, Predictor]:
-        """Train, and return the policy with its predictor."""
+    def draft(self, run: Run) -> Draft:
+        """Train the policy."""
+        models, span = run.models(*self.settings.families.values(), default_predictor="auto"), _cost_weight_range(run)
+        if not models.is_auto:
+            policy = dataclasses.replace(self._policy(run, models), cost_weight_range=span)
+            return Draft(policy, policy.predictor, lambda: policy.predictor)
         # In a benchmark, `auto` asks for the very training that `lookahead` has had.
         key = (run.task.fingerprint, run.task.schema.fingerprint, repr(run.rules), run.seed, run.device, self.settings)
-        models, span = run.models(*self.settings.families.values(), default_predictor="auto"), _cost_weight_range(run)
-        train = partial(self._train, run, models)
-        models.predictor()  # so that the choice is reported, even if the training is reused
-        policy, predictor = fit_once((key, span), train) if models.is_auto and run.generator is None else train()
-        return dataclasses.replace(policy, cost_weight_range=span), predictor
+        once = fit_once if run.generator is None else lambda _, fit: fit()
+        policy = once((key, span), partial(self._policy, run, models))
+        policy = dataclasses.replace(policy, cost_weight_range=span, keeps_predictor=True)
+        finish = partial(specialise, policy, models, run, self.settings.tuning_steps, tuned=policy.predictor)
+        return Draft(policy, models.predictor(), partial(once, (key, span, "predictor"), finish))
 
-    def _train(self, run: Run, models: Models) -> tuple[GainPolicy, Predictor]:
+    def _policy(self, run: Run, models: Models) -> GainPolicy:
         trainer = _LookaheadTrainer(run, self.settings, models)
         policy, predictor = trainer.fit()
-        if not models.is_auto:
-            return trainer.guided(policy, predictor), predictor
-        policy = dataclasses.replace(trainer.guided(policy, models.predictor()), keeps_predictor=True)
-        return policy, specialise(policy, models, run, self.settings.tuning_steps, tuned=predictor)
+        return trainer.guided(policy, models.predictor() if models.is_auto else predictor)

@@ -15,6 +15,7 @@ from acqenv.problem.schema import Schema
 from agents.serving import folder as storage
 from agents.serving.adoption import AdoptedPolicy, adopt
 from agents.serving.model import RULES, TrainedModel
+from agents.serving.narrowed import Narrowed
 from agents.serving.network_policy import NetworkPolicy
 from generative.weights import pack, unpack
 
@@ -74,5 +75,5 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     else:
         header, arrays = unpack(files["policy"])
         arrays |= {key: state[1][source] for key, source in header.get("shared", {}).items()}
-        policy = restorers[agent](manifest["policy"], arrays, schema, predictor)
+        policy = Narrowed.restore(restorers[agent], manifest["policy"], arrays, schema, predictor)
     return {"schema": schema, "policy": policy, "predictor": predictor, **manifest["rules"], "details": details}

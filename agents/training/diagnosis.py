@@ -10,7 +10,7 @@ from acqenv.tables.options import flag
 from agents.serving.acquirer import Acquirer
 from agents.training.run import Goal
 
-_MOST_ROWS = 5000
+_MOST_ROWS = 2000
 _LOW_RECALL = 0.5
 _ENOUGH_ROWS = 10
 

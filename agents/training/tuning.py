@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from acqenv import Policy, Predictor
+from acqenv.episode.protocols import can
 from acqenv.models.choice import Models
 from acqenv.models.registry import FAMILIES, families_that
 from acqenv.models.selection import compare
@@ -26,6 +26,7 @@ _MOST_VALIDATION_ROWS = 5000
 _WORK_PER_ROW = 2e7  # what playing the training rows may take, in multiplications
 _STEP_WORK = 300_000  # a step of the rules and of a small network
 _MOST_STEPS = 1_000_000
+_FAR_BEHIND = 1.1
 
 
 def with_random_masks(shown: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -46,28 +47,30 @@ def specialise(policy: Policy, models: Models, run: Run, steps: int | None, tune
         return models.predictor()
     rng, candidates = np.random.default_rng(run.policy_seed), models.candidates
     task = dataclasses.replace(run.task, val=at_most(_MOST_VALIDATION_ROWS, run.task.val, rng))
-    steps = int(np.clip(len(task.train) / 20, 300, 3000)) if steps is None else steps
+    steps = int(np.clip(len(task.train) / 15, 200, 3000)) if steps is None else steps
     work = _STEP_WORK + 50 * task.layout.size + getattr(policy, "work", 0)
     n_steps = min(_MOST_STEPS, int(_WORK_PER_ROW * max(len(task.train), 5000) / work))
     visits: Any = Visits(policy, run, task.val, candidates.masks, n_steps)
 
     def further(model: Any) -> Any:
-        if not (steps and run.may_tune(model)):
-            return model
         how = (_LEARNING_RATE, np.random.default_rng(run.policy_seed), run.device, run.monitor, "tuning")
         return tune(model, task.train, task.val, visits, steps, *how)
 
     if not models.is_auto:
+        visits.play_training_rows()
         return further(models.predictor())
     selection, jobs = candidates.select(), dict[str, Callable[[], Any]]()
-    for name, model in selection.models.items():
-        start = tuned if type(tuned) is type(model) else model
-        # One that added nothing to the first blend is not worth the time.
-        jobs[name] = partial(further, start) if model in selection.predictor.members else partial(copy, start)
+    members = {name: tuned if type(tuned) is type(model) else model for name, model in selection.models.items()}
     for name in families_that("finish"):
         if FAMILIES[name].suits(task.train, task.target.n_classes, settings := candidates.settings_of(name)):
             shape = {"columns": task.schema.columns, "n_classes": task.target.n_classes, "seed": run.policy_seed}
-            jobs[name] = partial(
-                FAMILIES[name].fit, task.train, task.val, settings=settings, masks=visits.strictly(), **shape
-            )
-    return compare(task, dict(zip(jobs, side_by_side(jobs.values()), strict=True)), visits.strictly(), rng).predictor
+            fit = partial(FAMILIES[name].fit, task.train, task.val, settings=settings, **shape)
+            jobs[name] = partial(fit, masks=visits.strictly())
+    for name, model in members.items():
+        # One that is far behind stays behind, and is not worth the time.
+        if steps and can(model, "tune") and selection.losses[name] < _FAR_BEHIND * min(selection.losses.values()):
+            jobs[name] = partial(further, model)
+    if jobs:
+        visits.play_training_rows()
+    members |= zip(jobs, side_by_side(jobs.values()), strict=True)
+    return compare(task, members, visits.strictly(), rng).predictor

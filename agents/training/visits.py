@@ -17,7 +17,7 @@ from generative.masks import Masks, Shown
 from generative.threads import side_by_side
 
 _NEVER = np.iinfo(np.int16).max
-_FIRST_PLAYS = 512
+_LEAST_PLAYS = 3000  # on the validation rows
 _MOST_PLAYS_PER_ROW = 8
 # What the other masks are for: a live case shows a belief at every step, and a test may be refused.
 _SHORTENED = 0.3
@@ -36,15 +36,17 @@ class Visits:
 
     def __init__(self, policy: Policy, run: Run, val: Rows, general: Masks, n_steps: int) -> None:
         self._policy, self._run, self._general = policy, run, general
-        self._rng, train = np.random.default_rng(run.policy_seed), run.task.train
-        steps = self._played(val, np.resize(np.arange(len(val)), max(len(val), 8 * _FIRST_PLAYS)))
+        self._rng = np.random.default_rng(run.policy_seed)
+        steps = self._played(val, np.resize(np.arange(len(val)), max(len(val), _LEAST_PLAYS)))
         length = 1 + np.where(steps == _NEVER, 0, steps).max(axis=1).mean()
-        n_plays = int(np.clip(n_steps / length, _FIRST_PLAYS, _MOST_PLAYS_PER_ROW * len(train)))
+        self._n_plays = int(np.clip(n_steps / length, 1, _MOST_PLAYS_PER_ROW * len(run.task.train)))
+        self._plays = {val: (np.arange(len(val)), steps)}
+
+    def play_training_rows(self) -> None:
+        """Make ready to draw from the training rows too, which takes most of the time."""
+        train = self._run.task.train
         order = self._rng.permutation(len(train))
-        self._plays = {
-            val: (np.arange(len(val)), steps),
-            train: (order.argsort(), self._played(train, np.resize(order, n_plays))),
-        }
+        self._plays[train] = order.argsort(), self._played(train, np.resize(order, self._n_plays))
 
     def strictly(self) -> Self:
         """The same, with far fewer masks other than those at which the policy stops."""

@@ -119,7 +119,7 @@ class GaussianMixture(FrozenModel):
     @property
     def work(self) -> int:
         """About how many multiplications a prediction takes as long as."""
-        return self.size[0] * (self.size[1] + 1) ** 2 * (100 + 2 * self.columns.width) + 1000 * self.columns.width
+        return self.size[0] * (self.size[1] + 1) ** 2 * (60 + self.columns.width) + 500 * self.columns.width
 
     def sample(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw `n` whole rows and their targets."""

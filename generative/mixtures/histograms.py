@@ -20,7 +20,7 @@ from generative.screening import strata
 from generative.settings import HistogramSettings
 
 _STEPS_PER_NAT = 16  # a share is kept as one byte: minus its logarithm, in these steps
-_MOST_SLOTS = 6400  # numeric columns get fewer bins on a wide table
+_MOST_SLOTS = 1300  # numeric columns get fewer bins on a wide table
 _CHUNK_CELLS = 2**18
 _FLOOR = -30.0  # of a component's log-odds; below it, products turn subnormal and a hundred times slower
 _NEGLIGIBLE = 3e-3  # a class with less than this share of the doubt is left out of the outcomes

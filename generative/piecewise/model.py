@@ -17,7 +17,7 @@ from generative.monitor import Monitor
 from generative.rows import Rows
 from generative.settings import NetworkSettings
 
-_MOST_TABLE = 800_000  # slots x width
+_MOST_TABLE = 300_000  # slots x width
 _CHUNK_ROWS = 768
 _CROWD = 16  # the sum is scaled down once it has about this many terms
 
@@ -68,7 +68,7 @@ class PiecewiseNetwork(PointPredictor):
         bins = Bins.fit(columns, train.values, n_bins, most_levels=min(len(train) // 16, room, 32))
         weights = _first_weights(train, columns, n_classes, bins, width, chosen, rng)
         model = cls(columns, n_classes, chosen, weights)._measured(masks.draw(val, 64, rng))
-        steps = chosen.max_steps or int(np.clip(len(train) / 10, 1000, 2000))
+        steps = chosen.max_steps or int(np.clip(len(train) / 12, 700, 2000))
         best = tune(model, train, val, masks, steps, chosen.learning_rate, rng, device, monitor, "network")
         return best._measured(masks.draw(val, 2000, rng))
 

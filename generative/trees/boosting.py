@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from generative.columns import Columns
-from generative.frozen import loss_by_row
 from generative.masks import Shown
 from generative.settings import TreeSettings
 from generative.threads import using_threads
@@ -17,9 +16,10 @@ _MOST_COLUMNS = 64  # those shown most often
 _MOST_SHOWN = 150_000
 _MOST_ROUNDS = 400
 _LEAST_ROUNDS = 50
-_CELLS_PER_LEAF = 5000  # a leaf takes as long as this many cells do
-_WORK_PER_ROW = 60_000  # in cells that one tree reads
-_LEAST_WORK, _MOST_WORK = 2.5e8, 2.2e9
+_PATIENCE = 15
+_CELLS_PER_LEAF = 10_000  # a leaf, in all forests, takes as long as this many cells do
+_WORK_PER_ROW = 80_000  # in cells that one tree reads
+_LEAST_WORK, _MOST_WORK = 1.2e8, 3e9
 
 
 class Plan(NamedTuple):
@@ -79,22 +79,18 @@ def grow(train: Shown, val: Shown, columns: Columns, n_classes: int, plan: Plan,
         "min_samples_leaf": plan.least_in_leaf,
         "l2_regularization": 1.0,
         "max_features": 0.6,
-        "early_stopping": False,  # it would hold out rows that are also trained on under another mask
-        "warm_start": True,
+        "max_iter": plan.n_rounds,
+        "n_iter_no_change": _PATIENCE,
         "random_state": seed % 2**32,
     }
     kind = HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor
-    model = kind(**options) if n_classes else kind(loss="absolute_error", **options)
     inputs, held_out = (tree_inputs(rows.values, rows.observed, weights) for rows in (train, val))
-    known = np.isin(val.targets, present) if n_classes else np.ones(len(held_out), dtype=bool)
-    wanted = np.searchsorted(present, val.targets[known]) if n_classes else val.targets
-    n_rounds = n_kept = 0
+    known = np.isin(val.targets, present) | (not n_classes)
+    judged = {"X_val": held_out[known], "y_val": val.targets[known]} if known.any() else {}
+    model = kind(early_stopping=bool(judged), **options, **({} if n_classes else {"loss": "absolute_error"}))
     with using_threads():
-        while n_rounds < plan.n_rounds and n_kept >= 0.8 * n_rounds:
-            n_rounds = min(plan.n_rounds, max(30, 2 * n_rounds))
-            model.set_params(max_iter=n_rounds).fit(inputs, train.targets)
-            stages = (model.staged_predict_proba if n_classes else model.staged_predict)(held_out)
-            n_kept = 1 + int(np.argmin([loss_by_row(stage[known], wanted).sum() for stage in stages]))
+        model.fit(inputs, train.targets, **judged)
+    n_kept = max(1, int(np.argmax(model.validation_score_))) if judged else plan.n_rounds
     outputs = (present if len(present) > 2 else present[-1:]) if n_classes else np.zeros(1, dtype=np.int64)
     start = np.where(np.isin(range(n_classes or 1), present) | (not n_classes), 0.0, -30.0)
     start[outputs] = model._baseline_prediction.ravel() if len(present) > 1 or not n_classes else 0

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import numpy as np
 
-from acqenv import Predictor
 from acqenv.episode.policies import FixedOrder, FixedOrders, ScoringPolicy
 from acqenv.models.choice import Models
 from acqenv.problem.prices import MICRO
 from agents.algorithms.static.search import Search
 from agents.serving.acquirer import Acquirer
-from agents.training.agent import BuiltInAgent
+from agents.training.draft import Draft, DraftingAgent
 from agents.training.run import Run
 from agents.training.settings import FamilySettings
 from agents.training.spending import SpendTuner
@@ -35,20 +35,23 @@ class StaticSettings(FamilySettings):
     positive = ("n_rows", "patience")
 
 
-class Static(BuiltInAgent[StaticSettings]):
+class Static(DraftingAgent[StaticSettings]):
     """The same tests for everyone, by forward selection on gain per price."""
 
     settings_class = StaticSettings
     restore = FixedOrders.restore
     takes = ("mean_spend", "tolerance")
 
-    def fit(self, run: Run) -> tuple[ScoringPolicy, Predictor]:
-        """Train, and return the policy with its predictor."""
+    def draft(self, run: Run) -> Draft:
+        """Train the policy."""
         models = run.models(*self.settings.families.values(), default_predictor="auto")
-        if not run.goal:
-            policy = self._policy(run, models)
-            return policy, specialise(policy, models, run, self.settings.tuning_steps)
-        # The length is settled afterwards. What is chosen here is the order that will serve the goal best.
+        policy, visited = self._for_goal(run, models) if run.goal else (self._policy(run, models), run)
+        return Draft(
+            policy, models.predictor(), partial(specialise, policy, models, visited, self.settings.tuning_steps)
+        )
+
+    def _for_goal(self, run: Run, models: Models) -> tuple[FixedOrder, Run]:
+        """The order that will serve the goal best, whose length is settled later, and the terms that it may meet."""
         free, cap = dataclasses.replace(run, cost_weight=0.0), run.task.prices.budget_range(run.budget)[-1] / MICRO
         orders = [
             FixedOrder(run.task.schema, order) for order, _ in self._search(free, models).starts(by_gain_too=True)
@@ -60,10 +63,7 @@ class Static(BuiltInAgent[StaticSettings]):
         best = cast(FixedOrder, tuner.best([tuner.settle(model) for model in trials]).model.policy)
         # The tests after the settled length are rarely wanted, but settling again may take a few.
         spend = min(cap, 2 * self._search(free, models).bill(best.order[: best.length + 1]) / MICRO)
-        policy = FixedOrder(run.task.schema, best.order)
-        return policy, specialise(
-            policy, models, dataclasses.replace(run, budget=(0, spend)), self.settings.tuning_steps
-        )
+        return FixedOrder(run.task.schema, best.order), dataclasses.replace(run, budget=(0, spend))
 
     def _search(self, run: Run, models: Models) -> Search:
         settings = self.settings

@@ -1,0 +1,74 @@
+"""On a wide table, train with only the tests that exact gains ask for most.
+
+Every later stage then takes the same time however wide the table is, and spends its capacity on tests that are bought.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from acqenv.episode.gains import exact_gains
+from acqenv.problem.prices import MICRO
+from agents.serving.acquirer import Acquirer
+from agents.serving.narrowed import Narrowed
+from agents.training.run import Run
+from generative import HistogramMixture, HistogramSettings, Rows
+from generative.masks import Masks
+from generative.rows import at_most
+from generative.subset import Subset
+
+_PER_PURCHASE = 4  # the shortlist has at least this many tests for each that the budget can buy
+_ROUGH = HistogramSettings(n_bins=5, max_components=700)
+_ROUGH_ROWS = 15_000
+_EPISODES = 600
+_PURCHASES = 16
+
+
+def on_shortlist(run: Run, size: int, train: Callable[[Run], Acquirer]) -> Acquirer:
+    """`train`'s model, from a shortlist of `size` tests if the table has half as many again. 0 is no shortlist."""
+    task, prices = run.task, run.task.prices
+    cap = prices.budget_range(run.budget)[-1]
+    size = size and max(size, round(_PER_PURCHASE * cap / MICRO / prices.typical) if cap < prices.micro_total else 0)
+    if not size or len(task.tests) < 1.5 * size or run.predictor not in (None, "auto") or run.generator is not None:
+        return train(run)
+    tests = np.sort(_most_wanted(run, cap)[:size]).tolist()
+    schema, kept = task.schema.narrowed(tests)
+    rows = {split: Rows(task.rows(split).values[:, kept], task.rows(split).targets) for split in ("train", "val")}
+    narrow = dataclasses.replace(
+        task,
+        schema=schema,
+        **rows,
+        test=rows["val"][:0],
+        published_cost_weight=task.resolve_cost_weight(),
+        picture=None,
+    )
+    run.summary.append(f"Training used the {size} most promising of the {len(task.tests):,} tests (setting max_tests).")
+    model = train(dataclasses.replace(run, task=narrow))
+    parts = (Narrowed(task.schema, tests, model.policy), Subset(model.predictor, task.schema.columns, kept))
+    return Acquirer(task.schema, *parts, **{**run.rules, "cost_weight": model.cost_weight}, details=model.details)
+
+
+def _most_wanted(run: Run, cap: int) -> np.ndarray:
+    """All tests, by what they gain when bought in greedy episodes under a rough model. Those of teams come first."""
+    task, prices, rng = run.task, run.task.prices, np.random.default_rng(run.policy_seed)
+    columns, n_classes, train = task.schema.columns, task.target.n_classes, at_most(_ROUGH_ROWS, task.train, rng)
+    masks = Masks.of(train, columns, n_classes, prices.test_of_feature)
+    how = {"columns": columns, "n_classes": n_classes, "settings": _ROUGH, "seed": run.policy_seed, "masks": masks}
+    model = HistogramMixture.fit(train, task.val, **how)  # type: ignore[arg-type]
+    rows, asking = train[train.cycle(_EPISODES, rng)], prices.micro_prices + prices.in_group @ prices.micro_fees
+    # Half of the episodes go by gain and half by gain per price.
+    appeal = (asking <= cap) / asking ** (np.arange(_EPISODES) % 2)[:, None]
+    bought, votes = np.zeros((_EPISODES, len(task.tests) + 1), bool), np.zeros(len(task.tests))
+    bought[:, -1] = True  # the known features
+    for _ in range(_PURCHASES):
+        gains = exact_gains(
+            model, task.schema, rows.values, bought[:, prices.test_of_feature] & rows.present, np.zeros(_EPISODES)
+        )
+        chosen = np.where(bought[:, :-1], -1, gains * appeal).argmax(axis=1)
+        bought[np.arange(_EPISODES), chosen] = True
+        votes += np.bincount(chosen, np.sqrt(gains[np.arange(_EPISODES), chosen]), len(votes))
+    telling = np.bincount(prices.test_of_feature + 1, masks.relevance)[1:]
+    return np.lexsort((-telling, -votes, ~(prices.reveals @ masks.teams.any(axis=0))))
