@@ -45,6 +45,9 @@ def train(
         list[str] | None, Option(metavar="NAME=VALUE", help="Such as total_timesteps=200000 or preset=paper.")
     ] = None,
     device: Annotated[str, Option(metavar="NAME", help="Where torch trains.")] = "cpu",
+    threads: Annotated[
+        int | None, Option(metavar="N", help="Stages to run side by side; by default one per core, up to 4.")
+    ] = None,
     as_json: options.Json = False,
     *,
     table: dict[str, Any],
@@ -79,6 +82,7 @@ def train(
         missing=missing,
         settings=settings,
         device=device,
+        n_threads=threads,
         log_dir=logs,
     )
     seconds = time.process_time() - started
@@ -89,7 +93,8 @@ def train(
 
     scores, yardsticks = (acqenv.evaluate(model, task, budget=model.highest_budget), summary.yardsticks(model, task))
     result = model.replay(task.test.values)
-    write_whole(folder / PICTURE, plots.to_png(plots.purchases_by_class(task, result)))
+    by_class = plots.purchases_in_pictures if task.picture else plots.purchases_by_class
+    write_whole(folder / PICTURE, plots.to_png(by_class(task, result)))
     write_whole(folder / REPORT, render_report(model, task).encode())
     if as_json:
         about = {"task": task.name, "agent": agent, "seed": seed, "cpu_seconds": seconds, "out": str(folder)}

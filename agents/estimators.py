@@ -31,7 +31,7 @@ class _AcquisitionEstimator(BaseEstimator):
 
     Parameters
     ----------
-    agent, budget, cost_weight, missing, settings, device
+    agent, budget, cost_weight, missing, settings, device, n_threads
         As in :func:`agents.train`.
     prices : mapping, DataFrame or sequence, optional
         As in :meth:`acqenv.Task.from_frame`, or one price per column in order.
@@ -60,6 +60,7 @@ class _AcquisitionEstimator(BaseEstimator):
         validation_fraction: float = 0.2,
         device: str = "cpu",
         random_state: Any = None,
+        n_threads: int | None = None,
     ) -> None:
         self.agent = agent
         self.prices = prices
@@ -71,6 +72,7 @@ class _AcquisitionEstimator(BaseEstimator):
         self.validation_fraction = validation_fraction
         self.device = device
         self.random_state = random_state
+        self.n_threads = n_threads
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -102,7 +104,7 @@ class _AcquisitionEstimator(BaseEstimator):
         )
         task = dataclasses.replace(task, name=type(self).__name__)
         how = {"missing": self.missing, "settings": self.settings, "device": self.device, "progress": False}
-        self.model_ = train(task, self.agent, self.budget, self.cost_weight, seed, **how)
+        self.model_ = train(task, self.agent, self.budget, self.cost_weight, seed, n_threads=self.n_threads, **how)
 
     def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
@@ -149,6 +151,7 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
         validation_fraction: float = 0.2,
         device: str = "cpu",
         random_state: Any = None,
+        n_threads: int | None = None,
     ) -> None:
         super().__init__(
             agent,
@@ -161,6 +164,7 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
             validation_fraction=validation_fraction,
             device=device,
             random_state=random_state,
+            n_threads=n_threads,
         )
         self.class_weight = class_weight
 

@@ -178,13 +178,23 @@ def train(
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
     for selection in filter(None, (candidates.selection for candidates in run.fitted.values())):
         model.details["predictor_losses"] = selection.losses
-        run.summary.insert(0, f"The validation rows chose the predictor {selection.chosen!r}.")
+        run.summary.insert(0, _about_predictor(model.predictor, len(task.train)))
     if run.summary:
         model.details["summary"] = [*run.summary, *model.details.get("summary", ())]
     model.details["warnings"] = problems
     for problem in problems:
         warnings.warn(problem, stacklevel=2)
     return model
+
+
+def _about_predictor(predictor: Any, n_rows: int) -> str:
+    members = getattr(predictor, "members", [predictor])
+    short = [
+        f" {one.name!r} uses {one.n_rows:,} of the {n_rows:,} training rows."
+        for one in members
+        if (one.n_rows or n_rows) < n_rows
+    ]
+    return f"The validation rows chose the predictor {' + '.join(one.name for one in members)!r}.{''.join(short)}"
 
 
 def load(path: str | Path, *, predictor: Predictor | None = None, policy: Policy | None = None) -> Acquirer:

@@ -29,7 +29,7 @@ class Rows:
     targets: np.ndarray
 
     def __post_init__(self) -> None:
-        values = np.array(self.values, dtype=np.float32)
+        values = np.array(self.values, dtype=np.float32, order="C")
         is_class = np.asarray(self.targets).dtype.kind in "iub"
         targets = np.array(self.targets, dtype=np.int64 if is_class else np.float32)
         if values.ndim != 2 or targets.shape != values.shape[:1]:

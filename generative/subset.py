@@ -22,6 +22,11 @@ class Subset(FrozenModel):
         super().__init__(columns, model.n_classes, None, {"kept": kept, "all": np.array(columns.cardinalities)})
         self.model, self.name = model, model.name  # type: ignore[misc]
 
+    @property
+    def members(self) -> Sequence[Any]:
+        """The models that its predictions come from."""
+        return getattr(self.model, "members", [self.model])
+
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Return class probabilities (B, C) or point predictions (B,)."""
         return self.model.predict(*self._kept(values, observed))

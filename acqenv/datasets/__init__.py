@@ -148,7 +148,8 @@ def load_task(
         kind=table.kind,
         name=name,
     )
-    return dataclasses.replace(task, published_cost_weight=table.cost_weight, options=options, picture=table.picture)
+    about: dict[str, Any] = {"options": options, "picture": table.picture, "default_family": table.default_family}
+    return dataclasses.replace(task, published_cost_weight=table.cost_weight, **about)
 
 
 def _resize(frame: pd.DataFrame, size: int, table: Table, split: str, rng: np.random.Generator) -> pd.DataFrame:

@@ -77,7 +77,7 @@ def actg175(rng: np.random.Generator) -> Table:
 def letter(rng: np.random.Generator) -> Table:
     """One of 26 capital letters, from 16 statistics of its image (20,000 rows)."""
     names = "letter x-box y-box width high onpix x-bar y-bar x2bar y2bar xybar x2ybr xy2br x-ege xegvy y-ege yegvx"
-    return Table(shuffled_splits(LETTER.read(names=names.split()), rng), "letter")
+    return Table(shuffled_splits(LETTER.read(names=names.split()), rng), "letter", default_family="network")
 
 
 def splice(rng: np.random.Generator) -> Table:
@@ -88,4 +88,4 @@ def splice(rng: np.random.Generator) -> Table:
     lines = SPLICE.read(names=["class", "name", "bases"], skipinitialspace=True)
     places = [*range(-30, 0), *range(1, 31)]
     bases = {f"base{place:+d}": lines["bases"].str[index] for index, place in enumerate(places)}
-    return Table(shuffled_splits(lines[["class"]].assign(**bases), rng), "class")
+    return Table(shuffled_splits(lines[["class"]].assign(**bases), rng), "class", default_family="network")

@@ -9,6 +9,7 @@ import numpy as np
 from acqenv.checks import printable
 from acqenv.envs.episodes import Episodes
 from acqenv.episode.summary import cut, findings, likeliest, show
+from acqenv.problem.picture import draw_seen
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
 _MOST_CLASSES = 8
@@ -38,10 +39,10 @@ def render(episodes: Episodes, lane: int, mode: str) -> str | np.ndarray:
         return "\n".join(
             [title, *(f"  {line}" for line in lines), f"belief about {printable(task.target.name)}: {belief}", ""]
         )
-    return _image(episodes, title, lines, bars)
+    return _image(episodes, lane, title, lines, bars)
 
 
-def _image(episodes: Episodes, title: str, lines: list[str], bars: list[tuple[str, float]]) -> np.ndarray:
+def _image(episodes: Episodes, lane: int, title: str, lines: list[str], bars: list[tuple[str, float]]) -> np.ndarray:
     from matplotlib import rc_context
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
@@ -53,7 +54,11 @@ def _image(episodes: Episodes, title: str, lines: list[str], bars: list[tuple[st
         figure = Figure(figsize=(7.2, 4), dpi=100)
         canvas = FigureCanvasAgg(figure)
         figure.text(0.03, 0.92, cut(title, 70), fontsize=12, weight="bold")
-        figure.text(0.03, 0.85, "\n".join(cut(line, 42) for line in lines), va="top", linespacing=1.45)
+        if (picture := episodes.task.picture) is None:
+            figure.text(0.03, 0.85, "\n".join(cut(line, 42) for line in lines), va="top", linespacing=1.45)
+        else:
+            ink = picture.ink(episodes.task.schema, episodes.state.values[lane], episodes.state.observed[lane])
+            draw_seen(figure.add_axes((0.03, 0.05, 0.44, 0.8)), ink)
         axes = figure.add_axes((0.66, 0.12, 0.3, 0.68))
         axes.set_title(cut(f"belief about {printable(target.name)}", 30), fontsize=10)
         axes.barh(range(len(bars)), [length for _, length in bars], color="#2b6cb0")

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import json
 import warnings
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from acqenv.files import cache_dir, locked
 from acqenv.models.fitting import VAEGenerator
-from acqenv.models.registry import FAMILIES, fit_family
+from acqenv.models.registry import FAMILIES, fit_family, masks_of
 from acqenv.problem.task import Task
-from generative import Monitor, PointNetModel
+from generative import Monitor
 
 SHIPPED = Path(__file__).parent / "cube"
 _RECIPE = 2  # raise it when training changes in a way that the settings do not show
 
 
-def default_predictor(task: Task, *, device: str = "cpu") -> PointNetModel:
+def default_predictor(task: Task, *, device: str = "cpu") -> Any:
     """The predictor that envs and :func:`acqenv.evaluate` use unless given another.
 
     Parameters
@@ -30,7 +32,8 @@ def default_predictor(task: Task, *, device: str = "cpu") -> PointNetModel:
 
     Returns
     -------
-    PointNetModel
+    Predictor
+        Of the family ``task.default_family``.
 
     Examples
     --------
@@ -39,7 +42,7 @@ def default_predictor(task: Task, *, device: str = "cpu") -> PointNetModel:
     >>> default_predictor(task).n_classes
     8
     """
-    return default_model("pointnet", task, device)
+    return default_model(task.default_family, task, device)
 
 
 def default_generator(task: Task, *, device: str = "cpu") -> VAEGenerator:
@@ -71,12 +74,15 @@ def default_model(name: str, task: Task, device: str) -> Any:
     family, shipped = FAMILIES[name], SHIPPED / f"{name}.safetensors"
     if shipped.exists() and task.fingerprint == json.loads((SHIPPED / "task.json").read_text())["fingerprint"]:
         return family.load(shipped)
-    key = hashlib.sha256(f"{task.fingerprint} {family.settings_class()!r} {_RECIPE}".encode()).hexdigest()
+    tests = task.prices.test_of_feature.tolist() if "masks" in inspect.signature(family.fit).parameters else ""
+    key = hashlib.sha256(f"{task.fingerprint} {family.settings_class()!r} {_RECIPE}{tests}".encode()).hexdigest()
     path = cache_dir() / "models" / f"{name}-{key[:32]}.safetensors"
     with locked(path.with_suffix(".lock")):  # of several processes, only the first trains
         with suppress(OSError, ValueError):  # absent or damaged
             return family.load(path)
-        fitted = fit_family(name, task, seed=0, device=device, monitor=Monitor(progress=True))
+        fitted = fit_family(
+            name, task, seed=0, masks=partial(masks_of, task), device=device, monitor=Monitor(progress=True)
+        )
         try:
             fitted.save(path)
         except OSError as error:

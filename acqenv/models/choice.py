@@ -48,7 +48,7 @@ class Models:
             raise ValueError(f"predictor must be a name or have a predict(values, observed) method; got {predictor!r}.")
         self._task, self._device, self._fits_anew = task, device, candidates is not None
         self.candidates = candidates or Candidates(task, device=device)
-        self._predictor: Any = "pointnet" if predictor is None else predictor
+        self._predictor: Any = task.default_family if predictor is None else predictor
         self._generator: Any = "pvae" if generator is None else getattr(generator, "vae", generator)
         self.is_auto = predictor == "auto"
         self._named: dict[str, Any] = {"pvae": self._generator} if can(self._generator, "rollouts") else {}

@@ -20,6 +20,7 @@ from generative import (
 )
 from generative.blend import Blend
 from generative.ensemble import Ensemble
+from generative.masks import Masks
 from generative.subset import Subset
 from generative.weights import Arrays
 
@@ -41,6 +42,11 @@ FAMILIES: dict[str, Any] = {
 def families_that(*abilities: str) -> list[str]:
     """The names of the families that can be fitted and have any of these abilities."""
     return [name for name, kind in FAMILIES.items() if hasattr(kind, "fit") and any(can(kind, a) for a in abilities)]
+
+
+def masks_of(task: Task) -> Masks:
+    """The masks that a task's models are fitted and compared under, which know its panels and known features."""
+    return Masks.of(task.train, task.schema.columns, task.target.n_classes, task.prices.test_of_feature)
 
 
 def fit_family(name: str, task: Task, settings: Any = None, *, monitor: Monitor | None = None, **options: Any) -> Any:

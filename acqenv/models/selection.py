@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acqenv.episode.protocols import can
-from acqenv.models.registry import FAMILIES, families_that, fit_family
+from acqenv.models.registry import FAMILIES, families_that, fit_family, masks_of
 from acqenv.problem.task import Task
 from generative import Monitor
 from generative.blend import Blend
@@ -78,9 +78,8 @@ class Candidates:
 
     @cached_property
     def masks(self) -> Masks:
-        """The masks that the models are fitted and compared under, which know the task's panels and known features."""
-        task = self._task
-        return Masks.of(task.train, task.schema.columns, task.target.n_classes, task.prices.test_of_feature)
+        """:func:`masks_of` the task."""
+        return masks_of(self._task)
 
     def settings_of(self, name: str) -> Any:
         """A family's settings."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,3 +28,9 @@ class Picture:
         """An image of one encoded row, from 0 to 1, with NaN wherever it is not observed."""
         cells = zip(schema.features, values, observed, strict=True)
         return self.spread(np.array([one.decode(value) / self.full if seen else np.nan for one, value, seen in cells]))
+
+
+def draw_seen(axes: Any, ink: np.ndarray) -> None:
+    """Draw :meth:`Picture.ink` on Matplotlib axes: from black to white where seen, and pale blue elsewhere."""
+    axes.set(facecolor="#a9c7e8", xticks=[], yticks=[])
+    axes.imshow(ink, cmap="gray", vmin=0, vmax=1, interpolation="nearest")

@@ -45,6 +45,8 @@ class Task:
         For a built-in task, those of its own options that were given. None for a user's table.
     picture : Picture or None
         For a built-in task whose rows are images, where each feature lies.
+    default_family : str
+        The family of its default predictor.
 
     Examples
     --------
@@ -62,6 +64,7 @@ class Task:
     notices: tuple[str, ...] = ()
     options: Mapping[str, Any] | None = None
     picture: Picture | None = None
+    default_family: str = "pointnet"
 
     @classmethod
     def from_frame(

@@ -59,16 +59,19 @@ class Preparation:
         return PriceList.parse(self.prices, list(columns), ignore=self._left_out)
 
     def encode(
-        self, columns: Mapping[str, pd.Series], outcome: pd.Series, rows: dict[str, np.ndarray]
+        self, columns: dict[str, pd.Series], outcome: pd.Series, rows: dict[str, np.ndarray]
     ) -> tuple[Schema, dict[str, Rows]]:
-        """The second half of :meth:`run`. `rows` has the row numbers of the splits that were given."""
+        """The second half of :meth:`run`. `rows` has the row numbers of the splits that were given.
+
+        It empties `columns` as it goes, so that a large table is not held twice.
+        """
         price_list, labels = self.price_list(columns), outcome.to_numpy()
         rng = np.random.default_rng(check_count("seed", self.seed, low=0))
         rows = rows | split_rows(labels[rows["train"]], labels.dtype == object, rows, _HELD_OUT, rng)
         target = self._fit_target(str(outcome.name), labels, rows["train"])
-        features, values = [], np.empty((len(labels), len(columns)), dtype=np.float32)
-        for position, column in enumerate(columns.values()):
-            feature, values[:, position] = self._fit_feature(column, rows["train"])
+        features, values = [], np.empty((len(labels), len(columns)), dtype=np.float32, order="F")
+        for position, name in enumerate(list(columns)):
+            feature, values[:, position] = self._fit_feature(columns.pop(name), rows["train"])
             features.append(feature)
         schema, encoded = Schema(tuple(features), target, price_list), target.encode(labels)
         if schema.columns.width > MAX_WIDTH:

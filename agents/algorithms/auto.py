@@ -74,8 +74,8 @@ class Auto(BuiltInAgent[AutoSettings]):
         return kept
 
     def _by_return(self, run: Run, models: list[Acquirer], drafts: list[Draft]) -> tuple[Acquirer, list[str]]:
-        holdout, objective = run.holdout(most_rows=5000), run.task.target.objective
-        bonus = self.settings.lookahead.accuracy_weight * (objective.n_classes > 0 and not run.cost_weight)
+        holdout = run.holdout(most_rows=5000)
+        bonus = run.accuracy_bonus(self.settings.lookahead.accuracy_weight)
         states = side_by_side(partial(holdout.ends, model) for model in models)
 
         def returns(bonus: float) -> list[np.ndarray]:

@@ -18,11 +18,10 @@ import dataclasses
 import warnings
 from collections import deque
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from acqenv import Predictor
 from acqenv.envs.sources import RowSource
 from acqenv.episode.protocols import can
 from acqenv.models.choice import Models
@@ -41,12 +40,13 @@ from generative.threads import side_by_side
 
 #: The trained cost weights reach from the first to the second of these times the task's default.
 COST_WEIGHT_SPAN = (0.02, 20.0)
-#: The ways to follow the exact gains that are tried: their weight, and the purchases that the network makes first.
-_GUIDANCE = ((0.75, 1), (1.0, 0), (1.0, 2), (0.4, 0))
+#: The mixes of exact gains and network that are tried: the gains' weight, and the purchases that the network makes first.
+_GUIDANCE = ((1.0, 2), (0.75, 1), (0.4, 0))
+_FAR_BEHIND = 0.05  # of the blind loss
 _STEP_WORK = 160_000  # where a step takes more multiplications than this, fewer episodes run side by side
 _MANY_ROWS = 15_000  # a table with several times this many is worth as many times the work
 _LEAST_ENVS = 96
-_TRIAL_WORK = 8e9  # validation rows x the work of exact gains
+_TRIAL_WORK = 1.2e10  # validation rows x the work of exact gains
 _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher one binds as little as none
 
 
@@ -64,8 +64,8 @@ class LookaheadSettings(FamilySettings, GainSettings):
     random_weight: float = 0.3  # what a random branch counts beside a favourite
     horizon: int = 4  # further purchases in a branch; the network then values what is left
     greedy_share: float = 0.1  # of the rounds, which look one step ahead
-    trial_share: float = 0.35  # this and the next two have no effect
-    near_discount: float = 0.5
+    trial_share: float = 0.3  # of the rounds, after which a network that is far behind the exact gains is given up
+    near_discount: float = 0.5  # this and the next have no effect
     input_noise: float = 0.7
     own_share: float = 0.6  # of the episodes, which have the budget and cost weight asked for
     accuracy_weight: float = 2.0  # at a cost weight of 0, what a right answer is worth beside the merit
@@ -75,7 +75,7 @@ class LookaheadSettings(FamilySettings, GainSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("trial_share", "near_discount", "input_noise"):
+        for name in ("near_discount", "input_noise"):
             if getattr(self, name) != getattr(LookaheadSettings, name):
                 warnings.warn(
                     f"The setting {name} no longer has an effect: the validation rows choose how far lookahead looks.",
@@ -107,29 +107,37 @@ class _LookaheadTrainer(GainTrainer):
             share = _STEP_WORK / work * np.clip(len(run.task.train) / _MANY_ROWS, 1, 3)
             n_envs = max(int(share * settings.n_envs), settings.n_minibatches, _LEAST_ENVS)
             self.settings = dataclasses.replace(settings, n_envs=min(settings.n_envs, n_envs))
+        self._judge = models.predictor()
+        self._is_behind: bool | None = None
         self._teams = candidates.masks.teams @ run.task.prices.reveals.T
         self._buffer: deque[tuple[Inputs, np.ndarray, np.ndarray]] = deque(maxlen=settings.buffer_rounds)
         self._queue, self._rounds = self._source.draw(1, self.rng)[:2], 0
 
-    def guided(self, policy: GainPolicy, judge: Predictor) -> GainPolicy:
-        """The way of following the exact gains, or of not, that does best on the validation rows."""
+    def gives_up(self, progress: float) -> bool:
+        if self._trusts_guide and self._is_behind is None and progress >= self.settings.trial_share:
+            behind = self._greedy_scores - self._trial_scores(self.policy)
+            self._is_behind = behind.mean() - 2 * behind.std() / len(behind) ** 0.5 > _FAR_BEHIND * self.task.blind_loss
+            print("   behind", behind.mean() / self.task.blind_loss, self._is_behind)
+        return bool(self._is_behind)
+
+    def guided(self, policy: GainPolicy) -> GainPolicy:
+        """Of the exact gains, the network and mixes of them, the first that is about the best on the validation rows."""
         if not self._trusts_guide:
             return policy
-        trials = [
-            dataclasses.replace(policy, guide=dataclasses.replace(self._guide, weight=weight, lead=lead))
-            for weight, lead in _GUIDANCE
-        ]
-        trials.append(policy)
-        holdout, objective = (
-            self.run.holdout(most_rows=int(np.clip(_TRIAL_WORK / trials[0].work, 1000, 3000))),
-            self.task.target.objective,
-        )
-        bonus = self.settings.accuracy_weight * (objective.n_classes > 0 and not self.run.cost_weight)
-        scores = side_by_side(partial(holdout.returns, trial, judge, bonus) for trial in trials)
-        print(
-            "   guide", [round(float(s.mean()), 4) for s in scores], self._trusts_guide, type(policy.predictor).__name__
-        )
+        mixes = [dataclasses.replace(self._guide, weight=weight, lead=lead) for weight, lead in _GUIDANCE]
+        guides = [self._guide] if self._is_behind else [self._guide, *mixes, None]
+        trials = [dataclasses.replace(policy, guide=guide) for guide in guides]
+        scores = [self._greedy_scores, *side_by_side(partial(self._trial_scores, trial) for trial in trials[1:])]
+        print("   guide", [round(float(s.mean()), 4) for s in scores], first_as_good(scores, 1.0))
         return trials[first_as_good(scores, 1.0)]
+
+    @cached_property
+    def _greedy_scores(self) -> np.ndarray:
+        return self._trial_scores(dataclasses.replace(self.policy, guide=self._guide))
+
+    def _trial_scores(self, policy: GainPolicy) -> np.ndarray:
+        holdout = self.run.holdout(most_rows=int(np.clip(_TRIAL_WORK / self._guide.model.gain_work, 1000, 4000)))
+        return holdout.returns(policy, self._judge, self.run.accuracy_bonus(self.settings.accuracy_weight))
 
     def shuffled(self, legal: np.ndarray) -> np.ndarray:
         """In half the episodes, the tests of one team come first. Chance alone would rarely buy all."""
@@ -253,5 +261,4 @@ class Lookahead(DraftingAgent[LookaheadSettings]):
 
     def _policy(self, run: Run, models: Models) -> GainPolicy:
         trainer = _LookaheadTrainer(run, self.settings, models)
-        policy, predictor = trainer.fit()
-        return trainer.guided(policy, models.predictor() if models.is_auto else predictor)
+        return trainer.guided(trainer.fit()[0])

@@ -31,6 +31,11 @@ class Narrowed(ScoringPolicy):
         """That of the policy within."""
         return getattr(self.policy, "cost_weight_range", None)
 
+    @property
+    def work(self) -> int:
+        """That of the policy within."""
+        return getattr(self.policy, "work", 0)
+
     def with_cost_weight(self, cost_weight: float) -> Self:
         """The same policy, acting on another cost weight."""
         other = copy(self)

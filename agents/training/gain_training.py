@@ -79,6 +79,10 @@ class GainTrainer:
         """Call :meth:`learn`, given running episodes, their predictions, and the actions about to be taken."""
         raise NotImplementedError
 
+    def gives_up(self, progress: float) -> bool:
+        """Whether to end early, when this share of the rounds is done."""
+        return False
+
     def draw_rows(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         """Hidden rows and targets for new episodes."""
         index = self.rng.integers(len(self.task.train), size=n)
@@ -111,6 +115,8 @@ class GainTrainer:
                 if done * settings.n_checks % settings.n_rounds < settings.n_checks:
                     checkpoints.add(dataclasses.replace(self.policy), returns := self.validate())
                     log(done, val_return=returns.mean())
+                    if self.gives_up(done / settings.n_rounds):
+                        break
         kept = checkpoints.best() if self.may_overfit else self.policy
         return kept, kept.predictor
 

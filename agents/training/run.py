@@ -17,7 +17,7 @@ from acqenv.models.selection import Candidates
 from acqenv.problem.prices import Budget
 from acqenv.scoring.validation import Holdout
 from agents.serving.model import RULES
-from generative import Monitor
+from generative import Monitor, PredictorSettings
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,12 @@ class Run:
         """The seed of whatever follows pretraining."""
         return self._seed(2)
 
-    def models(self, *settings: Any, default_predictor: Any = "pointnet", default_generator: str = "pvae") -> Models:
+    def models(self, *settings: Any, default_predictor: Any = None, default_generator: str = "pvae") -> Models:
         """The user's predictor and generator, or else new ones, which are the same for every agent with this seed."""
         generator = default_generator if self.generator is None and self.predictor != "pvae" else self.generator
-        own = default_predictor if self.predictor is None else self.predictor
+        has_own_pointnet = any(isinstance(one, PredictorSettings) and one != PredictorSettings() for one in settings)
+        usual = default_predictor or ("pointnet" if has_own_pointnet else self.task.default_family)
+        own = usual if self.predictor is None else self.predictor
         return Models(self.task, own, generator, device=self.device, candidates=self.candidates(*settings))
 
     def candidates(self, *settings: Any) -> Candidates:
@@ -87,6 +89,10 @@ class Run:
     def may_tune(self, predictor: Predictor) -> bool:
         """Whether an agent may train the predictor further. The user's own is left alone."""
         return can(predictor, "tune") and isinstance(self.predictor, str | None)
+
+    def accuracy_bonus(self, weight: float) -> float:
+        """What a right answer is worth beside the merit. Where money has no weight, users judge by accuracy."""
+        return weight if self.task.target.n_classes and not self.cost_weight else 0.0
 
     def holdout(self, **options: Any) -> Holdout:
         """The validation rows under this run's rules."""

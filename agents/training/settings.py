@@ -15,7 +15,7 @@ from generative.settings import Settings
 class FamilySettings(Settings):
     """The settings of the families of models, for an agent whose predictor the validation rows choose."""
 
-    max_tests: int = 160  # a table with many more is trained on a shortlist of this many; 0 uses all
+    max_tests: int = 200  # a table with many more is trained on a shortlist of this many; 0 uses all
     histograms: HistogramSettings = dataclasses.field(default_factory=HistogramSettings)
     network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
     trees: TreeSettings = dataclasses.field(default_factory=TreeSettings)

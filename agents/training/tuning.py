@@ -23,7 +23,7 @@ from generative.tuning import tune
 
 _LEARNING_RATE = 4e-3
 _MOST_VALIDATION_ROWS = 5000
-_WORK_PER_ROW = 2e7  # what playing the training rows may take, in multiplications
+_WORK_PER_ROW = 4e7  # what playing the training rows may take, in multiplications
 _STEP_WORK = 300_000  # a step of the rules and of a small network
 _MOST_STEPS = 1_000_000
 _FAR_BEHIND = 1.1

@@ -20,6 +20,8 @@ from benchmarks.report.summary import Yardstick
 
 _CAPS = 8
 _BINS = 10
+_LINE_WORK = 3e10  # the multiplications in exact gains that one point of a line may take
+_LEAST_ROWS = 500
 
 
 class Point(NamedTuple):
@@ -37,6 +39,7 @@ class Curve(NamedTuple):
     policy: Point
     everything: Point
     swept: list[Point]  # for a policy that takes any cost weight: from a high one down to 0
+    n_line_rows: int  # behind `capped` and `swept`
 
 
 def quality_curve(model: Acquirer, task: Task, result: Replay) -> Curve:
@@ -50,11 +53,14 @@ def quality_curve(model: Acquirer, task: Task, result: Replay) -> Curve:
     # Caps are bills that the policy really runs up, so that each one buys more than the one before.
     ladder = np.unique(_running_bills(model, result))[:-1]
     caps = np.unique(np.quantile(ladder, np.linspace(0, 1, _CAPS), method="nearest")) if len(ladder) else ladder
-    results = [yardstick(False), *(model.replay(rows.values, cap) for cap in caps), result, yardstick(True)]
-    nothing, *capped, policy, everything = (_point(task.target, one, rows.targets) for one in results)
+    ends = (yardstick(False), result, yardstick(True))
+    nothing, policy, everything = (_point(task.target, one, rows.targets) for one in ends)
+    work = (1 + result.state.n_attempted.mean()) * getattr(model.policy, "work", 0)
+    few = rows[: max(_LEAST_ROWS, int(_LINE_WORK / max(work, 1)))]
+    capped = [_point(task.target, model.replay(few.values, cap), few.targets) for cap in caps]
     others = levels(model)[::2] if model.cost_weight_range else []
-    swept = [_point(task.target, other.replay(rows.values), rows.targets) for other in others]
-    return Curve(nothing, capped, policy, everything, swept)
+    swept = [_point(task.target, other.replay(few.values), few.targets) for other in others]
+    return Curve(nothing, capped, policy, everything, swept, len(few))
 
 
 def _running_bills(model: Acquirer, result: Replay) -> list[float]:

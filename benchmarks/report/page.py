@@ -64,6 +64,7 @@ def render_report(model: Acquirer, task: Task) -> str:
             "quality": plots.quality_against_spend(curve),
             "when": plots.purchases_by_step(task, result),
             "whom": plots.purchases_by_class(task, result),
+            "where": plots.purchases_in_pictures(task, result) if task.picture else None,
             "calibration": plots.calibration(task, result),
         },
     )

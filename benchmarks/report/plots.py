@@ -14,6 +14,7 @@ from acqenv import Task
 from acqenv.checks import printable
 from acqenv.episode.replay import Replay
 from acqenv.episode.summary import cut, show
+from acqenv.problem.picture import draw_seen
 from acqenv.scoring.intervals import Interval
 from benchmarks.report.curves import Curve, reliability
 from benchmarks.report.summary import groups
@@ -96,6 +97,29 @@ def purchases_by_step(task: Task, result: Replay) -> Figure:
     shares = np.array([(np.minimum(position, last) == step).mean(axis=0) for step in range(1, last + 1)]).T
     labels = [*map(str, range(1, last)), f"{last}+" if position.max() > last else str(last)]
     return _heat_map(task, shares, labels, "step", "Share of rows for which a test is bought at each step")
+
+
+@plain_text
+def purchases_in_pictures(task: Task, result: Replay) -> Figure:
+    """For each class of an image task: its first test row, the pixels bought there, and how often each is bought."""
+    assert task.picture is not None
+    picture, state, shown = task.picture, result.state, list(groups(task, task.test.targets).items())[:_MOST_GROUPS]
+    answers = task.target.decode(task.target.objective.decide(result.predictions))
+    figure = Figure(figsize=(0.5 + 1.05 * len(shown), 4.1), dpi=110, layout="constrained")
+    grid = figure.subplots(3, len(shown), squeeze=False)
+    for (whole, bought, often), (name, rows) in zip(grid.T, shown, strict=True):
+        first = task.test[rows[:1]]
+        draw_seen(whole, picture.ink(task.schema, first.values[0], first.present[0]))
+        draw_seen(bought, picture.ink(task.schema, state.values[rows[0]], state.observed[rows[0]]))
+        often.imshow(picture.spread(state.observed[rows].mean(axis=0)), cmap="Blues", vmin=0, vmax=1)
+        often.set(xticks=[], yticks=[])
+        whole.set_title(cut(name, 12), fontsize=9)
+        bought.set_xlabel(f"→ {cut(show(answers[rows[0]]), 11)}", fontsize=8)
+    for axes in grid.ravel():
+        axes.spines[:].set(visible=True, color="#cbd5e0")
+    for axes, label in zip(grid[:, 0], ("one row", "bought there", "how often"), strict=True):
+        axes.set_ylabel(label, fontsize=9)
+    return figure
 
 
 @plain_text

@@ -78,7 +78,7 @@ class Entrant:
         """Train under `rules`, which are `budget` and `cost_weight`. A bare policy gets the shared predictor."""
         if isinstance(self.recipe, str):
             settings = dict(self.settings)
-            arguments = {**settings.pop("train", {}), **rules}
+            arguments = {"n_threads": 1, **settings.pop("train", {}), **rules}
             return agents.train(task, self.recipe, seed=seed, settings=settings, progress=False, **arguments)
         with isolated(seed, "cpu"):
             if _is_sb3(self.recipe):

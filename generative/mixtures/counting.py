@@ -21,7 +21,7 @@ from generative.threads import side_by_side
 
 _USUAL_CELLS = 1_200_000  # components x slots, which is what the gains of one state cost
 _MOST_CELLS = 14_000_000
-_LEAST_COMPONENTS = 2400  # a large table gets this many even if its gains then cost more
+_MANY_COMPONENTS = 5000  # a large table gets one per ten rows, up to this many, even if its gains then cost more
 _MOST_CLUSTERED = 4_000_000  # rows x clusters in one k-means; a larger class is first cut into parts
 _REACH = 8  # bins on either side that smoothing can reach
 #: What the validation rows choose among: the width of smoothing in bins, and the rows' worth of the column's histogram
@@ -45,7 +45,9 @@ def count(
 ) -> Counts:
     """Count the histograms of the clusters of every fit. A missing cell is not counted."""
     codes, rng = bins.codes(train.values), np.random.default_rng(seed)
-    most = settings.max_components or min(max(_USUAL_CELLS // len(bins), _LEAST_COMPONENTS), _MOST_CELLS // len(bins))
+    most = settings.max_components or min(
+        max(_USUAL_CELLS // len(bins), min(len(train) // 10, _MANY_COMPONENTS)), _MOST_CELLS // len(bins)
+    )
     once = sum(len(train) / size for size in settings.cluster_rows)
     repeats = int(np.clip(most // once, 2, 6))
     sizes = np.tile(settings.cluster_rows, repeats) * max(1, repeats * once / most)

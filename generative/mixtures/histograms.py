@@ -21,7 +21,7 @@ from generative.settings import HistogramSettings
 
 _STEPS_PER_NAT = 16  # a share is kept as one byte: minus its logarithm, in these steps
 _MOST_SLOTS = 1300  # numeric columns get fewer bins on a wide table
-_CHUNK_CELLS = 2**18
+_CHUNK_CELLS = 2**17
 _FLOOR = -30.0  # of a component's log-odds; below it, products turn subnormal and a hundred times slower
 _NEGLIGIBLE = 3e-3  # a class with less than this share of the doubt is left out of the outcomes
 
@@ -188,13 +188,14 @@ class HistogramMixture(PointPredictor):
         """(B, K), for a few rows at a time."""
         values, observed = self._checked(values, observed)
         step, prior = max(1, _CHUNK_CELLS // len(self._weights["stratum"])), self._weights["log_weight"]
-        for rows in (slice(start, start + step) for start in range(0, max(len(values), 1), step)):
+        cells = self.bins.one_hot(values, observed)
+        for start in range(0, max(len(values), 1), step):
             # A sparse product adds in a fixed order, so a row's result does not depend on its neighbours.
-            odds = self.bins.one_hot(values[rows], observed[rows]) @ self._log_shares
+            odds = (cells if len(values) <= step else cells[start : start + step]) @ self._log_shares
             odds += prior
             odds -= odds.max(axis=1, keepdims=True)
             odds = np.exp(np.maximum(odds, _FLOOR, out=odds), out=odds).astype(values.dtype, copy=False)
-            odds /= odds.sum(axis=1, keepdims=True)
+            odds *= 1 / (odds @ np.ones((odds.shape[1], 1), odds.dtype))
             yield odds
 
     def _decode(self, which: np.ndarray, rng: Random) -> tuple[np.ndarray, np.ndarray]:
