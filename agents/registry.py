@@ -20,7 +20,7 @@ from agents.algorithms.composite import Composite
 from agents.algorithms.dime import Dime
 from agents.algorithms.dqn import Dqn
 from agents.algorithms.eddi import Eddi
-from agents.algorithms.lookahead import Lookahead
+from agents.algorithms.lookahead.agent import Lookahead
 from agents.algorithms.odin.agent import Odin, OdinModelFree
 from agents.algorithms.random import Random
 from agents.algorithms.static.agent import Static

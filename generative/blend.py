@@ -50,7 +50,9 @@ class Blend(PointPredictor):
             if (trial := fitted(fewer))[2] > (1 + _MEMBER_COST) * loss:
                 break
             kept, (shares, pooled, loss) = fewer, trial
-        return cls([members[i] for i in kept], {"shares": shares, "error_scale": np.array([max(loss, 1e-4)])}), pooled
+        return cls(
+            [members[i] for i in kept.tolist()], {"shares": shares, "error_scale": np.array([max(loss, 1e-4)])}
+        ), pooled
 
     @property
     def work(self) -> int:

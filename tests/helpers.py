@@ -22,6 +22,8 @@ QUICK = {
     "predictor": {"max_steps": 400},
     "vae": {"max_steps": 300},
 }
+#: The same for the families of models that the validation rows choose among.
+QUICK_MODELS = {"network": {"max_steps": 250}, "trees": {"max_rounds": 20}}
 #: Runs every stage and learns nothing.
 TINY = {"total_timesteps": 256, "n_envs": 8, "predictor": {"max_steps": 10}, "vae": {"max_steps": 10}}
 
@@ -117,6 +119,10 @@ def random_legal(mask, rng):
 def need_data(name):
     if describe(name)["origin"] == "download" and not os.environ.get("ACQENV_DATA"):
         pytest.skip(f"{name} needs downloaded data; set ACQENV_DATA to a folder that holds it")
+
+
+def with_large_ones_slow(names):
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name in ("Fashion", "FashionPatches"))) for name in names]
 
 
 def run_python(code, *arguments, **options):

@@ -55,7 +55,6 @@ def compare(task: Task, models: Mapping[str, Any], masks: Any, rng: np.random.Ge
         name: np.bincount(row, task.target.objective.merit(predictions, held_out.targets)) / np.bincount(row)
         for name, predictions in {chosen: blended, **dict(zip(models, each, strict=True))}.items()
     }
-    print("     ", chosen, {k: round(-float(v.mean()), 4) for k, v in merits.items()})
     return Selection(dict(models), blend, merits, chosen)
 
 

@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from agents.algorithms.lookahead import Lookahead, LookaheadSettings
+from agents.algorithms.lookahead.agent import Lookahead
+from agents.algorithms.lookahead.settings import LookaheadSettings
 from agents.algorithms.static.agent import Static, StaticSettings
 from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent
@@ -55,7 +56,7 @@ class Auto(BuiltInAgent[AutoSettings]):
         settings, shared = self.settings, self.settings.families
         run = dataclasses.replace(run, predictor="auto" if run.predictor is None else run.predictor)
         run.models(*shared.values()).predictor()  # before two agents ask for it at once
-        candidates = {
+        candidates: dict[str, Static | Lookahead] = {
             "static": Static(dataclasses.replace(settings.static, **shared)),
             "lookahead": Lookahead(dataclasses.replace(settings.lookahead, **shared)),
         }
@@ -83,7 +84,8 @@ class Auto(BuiltInAgent[AutoSettings]):
 
         fixed, adaptive = first = returns(0)
         is_settled = first_as_good(first, _SETTLED_ERRORS) and fixed.mean() < _SETTLED_RATIO * adaptive.mean()
-        _finish(*(part[bool(is_settled) :] for part in (models, drafts)))
+        wanted = slice(1 if is_settled else 0, None)
+        _finish(models[wanted], drafts[wanted])
         kept = models[1 if is_settled else first_as_good(returns(bonus), self.settings.standard_errors)]
         return kept, [f"returns {one.mean():.3f}" for one in (first if is_settled else returns(0))]
 

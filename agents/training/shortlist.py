@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,9 @@ def on_shortlist(run: Run, size: int, train: Callable[[Run], Acquirer]) -> Acqui
         return train(run)
     tests = np.sort(_most_wanted(run, cap)[:size]).tolist()
     schema, kept = task.schema.narrowed(tests)
-    rows = {split: Rows(task.rows(split).values[:, kept], task.rows(split).targets) for split in ("train", "val")}
+    rows: dict[str, Any] = {
+        split: Rows(task.rows(split).values[:, kept], task.rows(split).targets) for split in ("train", "val")
+    }
     narrow = dataclasses.replace(
         task,
         schema=schema,

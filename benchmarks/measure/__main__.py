@@ -4,13 +4,14 @@ import argparse
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import adaptive, learning, resources, selector, speed
+from benchmarks.measure import adaptive, learning, resources, selector, shapes, speed, tables
 
 MEASUREMENTS = {
     "training": learning.training,
     "predictors": learning.predictors,
-    "lookahead": adaptive.cube,
-    "spambase": adaptive.spambase,
+    "cube": adaptive.cube,
+    "tables": tables.tables,
+    "shapes": shapes.shapes,
     "puzzles": adaptive.puzzles,
     "bayes": adaptive.bayes,
     "auto": adaptive.auto,

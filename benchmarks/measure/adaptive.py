@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,50 +11,31 @@ import numpy as np
 import acqenv
 import agents
 from acqenv import Task
-from acqenv.datasets import describe, uci
+from acqenv.datasets import describe
 from benchmarks import benchmark
 from benchmarks.measure.harness import SEEDS, header, row, spread
 from benchmarks.measure.puzzles import PUZZLES
 
+_LARGE = ("Letter", "California", "California4", "Fashion20", "Fashion", "FashionPatches")
+
 
 def cube() -> None:
-    """One lookahead training on Cube with budget=(1, 10): accuracy by budget, and the return when free to stop."""
+    """One training of auto on Cube with budget=(1, 10): accuracy by budget, and the return when free to stop."""
     task, budgets = acqenv.load_task("Cube"), (1, 2, 3, 4, 5, 10)
-    runs = [_curve(task, "lookahead", seed, budgets) for seed in SEEDS]
+    runs = [_curve(task, "auto", seed, budgets) for seed in SEEDS]
     header(*(f"budget {k}" for k in budgets), "return at c = 0.05", "CPU s")
     row(*(spread(runs, str(k), 3) for k in budgets), spread(runs, "free", 3), spread(runs, "seconds", 0))
 
 
-def spambase(*names: str) -> None:
-    """Accuracy on Spambase at budgets 1 to 10, from one training.
-
-    If ACQENV_DATA holds spambase/peer_split.txt, its line i says to which split row i goes.
-    """
-    task, file = acqenv.load_task("Spambase"), Path(os.environ.get("ACQENV_DATA", ""), "spambase", "peer_split.txt")
-    if file.is_file():
-        frame, split = uci.spambase(np.random.default_rng(0)).frames["train"], np.array(file.read_text().split())
-        task = Task.from_frame(
-            frame[split == "train"], "class", val=frame[split == "val"], test=frame[split == "test"], keep=True
-        )
-    print(f"Rows: {'those of ' + file.name if file.is_file() else 'the built-in split'}.\n")
-    budgets = tuple(range(1, 11))
-    header("agent", *map(str, budgets), "mean", "CPU s")
-    for agent in names or ("lookahead", "dime", "static"):
-        runs = [_curve(task, agent, seed, budgets) for seed in SEEDS]
-        means = (f"{np.mean([run[str(k)] for run in runs]):.3f}" for k in budgets)
-        row(agent, *means, spread(runs, "mean", 4), spread(runs, "seconds", 0))
-
-
 def puzzles(*names: str) -> None:
-    """Accuracy of lookahead where greedy choice fails, beside dime with the same predictor."""
-    header("task", "budget", "lookahead", "dime, seed 0")
+    """Accuracy of auto where greedy choice fails."""
+    header("task", "budget", "auto")
     for name in names or PUZZLES:
         make, budget = PUZZLES[name]
         task = make()
-        models = [agents.train(task, "lookahead", budget, seed=seed, progress=False) for seed in SEEDS]
-        greedy = agents.train(task, "dime", budget, predictor="auto", progress=False)
-        scores = [acqenv.evaluate(model, task) for model in (*models, greedy)]
-        row(name, budget, spread(scores[:-1], "accuracy", 3), f"{scores[-1]['accuracy']:.3f}")
+        models = [agents.train(task, "auto", budget, seed=seed, n_threads=1, progress=False) for seed in SEEDS]
+        scores = [acqenv.evaluate(model, task) for model in models]
+        row(name, budget, spread(scores, "accuracy", 3))
 
 
 def bayes() -> None:
@@ -70,8 +49,8 @@ def bayes() -> None:
 
 
 def auto(*names: str) -> None:
-    """auto against static on each real task, at its default cost weight. It resumes from runs/measure-auto."""
-    real = [name for name in acqenv.task_names() if describe(name)["origin"] != "synthetic"]
+    """auto against static on each small real task, at its default cost weight. It resumes from runs/measure-auto."""
+    real = [name for name in acqenv.task_names() if describe(name)["origin"] != "synthetic" and name not in _LARGE]
     summary = benchmark(names or real, ["static", "auto"], seeds=SEEDS, out="runs/measure-auto").summary
     header("task", "return", "minus static", "quality", "minus static", "spend", "static's spend", "CPU s")
     for (task,), rows in summary.groupby(["task"], sort=False):
@@ -91,7 +70,7 @@ def _difference(record: dict[str, Any], name: str) -> str:
 
 def _curve(task: Task, agent: str, seed: int, budgets: tuple[int, ...]) -> dict[str, float]:
     started = time.process_time()
-    model = agents.train(task, agent, (1, 10), seed=seed, progress=False)
+    model = agents.train(task, agent, (1, 10), seed=seed, n_threads=1, progress=False)
     seconds = time.process_time() - started
     found = {str(k): acqenv.evaluate(model, task, budget=k)["accuracy"] for k in budgets}
     free = acqenv.evaluate(model, task, budget=math.inf, cost_weight=task.resolve_cost_weight())["mean_return"]

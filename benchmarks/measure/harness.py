@@ -6,9 +6,13 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from acqenv.files import locked
+from generative.files import write_whole
 
 SEEDS = (0, 1, 2)
 
@@ -25,6 +29,15 @@ def run_python(*arguments: object) -> dict[str, Any]:
         raise SystemExit(f"A measured process failed with status {child.returncode}.")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {**json.loads(printed), "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_mb": peak / 1e6}
+
+
+def remembered(*arguments: object) -> dict[str, Any]:
+    """:func:`run_python`, unless its result is in ``runs/measure``. Delete that folder after a change."""
+    path = Path("runs", "measure", f"{'-'.join(map(str, arguments[1:])).removeprefix('benchmarks.measure.')}.json")
+    with locked(path.with_suffix(".lock")):  # so that two measurements can share the work
+        if not path.exists():
+            write_whole(path, json.dumps(run_python(*arguments)).encode())
+        return json.loads(path.read_bytes())
 
 
 def header(*names: str) -> None:

@@ -76,14 +76,14 @@ def sampling(*names: str) -> None:
 
 
 def predictors(*names: str) -> None:
-    """Validation loss under random masks of each candidate behind predictor="auto", with seed 0."""
+    """Validation loss under its masks of each candidate behind predictor="auto", with seed 0."""
     from acqenv.models.selection import Candidates
 
-    columns = ("pointnet", "mixture", "pointnet on samples")
+    columns = ("histograms", "network", "mixture")
     header("task", "training rows", *columns, "chosen", "its loss")
-    for name in names or ("Cube:128", "Cube", "CubeContext", "Hepatitis", "Heart", "BreastCancer", "Boston", "Energy"):
+    for name in names or ("Cube", "Heart", "BreastCancer", "Energy", "Spambase", "Letter", "California"):
         name, _, n_train = name.partition(":")
         task = acqenv.load_task(name, n_train=int(n_train) if n_train else None)
         found = Candidates(task).select()
-        losses = (f"{found.losses[column]:.3f}" if column in found.losses else "" for column in columns)
+        losses = (f"{found.losses[column]:.3f}" for column in columns)
         row(name, f"{len(task.train):,}", *losses, found.chosen, f"{found.losses[found.chosen]:.3f}")

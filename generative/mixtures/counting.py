@@ -49,7 +49,7 @@ def count(
         max(_USUAL_CELLS // len(bins), min(len(train) // 10, _MANY_COMPONENTS)), _MOST_CELLS // len(bins)
     )
     once = sum(len(train) / size for size in settings.cluster_rows)
-    repeats = int(np.clip(most // once, 2, 6))
+    repeats = int(np.clip(0.6 * most // once, 2, 4))
     sizes = np.tile(settings.cluster_rows, repeats) * max(1, repeats * once / most)
     # Each fit weighs the columns in its own way, and every other one attends to a team.
     emphasis = (masks.relevance + 0.02 * masks.relevance.max() + 1e-9) ** 0.25
@@ -68,7 +68,7 @@ def count(
         one_hot = sparse_rows(row, slots[row, column], np.ones(len(row), np.float32), (len(index), len(bins)))
         points = columns.widen(train.values[index], present) * np.float32(0.4)
         points[:, : len(columns.numeric)] = (ranks[slots] * present)[:, columns.numeric]
-        fits = []
+        fits: list[tuple[np.ndarray, ...]] = []
         for size, weight in zip(sizes, weights[:, owners].astype(np.float32), strict=True):
             belongs = members(_cluster(points * weight, size, settings.min_rows, rng))
             n_rows = belongs.sum(axis=1)

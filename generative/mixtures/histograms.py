@@ -96,12 +96,12 @@ class HistogramMixture(PointPredictor):
     @property
     def work(self) -> int:
         """About how many multiplications a prediction takes as long as."""
-        return 200 * len(self._weights["stratum"])
+        return 400 * len(self._weights["stratum"])
 
     @property
     def gain_work(self) -> int:
         """And the same for :meth:`outcomes`."""
-        return self.work + self._weights["surprise"].size + 200 * min(len(self._spans), 8) * len(self.bins)
+        return self.work // 2 + self._weights["surprise"].size + 200 * min(len(self._spans), 8) * len(self.bins)
 
     @cached_property
     def levels(self) -> np.ndarray:

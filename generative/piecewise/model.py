@@ -104,7 +104,8 @@ class PiecewiseNetwork(PointPredictor):
             new = self._knots(
                 own[row, feature[place]], row * len(additions) + added[place], feature[place], len(own) * len(additions)
             )
-            old = self._knots(own[seen], *np.nonzero(seen), len(own))
+            row, column = np.nonzero(seen)
+            old = self._knots(own[seen], row, column, len(own))
             code = new @ table + (old @ table).repeat(len(additions), axis=0)
             code *= _damping(np.diff(new.indptr) + np.diff(old.indptr).repeat(len(additions)))[:, None]
             predictions = self._head(code)

@@ -53,7 +53,7 @@ def bands(n_seen: np.ndarray, least: int) -> np.ndarray:
     A few features call for finer cuts than many do, so each doubling gets its own, if it has at `least` so many rows.
     """
     ends = [-1]
-    for end in 2 ** np.arange(1, 16):
+    for end in (2**power for power in range(1, 16)):
         if min(((n_seen > ends[-1]) & (n_seen <= end)).sum(), (n_seen > end).sum()) >= least:
             ends.append(end)
     return np.array(ends[1:], dtype=np.int64)
@@ -102,7 +102,7 @@ def _encoding(train: Shown, columns: Columns) -> dict[str, np.ndarray]:
     """The columns to read, and each one's categories ranked by their mean target, so that few cuts part them."""
     counts = train.observed.sum(axis=0)
     used = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(counts))])
-    sizes, ranks = np.array(columns.cardinalities)[used], [np.zeros(0)]
+    sizes, ranks = np.array(columns.cardinalities)[used], list[np.ndarray]([np.zeros(0)])
     centred = train.targets - train.targets.mean()
     for column, size in zip(used[sizes > 0], sizes[sizes > 0], strict=True):
         seen = train.observed[:, column]

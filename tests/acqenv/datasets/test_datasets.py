@@ -3,10 +3,12 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import acqenv
-from tests.helpers import need_data
+from acqenv.datasets import BUILDERS
+from tests.helpers import need_data, with_large_ones_slow
 
 SHAPES = {  # features, tests, classes, rows
     "Cube": (20, 20, 8, 13_000),
@@ -39,7 +41,7 @@ def raw(task, rows):
     return np.array([[f.decode(v) for f, v in zip(task.features, row, strict=True)] for row in rows.values])
 
 
-@pytest.mark.parametrize("name", acqenv.task_names())
+@pytest.mark.parametrize("name", with_large_ones_slow(acqenv.task_names()))
 def test_each_task_has_its_published_shape(name):
     need_data(name)
     task = acqenv.load_task(name)
@@ -131,3 +133,29 @@ def test_thyroid_keeps_its_published_test_rows():
 def test_bad_options_are_explained(name, options, message):
     with pytest.raises(ValueError, match=message):
         acqenv.load_task(name, **options)
+
+
+def test_californias_first_district_is_as_scikit_learn_has_it_and_its_quartiles_are_even():
+    need_data("California")
+    first = pd.concat(BUILDERS["California"](np.random.default_rng(0)).frames.values()).loc[0]
+    assert first.tolist() == pytest.approx(
+        [8.3252, 41, 6.984127, 1.02381, 322, 2.555556, 37.88, -122.23, 4.526], rel=1e-5
+    )
+    task = acqenv.load_task("California4")
+    assert np.bincount(task.train.targets) / len(task.train) == pytest.approx([0.25] * 4, abs=0.01)
+
+
+def test_a_wrong_california_file_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "california").mkdir()
+    (tmp_path / "california/cal_housing.data").write_text("1,2,3\n")
+    monkeypatch.setenv("ACQENV_DATA", str(tmp_path))
+    with pytest.raises(OSError, match="20,640 rows of 9 numbers"):
+        acqenv.load_task("California")
+
+
+def test_a_picture_shows_the_pixels_seen_and_no_others():
+    task = acqenv.load_task("Digits")
+    seen = np.arange(64) % 8 == 3
+    ink = task.picture.ink(task.schema, task.test.values[0], seen)
+    assert np.isnan(np.delete(ink, 3, axis=1)).all()
+    np.testing.assert_allclose(16 * ink[:, 3], raw(task, task.test[:1])[0, seen], atol=1e-3)

@@ -13,7 +13,17 @@ from stable_baselines3.common.env_checker import check_env as check_sb3_env
 
 import acqenv
 from generative import PredictorSettings, VAESettings
-from tests.helpers import ECG, MARKER, by_hand, clinic_frame, line_task, need_data, random_legal, run_python
+from tests.helpers import (
+    ECG,
+    MARKER,
+    by_hand,
+    clinic_frame,
+    line_task,
+    need_data,
+    random_legal,
+    run_python,
+    with_large_ones_slow,
+)
 
 CUBE, TABULAR = "FeatureAcquisition-Cube-v0", "FeatureAcquisition-Tabular-v0"
 
@@ -36,7 +46,7 @@ def check_both(env):
     np.testing.assert_equal(trajectory(pickle.loads(pickle.dumps(env))), trajectory(env))
 
 
-@pytest.mark.parametrize("name", [*acqenv.task_names(), "Tabular"])
+@pytest.mark.parametrize("name", [*with_large_ones_slow(acqenv.task_names()), "Tabular"])
 def test_every_id_passes_both_checkers(name, clinic):
     """With barely trained models, for speed. The slow twin below uses the defaults."""
     arguments = {"task": clinic} if name == "Tabular" else {}
@@ -49,7 +59,7 @@ def test_every_id_passes_both_checkers(name, clinic):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["Cube", "Indicator", "Anomaly", "Diabetes", "Hepatitis"])
+@pytest.mark.parametrize("name", ["Cube", "Indicator", "Anomaly", "Diabetes", "Hepatitis", "Splice"])
 def test_each_kind_of_task_passes_both_checkers_with_its_default_models(name):
     need_data(name)
     check_both(gym.make(f"FeatureAcquisition-{name}-v0"))

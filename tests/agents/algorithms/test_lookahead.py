@@ -9,20 +9,19 @@ import pytest
 
 import acqenv
 import agents
-from acqenv.models.interactions import find_interactions
 from acqenv.models.selection import Candidates
 from acqenv_cli import main
 from benchmarks import render_report
-from benchmarks.measure.puzzles import PUZZLES, parity
-from generative import PredictorSettings
-from tests.helpers import Counting, barely_trained, line_task
+from benchmarks.measure.puzzles import PUZZLES
+from generative import NetworkSettings
+from tests.helpers import QUICK_MODELS, Counting, barely_trained, line_task
 
-QUICK = {"n_rounds": 120, "n_envs": 256, "n_minibatches": 3, "hidden": (64, 64), "predictor": {"max_steps": 300}}
-AUTO = {"lookahead": QUICK, "predictor": QUICK["predictor"], "static": {"tuning_steps": 25}}
+QUICK = {"n_rounds": 120, "n_envs": 256, "n_minibatches": 3, "hidden": (64, 64), **QUICK_MODELS}
+AUTO = {"lookahead": QUICK | {"tuning_steps": 25}, **QUICK_MODELS, "static": {"tuning_steps": 25}}
 
 
 def train(task, agent="lookahead", **arguments):
-    settings = {"lookahead": QUICK, "auto": AUTO, "static": {"predictor": QUICK["predictor"]}}[agent]
+    settings = {"lookahead": QUICK, "auto": AUTO, "static": QUICK_MODELS}[agent]
     return agents.train(task, agent, settings=settings, progress=False, **arguments)
 
 
@@ -153,26 +152,39 @@ def test_the_command_defaults_to_auto_on_a_file_and_says_what_it_chose(tmp_path,
     frame = pd.DataFrame(rng.normal(size=(300, 3)), columns=list("abc"))
     frame.assign(y=frame["a"] + rng.normal(size=300) > 0).to_csv(tmp_path / "table.csv", index=False)
     flags = f"--target y --mean-spend 1 --out {tmp_path / 'run'} --json --setting lookahead.n_rounds=10"
-    assert main(["train", str(tmp_path / "table.csv"), *flags.split(), "--setting", "predictor.max_steps=100"]) == 0
+    assert (
+        main(
+            [
+                "train",
+                str(tmp_path / "table.csv"),
+                *flags.split(),
+                "--setting",
+                "network.max_steps=100",
+                "--threads",
+                "2",
+            ]
+        )
+        == 0
+    )
     printed = json.loads(capsys.readouterr().out)
     assert (printed["agent"], printed["mean_spent"]) == ("auto", 1)
     assert printed["summary"][1].startswith(f"Kept {printed['chosen']}: ")
 
 
 def test_the_predictor_is_chosen_by_the_data():
-    short, cube = PredictorSettings(max_steps=400), acqenv.load_task("Cube", n_train=128, n_val=500, n_test=1)
-    assert "mixture" in Candidates(cube, [short]).select().chosen
-    rng = np.random.default_rng(0)
-    x = rng.uniform(-2, 2, size=(2000, 2))
-    waves = acqenv.Task.from_frame(pd.DataFrame(x).assign(y=np.abs(x).sum(axis=1)), "y")
-    assert "pointnet" in Candidates(waves, [short]).select().chosen
+    short, cube = NetworkSettings(max_steps=300), acqenv.load_task("Cube", n_train=128, n_val=500, n_test=1)
+    assert Candidates(cube, [short]).select().best_that("predict") == "mixture"
+    x = np.random.default_rng(0).uniform(-2, 2, size=(2000, 2))
+    cone = acqenv.Task.from_frame(pd.DataFrame(x).assign(y=np.abs(x).sum(axis=1)), "y")
+    assert Candidates(cone, [short]).select().best_that("predict") == "network"
 
 
-@pytest.mark.parametrize("order", [2, 3, 4])
-def test_a_parity_is_found_and_nothing_where_there_is_none(order, cube):
-    task = parity(order, n_bits=14)
-    assert [np.flatnonzero(one).tolist() for one in find_interactions(task, Counting(task))] == [list(range(order))]
-    assert not len(find_interactions(cube, acqenv.default_predictor(cube)))
+@barely_trained
+def test_released_settings_have_an_effect_or_say_that_they_have_none(clinic):
+    tiny = {**QUICK, "n_rounds": 4, "tuning_steps": 0, "predictor": {"max_steps": 20}}
+    with pytest.warns(UserWarning, match="input_noise no longer has an effect"):
+        model = agents.train(clinic, "lookahead", settings={**tiny, "input_noise": 0.1}, progress=False)
+    assert "pointnet" in model.details["predictor_losses"]
 
 
 @pytest.mark.slow

@@ -1,0 +1,1 @@
+"""``lookahead``: one training for every budget and cost weight, and not greedy."""

@@ -1,0 +1,41 @@
+"""The agent ``lookahead``."""
+
+from __future__ import annotations
+
+import dataclasses
+from functools import partial
+
+from acqenv.models.memo import fit_once
+from agents.algorithms.lookahead.settings import LookaheadSettings, cost_weight_range
+from agents.algorithms.lookahead.trainer import LookaheadTrainer
+from agents.serving.gain_policy import GainPolicy
+from agents.training.draft import Draft, DraftingAgent
+from agents.training.run import Run
+from agents.training.tuning import specialise
+
+
+class Lookahead(DraftingAgent[LookaheadSettings]):
+    """Looks ahead by playing branches out; one training serves every budget and cost weight."""
+
+    settings_class = LookaheadSettings
+    restore = GainPolicy.restore
+    takes = ("generator", "mean_spend", "tolerance")
+
+    def draft(self, run: Run) -> Draft:
+        """Train the policy."""
+        models, span = run.models(*self.settings.families.values(), default_predictor="auto"), cost_weight_range(run)
+
+        def train() -> GainPolicy:
+            return LookaheadTrainer(run, self.settings, models).fit()[0]
+
+        if not models.is_auto:
+            policy = dataclasses.replace(train(), cost_weight_range=span)
+            return Draft(policy, policy.predictor, lambda: policy.predictor)
+        answering = models.predictor()
+        # In a benchmark, `auto` asks for the very training that `lookahead` has had.
+        key = (run.task.fingerprint, run.task.schema.fingerprint, repr(run.rules), run.seed, run.device, self.settings)
+        once = fit_once if run.generator is None else lambda _, fit: fit()
+        policy = once((key, span), train)
+        policy = dataclasses.replace(policy, cost_weight_range=span, keeps_predictor=True)
+        finish = partial(specialise, policy, models, run, self.settings.tuning_steps, tuned=policy.predictor)
+        return Draft(policy, answering, partial(once, (key, span, "predictor"), finish))

@@ -1,0 +1,77 @@
+"""static with teams of tests, the shortlist on a wide table, and threads."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import acqenv
+import agents
+from tests.helpers import QUICK_MODELS, run_python
+
+SHORT = {"n_rounds": 30, "n_envs": 96, "n_minibatches": 2, "hidden": (32,), "tuning_steps": 20}
+AUTO = {**QUICK_MODELS, "lookahead": SHORT, "static": {"tuning_steps": 20}}
+
+
+@pytest.fixture(scope="module")
+def pair():
+    """The class is whether a equals b. A decoy is right 8 times in 10."""
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.integers(2, size=(3, 1500))
+    decoy = np.where(rng.random(1500) < 0.8, a ^ b, 1 - (a ^ b))
+    return acqenv.Task.from_frame(pd.DataFrame({"decoy": decoy, "noise": noise, "a": a, "b": b, "y": a ^ b}), "y")
+
+
+@pytest.mark.parametrize("missing", ["charge", "refund"])
+def test_each_budget_gets_its_own_best_set(pair, missing, tmp_path):
+    agents.train(pair, "static", (1, 3), missing=missing, settings=QUICK_MODELS, progress=False).save(tmp_path)
+    model = agents.load(tmp_path)
+    bought = [sorted(model.replay(pair.test.values[:1], budget).state.order(0)) for budget in (1, 2)]
+    assert bought == [[0], [2, 3]] and acqenv.evaluate(model, pair, budget=2)["accuracy"] == 1
+
+
+def test_a_pair_is_bought_when_it_is_worth_its_price(pair):
+    model = agents.train(pair, "static", cost_weight=0.1, settings=QUICK_MODELS, progress=False)
+    assert sorted(model.replay(pair.test.values[:1]).state.order(0)) == [2, 3]
+
+
+@pytest.fixture(scope="module")
+def wide():
+    """Of 40 columns, x7 and x31 tell the class and share a fee. x0 is known, and x1 and x2 are a panel."""
+    rng = np.random.default_rng(0)
+    y, frame = rng.integers(2, size=600), pd.DataFrame(rng.normal(size=(600, 40))).add_prefix("x")
+    frame[["x7", "x31"]] += 2 * y[:, None]
+    prices = dict.fromkeys(frame, 1) | {"x0": 0} | dict.fromkeys(("x1", "x2"), {"price": 1, "test": "panel"})
+    prices |= {"x3": {"price": 90, "fee_group": "other", "fee": 1}}
+    prices |= dict.fromkeys(("x7", "x31"), {"price": 1, "fee_group": "lab", "fee": 0.5})
+    return acqenv.Task.from_frame(frame.assign(y=y), "y", prices=prices)
+
+
+@pytest.mark.parametrize("agent", ["static", "lookahead"])
+def test_a_shortlist_keeps_the_tests_that_tell_and_the_model_serves_the_whole_table(wide, agent, tmp_path):
+    settings = {**QUICK_MODELS, "max_tests": 10, **(SHORT if agent == "lookahead" else {})}
+    trained = agents.train(wide, agent, 2.5, settings=settings, progress=False)
+    trained.save(tmp_path)
+    model = agents.load(tmp_path)
+    state, predictions, _ = model.replay(wide.test.values)
+    assert state.observed[:, [0, 7, 31]].mean() > 0.9 and acqenv.evaluate(model, wide)["accuracy"] > 0.85
+    np.testing.assert_array_equal(predictions, trained.replay(wide.test.values).predictions)
+    assert any("10 most promising of the 38 tests" in sentence for sentence in model.details["summary"])
+    if agent == "lookahead":
+        assert acqenv.evaluate(model, wide, cost_weight=5)["mean_spent"] == 0
+
+
+def test_the_model_is_the_same_on_any_number_of_threads_and_serves_without_torch(clinic, tmp_path):
+    for n in (1, 3):
+        agents.train(clinic, "auto", (5, 30), settings=AUTO, n_threads=n, progress=False).save(tmp_path / str(n))
+    assert (tmp_path / "1/manifest.json").read_text() == (tmp_path / "3/manifest.json").read_text()
+    code = """
+import sys, agents
+case = agents.load(sys.argv[1]).start({"age": 50})
+print(case.next().test, case.prediction in ("ill", "well"), {"torch", "sklearn"} & set(sys.modules))
+"""
+    assert run_python(code, tmp_path / "1") == "marker True set()"
+
+
+def test_a_wrong_number_of_threads_is_refused(clinic):
+    with pytest.raises(ValueError, match="n_threads"):
+        agents.train(clinic, "static", n_threads=0)
