@@ -1,7 +1,28 @@
 """The benchmark runner, the papers' experiments, reports on trained models, and measurements."""
 
-from benchmarks.report.page import render_report
-from benchmarks.reproductions.experiments import Reproduction, reproduce
-from benchmarks.runner.grid import Benchmark, benchmark
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from benchmarks.report.page import render_report
+    from benchmarks.reproductions.experiments import Reproduction, reproduce
+    from benchmarks.runner.grid import Benchmark, benchmark
 
 __all__ = ["Benchmark", "Reproduction", "benchmark", "render_report", "reproduce"]
+
+# These are imported late, so that the LightGBM yardstick runs in a process without torch.
+_LATE = {
+    "render_report": "report.page",
+    "Reproduction": "reproductions.experiments",
+    "reproduce": "reproductions.experiments",
+    "Benchmark": "runner.grid",
+    "benchmark": "runner.grid",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LATE:
+        return getattr(importlib.import_module(f"{__name__}.{_LATE[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,36 +6,20 @@ The torch PointNet is in :mod:`generative.layers`.
 
 from generative.columns import Columns
 from generative.mixtures.gaussian import GaussianMixture
-from generative.mixtures.histograms import HistogramMixture
 from generative.monitor import Monitor
-from generative.piecewise.model import PiecewiseNetwork
 from generative.pointnet.model import PointNetModel
 from generative.rows import Rows
-from generative.settings import (
-    HistogramSettings,
-    MixtureSettings,
-    NetworkSettings,
-    PredictorSettings,
-    TreeSettings,
-    VAESettings,
-)
-from generative.trees.model import BoostedTrees
+from generative.settings import MixtureSettings, PredictorSettings, VAESettings
 from generative.vae.model import PartialVAE
 
 __all__ = [
-    "BoostedTrees",
     "Columns",
     "GaussianMixture",
-    "HistogramMixture",
-    "HistogramSettings",
     "MixtureSettings",
     "Monitor",
-    "NetworkSettings",
     "PartialVAE",
-    "PiecewiseNetwork",
     "PointNetModel",
     "PredictorSettings",
     "Rows",
-    "TreeSettings",
     "VAESettings",
 ]

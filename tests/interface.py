@@ -1,11 +1,12 @@
 """The public interface and a Cube-v0 trajectory, as they are now.
 
-After adding to the interface, run ``python -m tests.interface`` to record it. That never rewrites the trajectory.
+After adding to the interface, run ``python -m tests.interface`` to record it. That only ever adds lines.
 """
 
 import dataclasses
 import importlib
 import inspect
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -39,6 +40,14 @@ def interface():
     for name, command in typer.main.get_command(app).commands.items():
         lines += [f"command {name}: {flag}" for option in command.params for flag in option.opts]
     return lines
+
+
+def extends(old, new):
+    """Whether every call that fits the signature `old` means the same under `new`."""
+    (name, *before), (other, *after) = (re.split(r"\(|, ", line.removesuffix(")")) for line in (old, new))
+    n_positional = [*before, "*"].index("*")
+    kept = [part for part in after if part in before or not ("=" in part or part == "*")]
+    return name == other and kept == before and after[:n_positional] == before[:n_positional]
 
 
 def trajectory(**arguments):
@@ -89,4 +98,4 @@ def _fields(settings_class):
 
 
 if __name__ == "__main__":
-    RECORD.write_text("\n".join(interface()) + "\n")
+    RECORD.write_text("\n".join(dict.fromkeys([*RECORD.read_text().splitlines(), *interface()])) + "\n")

@@ -6,15 +6,31 @@ import pytest
 
 import acqenv
 from tests.helpers import Script
-from tests.interface import RECORD, interface, trajectory
+from tests.interface import RECORD, extends, interface, trajectory
 
 TRAJECTORIES = json.loads(RECORD.with_name("cube-v0.json").read_text())
 
 
 def test_the_public_names_and_signatures_are_those_on_record():
     recorded, now = set(RECORD.read_text().splitlines()), set(interface())
-    assert sorted(recorded - now) == [], "These have changed or gone. Programs that use them must keep working."
+    gone = [old for old in recorded - now if not any(extends(old, new) for new in now)]
+    assert sorted(gone) == [], "These have changed or gone. Programs that use them must keep working."
     assert sorted(now - recorded) == [], "These are new. Record them with: python -m tests.interface"
+
+
+@pytest.mark.parametrize(
+    ("new", "holds"),
+    [
+        ("f(a, b=1, d=3, *, c=2)", True),
+        ("f(a, b=1, *, d=3, c=2)", True),
+        ("f(a, d=3, b=1, *, c=2)", False),
+        ("f(a, b=1, *, c=2, d)", False),
+        ("f(a, b=2, *, c=2)", False),
+        ("g(a, b=1, *, c=2)", False),
+    ],
+)
+def test_a_signature_may_only_gain_optional_arguments(new, holds):
+    assert extends("f(a, b=1, *, c=2)", new) == holds
 
 
 @pytest.mark.parametrize("recorded", TRAJECTORIES, ids=lambda recorded: str(recorded["arguments"]))

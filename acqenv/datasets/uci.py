@@ -83,9 +83,11 @@ def letter(rng: np.random.Generator) -> Table:
 def splice(rng: np.random.Generator) -> Table:
     """The kind of splice junction in the middle of 60 DNA bases, each a category (3,190 rows).
 
-    The sequence's name, which gives the class away, is dropped. Bases are numbered from the junction.
+    The sequence's name, which gives the class away, is dropped. Bases are numbered from the junction, and the few that
+    are ambiguous count as missing.
     """
     lines = SPLICE.read(names=["class", "name", "bases"], skipinitialspace=True)
     places = [*range(-30, 0), *range(1, 31)]
-    bases = {f"base{place:+d}": lines["bases"].str[index] for index, place in enumerate(places)}
+    letters = {f"base{place:+d}": lines["bases"].str[index] for index, place in enumerate(places)}
+    bases = {name: column.where(column.isin(list("ACGT"))) for name, column in letters.items()}
     return Table(shuffled_splits(lines[["class"]].assign(**bases), rng), "class", default_family="network")

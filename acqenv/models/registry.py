@@ -9,19 +9,14 @@ from acqenv.episode.protocols import can
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.models.memo import fit_once
 from acqenv.problem.task import Task
-from generative import (
-    BoostedTrees,
-    GaussianMixture,
-    HistogramMixture,
-    Monitor,
-    PartialVAE,
-    PiecewiseNetwork,
-    PointNetModel,
-)
+from generative import GaussianMixture, Monitor, PartialVAE, PointNetModel
 from generative.blend import Blend
 from generative.ensemble import Ensemble
 from generative.masks import Masks
+from generative.mixtures.histograms import HistogramMixture
+from generative.piecewise.model import PiecewiseNetwork
 from generative.subset import Subset
+from generative.trees.model import BoostedTrees
 from generative.weights import Arrays
 
 #: :class:`generative.frozen.FrozenModel` says what a family provides.

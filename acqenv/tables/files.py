@@ -49,7 +49,7 @@ def inspect_file(path: str | Path, **options: Any) -> dict[str, Any]:
     columns, outcome, origin = preparation.typed({"train": frames["train"]})
     described: dict[str, Any] = {"n_rows": len(origin), "target": None, "kind": None}
     if outcome is not None:
-        schema, _ = preparation.encode(columns, outcome, {"train": np.arange(len(origin))})
+        schema, _ = preparation.encode(dict(columns), outcome, {"train": np.arange(len(origin))})
         described |= {"target": schema.target.name, "kind": schema.target.kind, "target_values": _values(outcome)}
     if preparation.prices is not None:
         described["tests"] = [dataclasses.asdict(test) for test in preparation.price_list(columns).tests]

@@ -30,7 +30,7 @@ _SETTLED_RATIO, _SETTLED_ERRORS = 1.08, 3.0
 class AutoSettings(FamilySettings):
     """Settings of ``auto``, with those of each candidate. They share the families of models."""
 
-    standard_errors: float = 1.5  # a more complex candidate has to win by this many, paired over the rows
+    standard_errors: float = 0.5  # a more complex candidate has to win by this many, paired over the rows
     static: StaticSettings = field(default_factory=StaticSettings)
     lookahead: LookaheadSettings = field(default_factory=LookaheadSettings)
 
@@ -43,7 +43,7 @@ class AutoSettings(FamilySettings):
 
 
 class Auto(BuiltInAgent[AutoSettings]):
-    """Trains static and lookahead, and keeps static unless adapting is clearly better."""
+    """Trains static and lookahead, and keeps static unless adapting does better."""
 
     settings_class = AutoSettings
     takes = ("generator", "mean_spend", "tolerance")
@@ -66,10 +66,10 @@ class Auto(BuiltInAgent[AutoSettings]):
             for name, draft in zip(candidates, drafts, strict=True)
         ]
         kept, figures = (self._by_goal if run.goal else self._by_return)(run, models, drafts)
-        why = "adapting to each case was not" if kept.details["chosen"] == "static" else "it was"
+        why = "adapting to each case was not" if kept.details["chosen"] == "static" else "adapting to each case was"
         listed = ", ".join(f"{name} {figure}" for name, figure in zip(candidates, figures, strict=True))
         kept.details["summary"] = [
-            f"Kept {kept.details['chosen']}: {why} clearly better on the validation rows ({listed}).",
+            f"Kept {kept.details['chosen']}: {why} better on the validation rows ({listed}).",
             *kept.details.get("summary", ()),
         ]
         return kept
@@ -84,6 +84,9 @@ class Auto(BuiltInAgent[AutoSettings]):
 
         fixed, adaptive = first = returns(0)
         is_settled = first_as_good(first, _SETTLED_ERRORS) and fixed.mean() < _SETTLED_RATIO * adaptive.mean()
+        if np.array_equal(states[0].observed, states[1].observed):  # lookahead does not adapt
+            _finish(models[:1], drafts[:1])
+            return models[0], [f"returns {one.mean():.3f}" for one in first]
         wanted = slice(1 if is_settled else 0, None)
         _finish(models[wanted], drafts[wanted])
         kept = models[1 if is_settled else first_as_good(returns(bonus), self.settings.standard_errors)]

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from acqenv.checks import check_choice
-from generative import HistogramSettings, NetworkSettings, PredictorSettings, TreeSettings
-from generative.settings import Settings
+from generative import PredictorSettings
+from generative.settings import HistogramSettings, NetworkSettings, Settings, TreeSettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

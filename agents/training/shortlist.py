@@ -16,9 +16,11 @@ from acqenv.problem.prices import MICRO
 from agents.serving.acquirer import Acquirer
 from agents.serving.narrowed import Narrowed
 from agents.training.run import Run
-from generative import HistogramMixture, HistogramSettings, Rows
+from generative import Rows
 from generative.masks import Masks
+from generative.mixtures.histograms import HistogramMixture
 from generative.rows import at_most
+from generative.settings import HistogramSettings
 from generative.subset import Subset
 
 _PER_PURCHASE = 4  # the shortlist has at least this many tests for each that the budget can buy

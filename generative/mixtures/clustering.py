@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,14 @@ import numpy as np
 
 def clusters(points: np.ndarray, n: int, rng: np.random.Generator, n_rounds: int) -> np.ndarray:
     """Each point's cluster, after a few rounds of k-means from `n` random points. Some clusters may be empty."""
-    from scipy.cluster.vq import kmeans2
+    from scipy.cluster.vq import vq  # its kmeans2 warns of an empty cluster, and threads cannot silence a warning
 
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return kmeans2(points, points[rng.choice(len(points), n, replace=False)], n_rounds, minit="matrix")[1]
+    centres = points[rng.choice(len(points), n, replace=False)]
+    for _ in range(n_rounds):
+        sizes = np.bincount(nearest := vq(points, centres, check_finite=False)[0])
+        filled = np.flatnonzero(sizes)
+        centres[filled] = (members(nearest) @ points)[filled] / sizes[filled, None]
+    return nearest
 
 
 def clusters_of_at_least(least: int, points: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:

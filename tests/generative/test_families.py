@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 
 from acqenv.models.registry import restore
-from generative import BoostedTrees, Columns, HistogramMixture, NetworkSettings, PiecewiseNetwork, Rows, TreeSettings
+from generative import Columns, Rows
 from generative.blend import Blend
 from generative.masks import Shown
+from generative.mixtures.histograms import HistogramMixture
+from generative.piecewise.model import PiecewiseNetwork
+from generative.settings import NetworkSettings, TreeSettings
 from generative.trees import boosting
+from generative.trees.model import BoostedTrees
 from generative.weights import pack, unpack
 
 COLUMNS = Columns((0, 3, 0))
@@ -29,7 +33,7 @@ def rows(n, seed, numeric=False):
 
 def fit(family, numeric=False, train=None, n_classes=2):
     how = {"columns": COLUMNS, "n_classes": 0 if numeric else n_classes, "settings": SETTINGS[family]}
-    return family.fit(rows(2000, 0, numeric) if train is None else train, rows(500, 1, numeric), **how)
+    return family.fit(*((rows(2000, 0, numeric), rows(500, 1, numeric)) if train is None else (train, train)), **how)
 
 
 @pytest.fixture(scope="module", params=SETTINGS, ids=lambda family: family.name)

@@ -47,10 +47,10 @@ class LookaheadTrainer(GainTrainer):
         super().__init__(run, settings, predictor)
         self._guide = Guide(candidates.fit(families_that("gains")[0]), settings.accuracy_weight)
         generator = run.generator
-        if generator is None and can(predictor, "exact"):
-            generator = predictor
-        elif generator is None and models.is_auto:
+        if generator is None and models.is_auto:
             generator = candidates.select().best_that("sample")
+        elif generator is None and can(predictor, "exact"):
+            generator = predictor
         world = Models(run.task, predictor, generator, device=run.device, candidates=candidates)
         # If the generator is also the predictor, the predictor's expectations are exact on its samples.
         exact = can(predictor, "exact") and predictor is world.generator()

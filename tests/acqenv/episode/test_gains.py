@@ -31,11 +31,13 @@ INFORMATION = np.log(2) + 0.9 * np.log(0.9) + 0.1 * np.log(0.1)
 
 
 def test_the_gain_is_the_mutual_information_where_there_is_a_result():
-    np.testing.assert_allclose(blind_gains(echoes()), [INFORMATION, INFORMATION, INFORMATION / 2, 0], atol=0.025)
+    np.testing.assert_allclose(
+        blind_gains(echoes()), [INFORMATION, INFORMATION, INFORMATION / 2, 0], atol=0.035
+    )  # smoothed
 
 
 def test_the_bonus_counts_the_rise_in_accuracy():
-    assert blind_gains(echoes(), bonus=1)[0] == pytest.approx(INFORMATION + 0.4, abs=0.03)
+    assert blind_gains(echoes(), bonus=1)[0] == pytest.approx(INFORMATION + 0.4, abs=0.045)
 
 
 def test_a_panel_gains_more_than_its_best_feature_and_less_than_their_sum():

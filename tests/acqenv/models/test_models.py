@@ -38,7 +38,7 @@ def trainings(tmp_path, monkeypatch):
     monkeypatch.setenv("ACQENV_CACHE", str(tmp_path))
     tasks = []
 
-    def fit(name, task, **options):
+    def fit(name, task, masks, **options):
         tasks.append(task)
         return acqenv.fit_predictor(task, PredictorSettings(max_steps=2), **options)
 

@@ -13,7 +13,7 @@ from acqenv.models.selection import Candidates
 from acqenv_cli import main
 from benchmarks import render_report
 from benchmarks.measure.puzzles import PUZZLES
-from generative import NetworkSettings
+from generative.settings import NetworkSettings
 from tests.helpers import QUICK_MODELS, Counting, barely_trained, line_task
 
 QUICK = {"n_rounds": 120, "n_envs": 256, "n_minibatches": 3, "hidden": (64, 64), **QUICK_MODELS}

@@ -40,9 +40,9 @@ def wide():
     rng = np.random.default_rng(0)
     y, frame = rng.integers(2, size=600), pd.DataFrame(rng.normal(size=(600, 40))).add_prefix("x")
     frame[["x7", "x31"]] += 2 * y[:, None]
-    prices = dict.fromkeys(frame, 1) | {"x0": 0} | dict.fromkeys(("x1", "x2"), {"price": 1, "test": "panel"})
+    prices = dict.fromkeys(frame, 1) | {"x0": 0} | {name: {"price": 1, "test": "panel"} for name in ("x1", "x2")}
     prices |= {"x3": {"price": 90, "fee_group": "other", "fee": 1}}
-    prices |= dict.fromkeys(("x7", "x31"), {"price": 1, "fee_group": "lab", "fee": 0.5})
+    prices |= {name: {"price": 1, "fee_group": "lab", "fee": 0.5} for name in ("x7", "x31")}
     return acqenv.Task.from_frame(frame.assign(y=y), "y", prices=prices)
 
 
