@@ -66,10 +66,10 @@ class Auto(BuiltInAgent[AutoSettings]):
             for name, draft in zip(candidates, drafts, strict=True)
         ]
         kept, figures = (self._by_goal if run.goal else self._by_return)(run, models, drafts)
-        why = "adapting to each case was not" if kept.details["chosen"] == "static" else "adapting to each case was"
+        why = "was not clearly" if kept.details["chosen"] == "static" else "was"
         listed = ", ".join(f"{name} {figure}" for name, figure in zip(candidates, figures, strict=True))
         kept.details["summary"] = [
-            f"Kept {kept.details['chosen']}: {why} better on the validation rows ({listed}).",
+            f"Kept {kept.details['chosen']}: adapting to each case {why} better on the validation rows ({listed}).",
             *kept.details.get("summary", ()),
         ]
         return kept
