@@ -26,7 +26,7 @@ _MOST_VALIDATION_ROWS = 5000
 _WORK_PER_ROW = 4e7  # what playing the training rows may take, in multiplications
 _STEP_WORK = 300_000  # a step of the rules and of a small network
 _MOST_STEPS = 1_000_000
-_FAR_BEHIND = 1.1
+_FAR_BEHIND = 1.1  # times the best loss
 
 
 def with_random_masks(shown: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

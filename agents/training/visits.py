@@ -78,9 +78,8 @@ class Visits:
         budgets = span.start + span.step * (turn % 1 * len(span)).astype(np.int64)
 
         def part(chunk: slice) -> np.ndarray:
-            state = play_out(self._policy, rules, rows.values[index[chunk]], budgets[chunk], np.random.default_rng(0))[
-                0
-            ]
+            values, rng = rows.values[index[chunk]], np.random.default_rng(0)
+            state = play_out(self._policy, rules, values, budgets[chunk], rng)[0]
             steps = prices.step_seen(state.position)
             return np.where((steps > 0) | prices.known, steps, _NEVER).astype(np.int16)
 

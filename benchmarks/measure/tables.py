@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,8 @@ def tables(*names: str) -> None:
             mean = f"{quality.mean():.4f}" + (f" ± {quality.mean(axis=1).std(ddof=1):.4f}" if len(own) > 1 else "")
             digits = {"seconds": 0, "peak_mb": 0, "saved_mb": 1, "replay_ms": 2, "request_ms": 1}
             costs = (
-                f"{np.mean([run[key] for run in own]):.{n}f}" if key in own[0] else "" for key, n in digits.items()
+                f"{np.mean([run[key] for run in own]):.{n}f}" if method == "`auto`" or key == "seconds" else ""
+                for key, n in digits.items()
             )
             row(name, ", ".join(map(str, shown)), method, by_budget, mean, *costs)
 
@@ -101,6 +103,7 @@ def measure_auto(task: Task, budgets: Sequence[int], seed: int) -> dict[str, Any
         started = time.process_time()
         scores = acqenv.evaluate(model, task, budget=budget)
         quality.append(scores.get("accuracy", scores.get("mae")))
+    warnings.filterwarnings("ignore", ".*far outside the training rows")
     found["replay_ms"], waits = 1e3 * (time.process_time() - started) / len(task.test), []
     for values in task.test.values[:_LIVE_CASES]:
         cells, case = (

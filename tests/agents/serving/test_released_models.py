@@ -1,4 +1,4 @@
-"""Models of every agent as the first release saved them. Never rebuild these fixtures."""
+"""Models of every agent in format 1, and of each new part in format 2. Never rebuild these fixtures."""
 
 import json
 from pathlib import Path
@@ -11,17 +11,20 @@ import agents
 from tests.helpers import run_python
 
 FOLDER = Path(__file__).parents[2] / "fixtures" / "format-1-agents"
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+SAVED = sorted(
+    file.parent for folder in (FOLDER, FOLDER.with_name("format-2")) for file in folder.glob("*/manifest.json")
+)
 
 
 @pytest.mark.filterwarnings("ignore:The model in .* holds training rows")
-@pytest.mark.parametrize("name", EXPECTED)
-def test_it_gives_its_recorded_answers_also_after_saving_again(name, clinic, cube, tmp_path):
-    agents.load(FOLDER / name).save(tmp_path)
-    for folder in (FOLDER / name, tmp_path):
-        state, predictions, _ = agents.load(folder).replay((cube if name == "bayes" else clinic).test.values[:12])
-        assert [state.order(row) for row in range(12)] == EXPECTED[name]["order"]
-        np.testing.assert_allclose(predictions, EXPECTED[name]["predictions"], atol=1e-4)
+@pytest.mark.parametrize("saved", SAVED, ids=lambda saved: f"{saved.parent.name}/{saved.name}")
+def test_it_gives_its_recorded_answers_also_after_saving_again(saved, clinic, cube, tmp_path):
+    expected = json.loads(saved.with_name("expected.json").read_text())[saved.name]
+    agents.load(saved).save(tmp_path)
+    for folder in (saved, tmp_path):
+        state, predictions, _ = agents.load(folder).replay((cube if saved.name == "bayes" else clinic).test.values[:12])
+        assert [state.order(row) for row in range(12)] == expected["order"]
+        np.testing.assert_allclose(predictions, expected["predictions"], atol=1e-4)
 
 
 def test_a_case_file_and_a_users_ppo_file_open(clinic):
@@ -35,15 +38,15 @@ import pathlib, sys
 import pandas as pd
 import acqenv_cli, agents
 
-for folder in sorted(pathlib.Path(sys.argv[1]).glob("*/manifest.json")):
-    model = agents.load(folder.parent)
+for folder in map(pathlib.Path, sys.argv[1:]):
+    model = agents.load(folder)
     row = {feature.name: (feature.categories or [1.0])[0] for feature in model.schema.features}
     case = model.start()
     while request := case.next():
         case.tell({name: row[name] for name in request.features})
     model.resume(case.to_json()).prediction, model.acquire(pd.DataFrame([row]))
-    assert acqenv_cli.main(["ask", str(folder.parent), "--json"]) == 0
+    assert acqenv_cli.main(["ask", str(folder), "--json"]) == 0
 print(sorted({"torch", "stable_baselines3", "sklearn"} & set(sys.modules)))
 """
-    *asked, imported = run_python(code, FOLDER).splitlines()
-    assert (len(asked), imported) == (len(EXPECTED), "[]")
+    *asked, imported = run_python(code, *SAVED).splitlines()
+    assert (len(asked), imported) == (len(SAVED), "[]")
