@@ -18,7 +18,7 @@ from collections import deque
 
 import numpy as np
 
-from acqenv import Predictor
+from acqenv import Predictor, Task
 from acqenv.envs.sources import RowSource
 from acqenv.episode.protocols import can
 from acqenv.models.choice import Models
@@ -33,8 +33,22 @@ from agents.training.run import Run
 
 _STEP_WORK = 160_000  # where a step takes more multiplications than this, fewer episodes run side by side
 _MANY_ROWS = 15_000  # a table with several times this many is worth as many times the work
+_FEW_ROWS = 500
+_MANY_TESTS = 32
 _LEAST_ENVS = 96
 _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher one binds as little as none
+
+
+def _sized(settings: LookaheadSettings, task: Task, predictor_work: int, has_guide: bool) -> LookaheadSettings:
+    """Fewer episodes where a step is slow. A network with no exact gains to lean on gets more training."""
+    share = _STEP_WORK / (50_000 + 500 * task.layout.size + predictor_work)
+    if has_guide:
+        share *= float(np.clip(len(task.train) / _MANY_ROWS, 1, 3))
+    else:
+        share *= float(np.clip(len(task.train) / _FEW_ROWS, 0.5, 2))
+    n_envs = min(settings.n_envs, max(int(share * settings.n_envs), settings.n_minibatches, _LEAST_ENVS))
+    longer = 1.0 if has_guide or share < 1 else float(np.clip(len(task.tests) / _MANY_TESTS, 1, 1.6))
+    return dataclasses.replace(settings, n_envs=n_envs, n_rounds=round(longer * settings.n_rounds))
 
 
 class LookaheadTrainer(GainTrainer):
@@ -58,11 +72,7 @@ class LookaheadTrainer(GainTrainer):
         real_fraction = 0.0 if exact else 1.0 if generator is None else settings.real_fraction
         self._source = RowSource(run.task, world, "train", "pvae", real_fraction, "predictor")
         trusts_guide = not exact or predictor is self._guide.model
-        if trusts_guide:  # the network need not find everything itself
-            work = 50_000 + 500 * run.task.layout.size + getattr(predictor, "work", 0)
-            share = _STEP_WORK / work * np.clip(len(run.task.train) / _MANY_ROWS, 1, 3)
-            n_envs = max(int(share * settings.n_envs), settings.n_minibatches, _LEAST_ENVS)
-            self.settings = dataclasses.replace(settings, n_envs=min(settings.n_envs, n_envs))
+        self.settings = _sized(settings, run.task, getattr(predictor, "work", 0), trusts_guide)
         self._guidance = Guidance(run, self._guide, models.predictor()) if trusts_guide else None
         self._has_had_trial = False
         self._teams = candidates.masks.teams @ run.task.prices.reveals.T
