@@ -62,6 +62,8 @@ class Masks:
 
     def over(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A mask for each of the rows."""
+        if self.tests.max() < 0:
+            return ~np.isnan(values)
         n, n_tests = len(values), len(self._chances)
         most = np.where(rng.random(n) < _MANY_SHARE, 8 * n_tests, 2 * min(n_tests, _FEW))
         in_team = rng.random(n) < (_TEAM_SHARE if len(self.teams) else 0)

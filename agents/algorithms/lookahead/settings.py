@@ -17,7 +17,7 @@ COST_WEIGHT_SPAN = (0.02, 20.0)
 class LookaheadSettings(FamilySettings, GainSettings):
     """Settings of ``lookahead``."""
 
-    n_rounds: int = 300  # up to 1.6 times this where there are many tests and the network alone decides
+    n_rounds: int = 300  # half as many again where the network alone decides
     n_envs: int = 512  # at most; fewer where a step is slow
     n_minibatches: int = 6  # each is one round in the buffer
     buffer_rounds: int = 60

@@ -34,7 +34,7 @@ from agents.training.run import Run
 _STEP_WORK = 160_000  # where a step takes more multiplications than this, fewer episodes run side by side
 _MANY_ROWS = 15_000  # a table with several times this many is worth as many times the work
 _FEW_ROWS = 500
-_MANY_TESTS = 32
+_LONGER = 1.5
 _LEAST_ENVS = 96
 _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher one binds as little as none
 
@@ -47,7 +47,7 @@ def _sized(settings: LookaheadSettings, task: Task, predictor_work: int, has_gui
     else:
         share *= float(np.clip(len(task.train) / _FEW_ROWS, 0.5, 2))
     n_envs = min(settings.n_envs, max(int(share * settings.n_envs), settings.n_minibatches, _LEAST_ENVS))
-    longer = 1.0 if has_guide or share < 1 else float(np.clip(len(task.tests) / _MANY_TESTS, 1, 1.6))
+    longer = 1.0 if has_guide or share < 1 else _LONGER
     return dataclasses.replace(settings, n_envs=n_envs, n_rounds=round(longer * settings.n_rounds))
 
 

@@ -20,6 +20,7 @@ from agents.training.settings import FamilySettings
 from agents.training.spending import SpendTuner
 from agents.training.tuning import specialise
 from generative.checkpoints import first_as_good
+from generative.trees.model import BoostedTrees
 
 _MOST_BUDGETS = 24  # of a range, for which the best order is looked for
 
@@ -53,21 +54,23 @@ class Static(DraftingAgent[StaticSettings]):
     def _for_goal(self, run: Run, models: Models) -> tuple[FixedOrder, Run]:
         """The order that will serve the goal best, whose length is settled later, and the terms that it may meet."""
         free, cap = dataclasses.replace(run, cost_weight=0.0), run.task.prices.budget_range(run.budget)[-1] / MICRO
-        orders = [
-            FixedOrder(run.task.schema, order) for order, _ in self._search(free, models).starts(by_gain_too=True)
-        ]
+        search = self._search(free, models)
+        orders = [FixedOrder(run.task.schema, order) for order, _ in search.starts(by_gain_too=True)]
         if run.goal.mean_spend is not None:
             orders.append(self._one_set(dataclasses.replace(free, budget=min(cap, run.goal.mean_spend)), models))
         trials = [Acquirer(run.task.schema, order, models.quick_predictor(), **run.rules) for order in orders]
         tuner = SpendTuner(run.task, run.goal, trials[0])
         best = cast(FixedOrder, tuner.best([tuner.settle(model) for model in trials]).model.policy)
         # The tests after the settled length are rarely wanted, but settling again may take a few.
-        spend = min(cap, 2 * self._search(free, models).bill(best.order[: best.length + 1]) / MICRO)
+        spend = min(cap, 2 * search.bill(best.order[: best.length + 1]) / MICRO)
         return FixedOrder(run.task.schema, best.order), dataclasses.replace(run, budget=(0, spend))
 
     def _search(self, run: Run, models: Models) -> Search:
         settings = self.settings
-        return Search(run, models.quick_predictor(), models.candidates.masks, settings.n_rows, settings.patience)
+        search = Search(run, models.quick_predictor(), models.candidates.masks, settings.n_rows, settings.patience)
+        if models.is_auto and BoostedTrees.suits(run.task.train, run.task.target.n_classes, settings.trees):
+            search.credit_teams()
+        return search
 
     def _policy(self, run: Run, models: Models) -> ScoringPolicy:
         schema, budgets = run.task.schema, run.task.prices.budget_range(run.budget)

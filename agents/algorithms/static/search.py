@@ -13,6 +13,7 @@ import numpy as np
 from acqenv import Predictor
 from acqenv.episode.prediction import merits_adding
 from acqenv.problem.prices import MICRO
+from agents.algorithms.static.teams import underrated_by
 from agents.training.run import Run
 from generative.masks import Masks
 from generative.rows import at_most
@@ -43,6 +44,15 @@ class Search:
         self._by_relevance = np.argsort(-telling, kind="stable").tolist()
         self._merits: dict[frozenset[int], np.ndarray] = {}
         self._steps: dict[tuple[frozenset[int], bool], list[Move]] = {}
+
+    def credit_teams(self) -> None:
+        """Value each of the best teams, when bought by itself, as trees would."""
+        for team in self._best_teams():
+            self.returns(team)
+            self._merits[frozenset(team)] += underrated_by(self._run.task, team, self._predictor, self._run.policy_seed)
+
+    def _best_teams(self) -> list[Move]:
+        return [team for team in self._teams if self.bill(team) <= self._cap][:_TEAM_STARTS]
 
     def returns(self, tests: Sequence[int]) -> np.ndarray:
         """The return on each row of buying `tests`."""
@@ -75,7 +85,7 @@ class Search:
         differ = np.ptp(self._prices.micro_asking(np.zeros((1, len(self._prices.fee_groups)), bool)))
         ways = (True, False) if differ and (by_gain_too or self._cap < self._prices.micro_total) else (True,)
         found = [self.forward(per_price=way, teams=teams) for way in ways for teams in (True, False)]
-        for team in [team for team in self._teams if self.bill(team) <= self._cap][:_TEAM_STARTS]:
+        for team in self._best_teams():
             found.append(self.forward(per_price=True, first=team, then=found[0][0]))
         return [one for place, one in enumerate(found) if one not in found[:place]]
 

@@ -34,6 +34,21 @@ def test_a_pair_is_bought_when_it_is_worth_its_price(pair):
     assert sorted(model.replay(pair.test.values[:1]).state.order(0)) == [2, 3]
 
 
+def test_a_sharp_pair_beats_two_smooth_tests_though_the_network_is_too_weak_to_see_it():
+    rng = np.random.default_rng(0)
+    x, heights = rng.random((4000, 4)), rng.normal(size=(7, 7))
+    y = heights[(7 * x[:, 0]).astype(int), (7 * x[:, 1]).astype(int)] + 1.5 * (x[:, 2] + x[:, 3])
+    task = acqenv.Task.from_frame(pd.DataFrame(x).assign(y=y), "y")
+    settings = {
+        "network": {"max_steps": 40},
+        "histograms": {"n_bins": 2},
+        "trees": {"max_rounds": 20},
+        "tuning_steps": 0,
+    }
+    model = agents.train(task, "static", 2, settings=settings, progress=False)
+    assert sorted(model.replay(task.test.values[:1]).state.order(0)) == [0, 1]
+
+
 @pytest.fixture(scope="module")
 def wide():
     """Of 40 columns, x7 and x31 tell the class and share a fee. x0 is known, and x1 and x2 are a panel."""
