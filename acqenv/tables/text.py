@@ -29,7 +29,9 @@ def read_lines(path: Path, encoding: str | None, notices: list[str]) -> Generato
     check_size(rows=content.count(b"\n") - 1)
     if encoding is None:
         found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
-        if (encoding := getattr(found.best(), "encoding", "utf_8").replace("_", "-")) != "utf-8":
+        # The library ranks by language, which a few names in a table do not show. Valid UTF-8 is no accident.
+        best = min(found, key=lambda match: match.encoding != "utf_8" or str(match).isascii(), default=None)
+        if (encoding := getattr(best, "encoding", "utf_8").replace("_", "-")) != "utf-8":
             notices.append(
                 f"The file is not UTF-8, and was read as {encoding}. If its text looks wrong, set {flag('encoding')}."
             )

@@ -8,7 +8,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+import acqenv
 from acqenv import Task
+from tests.helpers import clinic_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # what is said is tested in test_notices.py
 
@@ -232,3 +234,10 @@ def test_given_splits_may_be_files_of_other_forms(tmp_path):
     }
     task = Task.from_file(write(tmp_path / "data", text(DATA)), "sick", **paths)
     np.testing.assert_array_equal([task.val.values, task.test.values], [task.train.values] * 2)
+
+
+@pytest.mark.parametrize("name", ["Voë Dôvü-Baçlâtô", "缠诧斤晨", "Teri 👩‍🔬 ✅", "ｗａｒｄ", "£5 – €6", "Ελένη"])
+def test_utf8_is_never_taken_for_another_encoding(name, tmp_path):
+    frame = clinic_frame(40).replace("east", name)
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    assert name in acqenv.Task.from_file(tmp_path / "table.csv", "state", keep=True).features[-1].categories
