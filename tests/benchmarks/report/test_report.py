@@ -9,7 +9,7 @@ import acqenv
 import agents
 from benchmarks import render_report
 from benchmarks.report import curves, plots, summary
-from tests.helpers import ECG, MARKER, Counting, Script, clinic_frame, line_task
+from tests.helpers import ECG, MARKER, Counting, Script, by_hand, clinic_frame, line_task
 
 
 class Page(HTMLParser):
@@ -89,3 +89,18 @@ def test_a_regression_report_even_if_nothing_is_bought(tests):
     model = scripted(task, tests)
     text = Page(render_report(model, task)).text
     assert f"MAE is {acqenv.evaluate(model, task)['mae']:.3f}" in text and not re.search(r"\bnan\b", text)
+
+
+def test_an_image_tasks_report_and_rendering_show_the_pixels_bought():
+    task = acqenv.load_task("Digits")
+    model = agents.Acquirer.from_policy(task, Script(task, [27, 36]), Counting(task))
+    assert "<h2>Where</h2>" in render_report(model, task)
+    bought = plots.purchases_in_pictures(task, model.replay(task.test.values)).axes[10].images[0].get_array()
+    assert np.argwhere(~np.ma.getmaskarray(bought)).tolist() == [[3, 3], [4, 4]]
+    env = acqenv.AcquisitionEnv(**by_hand(task), render_mode="rgb_array")
+    env.reset(seed=0)
+    before = env.render()
+    env.step(27)
+    assert (before[80:360, 30:330] != env.render()[80:360, 30:330]).any(axis=2).mean() == pytest.approx(
+        1 / 50, abs=0.006
+    )
