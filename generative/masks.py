@@ -76,8 +76,13 @@ class Masks:
         return bought[:, self.tests] & ~np.isnan(values)
 
     @cached_property
+    def test_relevance(self) -> np.ndarray:
+        """(n_tests,): the sum of the relevance of each test's features."""
+        return np.bincount(self.tests + 1, self.relevance)[1:]
+
+    @cached_property
     def _chances(self) -> np.ndarray:
-        telling = np.sqrt(np.bincount(self.tests + 1, self.relevance)[1:]) + 1e-9
+        telling = np.sqrt(self.test_relevance) + 1e-9
         return (_EVEN_SHARE / len(telling) + (1 - _EVEN_SHARE) * telling / telling.sum()).astype(np.float32)
 
     @cached_property

@@ -82,15 +82,18 @@ class Auto(BuiltInAgent[AutoSettings]):
         def returns(bonus: float) -> list[np.ndarray]:
             return [holdout.returns_at(state, one.predictor, bonus) for state, one in zip(states, models, strict=True)]
 
-        fixed, adaptive = first = returns(0)
-        is_settled = first_as_good(first, _SETTLED_ERRORS) and fixed.mean() < _SETTLED_RATIO * adaptive.mean()
+        fixed, adaptive = shown = returns(0)
         if np.array_equal(states[0].observed, states[1].observed):  # lookahead does not adapt
+            kept = 0
             _finish(models[:1], drafts[:1])
-            return models[0], [f"returns {one.mean():.3f}" for one in first]
-        wanted = slice(1 if is_settled else 0, None)
-        _finish(models[wanted], drafts[wanted])
-        kept = models[1 if is_settled else first_as_good(returns(bonus), self.settings.standard_errors)]
-        return kept, [f"returns {one.mean():.3f}" for one in (first if is_settled else returns(0))]
+        elif first_as_good(shown, _SETTLED_ERRORS) and fixed.mean() < _SETTLED_RATIO * adaptive.mean():
+            kept = 1
+            _finish(models[1:], drafts[1:])
+        else:
+            _finish(models, drafts)
+            shown = returns(0)
+            kept = first_as_good(returns(bonus) if bonus else shown, self.settings.standard_errors)
+        return models[kept], [f"returns {one.mean():.3f}" for one in shown]
 
     def _by_goal(self, run: Run, models: list[Acquirer], drafts: list[Draft]) -> tuple[Acquirer, list[str]]:
         _finish(models, drafts)

@@ -75,5 +75,4 @@ def _most_wanted(run: Run, cap: int) -> np.ndarray:
         chosen = np.where(bought[:, :-1], -1, gains * appeal).argmax(axis=1)
         bought[np.arange(_EPISODES), chosen] = True
         votes += np.bincount(chosen, np.sqrt(gains[np.arange(_EPISODES), chosen]), len(votes))
-    telling = np.bincount(prices.test_of_feature + 1, masks.relevance)[1:]
-    return np.lexsort((-telling, -votes, ~(prices.reveals @ masks.teams.any(axis=0))))
+    return np.lexsort((-masks.test_relevance, -votes, ~(prices.reveals @ masks.teams.any(axis=0))))

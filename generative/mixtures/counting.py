@@ -109,9 +109,7 @@ def _cluster(points: np.ndarray, size: float, least: int, rng: np.random.Generat
 
 def smooth(counts: Counts, columns: Columns, bins: Bins, loss: Callable[[np.ndarray], float]) -> np.ndarray:
     """(n_slots, K): each component's share of each bin, smoothed as far as gives the lowest `loss`."""
-    from scipy import sparse
-
-    by_column = sparse.csr_array((np.ones(len(bins), np.float32), (bins.owners, np.arange(len(bins)))))
+    by_column = members(bins.owners)
 
     def normalised(shares: np.ndarray) -> np.ndarray:
         shares /= (by_column @ shares)[bins.owners]

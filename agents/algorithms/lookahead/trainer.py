@@ -147,20 +147,18 @@ class LookaheadTrainer(GainTrainer):
 
     def _play_out(self, lanes: Lanes, horizon: int) -> np.ndarray:
         """What the policy makes of each episode: the worth of its answer, less the cost of what it still buys."""
-        (returns, before), running = np.zeros((2, len(lanes.targets))), np.arange(len(lanes.targets))
+        returns, running = np.zeros(len(lanes.targets)), np.arange(len(lanes.targets))
         spent = lanes.state.spent
         for depth in range(horizon + 1):
             predictions = self.predict(lanes.state)
-            now = self._worth(lanes, predictions) - lanes.cost_weights * (lanes.state.spent - spent[running])
-            returns[running] += now - before[running]
-            before[running] = now
+            costs = lanes.cost_weights * (lanes.state.spent - spent[running])
+            returns[running] = self._worth(lanes, predictions) - costs
             if not horizon or not (open_ := ~lanes.state.done).any():
                 break
             lanes, running, predictions = lanes[open_], running[open_], predictions[open_]
             scores = self.scores(lanes, predictions)
             if depth == horizon:
-                onward = scores.max(axis=1) / self.policy.sharpness(predictions)
-                returns[running] += onward
+                returns[running] += scores.max(axis=1) / self.policy.sharpness(predictions)
                 break
             actions = scores.argmax(axis=1)
             if not (buying := actions < self.rules.stop).any():

@@ -40,8 +40,7 @@ class Search:
         self._heat = _HEAT if hasattr(predictor, "predict_adding") else min(_HEAT, _HEAT_CELLS // len(task.features))
         teams = (tuple(sorted(set(prices.test_of_feature[team].tolist()) - {-1})) for team in masks.teams)
         self._teams = [team for team in dict.fromkeys(teams) if len(team) > 1]
-        telling = np.bincount(prices.test_of_feature + 1, masks.relevance)[1:]
-        self._by_relevance = np.argsort(-telling, kind="stable").tolist()
+        self._by_relevance = np.argsort(-masks.test_relevance, kind="stable").tolist()
         self._merits: dict[frozenset[int], np.ndarray] = {}
         self._steps: dict[tuple[frozenset[int], bool], list[Move]] = {}
 
