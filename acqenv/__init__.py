@@ -18,6 +18,7 @@ from acqenv.models.fitting import fit_generator, fit_mixture, fit_predictor
 from acqenv.models.sklearn_predictor import SklearnPredictor
 from acqenv.problem.task import Task
 from acqenv.scoring.evaluation import evaluate
+from acqenv.scoring.fidelity import fidelity
 
 __version__ = "0.1.0"
 
@@ -41,6 +42,7 @@ __all__ = [
     "default_generator",
     "default_predictor",
     "evaluate",
+    "fidelity",
     "fit_generator",
     "fit_mixture",
     "fit_predictor",

@@ -29,9 +29,12 @@ from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent
 from agents.training.diagnosis import diagnose
 from agents.training.run import Goal, Run
+from agents.training.sampled import about_samples
 from agents.training.settings import make_settings
 from generative import Monitor
 from generative.threads import using_threads
+
+_USAGE_ROWS = 200  # show which features a policy reads most
 
 AGENTS: dict[str, type[BuiltInAgent[Any]]] = {
     "odin": Odin,
@@ -175,6 +178,10 @@ def train(
     with using_threads(min(cpu_count(), 4) if n_threads is None else check_count("n_threads", n_threads)):
         model = AGENTS[agent](settings).model(run)
         problems = diagnose(model, task, goal)
+        if run.sampled and model.details.get("chosen") != "static":
+            usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0)
+            model.details["fidelity"] = run.sampled[0].details(dict(zip(task.prices.features, usage, strict=True)))
+            run.summary.append(about_samples(model.details["fidelity"]))
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
     for selection in filter(None, (candidates.selection for candidates in run.fitted.values())):
         model.details["predictor_losses"] = selection.losses

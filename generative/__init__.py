@@ -9,10 +9,12 @@ from generative.mixtures.gaussian import GaussianMixture
 from generative.monitor import Monitor
 from generative.pointnet.model import PointNetModel
 from generative.rows import Rows
-from generative.settings import MixtureSettings, PredictorSettings, VAESettings
+from generative.settings import BinnedVAESettings, MixtureSettings, PredictorSettings, VAESettings
+from generative.vae import binned as _binned  # noqa: F401 (PartialVAE.load opens its files too)
 from generative.vae.model import PartialVAE
 
 __all__ = [
+    "BinnedVAESettings",
     "Columns",
     "GaussianMixture",
     "MixtureSettings",

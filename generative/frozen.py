@@ -92,9 +92,10 @@ class FrozenModel:
             found = config["model"], config["format_version"]
         except (KeyError, ValueError) as error:
             raise ValueError(f"{path} is not a saved {cls.__name__}: {error}") from error
-        if found != (cls.__name__, _FORMAT_VERSION):
+        kinds = {kind.__name__: kind for kind in (cls, *cls.__subclasses__())}
+        if found[0] not in kinds or found[1] != _FORMAT_VERSION:
             raise ValueError(f"{path} holds a {found[0]} in format {found[1]}, not a {cls.__name__} in format 1.")
-        return cls.restore(config, weights)
+        return kinds[found[0]].restore(config, weights)
 
     @staticmethod
     def _check_rows(columns: Columns, n_classes: int, **splits: Rows) -> None:

@@ -25,7 +25,19 @@ class Batch(NamedTuple):
     targets: Tensor  # (B,)
 
 
-class MaskedNetwork(nn.Module):
+class Trainable(nn.Module):
+    """What :func:`generative.training.fit_masked` trains."""
+
+    def loss(self, batch: Batch, progress: float = 1.0) -> Tensor:
+        """The mean loss of a batch, when the share `progress` of training is done."""
+        raise NotImplementedError
+
+    def export(self) -> dict[str, np.ndarray]:
+        """The weights that :class:`FrozenModel` reads."""
+        raise NotImplementedError
+
+
+class MaskedNetwork(Trainable):
     """A PointNet encoder with a loss over partly hidden rows."""
 
     numeric: Tensor
@@ -48,12 +60,7 @@ class MaskedNetwork(nn.Module):
         self.register_buffer("target_mean", torch.tensor([mean]))
         self.register_buffer("target_std", torch.tensor([std or 1.0]))
 
-    def loss(self, batch: Batch, progress: float = 1.0) -> Tensor:
-        """The mean loss of a batch, when the share `progress` of training is done."""
-        raise NotImplementedError
-
     def export(self) -> dict[str, np.ndarray]:
-        """The weights that :class:`FrozenModel` reads."""
         weights = {key: value for key, value in self.state_dict().items() if not key.startswith("points.")}
         weights["lines"] = torch.stack(self.points.lines(), dim=1)
         return {key: value.detach().cpu().numpy().copy() for key, value in weights.items()}

@@ -16,6 +16,9 @@ class SharedNoise:
     def normal(self, size: tuple[int, int]) -> np.ndarray:
         return np.resize(self._rng.normal(size=(self._period, size[1])), size)
 
+    def random(self, size: tuple[int, ...]) -> np.ndarray:
+        return np.resize(self._rng.random(size=(self._period, *size[1:])), size)
+
     def gumbel(self, size: tuple[int, int]) -> np.ndarray:
         return np.resize(self._rng.gumbel(size=(self._period, size[1])), size)
 
@@ -25,7 +28,7 @@ Random = np.random.Generator | SharedNoise | Sequence[np.random.Generator]
 
 
 def noise(rng: Random, distribution: str, shape: tuple[int, ...]) -> np.ndarray:
-    """Standard "normal" or "gumbel" noise."""
+    """Standard "normal", "gumbel" or uniform ("random") noise."""
     if isinstance(rng, np.random.Generator | SharedNoise):
         return getattr(rng, distribution)(size=shape).astype(np.float32)
     return np.array([getattr(one, distribution)(size=shape[1:]) for one in rng], np.float32).reshape(shape)

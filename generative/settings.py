@@ -76,7 +76,7 @@ class PredictorSettings(ModelSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class VAESettings(ModelSettings):
-    """Settings of the Partial VAE.
+    """Settings of the Gaussian Partial VAE.
 
     Each parameter is explained beside its default, here or in :class:`ModelSettings`.
 
@@ -107,6 +107,33 @@ class VAESettings(ModelSettings):
             target_weight=1.0,
             learning_rate=2e-3,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinnedVAESettings(Settings):
+    """Settings of the binned Partial VAE. A size of 0 is chosen to suit the table.
+
+    Each parameter is explained beside its default.
+
+    Examples
+    --------
+    >>> BinnedVAESettings(max_steps=500).n_blocks
+    16
+    """
+
+    n_bins: int = 0  # per numeric column
+    n_blocks: int = 16  # the columns are decoded in this many turns, each given the earlier ones
+    width: int = 128  # of the summed code, and of the decoder's layers
+    depth: int = 2  # the decoder's layers
+    latent_size: int = 24
+    kl_weight: float = 0.1  # less lets the latent say more about its row
+    max_steps: int = 0  # the learning rate falls to 0 over this many minibatches
+    batch_size: int = 256
+    learning_rate: float = 1e-2
+    weight_decay: float = 0.05
+    check_every: int = 50  # minibatches between two looks at the validation rows
+    patience: int = 10  # stop after this many looks without a better validation loss
+    positive = tuple("n_blocks width depth latent_size batch_size learning_rate check_every patience".split())
 
 
 @dataclass(frozen=True, kw_only=True)

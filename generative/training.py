@@ -18,9 +18,9 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from generative.checkpoints import Checkpoints
 from generative.masks import random_masks
 from generative.monitor import Monitor
-from generative.networks import Batch, MaskedNetwork
+from generative.networks import Batch, Trainable
 from generative.rows import Rows
-from generative.settings import ModelSettings
+from generative.settings import BinnedVAESettings, ModelSettings
 from generative.threads import using_threads
 
 _VALIDATION_ROWS = 4096  # validation rows are repeated or thinned to this many, each under a mask of its own
@@ -90,10 +90,10 @@ def _seeded_torch(seed: int, device: torch.device) -> Iterator[None]:
 
 
 def fit_masked(
-    build: Callable[[], MaskedNetwork],
+    build: Callable[[], Trainable],
     train: Rows,
     val: Rows,
-    settings: ModelSettings,
+    settings: ModelSettings | BinnedVAESettings,
     seed: int,
     device: str,
     monitor: Monitor | None,
@@ -154,7 +154,7 @@ def _focused(batch: Batch, sets: np.ndarray) -> Batch:
 
 
 @torch.no_grad()
-def _validate(network: MaskedNetwork, rows: Batch, device: torch.device) -> float:
+def _validate(network: Trainable, rows: Batch, device: torch.device) -> float:
     # The same latent noise at every look, so that only the weights move the loss.
     with _seeded_torch(0, device):
         chunks = zip(*(part.split(512) for part in rows), strict=True)

@@ -148,7 +148,7 @@ def load_task(
         kind=table.kind,
         name=name,
     )
-    about: dict[str, Any] = {"options": options, "picture": table.picture, "default_family": table.default_family}
+    about: dict[str, Any] = {"options": options, "picture": table.picture, "families": table.families}
     return dataclasses.replace(task, published_cost_weight=table.cost_weight, **about)
 
 

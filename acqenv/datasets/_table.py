@@ -10,6 +10,7 @@ import numpy as np
 
 from acqenv.checks import check_count
 from acqenv.problem.picture import Picture
+from acqenv.problem.task import FAMILIES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +28,7 @@ class Table:
     held_out: float = 0.2  # the share of "train" that goes to each split that is not fixed
     draw: Callable[[int, np.random.Generator], pd.DataFrame] | None = None  # more rows, on a synthetic task
     picture: Picture | None = None
-    default_family: str = "pointnet"  # of its predictor, which is part of its env id
+    families: tuple[str, str] = FAMILIES  # of its default models, which are part of its env id
 
 
 def with_categories(frame: pd.DataFrame, categories: Mapping[str, Mapping[Any, Any]]) -> pd.DataFrame:

@@ -20,7 +20,7 @@ _N_ROWS = 20_640
 
 def california(rng: np.random.Generator) -> Table:
     """A district's median house value in $100,000, from 8 census features (20,640 rows; regression)."""
-    return Table(shuffled_splits(_districts(), rng), _TARGET, "regression", default_family="network")
+    return Table(shuffled_splits(_districts(), rng), _TARGET, "regression")
 
 
 def california4(rng: np.random.Generator) -> Table:
@@ -28,7 +28,7 @@ def california4(rng: np.random.Generator) -> Table:
     frame = _districts()
     value = frame.pop(_TARGET)
     frame["quartile"] = 1 + np.searchsorted(value.quantile([0.25, 0.5, 0.75]), value)  # on a cut: the lower class
-    return Table(shuffled_splits(frame, rng, held_out=0.1), "quartile", default_family="network")
+    return Table(shuffled_splits(frame, rng, held_out=0.1), "quartile")
 
 
 def _districts() -> pd.DataFrame:

@@ -56,7 +56,7 @@ def _images(pixels: Sequence[int]) -> Table:
 
     published = read("train", np.random.RandomState(_SPLIT_SEED).permutation(60_000))
     frames = {"train": published[:_N_TRAIN], "val": published[_N_TRAIN:], "test": read("t10k", slice(None))}
-    return Table(frames, "item", picture=Picture((_SIDE, _SIDE), tuple(pixels)), default_family="network")
+    return Table(frames, "item", picture=Picture((_SIDE, _SIDE), tuple(pixels)))
 
 
 def _numbers(name: str, header: int) -> np.ndarray:

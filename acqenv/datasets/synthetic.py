@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 
 from acqenv.checks import check_number
 from acqenv.datasets._table import Table, drawn_table
+from acqenv.problem.task import FIRST_FAMILIES
 
 _PAPER_COST_WEIGHT = 0.05
 _CONTEXTS = 5
@@ -21,7 +23,8 @@ def cube(rng: np.random.Generator, *, noise: float = _NOISE, n_test: int = 10_00
     In class k, the features k, k+1 and k+2 are the bits of k, least significant first, plus N(0, noise²).
     All others are N(0.5, 0.3²). After Rückstieß et al. (2013) and Shim et al. (2018).
     """
-    return _cube([check_number("noise", noise)] * 3, rng, (2000, 1000, n_test))
+    table = _cube([check_number("noise", noise)] * 3, rng, (2000, 1000, n_test))
+    return dataclasses.replace(table, families=FIRST_FAMILIES)
 
 
 def cube_distributions(noise: float = _NOISE) -> tuple[np.ndarray, np.ndarray]:

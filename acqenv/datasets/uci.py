@@ -77,7 +77,7 @@ def actg175(rng: np.random.Generator) -> Table:
 def letter(rng: np.random.Generator) -> Table:
     """One of 26 capital letters, from 16 statistics of its image (20,000 rows)."""
     names = "letter x-box y-box width high onpix x-bar y-bar x2bar y2bar xybar x2ybr xy2br x-ege xegvy y-ege yegvx"
-    return Table(shuffled_splits(LETTER.read(names=names.split()), rng), "letter", default_family="network")
+    return Table(shuffled_splits(LETTER.read(names=names.split()), rng), "letter")
 
 
 def splice(rng: np.random.Generator) -> Table:
@@ -90,4 +90,4 @@ def splice(rng: np.random.Generator) -> Table:
     places = [*range(-30, 0), *range(1, 31)]
     letters = {f"base{place:+d}": lines["bases"].str[index] for index, place in enumerate(places)}
     bases = {name: column.where(column.isin(list("ACGT"))) for name, column in letters.items()}
-    return Table(shuffled_splits(lines[["class"]].assign(**bases), rng), "class", default_family="network")
+    return Table(shuffled_splits(lines[["class"]].assign(**bases), rng), "class")

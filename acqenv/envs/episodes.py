@@ -10,6 +10,7 @@ import numpy as np
 from acqenv.checks import check_choice
 from acqenv.datasets import load_task
 from acqenv.envs.sources import LABELS, REAL_FRACTION, RowSource
+from acqenv.episode.protocols import Generator, Predictor
 from acqenv.episode.rules import Rules, State
 from acqenv.episode.step import Belief, Step
 from acqenv.models.choice import Models
@@ -42,11 +43,12 @@ class Episodes:
         missing: str = "charge",
         predictor: Any = None,
         generator: Any = None,
+        families: tuple[str, str] | None = None,
         device: str = "cpu",
         **task_options: Any,
     ) -> None:
         self.task = task = _resolve_task(task, task_options)
-        self.models = Models(task, predictor, generator, device=device)
+        self.models = Models(task, predictor, generator, device=device, families=families)
         self.source = RowSource(task, self.models, split, transitions, real_fraction, labels)
         self.rules = Rules(task.schema, allow_stop, illegal, missing)
         self._budgets = task.prices.budget_range(budget)
@@ -165,6 +167,22 @@ class Episodes:
                 f"The reset option {name} takes one value, or one per env ({len(self._cursor)}); got {value!r}."
             )
         return np.broadcast_to(value, self._cursor.shape)
+
+
+class WithModels:
+    """What the single env and the vector env show of their episodes' models."""
+
+    _episodes: Episodes
+
+    @property
+    def predictor(self) -> Predictor:
+        """The model that answers at the end of an episode. A default one is trained or loaded when first needed."""
+        return self._episodes.models.predictor()
+
+    @property
+    def generator(self) -> Generator:
+        """The model that samples rows, likewise."""
+        return self._episodes.models.generator()
 
 
 def _resolve_task(task: Task | str | None, options: dict[str, Any]) -> Task:

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from acqenv.checks import check_choice
-from acqenv.envs.episodes import Episodes
+from acqenv.envs.episodes import Episodes, WithModels
 from acqenv.envs.rendering import RENDER_METADATA, render
 from acqenv.episode.step import Step
 from acqenv.problem.task import Task
@@ -16,7 +16,7 @@ from acqenv.problem.task import Task
 _LANE = np.array([0])
 
 
-class AcquisitionEnv(gym.Env):
+class AcquisitionEnv(WithModels, gym.Env):
     """Buy tests on one hidden row, then stop and predict.
 
     This is the core, whose reward is always 0. ``gym.make`` wraps it in the reward chosen with ``reward=``.
@@ -81,13 +81,19 @@ class AcquisitionEnv(gym.Env):
     predictor, generator : optional
         In place of the task's defaults. Either may be ``"pvae"`` for the Partial VAE or ``"mixture"`` for a mixture of
         low-rank Gaussians. ``predictor="auto"`` tries several and chooses on the validation rows.
+        The env shows the two under the same names.
+    families : (str, str), optional
+        The families of the default predictor and Partial VAE, in place of the task's. An id pins them.
     device : str
         Where default models are trained, if they have to be.
     render_mode : {"ansi", "rgb_array"}, optional
 
     Version history
     ---------------
-    v0: the first version.
+    v1: a piecewise-linear network predicts, and a binned Partial VAE samples. Letter, Splice and the California and
+    Fashion tasks have these in v0, and Cube has no v1.
+
+    v0: a PointNet predicts, and a Gaussian Partial VAE samples.
 
     Examples
     --------

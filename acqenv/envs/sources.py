@@ -12,9 +12,8 @@ import numpy as np
 from acqenv.checks import check_choice, check_number
 from acqenv.episode.prediction import predict_whole
 from acqenv.models.choice import Models
+from acqenv.models.samples import checked_rows, checked_targets, with_gaps
 from acqenv.problem.task import SPLITS, Task
-from generative import Columns
-from generative.columns import VALUE_BOUND
 
 REAL_FRACTION = 0.25
 LABELS = "predictor"
@@ -68,9 +67,7 @@ class RowSource:
         sampled = rng.random(n) >= self.real_fraction if self.samples else np.zeros(n, dtype=bool)
         if sampled.any():
             new_values, targets[sampled] = self._sample(int(sampled.sum()), rng)
-            # A sampled row takes the gaps of the unrelated real row it replaces, so tests fail as often as
-            # in the table, and a failure says nothing about the label.
-            values[sampled] = np.where(np.isnan(values[sampled]), np.nan, new_values)
+            values[sampled] = with_gaps(new_values, values[sampled])
         return Draw(values, targets, sampled)
 
     def redraw(
@@ -83,17 +80,13 @@ class RowSource:
                 "transitions='pvae-stepwise' needs a generator with sample_missing(values, observed, rng, "
                 f"targets), and {type(generator).__name__} has none. Use transitions='pvae'."
             )
-        return self._in_bounds(generator.sample_missing(values, observed, rngs, targets)[0], len(values))
+        return checked_rows(self.task, generator.sample_missing(values, observed, rngs, targets)[0], len(values))
 
     def _sample(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         values, targets = self.models.generator().sample(n, rng)
-        values, target = self._in_bounds(values, n), self.task.target
+        values, target = checked_rows(self.task, values, n), self.task.target
         if self.labels == "generator":
-            targets = np.asarray(targets, dtype=np.float32)
-            if targets.shape != (n,) or np.isnan(targets).any():
-                raise ValueError(f"The generator must give {n} targets, none of them NaN; got shape {targets.shape}.")
-            Columns((target.n_classes,)).check(targets[:, None], "The generator's targets")
-            return values, targets
+            return values, checked_targets(self.task, targets, n)
         predictions = predict_whole(self.models.predictor(), target, values)
         if not target.n_classes:
             return values, predictions + rng.choice(self._residuals, n)
@@ -104,11 +97,3 @@ class RowSource:
         """The predictor's errors on whole training rows. Labels without them make every test look worth buying."""
         rows = self.task.train
         return rows.targets - predict_whole(self.models.predictor(), self.task.target, rows.values)
-
-    def _in_bounds(self, values: np.ndarray, n: int) -> np.ndarray:
-        values, columns = np.array(values, dtype=np.float32), self.task.schema.columns
-        columns.check(values, "The generator's rows")
-        if len(values) != n:
-            raise ValueError(f"The generator was asked for {n} rows and gave {len(values)}.")
-        values[:, columns.numeric] = np.clip(values[:, columns.numeric], -VALUE_BOUND, VALUE_BOUND)
-        return values

@@ -12,7 +12,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from acqenv.checks import check_choice, check_count
-from acqenv.envs.episodes import Episodes
+from acqenv.envs.episodes import Episodes, WithModels
 from acqenv.envs.rendering import RENDER_METADATA, render
 from acqenv.episode.step import Step
 from acqenv.problem.task import Task
@@ -23,7 +23,7 @@ def spawn_seeds(seed: int | None, n: int) -> list[int]:
     return np.random.SeedSequence(seed).generate_state(n, dtype=np.uint64).tolist()
 
 
-class AcquisitionVectorEnv(VectorEnv):
+class AcquisitionVectorEnv(WithModels, VectorEnv):
     """`num_envs` copies of :class:`acqenv.AcquisitionEnv`, stepped as one batch. It takes the same arguments.
 
     Given a list of seeds, env *i* plays exactly the episodes of a single env with seed *i* of the list. One

@@ -33,7 +33,7 @@ def default_predictor(task: Task, *, device: str = "cpu") -> Any:
     Returns
     -------
     Predictor
-        Of the family ``task.default_family``.
+        A piecewise-linear network or, on Cube, a PointNet.
 
     Examples
     --------
@@ -42,7 +42,7 @@ def default_predictor(task: Task, *, device: str = "cpu") -> Any:
     >>> default_predictor(task).n_classes
     8
     """
-    return default_model(task.default_family, task, device)
+    return default_model(task.families[0], task, device)
 
 
 def default_generator(task: Task, *, device: str = "cpu") -> VAEGenerator:
@@ -66,7 +66,7 @@ def default_generator(task: Task, *, device: str = "cpu") -> VAEGenerator:
     >>> default_generator(task).vae.n_classes
     8
     """
-    return VAEGenerator(default_model("pvae", task, device), task.train)
+    return VAEGenerator(default_model(task.families[1], task, device), task.train)
 
 
 def default_model(name: str, task: Task, device: str) -> Any:

@@ -17,6 +17,7 @@ class Models:
     """The predictor and generator of one env, evaluation or training run.
 
     A family's name stands for the task's default model of that family, unless `candidates` is given to fit a new one.
+    `families` replaces the task's own, and the name "pvae" stands for the second of them.
     """
 
     def __init__(
@@ -27,6 +28,7 @@ class Models:
         *,
         device: str = "cpu",
         candidates: Candidates | None = None,
+        families: tuple[str, str] | None = None,
     ) -> None:
         for model in (predictor, getattr(generator, "vae", generator)):
             _check_fits(model, task)
@@ -48,7 +50,8 @@ class Models:
             raise ValueError(f"predictor must be a name or have a predict(values, observed) method; got {predictor!r}.")
         self._task, self._device, self._fits_anew = task, device, candidates is not None
         self.candidates = candidates or Candidates(task, device=device)
-        self._predictor: Any = task.default_family if predictor is None else predictor
+        usual, self._vae = families or task.families
+        self._predictor: Any = usual if predictor is None else predictor
         self._generator: Any = "pvae" if generator is None else getattr(generator, "vae", generator)
         self.is_auto = predictor == "auto"
         self._named: dict[str, Any] = {"pvae": self._generator} if can(self._generator, "rollouts") else {}
@@ -59,7 +62,7 @@ class Models:
     def predictor(self) -> Predictor:
         """The predictor."""
         if isinstance(name := self._predictor, str):
-            self._predictor = self.candidates.select().predictor if self.is_auto else self._model(name)
+            self._predictor = self.candidates.select().predictor if self.is_auto else self.named(name)
         return self._predictor
 
     def quick_predictor(self) -> Predictor:
@@ -69,21 +72,23 @@ class Models:
     def generator(self) -> Generator:
         """The generator."""
         if isinstance(self._generator, str):
-            self._generator = self._model(self._generator)
+            self._generator = self.named(self._generator)
         if can(self._generator, "rollouts"):
             self._generator = self._rollouts or VAEGenerator(self._generator, self._task.train)
         return self._generator
 
-    def _model(self, name: str) -> Any:
+    def named(self, name: str) -> Any:
+        """The model of a family."""
         if name not in self._named:
             is_new = self._fits_anew or (self.is_auto and name in families_that("compete"))
-            self._named[name] = self.candidates.fit(name) if is_new else default_model(name, self._task, self._device)
+            own = self._vae if name == "pvae" else name
+            self._named[name] = self.candidates.fit(own) if is_new else default_model(own, self._task, self._device)
         return self._named[name]
 
 
-def predictor_name(predictor: Predictor) -> str:
-    """What reports call a predictor."""
-    return str(getattr(predictor, "name", type(predictor).__name__))
+def model_name(model: Any) -> str:
+    """What reports call a predictor or a generator."""
+    return str(getattr(getattr(model, "vae", model), "name", type(model).__name__))
 
 
 def _check_fits(model: Any, task: Task) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from acqenv.models.registry import fit_family
 from acqenv.problem.task import Task
 from generative import (
+    BinnedVAESettings,
     GaussianMixture,
     MixtureSettings,
     Monitor,
@@ -19,6 +21,7 @@ from generative import (
     Rows,
     VAESettings,
 )
+from generative.likeness import POOR_AUC
 from generative.noise import Random
 
 
@@ -28,6 +31,15 @@ class VAEGenerator:
 
     vae: PartialVAE
     rows: Rows
+
+    def __post_init__(self) -> None:
+        if (auc := getattr(self.vae, "detection_auc", 0.5)) > POOR_AUC:
+            warnings.warn(
+                f"The Partial VAE fits this table badly: boosted trees tell its samples from real rows with an AUC of "
+                f"{auc:.2f}, where 0.5 is ideal. acqenv.fidelity says more. "
+                "To train on real rows, use transitions='data'.",
+                stacklevel=2,
+            )
 
     def sample(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw `n` whole rows and their targets."""
@@ -82,7 +94,7 @@ def fit_predictor(
 
 def fit_generator(
     task: Task,
-    settings: VAESettings | None = None,
+    settings: VAESettings | BinnedVAESettings | None = None,
     *,
     seed: int = 0,
     device: str = "cpu",
@@ -93,7 +105,8 @@ def fit_generator(
     Parameters
     ----------
     task : Task
-    settings : VAESettings, optional
+    settings : BinnedVAESettings or VAESettings, optional
+        The second gives the Gaussian Partial VAE, which is also the default on Cube.
     seed : int
     device : str
         Where torch trains.
@@ -111,7 +124,8 @@ def fit_generator(
     >>> fit_generator(task, VAESettings(max_steps=5)).sample(3, np.random.default_rng(0))[0].shape
     (3, 20)
     """
-    return VAEGenerator(fit_family("pvae", task, settings, seed=seed, device=device, monitor=monitor), task.train)
+    name = task.families[1] if settings is None else "pvae" if isinstance(settings, VAESettings) else "binned-pvae"
+    return VAEGenerator(fit_family(name, task, settings, seed=seed, device=device, monitor=monitor), task.train)
 
 
 def fit_mixture(task: Task, settings: MixtureSettings | None = None, *, seed: int = 0) -> GaussianMixture:

@@ -17,12 +17,14 @@ from generative.mixtures.histograms import HistogramMixture
 from generative.piecewise.model import PiecewiseNetwork
 from generative.subset import Subset
 from generative.trees.model import BoostedTrees
+from generative.vae.binned import BinnedVAE
 from generative.weights import Arrays
 
 #: :class:`generative.frozen.FrozenModel` says what a family provides.
 FAMILIES: dict[str, Any] = {
     "pointnet": PointNetModel,
     "pvae": PartialVAE,
+    "binned-pvae": BinnedVAE,
     "network": PiecewiseNetwork,
     "mixture": GaussianMixture,
     "histograms": HistogramMixture,

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SPLITS = ("train", "val", "test")
+#: The default predictor and Partial VAE, and those of Cube and of the first version of the ids that have two.
+FAMILIES, FIRST_FAMILIES = ("network", "binned-pvae"), ("pointnet", "pvae")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,8 +47,8 @@ class Task:
         For a built-in task, those of its own options that were given. None for a user's table.
     picture : Picture or None
         For a built-in task whose rows are images, where each feature lies.
-    default_family : str
-        The family of its default predictor.
+    families : (str, str)
+        The families of its default predictor and of its Partial VAE.
 
     Examples
     --------
@@ -64,7 +66,7 @@ class Task:
     notices: tuple[str, ...] = ()
     options: Mapping[str, Any] | None = None
     picture: Picture | None = None
-    default_family: str = "pointnet"
+    families: tuple[str, str] = FAMILIES
 
     @classmethod
     def from_frame(

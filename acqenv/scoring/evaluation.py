@@ -9,7 +9,7 @@ import numpy as np
 from acqenv.episode.protocols import Policy
 from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
-from acqenv.models.choice import Models, predictor_name
+from acqenv.models.choice import Models, model_name
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
@@ -98,7 +98,7 @@ def play(
     if getattr(policy, "cost_weight_range", None) is not None:  # it adapts to the cost weight that it is scored at
         policy = policy.with_cost_weight(weight)  # type: ignore[attr-defined]
     result = replay(policy, rules, scorer, rows.values, budgets, rng)
-    return Played(result, rules, rows.targets, split, weight, f"{whose} {predictor_name(scorer)}")
+    return Played(result, rules, rows.targets, split, weight, f"{whose} {model_name(scorer)}")
 
 
 def summarise(played: Played) -> dict[str, Any]:

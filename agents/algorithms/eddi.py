@@ -16,6 +16,7 @@ from acqenv.checks import check_choice
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import predict_adding
 from acqenv.models.fitting import VAEGenerator
+from acqenv.models.registry import restore
 from acqenv.problem.schema import Schema
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
@@ -84,7 +85,7 @@ class EddiPolicy(ScoringPolicy):
     @classmethod
     def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> Self:
         """Undo :meth:`state`."""
-        return cls(schema, predictor=predictor, **{**config, "vae": PartialVAE.restore(config["vae"], arrays)})
+        return cls(schema, predictor=predictor, **{**config, "vae": restore(config["vae"], arrays)})
 
 
 class Eddi(BuiltInAgent[EddiSettings]):
@@ -97,7 +98,7 @@ class Eddi(BuiltInAgent[EddiSettings]):
     def fit(self, run: Run) -> tuple[EddiPolicy, Predictor]:
         """Train, and return the policy with its predictor."""
         settings = self.settings
-        models = run.models(settings.predictor, settings.vae)
+        models = run.models(settings.predictor, settings.vae, vae="pvae")
         if not isinstance(generator := models.generator(), VAEGenerator):
             raise ValueError(f"eddi needs a Partial VAE as its generator; got {generator!r}.")
         predictor = models.predictor()

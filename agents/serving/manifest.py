@@ -9,7 +9,7 @@ from typing import Any
 
 import acqenv
 from acqenv import Policy
-from acqenv.models.choice import predictor_name
+from acqenv.models.choice import model_name
 from acqenv.models.registry import FAMILIES, restore
 from acqenv.problem.schema import Schema
 from agents.serving import folder as storage
@@ -41,7 +41,7 @@ def write(model: TrainedModel, path: Path) -> None:
         "acqenv_version": acqenv.__version__,
         "details": model.details,
         "rules": {name: getattr(model, name) for name in RULES},
-        "predictor": predictor_name(predictor),
+        "predictor": model_name(predictor),
         "policy": config,
         "schema": model.schema.to_json(),
     }

@@ -11,10 +11,11 @@ import numpy as np
 from acqenv import Predictor
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import checked_predict
+from acqenv.models.registry import restore
 from acqenv.problem.schema import Schema
 from agents.serving.belief import with_belief
 from generative.forward import Layers, SetEncoder, relu
-from generative.weights import Arrays, Saved
+from generative.weights import Arrays, Saved, nested, part_of
 
 #: By the name of torch's class.
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -28,11 +29,16 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 class NetworkPolicy(ScoringPolicy):
-    """Scores actions by a network's logits or Q-values. `config` and `arrays` are from :func:`export`."""
+    """Scores actions by a network's logits or Q-values. `config` and `arrays` are from :func:`export`.
+
+    The belief that it reads is `predictor`'s, unless they hold a predictor of its own.
+    """
 
     def __init__(self, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> None:
         super().__init__(schema)
         self._config, self._arrays, self._predictor = config, arrays, predictor
+        if "belief" in config:
+            self._predictor = restore(config["belief"], part_of("belief", arrays))
         extractor, *head = ("pi_features_extractor", "mlp_extractor.policy_net", "action_net")
         if config["network"] == "dqn":
             extractor, *head = ("q_net.features_extractor", "q_net.q_net")
@@ -52,6 +58,14 @@ class NetworkPolicy(ScoringPolicy):
             inputs = np.concatenate([self._points.code(*seen), *rest], axis=1)
             inputs = relu(self._trunk(inputs)) if self._trunk.layers else inputs
         return self._head(inputs)
+
+    def keeping_predictor(self) -> NetworkPolicy:
+        """The same policy, which saves the predictor that it reads, so that another may give the answers."""
+        if not self._config["reads_belief"]:
+            return self
+        config, arrays = self._predictor.state()  # type: ignore[attr-defined]
+        saved = {**self._config, "belief": config}, {**self._arrays, **nested("belief", arrays)}
+        return NetworkPolicy(*saved, self.schema, self._predictor)
 
     def state(self) -> Saved:
         """The first two arguments."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +18,13 @@ from acqenv.models.selection import Candidates
 from acqenv.problem.prices import Budget
 from acqenv.scoring.validation import Holdout
 from agents.serving.model import RULES
-from generative import Monitor, PredictorSettings
+from agents.training.sampled import Sampled
+from generative import Monitor, PredictorSettings, VAESettings
+
+
+def is_changed(kind: type, settings: Iterable[Any]) -> bool:
+    """Whether any of the settings is of this class, and differs from its defaults."""
+    return any(isinstance(one, kind) and one != kind() for one in settings)
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,7 @@ class Run:
     goal: Goal = field(default_factory=Goal)
     fitted: dict[Any, Candidates] = field(default_factory=dict)  # by settings, so that auto's agents share theirs
     summary: list[str] = field(default_factory=list)  # sentences for the user on what training chose
+    sampled: list[Sampled] = field(default_factory=list)  # the generator that a policy was trained on, if any
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -67,13 +75,17 @@ class Run:
         """The seed of whatever follows pretraining."""
         return self._seed(2)
 
-    def models(self, *settings: Any, default_predictor: Any = None, default_generator: str = "pvae") -> Models:
-        """The user's predictor and generator, or else new ones, which are the same for every agent with this seed."""
-        generator = default_generator if self.generator is None and self.predictor != "pvae" else self.generator
-        has_own_pointnet = any(isinstance(one, PredictorSettings) and one != PredictorSettings() for one in settings)
-        usual = default_predictor or ("pointnet" if has_own_pointnet else self.task.default_family)
-        own = usual if self.predictor is None else self.predictor
-        return Models(self.task, own, generator, device=self.device, candidates=self.candidates(*settings))
+    def models(self, *settings: Any, default_predictor: Any = None, vae: str | None = None) -> Models:
+        """The user's predictor and generator, or else new ones, which are the same for every agent with this seed.
+
+        Changing the settings of the PointNet or of the Gaussian Partial VAE asks for that model.
+        """
+        usual, usual_vae = self.task.families
+        usual = default_predictor or ("pointnet" if is_changed(PredictorSettings, settings) else usual)
+        vae = vae or ("pvae" if is_changed(VAESettings, settings) else usual_vae)
+        how: dict[str, Any] = {"device": self.device, "candidates": self.candidates(*settings)}
+        predictor = usual if self.predictor is None else self.predictor
+        return Models(self.task, predictor, self.generator, families=(usual, vae), **how)
 
     def candidates(self, *settings: Any) -> Candidates:
         """The families' models under these settings, each of which is fitted once in a run."""

@@ -4,7 +4,7 @@ import argparse
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import adaptive, learning, resources, selector, shapes, speed, tables
+from benchmarks.measure import adaptive, learning, resources, selector, shapes, speed, tables, worlds
 
 MEASUREMENTS = {
     "training": learning.training,
@@ -21,7 +21,11 @@ MEASUREMENTS = {
     "ppo": speed.ppo,
     "scaling": speed.scaling,
     "generator": learning.generator,
-    "sampling": learning.sampling,
+    "fidelity": worlds.fidelity,
+    "transfer": worlds.transfer,
+    "first-use": worlds.first_use,
+    "odin": worlds.odin,
+    "few-rows": worlds.few_rows,
     "latency": resources.latency,
     "reading": resources.reading,
     "large": resources.large,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 import tempfile
-from typing import Any
 
 import numpy as np
 
@@ -53,26 +52,6 @@ def generator() -> None:
             model.fit(*make(seed).sample(20_000, np.random.default_rng(seed)))
             runs.append({"accuracy": model.score(task.test.values, task.test.targets)})
         row(name, spread(runs, "accuracy", 3))
-
-
-def sampling(*names: str) -> None:
-    """Validation return of a short ODIN run by `labels` and `real_fraction`. The last checkpoint is scored."""
-    import agents
-
-    variants = [("predictor", 0.25), ("generator", 0.25), ("predictor", 0.0), ("predictor", 1.0)]
-    header("task", *(f"{labels}, {share:g}" if share < 1 else "real rows only" for labels, share in variants))
-    for name in names or ("Cube", "Indicator"):
-        task, returns = acqenv.load_task(name), np.zeros(len(variants))
-        for seed in SEEDS:
-            models: dict[str, Any] = {
-                "predictor": acqenv.fit_predictor(task, seed=seed),
-                "generator": acqenv.fit_generator(task, seed=seed),
-            }
-            for position, (labels, share) in enumerate(variants):
-                settings = {"total_timesteps": 300_000, "n_checks": 1, "labels": labels, "real_fraction": share}
-                model = agents.train(task, seed=seed, settings=settings, progress=False, **models)
-                returns[position] += acqenv.evaluate(model, task, split="val")["mean_return"] / len(SEEDS)
-        row(name, *(f"{value:.3f}" for value in returns))
 
 
 def predictors(*names: str) -> None:

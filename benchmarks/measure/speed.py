@@ -25,20 +25,20 @@ def envs() -> None:
     """Cube with default arguments, under random legal actions. Resets and sampling are included."""
     task = acqenv.load_task("Cube")
     predictor, visited = acqenv.default_predictor(task), list[np.ndarray]()
-    _vector_rate(gym.make_vec(_CUBE, _N_ENVS), 100, visited)
+    vector_rate(gym.make_vec(_CUBE, _N_ENVS), 100, visited)
     states = [task.layout.features(observations) for observations in visited[50:]]
 
     def bare() -> float:
         return _rate(lambda: [predictor.predict(*state) for state in states * 6], 6 * len(states) * _N_ENVS)
 
     measures: dict[str, Callable[[], float]] = {
-        "1,024 batched envs, order reward": lambda: _vector_rate(gym.make_vec(_CUBE, _N_ENVS, reward="order"), 1500),
+        "1,024 batched envs, order reward": lambda: vector_rate(gym.make_vec(_CUBE, _N_ENVS, reward="order"), 1500),
         "the bare predictor, on the states that they visit": bare,
-        "1,024 single envs in `SyncVectorEnv`, order reward": lambda: _vector_rate(
+        "1,024 single envs in `SyncVectorEnv`, order reward": lambda: vector_rate(
             gym.make_vec(_CUBE, _N_ENVS, "sync", task=task, predictor=predictor, generator=generator, reward="order"),
             20,
         ),
-        "1,024 batched envs, terminal reward": lambda: _vector_rate(gym.make_vec(_CUBE, _N_ENVS), 1500),
+        "1,024 batched envs, terminal reward": lambda: vector_rate(gym.make_vec(_CUBE, _N_ENVS), 1500),
         "one env, terminal reward": _single_rate,
     }
     generator = acqenv.default_generator(task)
@@ -127,7 +127,7 @@ def wide(n_features: int) -> None:
     learning = _rate(lambda: train(task, steps, settings={"n_checks": 1}, **models), steps)
     added = peak() - before
     env = gym.make_vec("FeatureAcquisition-Tabular-v0", _N_ENVS, task=task, budget=10, reward="order", **models)
-    print(json.dumps({"env": 1e6 / _vector_rate(env, 200), "ppo": 1e6 / learning, "added_mb": added}))
+    print(json.dumps({"env": 1e6 / vector_rate(env, 200), "ppo": 1e6 / learning, "added_mb": added}))
 
 
 def _rate(work: Callable[[], object], steps: int) -> float:
@@ -136,7 +136,7 @@ def _rate(work: Callable[[], object], steps: int) -> float:
     return steps / (time.process_time() - started)
 
 
-def _vector_rate(env: gym.vector.VectorEnv, steps: int, visited: list[np.ndarray] | None = None) -> float:
+def vector_rate(env: gym.vector.VectorEnv, steps: int, visited: list[np.ndarray] | None = None) -> float:
     """Only the env's calls are timed, and the idle step in which an env resets does not count as one."""
     rng, seconds, counted = np.random.default_rng(0), 0.0, 0
     info, ended = env.reset(seed=0)[1], np.zeros(env.num_envs, dtype=bool)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from acqenv import Task
 from acqenv.checks import printable
 from acqenv.episode.summary import show
-from acqenv.models.choice import predictor_name
+from acqenv.models.choice import model_name
 from agents import Acquirer
 from benchmarks.report import curves, plots, summary
 
@@ -44,6 +44,7 @@ def render_report(model: Acquirer, task: Task) -> str:
         {"test": test, "share": float(bought.mean()), "step": float(np.median(steps[bought])) if bought.any() else None}
         for test, steps, bought in zip(task.tests, state.position.T, state.attempted.T, strict=True)
     ]
+    fidelity = model.details.get("fidelity")
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -54,9 +55,10 @@ def render_report(model: Acquirer, task: Task) -> str:
     return pages.get_template("report.html").render(
         task=task,
         model=model,
-        predictor=predictor_name(model.predictor),
+        predictor=model_name(model.predictor),
         notices=[*model.details.get("warnings", ()), *task.notices],
         curve=curve,
+        fidelity=fidelity,
         tests=sorted(tests, key=lambda line: -line["share"]),
         known=[feature.name for feature in task.schema.known],
         examples=summary.examples(task, result),
@@ -66,6 +68,7 @@ def render_report(model: Acquirer, task: Task) -> str:
             "whom": plots.purchases_by_class(task, result),
             "where": plots.purchases_in_pictures(task, result) if task.picture else None,
             "calibration": plots.calibration(task, result),
+            "samples": plots.real_beside_sampled(fidelity["columns"]) if fidelity else None,
         },
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import textwrap
 import warnings
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -185,6 +186,26 @@ def calibration(task: Task, result: Replay) -> Figure:
         capsize=3,
     )
     axes.set(xlabel=f"predicted probability of {event}", ylabel="observed frequency")
+    return figure
+
+
+@plain_text
+def real_beside_sampled(columns: list[dict[str, Any]]) -> Figure:
+    """A pair of histograms for each of the columns in a model's ``details["fidelity"]``."""
+    width = min(len(columns), 4)
+    height = -(-len(columns) // width)
+    figure = Figure(figsize=(max(4.0, 2.2 * width), 0.4 + 1.8 * height), dpi=110, layout="constrained")
+    for index, column in enumerate(columns, 1):
+        axes, places = figure.add_subplot(height, width, index), np.arange(len(column["labels"]))
+        axes.bar(places - 0.2, column["real"], 0.4, color=_BLUE, label="real rows")
+        axes.bar(places + 0.2, column["sampled"], 0.4, color="#ed8936", label="samples")
+        marked = places[:: 1 if column["type"] == "categorical" else 5]
+        slant = {"rotation": 45, "ha": "right"} if len(marked) > 4 else {}
+        axes.set_xticks(marked, [cut(column["labels"][place], 8) for place in marked], **slant)
+        axes.set_title(cut(printable(column["name"]), 24), fontsize=9)
+        axes.yaxis.set_major_formatter("{x:.0%}")
+        axes.tick_params(labelsize=8)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False, fontsize=9)
     return figure
 
 

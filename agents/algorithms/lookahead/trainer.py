@@ -30,6 +30,7 @@ from agents.serving.gain_policy import GainPolicy, Inputs
 from agents.serving.guide import Guide
 from agents.training.gain_training import GainTrainer, Lanes
 from agents.training.run import Run
+from agents.training.sampled import Sampled
 
 _STEP_WORK = 160_000  # where a step takes more multiplications than this, fewer episodes run side by side
 _MANY_ROWS = 15_000  # a table with several times this many is worth as many times the work
@@ -71,6 +72,8 @@ class LookaheadTrainer(GainTrainer):
         self._belief_weight, self.may_overfit = 1.0 if exact else settings.belief_weight, not exact
         real_fraction = 0.0 if exact else 1.0 if generator is None else settings.real_fraction
         self._source = RowSource(run.task, world, "train", "pvae", real_fraction, "predictor")
+        if real_fraction < 1:
+            run.sampled.append(Sampled(run.task, world.generator(), real_fraction))
         trusts_guide = not exact or predictor is self._guide.model
         self.settings = _sized(settings, run.task, getattr(predictor, "work", 0), trusts_guide)
         self._guidance = Guidance(run, self._guide, models.predictor()) if trusts_guide else None

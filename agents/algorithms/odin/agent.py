@@ -1,11 +1,8 @@
 """ODIN (Zannone et al. 2019): PPO with a PointNet, trained on roll-outs from a Partial VAE.
 
-Training has three stages: the predictor, the Partial VAE, and stock Stable-Baselines3 PPO. The policy that is
-kept is the one that earns most on the real validation rows. The model-free twin skips the Partial VAE and
-replays the training rows, with the same networks and steps.
-
-With few rows a Partial VAE's samples teach little. So on a small table the validation rows may put a Gaussian mixture
-in its place, and may choose a predictor that was trained on the mixture's samples too.
+It fits a predictor and the generators, settles which world to train in, and runs stock Stable-Baselines3 PPO there.
+The policy that is kept is the one that earns most on the real validation rows, and the predictor is then fitted to it.
+The model-free twin replays the training rows, with the same networks and steps.
 """
 
 from __future__ import annotations
@@ -16,12 +13,14 @@ import numpy as np
 
 import acqenv
 from acqenv.episode.rewards import shaped
-from acqenv.models.choice import Models
-from agents.algorithms.odin.few_rows import FEW_ROWS, choose_models
 from agents.algorithms.odin.settings import OdinSettings
+from agents.algorithms.odin.world import World, choose_world
 from agents.serving.network_policy import NetworkPolicy
 from agents.training.agent import BuiltInAgent
-from agents.training.run import Run
+from agents.training.run import Run, is_changed
+from agents.training.sampled import Sampled
+from agents.training.tuning import specialise
+from generative import PredictorSettings
 
 
 class Odin(BuiltInAgent[OdinSettings]):
@@ -37,29 +36,29 @@ class Odin(BuiltInAgent[OdinSettings]):
         from agents.algorithms.odin.ppo import learn  # loading a saved model must not import torch
 
         task, settings = run.task, self.settings
-        samples = self.model_based and settings.transitions != "data" and settings.real_fraction < 1
-        models = self._models(run, samples)
-        predictor, generator = models.predictor(), models.generator() if samples else None
+        families = (*settings.families.values(), settings.vae, settings.binned_vae)
+        models = run.models(*families, default_predictor=None if is_changed(PredictorSettings, families) else "auto")
+        samples = self.model_based and settings.transitions != "data" and settings.real_fraction != 1
+        world = choose_world(run, models, settings) if samples else World(None, 1.0)
+        predictor = models.quick_predictor()
+        if world.real_fraction < 1:
+            run.sampled.append(Sampled(task, *world))
         env = acqenv.AcquisitionVectorEnv(
             settings.n_envs,
             task,
             autoreset_mode="SameStep",
-            transitions=settings.transitions if samples else "data",
-            real_fraction=settings.real_fraction,
+            transitions=settings.transitions,
+            real_fraction=world.real_fraction,
             labels=settings.labels,
             predictor=predictor,
-            generator=generator,
+            generator=world.generator,
             **run.rules,
         )
         reward = run.reward or (_guided if settings.shaping else "terminal")
-        return learn(acqenv.RewardWrapper(env, reward), predictor, run, settings), predictor
-
-    def _models(self, run: Run, samples: bool) -> Models:
-        settings, is_free = self.settings, run.predictor is None and run.generator is None
-        if not (samples and settings.tries_mixture and is_free and len(run.task.train) <= FEW_ROWS):
-            return run.models(settings.predictor, settings.vae)
-        predictor, generator = choose_models(run, run.candidates(settings.predictor, settings.vae))
-        return run.models(settings.predictor, settings.vae, default_predictor=predictor, default_generator=generator)
+        policy = learn(acqenv.RewardWrapper(env, reward), predictor, run, settings)
+        if not models.is_auto:
+            return policy, predictor
+        return policy.keeping_predictor(), specialise(policy, models, run, settings.tuning_steps, tuned=predictor)
 
 
 def _guided(step: acqenv.Step) -> np.ndarray:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from acqenv.envs.sources import LABELS, REAL_FRACTION, check_sampling
-from generative import PredictorSettings, VAESettings
-from generative.settings import Settings
+from agents.training.settings import FamilySettings
+from generative import BinnedVAESettings, PredictorSettings, VAESettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class OdinSettings(Settings):
+class OdinSettings(FamilySettings):
     """Settings of ``odin`` and ``odin-model-free``. PPO's keep their Stable-Baselines3 names."""
 
     total_timesteps: int = 1_000_000
@@ -32,19 +32,20 @@ class OdinSettings(Settings):
     shaping: bool = True  # with no reward named, pay the terminal return out along the way
 
     transitions: str = "pvae"  # these three are arguments of the env; model-free ignores them
-    real_fraction: float = REAL_FRACTION
+    real_fraction: float | None = None  # None lets the validation rows settle it
     labels: str = LABELS
-    tries_mixture: bool = True  # on a small table; see the agent's module
+    tries_mixture: bool = True  # the validation rows may put the Gaussian mixture in the Partial VAE's place
 
-    predictor: PredictorSettings = field(default_factory=PredictorSettings)
-    vae: VAESettings = field(default_factory=VAESettings)
+    tuning_steps: int | None = None  # of fitting the final predictor to the policy; None suits them to the table
+    binned_vae: BinnedVAESettings = field(default_factory=BinnedVAESettings)
+    vae: VAESettings = field(default_factory=VAESettings)  # if changed, the Partial VAE is the Gaussian one
     positive = tuple(
         "total_timesteps n_envs n_steps batch_size n_epochs n_checks set_size learning_rate clip_range".split()
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_sampling(self.transitions, self.real_fraction, self.labels)
+        check_sampling(self.transitions, self.real_fraction or 0, self.labels)
         if min(self.batch_size, self.n_envs * self.n_steps) < 2:
             raise ValueError("PPO needs batch_size and n_envs * n_steps of at least 2.")
 
@@ -59,6 +60,7 @@ class OdinSettings(Settings):
             shaping=False,
             gae_lambda=0.9,
             learning_rate=1e-3,
+            real_fraction=REAL_FRACTION,
             labels="predictor",
             tries_mixture=False,
             predictor=PredictorSettings.paper(),
