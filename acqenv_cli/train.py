@@ -59,6 +59,7 @@ def train(
     import acqenv
     import agents
     from agents.serving import folder as storage
+    from agents.training.sampled import about_samples
     from benchmarks import render_report
     from benchmarks.report import plots, summary
     from generative.files import write_whole
@@ -99,6 +100,7 @@ def train(
     if as_json:
         about = {"task": task.name, "agent": agent, "seed": seed, "cpu_seconds": seconds, "out": str(folder)}
         about |= {"chosen": model.details.get("chosen", agent), "summary": model.details.get("summary", [])}
+        about["fidelity"] = {key: value for key, value in model.details.get("fidelity", {}).items() if key != "columns"}
         return print_json(
             {**scores, **about, "yardsticks": yardsticks, "notices": [*model.details["warnings"], *task.notices]}
         )
@@ -106,6 +108,8 @@ def train(
     print_scores(f"{agent} on {task.name}", scores, yardsticks)
     for sentence in model.details.get("summary", ()):
         say(sentence)
+    if "fidelity" in model.details:
+        say(about_samples(model.details["fidelity"]))
     say()
     say("Examples:")
     print_examples(summary.examples(task, result))

@@ -29,7 +29,6 @@ from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent
 from agents.training.diagnosis import diagnose
 from agents.training.run import Goal, Run
-from agents.training.sampled import about_samples
 from agents.training.settings import make_settings
 from generative import Monitor
 from generative.threads import using_threads
@@ -181,7 +180,6 @@ def train(
         if run.sampled and model.details.get("chosen") != "static":
             usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0)
             model.details["fidelity"] = run.sampled[0].details(dict(zip(task.prices.features, usage, strict=True)))
-            run.summary.append(about_samples(model.details["fidelity"]))
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
     for selection in filter(None, (candidates.selection for candidates in run.fitted.values())):
         model.details["predictor_losses"] = selection.losses

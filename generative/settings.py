@@ -117,13 +117,13 @@ class BinnedVAESettings(Settings):
 
     Examples
     --------
-    >>> BinnedVAESettings(max_steps=500).n_blocks
-    16
+    >>> BinnedVAESettings(max_steps=500).latent_size
+    24
     """
 
     n_bins: int = 0  # per numeric column
-    n_blocks: int = 16  # the columns are decoded in this many turns, each given the earlier ones
-    width: int = 128  # of the summed code, and of the decoder's layers
+    n_blocks: int = 0  # the columns are decoded in this many turns, each given the earlier ones
+    width: int = 0  # of the summed code, and of the decoder's layers
     depth: int = 2  # the decoder's layers
     latent_size: int = 24
     kl_weight: float = 0.1  # less lets the latent say more about its row
@@ -133,7 +133,7 @@ class BinnedVAESettings(Settings):
     weight_decay: float = 0.05
     check_every: int = 50  # minibatches between two looks at the validation rows
     patience: int = 10  # stop after this many looks without a better validation loss
-    positive = tuple("n_blocks width depth latent_size batch_size learning_rate check_every patience".split())
+    positive = tuple("depth latent_size batch_size learning_rate check_every patience".split())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,7 +51,7 @@ def env_id(name: str) -> str:
 def register_envs() -> None:
     """Register the ids of each built-in task, and those for the user's own."""
     for name in (*task_names(), "Tabular"):
-        own = {} if name == "Tabular" else {"task": name}
+        own: dict[str, Any] = {} if name == "Tabular" else {"task": name}
         first = {**own, "families": FIRST_FAMILIES}
         for one, arguments in {f"FeatureAcquisition-{name}-v0": first, env_id(name): own}.items():
             gym.register(

@@ -74,13 +74,15 @@ def compare_with_real(task: Task, generator: Any, held_out: Rows, effort: Effort
     rounds = int(np.clip(effort.trees // max(n_classes, 1), 3, effort.rounds))
     learner, n = boosted_trees(real, rounds, is_class=n_classes > 0), len(held_out)
     unit, repeats = 1.0 if n_classes else task.target.span, min(-(-effort.held_out // (8 * n)), 8)
+    lessons = int(np.clip(effort.training // (2 * len(real)), 1, 4))
     with using_threads():
-        samples = draw_samples(task, generator, max(n * repeats, len(real), 2000), rng)
-        # With few held-out rows, detection is repeated on new samples.
+        samples = draw_samples(task, generator, max(n * repeats, len(real) * lessons, 2000), rng)
+        # With few real rows, a comparison is repeated on new samples.
         aucs = [detection_auc(samples[i * n : (i + 1) * n], held_out, effort.rounds) for i in range(repeats)]
+        taught = [quality(learner, samples[i * len(real) : (i + 1) * len(real)], held_out) for i in range(lessons)]
         return {
             "detection_auc": float(np.mean(aucs)),
-            "quality_on_samples": unit * quality(learner, samples[: len(real)], held_out),
+            "quality_on_samples": unit * float(np.mean(taught)),
             "quality_on_real": unit * quality(learner, real, held_out),
             "nearer_to_train": nearer_share(samples, task.train, held_out, task.schema.columns, rng),
         }

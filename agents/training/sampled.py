@@ -53,7 +53,7 @@ def _bars(feature: Feature, real: np.ndarray, sampled: np.ndarray) -> dict[str, 
     real, sampled = real[~np.isnan(real)], sampled[~np.isnan(sampled)]
     if feature.categories is not None:
         counts = [np.bincount(one.astype(int), minlength=len(feature.categories)) for one in (real, sampled)]
-        places = np.sort(np.argsort(-counts[0], kind="stable")[:_N_BARS])
+        places: np.ndarray = np.sort(np.argsort(-counts[0], kind="stable")[:_N_BARS])
         counts = [own[places] for own in counts]
     else:
         low, high = np.quantile(real, [0.01, 0.99]) if len(real) else (0, 0)

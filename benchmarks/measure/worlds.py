@@ -22,6 +22,8 @@ from acqenv.scoring.intervals import error_of_mean, interval
 from benchmarks.measure.harness import SEEDS, header, remembered, row, spread
 from benchmarks.measure.speed import vector_rate
 from benchmarks.reproductions.leaderboard import BUDGETS as LEADERBOARD
+from generative.likeness import detection_auc
+from generative.rows import at_most
 
 BUDGETS = {**LEADERBOARD, "Spambase": (3, 5, 10), "Letter": (2, 3, 4, 6, 8), "Splice": (3, 5, 8)}
 _FEW_ROWS = (100, 300, 1000)
@@ -32,11 +34,18 @@ _TRANSFER_BUDGET, _TRANSFER_STEPS = 5, 400_000
 
 def fidelity(*names: str) -> None:
     """The three figures of acqenv.fidelity for each task's default generator, with seed 0."""
-    header("task", "detection AUC", "quality on samples", "quality on real rows", "nearer to train")
+    header(
+        "task",
+        "detection AUC",
+        "that of the training rows",
+        "quality on samples",
+        "quality on real rows",
+        "nearer to train",
+    )
     for name in names or acqenv.task_names():
         found = remembered("-m", __name__, "fidelity", name)
-        keys = ("detection_auc", "quality_on_samples", "quality_on_real", "nearer_to_train")
-        row(name, *(f"{found[key]:.{n}f}" for key, n in zip(keys, (2, 3, 3, 2), strict=True)))
+        keys = ("detection_auc", "floor", "quality_on_samples", "quality_on_real", "nearer_to_train")
+        row(name, *(f"{found[key]:.{n}f}" for key, n in zip(keys, (2, 2, 3, 3, 2), strict=True)))
 
 
 def transfer(*names: str) -> None:
@@ -89,6 +98,18 @@ def _compared(ours: list[dict[str, Any]], theirs: list[dict[str, Any]]) -> list[
         f"{value:+.3f} ({low:+.3f} to {high:+.3f})",
         chosen,
     ]
+
+
+def _measure_fidelity(task: Task) -> dict[str, Any]:
+    """No faithful generator is harder to detect than the training rows themselves."""
+    n, rng = (
+        min(len(task.train), len(task.test), _MOST_TEST_ROWS, 2**19 // len(task.features)),
+        np.random.default_rng(0),
+    )
+    return {
+        **acqenv.fidelity(task),
+        "floor": detection_auc(at_most(n, task.train, rng), at_most(n, task.test, rng), 100),
+    }
 
 
 def _measure_agent(agent: str, name: str, n_train: int, seed: int) -> dict[str, Any]:
@@ -144,7 +165,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     job, name, *numbers = sys.argv[1:]
     if job == "fidelity":
-        found: dict[str, Any] = acqenv.fidelity(acqenv.load_task(name))
+        found = _measure_fidelity(acqenv.load_task(name))
     elif job == "first_use":
         found = _measure_first_use(name)
     elif job == "transfer":

@@ -14,6 +14,7 @@ from acqenv.checks import printable
 from acqenv.episode.summary import show
 from acqenv.models.choice import model_name
 from agents import Acquirer
+from agents.training.sampled import about_samples
 from benchmarks.report import curves, plots, summary
 
 
@@ -59,6 +60,7 @@ def render_report(model: Acquirer, task: Task) -> str:
         notices=[*model.details.get("warnings", ()), *task.notices],
         curve=curve,
         fidelity=fidelity,
+        about_samples=fidelity and about_samples(fidelity),
         tests=sorted(tests, key=lambda line: -line["share"]),
         known=[feature.name for feature in task.schema.known],
         examples=summary.examples(task, result),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,11 +12,10 @@ from generative.bins import Bins, sparse_rows
 from generative.columns import Columns
 from generative.forward import Layers, relu, softmax, to_scale
 from generative.frozen import PointPredictor
-from generative.likeness import detection_auc
 from generative.masks import Shown, random_masks
 from generative.monitor import Monitor
 from generative.noise import Random, noise
-from generative.rows import Rows, at_most
+from generative.rows import Rows
 from generative.settings import BinnedVAESettings
 from generative.threads import using_threads
 from generative.vae.closeness import settle_closeness
@@ -24,9 +23,11 @@ from generative.vae.model import PartialVAE
 
 _USUAL_SLOTS = 600  # numeric columns get fewer bins on a wide table
 _MOST_SLOT_STEPS = 3_000_000  # and it gets fewer minibatches
+_FEW_ROWS = 4000  # get a narrower network
+_FEW_COLUMNS, _BLOCKS = 16, 10  # so few columns are decoded one by one, and more in this many blocks
 _LEVELS = 32  # values kept for each bin
+_FEW_BINS = 64  # up to here, a matrix product is the quickest running sum
 _CHUNK_ROWS = 512
-_DETECTION_ROWS = 500
 
 
 class _Block(NamedTuple):
@@ -49,7 +50,8 @@ class BinnedVAE(PointPredictor, PartialVAE):
     --------
     >>> import acqenv
     >>> task = acqenv.load_task("BreastCancer")
-    >>> vae = acqenv.fit_generator(task, BinnedVAESettings(max_steps=5)).vae
+    >>> how = {"columns": task.schema.columns, "n_classes": 2, "settings": BinnedVAESettings(max_steps=5)}
+    >>> vae = BinnedVAE.fit(task.train, task.val, **how)
     >>> rows, targets = vae.rollouts(task.train, 100, np.random.default_rng(0))
     >>> bool(np.isin(rows[:, 0], task.train.values[:, 0]).all())
     True
@@ -84,16 +86,16 @@ class BinnedVAE(PointPredictor, PartialVAE):
         blank.bins = bins = Bins.fit(blank._variables, table, n_bins)
         counts, levels = _levels(bins, table)
         steps = chosen.max_steps or int(np.clip(min(0.7 * len(train), _MOST_SLOT_STEPS / len(bins)), 400, 4000))
-        build = partial(BinnedNetwork, blank._variables, bins, counts, blank._block_numbers, chosen)
+        width = chosen.width or (128 if len(train) > _FEW_ROWS else 80)
         coded = (blank._coded(train), blank._coded(val))
-        sized = dataclasses.replace(chosen, max_steps=steps, check_every=max(chosen.check_every, steps // 40))
+        sized = dataclasses.replace(
+            chosen, width=width, max_steps=steps, check_every=max(chosen.check_every, steps // 40)
+        )
+        build = partial(BinnedNetwork, blank._variables, bins, counts, blank._block_numbers, sized)
         weights |= fit_masked(build, *coded, sized, seed, device, monitor, "Partial VAE")
         model = cls(columns, n_classes, chosen, {**weights, **bins.arrays(), "levels": levels})
         with using_threads():
-            closeness = settle_closeness(partial(model._rollouts, train), train, val, columns, rng)
-            real = at_most(min(_DETECTION_ROWS, 100 * _DETECTION_ROWS // len(columns) + 50), val, rng)
-            values, targets = model._rollouts(train, len(real), rng, closeness)
-            auc = detection_auc(Rows(np.where(real.present, values, np.nan), targets), real, rounds=40)
+            closeness, auc = settle_closeness(partial(model._rollouts, train), train, val, columns, rng)
         model._weights |= {"closeness": np.array([closeness]), "detection_auc": np.array([auc])}
         return model._measured(Shown(val.values, random_masks(val.present, rng.random), val.targets))
 
@@ -115,7 +117,8 @@ class BinnedVAE(PointPredictor, PartialVAE):
     @property
     def work(self) -> int:
         """About how many multiplications a prediction takes as long as."""
-        return 2 * self.settings.depth * self.settings.width**2 + 400 * self.settings.width
+        width = self._weights["table"].shape[1]
+        return 2 * self.settings.depth * width**2 + 400 * width
 
     def posterior(
         self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray | None = None
@@ -186,21 +189,21 @@ class BinnedVAE(PointPredictor, PartialVAE):
         # the more the first one is favoured.
         chances = self._target_chances(code - latent - table[own])
         chances[np.arange(n), own - self.bins.starts[-1]] *= 1 + (chances.shape[1] * closeness**2) ** 2 / 2
-        slots[:, -1] = self.bins.starts[-1] + _pick(chances.T, picks[0, :, -1])
+        slots[:, -1] = self.bins.starts[-1] + _pick(chances.T, _inside(picks[0, :, -1]))
         return self._values(slots, picks[1])
 
     def _decode(self, code: np.ndarray, picks: np.ndarray, given: np.ndarray | None) -> np.ndarray:
         """A slot for each cell. `code` gains those that are not `given`; None gives the target alone."""
-        slots, table = np.zeros(picks.shape, np.int64), self._weights["table"]
+        slots, table, uniform = np.zeros(picks.T.shape, np.int64), self._weights["table"], _inside(picks.T)
         for variables, output, bias in self._blocks[given is None :]:
             logits = output @ self._hidden(code).T
             logits += bias
-            odds = np.exp(np.clip(logits, -30, 30, out=logits), out=logits).reshape(-1, len(variables), len(code))
-            drawn = _pick(odds, picks.T[variables]) + self.bins.starts[variables, None]
-            slots[:, variables] = drawn.T
-            for variable, own in zip(variables, drawn, strict=True):
-                code += table[own] if given is None else table[own] * ~given[:, variable, None]
-        return slots
+            odds = np.exp(logits.clip(-30, 30, out=logits), out=logits).reshape(len(logits) // len(variables), -1)
+            drawn = _pick(odds, uniform[variables].ravel()).reshape(len(variables), -1)
+            slots[variables] = drawn = drawn + self.bins.starts[variables, None]
+            vectors = table.take(drawn, axis=0)
+            code += (vectors if given is None else vectors * ~given.T[variables, :, None]).sum(axis=0)
+        return slots.T
 
     def _hidden(self, code: np.ndarray) -> np.ndarray:
         hidden = np.maximum(code, 0)
@@ -243,7 +246,8 @@ class BinnedVAE(PointPredictor, PartialVAE):
     @cached_property
     def _block_numbers(self) -> np.ndarray:
         """The target comes first. Neighbouring columns, which tend to be related, are in different blocks."""
-        return np.append(1 + np.arange(len(self.columns)) % self.settings.n_blocks, 0)
+        n_blocks = self.settings.n_blocks or (len(self.columns) if len(self.columns) <= _FEW_COLUMNS else _BLOCKS)
+        return np.append(1 + np.arange(len(self.columns)) % n_blocks, 0)
 
     @cached_property
     def _blocks(self) -> list[_Block]:
@@ -258,10 +262,20 @@ class BinnedVAE(PointPredictor, PartialVAE):
         return blocks
 
 
+def _inside(uniform: np.ndarray) -> np.ndarray:
+    """Keep draws off the ends, where rounding could pick an empty bin."""
+    return np.ascontiguousarray(uniform).clip(1e-6, 1 - 1e-6)
+
+
 def _pick(odds: np.ndarray, uniform: np.ndarray) -> np.ndarray:
-    """An index along the first axis, in proportion to `odds`."""
-    ends = odds.cumsum(axis=0)
-    return (ends < np.clip(uniform, 1e-7, 1 - 1e-7) * ends[-1]).sum(axis=0)
+    """A row for each column of `odds`, in proportion to them."""
+    ends = _running_sum(len(odds)) @ odds if len(odds) <= _FEW_BINS else odds.cumsum(axis=0)
+    return (ends < uniform * ends[-1]).sum(axis=0)
+
+
+@cache
+def _running_sum(size: int) -> np.ndarray:
+    return np.tri(size, dtype=np.float32)
 
 
 def _levels(bins: Bins, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,10 +15,12 @@ import acqenv
 from acqenv.episode.rewards import shaped
 from agents.algorithms.odin.settings import OdinSettings
 from agents.algorithms.odin.world import World, choose_world
+from agents.serving.acquirer import Acquirer
 from agents.serving.network_policy import NetworkPolicy
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run, is_changed
 from agents.training.sampled import Sampled
+from agents.training.shortlist import on_shortlist
 from agents.training.tuning import specialise
 from generative import PredictorSettings
 
@@ -30,6 +32,10 @@ class Odin(BuiltInAgent[OdinSettings]):
     restore = NetworkPolicy
     takes = ("reward", "generator")
     model_based: ClassVar[bool] = True
+
+    def model(self, run: Run) -> Acquirer:
+        """As for any agent, but on a wide table with a shortlist of the tests, unless a reward may count on all."""
+        return on_shortlist(run, 0 if run.reward else self.settings.max_tests, super().model)
 
     def fit(self, run: Run) -> tuple[NetworkPolicy, acqenv.Predictor]:
         """Train, and return the policy with its predictor."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Self
 
-from acqenv.envs.sources import LABELS, REAL_FRACTION, check_sampling
+from acqenv.envs.sources import LABELS, check_sampling
 from agents.training.settings import FamilySettings
 from generative import BinnedVAESettings, PredictorSettings, VAESettings
 
@@ -34,7 +34,7 @@ class OdinSettings(FamilySettings):
     transitions: str = "pvae"  # these three are arguments of the env; model-free ignores them
     real_fraction: float | None = None  # None lets the validation rows settle it
     labels: str = LABELS
-    tries_mixture: bool = True  # the validation rows may put the Gaussian mixture in the Partial VAE's place
+    tries_mixture: bool = True  # False turns off the choice of generator and share: the Partial VAE is used
 
     tuning_steps: int | None = None  # of fitting the final predictor to the policy; None suits them to the table
     binned_vae: BinnedVAESettings = field(default_factory=BinnedVAESettings)
@@ -60,7 +60,7 @@ class OdinSettings(FamilySettings):
             shaping=False,
             gae_lambda=0.9,
             learning_rate=1e-3,
-            real_fraction=REAL_FRACTION,
+            max_tests=0,
             labels="predictor",
             tries_mixture=False,
             predictor=PredictorSettings.paper(),

@@ -39,12 +39,12 @@ class World(NamedTuple):
 
 
 def choose_world(run: Run, models: Models, settings: OdinSettings) -> World:
-    """What the user gave is kept. A generator of theirs gets the usual share of real rows unless they gave that too."""
+    """What the user gave is kept. Where the generator is not open to choice, neither is the share of real rows."""
     share = settings.real_fraction
-    if run.generator is not None or run.predictor == "pvae":
+    if run.generator is not None or run.predictor == "pvae" or not settings.tries_mixture:
         return World(models.generator(), REAL_FRACTION if share is None else share)
     trial = _Trial(run, models, settings)
-    generator = trial.best_generator() if settings.tries_mixture else models.generator()
+    generator = trial.best_generator()
     return World(generator, trial.best_real_fraction(generator) if share is None else share)
 
 
