@@ -44,7 +44,7 @@ def interface():
 
 def extends(old, new):
     """Whether every call that fits the signature `old` means the same under `new`."""
-    (name, *before), (other, *after) = (re.split(r"\(|, ", line.removesuffix(")")) for line in (old, new))
+    (name, *before), (other, *after) = (re.split(r"(?<!=)\(|, (?!')", line.removesuffix(")")) for line in (old, new))
     n_positional = [*before, "*"].index("*")
     kept = [part for part in after if part in before or not ("=" in part or part == "*")]
     return name == other and kept == before and after[:n_positional] == before[:n_positional]

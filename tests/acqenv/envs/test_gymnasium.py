@@ -12,6 +12,7 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_sb3_env
 
 import acqenv
+from acqenv.envs.registration import env_id
 from generative import PredictorSettings, VAESettings
 from tests.helpers import (
     ECG,
@@ -55,14 +56,14 @@ def test_every_id_passes_both_checkers(name, clinic):
     task = arguments.get("task") or acqenv.load_task(name)
     arguments["predictor"] = acqenv.fit_predictor(task, PredictorSettings(max_steps=3))
     arguments["generator"] = acqenv.fit_generator(task, VAESettings(max_steps=3))
-    check_both(gym.make(f"FeatureAcquisition-{name}-v0", **arguments))
+    check_both(gym.make(env_id(name), **arguments))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["Cube", "Indicator", "Anomaly", "Diabetes", "Hepatitis", "Splice"])
 def test_each_kind_of_task_passes_both_checkers_with_its_default_models(name):
     need_data(name)
-    check_both(gym.make(f"FeatureAcquisition-{name}-v0"))
+    check_both(gym.make(env_id(name)))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from sklearn.svm import SVC
 
 import acqenv
 from acqenv.models import cache
+from acqenv.problem.task import FIRST_FAMILIES
 from generative import PredictorSettings
 from tests.helpers import Script, cube_posterior, line_task
 
@@ -76,10 +78,11 @@ def test_the_default_predictor_is_built_lazily_with_a_bar_and_then_cached(traini
     ],
 )
 def test_a_damaged_cache_entry_is_trained_again(trainings, tmp_path, spoil):
-    acqenv.default_predictor(line_task())
+    task = dataclasses.replace(line_task(), families=FIRST_FAMILIES)
+    acqenv.default_predictor(task)
     (path,) = tmp_path.glob("models/*.safetensors")
     path.write_bytes(spoil(path.read_bytes()))
-    acqenv.default_predictor(line_task()), acqenv.default_predictor(line_task())
+    acqenv.default_predictor(task), acqenv.default_predictor(task)
     assert len(trainings) == 2
 
 

@@ -7,10 +7,23 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import acqenv
 import agents
+from agents.algorithms.odin import world
 from agents.algorithms.odin.callback import Validation
 from agents.training.run import Run
+from benchmarks import render_report
 from generative import Monitor, Rows
-from tests.helpers import MARKER, QUICK, TINY, Counting, Resampling, Script, barely_trained, line_task, need_data
+from tests.helpers import (
+    MARKER,
+    QUICK,
+    QUICK_MODELS,
+    TINY,
+    Counting,
+    Resampling,
+    Script,
+    barely_trained,
+    line_task,
+    need_data,
+)
 
 pytestmark = barely_trained
 
@@ -102,6 +115,39 @@ def test_on_few_rows_the_validation_rows_may_choose_the_mixture_unless_that_is_t
     )
     assert "The validation rows chose the generator 'mixture'." in chosen.details["summary"]
     assert not plain.details.get("summary") and isinstance(chosen.predictor, type(plain.predictor))
+
+
+def test_samples_that_mislead_are_left_out(clinic, monkeypatch):
+    class Misleading(Resampling):
+        def sample(self, n, rng):
+            values, targets = super().sample(n, rng)
+            return values, 1 - targets
+
+    settings = {**TINY, "total_timesteps": 60_000, "n_envs": 512, "n_epochs": 1, "n_checks": 1, "labels": "generator"}
+    monkeypatch.setattr(world._Trial, "best_generator", lambda self: Misleading(clinic))
+    model = agents.train(clinic, settings=settings, progress=False)
+    assert "chose 0% samples" in model.details["summary"][0] and "fidelity" not in model.details
+
+
+def test_a_saved_model_keeps_the_belief_that_its_policy_reads(clinic, tmp_path):
+    settings = {"total_timesteps": 2000, "n_envs": 32, "tuning_steps": 20, **QUICK_MODELS}
+    model = agents.train(clinic, "odin-model-free", settings=settings, progress=False)
+    model.save(tmp_path / "model")
+    seen = clinic.layout.space().sample()[None].round().clip(0, 1)
+    with_another = agents.load(tmp_path / "model", predictor=Counting(clinic))
+    np.testing.assert_array_equal(with_another.policy.scores(seen), model.policy.scores(seen))
+    assert acqenv.evaluate(agents.load(tmp_path / "model"), clinic) == acqenv.evaluate(model, clinic)
+
+
+def test_a_report_on_sampled_rows_shows_their_fidelity_also_after_saving(clinic, tmp_path):
+    how = {"generator": "mixture", "settings": TINY, "progress": False}
+    agents.train(clinic, **how).save(tmp_path / "model")
+    model = agents.load(tmp_path / "model")
+    found, page = model.details["fidelity"], render_report(model, clinic)
+    assert f"<td>{found['detection_auc']:.2f}</td>" in page and "Histograms of real and sampled values" in page
+    ward = next(column for column in found["columns"] if column["name"] == "ward")
+    assert ward["sampled"] == pytest.approx(ward["real"], abs=0.06) and sum(ward["real"]) == pytest.approx(1, abs=1e-3)
+    assert "The sampled rows" not in render_report(agents.train(clinic, "odin-model-free", **how), clinic)
 
 
 def test_the_paper_preset_has_the_papers_sizes(clinic):
