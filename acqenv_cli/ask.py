@@ -47,7 +47,7 @@ def ask(
 
     model = agents.load(folder)
     features = {feature.name: feature for feature in model.schema.features}
-    pairs = [options.split_pair("--known", pair) for pair in known or ()]
+    pairs = [options.split_pair("--known", pair, Names(features).find) for pair in known or ()]
     texts = {Names(features).require("--known", name, "features"): text for name, text in pairs}
     answers = {name: _parse(features[name], text) for name, text in texts.items()}
     refused = {
@@ -144,7 +144,8 @@ def _prompt(feature: Feature) -> Any:
     """Ask until the answer is a valid value or a command."""
     from acqenv.episode.summary import cut, show
 
-    options = "number" if feature.categories is None else cut(", ".join(map(show, feature.categories)), 60)
+    unit = f", in {feature.notation.unit}" if feature.notation.unit else ""
+    options = f"number{unit}" if feature.categories is None else cut(", ".join(map(show, feature.categories)), 60)
     while True:
         say(f"  {feature.name} [{options}]: ", end="")
         try:
@@ -160,7 +161,7 @@ def _prompt(feature: Feature) -> Any:
 def _parse(feature: Feature, text: str) -> Any:
     from acqenv.tables.values import check_value
 
-    return None if text.strip() in ("", _NO_RESULT) else check_value(feature, text)
+    return None if text.strip() == _NO_RESULT else check_value(feature, text)
 
 
 def _belief(model: Acquirer, case: Case) -> str:

@@ -15,7 +15,9 @@ _MOST_LABELS = 6
 
 @options.with_group("table", options.TABLE | options.READING)
 def inspect(
-    file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, a whitespace table, xlsx, Parquet or ARFF.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A text table, a workbook, Parquet, ARFF, SPSS, Stata or SAS.")
+    ],
     as_json: options.Json = False,
     *,
     table: dict[str, Any],

@@ -28,24 +28,28 @@ def _option(kind: Any, metavar: str | None, text: str, *flags: str) -> Any:
 
 #: What to make of a table. These, and those below, are the keywords of Task.from_file.
 TABLE = {
-    "target": _option(str, "COL", "The column to predict."),
+    "target": _option(list[str], "COL", "The column to predict."),
     "prices": _option(Path, "FILE", "The price list: feature, price, and optionally test, fee_group, fee."),
     "drop": _option(list[str], "COL", "A column that is not a feature."),
     "categorical": _option(list[str], "COL", "A column of numbers that are categories."),
+    "numeric": _option(list[str], "COL", "A column of quantities that would be taken for codes."),
     "keep": _option(list[str], "COL", "A column to use although it would be set aside."),
     "kind": _option(str, "KIND", "classification or regression."),
     "class_weight": _option(str, "balanced", "Make every class count alike."),
+    "split_copies": _option(bool, None, "Let identical rows fall into different splits.", "--split-copies"),
 }
 #: How to read its file.
 READING = {
     "na_values": _option(list[str], "TEXT", "Another spelling of a missing value."),
-    "not_missing": _option(list[str], "TEXT", "A spelling such as NA that is a real category."),
+    "not_missing": _option(list[str], "TEXT", "A spelling such as NA or -999 that is a real value."),
     "separator": _option(str, "CHAR", "One character, tab or whitespace."),
     "decimal": _option(str, "CHAR", "The decimal mark, . or , for numbers such as 1,234."),
     "encoding": _option(str, "NAME", "Such as utf-8 or cp1251."),
     "header": _option(bool, None, "Whether the table's first row names the columns.", "--header/--no-header"),
     "skip_rows": _option(int, "N", "Lines above the table."),
-    "sheet": _option(str, "NAME", "The workbook's sheet."),
+    "header_rows": _option(int, "N", "Rows that the header takes up."),
+    "skip_footer": _option(int, "N", "Rows of notes or totals below the table."),
+    "sheet": _option(str, "NAME", "The workbook's sheet, or the file within a zip."),
     "match_case": _option(bool, None, "Keep labels apart that differ only in case.", "--match-case"),
 }
 
@@ -57,6 +61,10 @@ def with_group(parameter: str, group: dict[str, Any]) -> Callable[[Callable[...,
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
             given = {name: value for name in group if (value := arguments.pop(name)) not in (None, [])}
+            if "target" in given:
+                given["target"], *others = dict.fromkeys(given["target"])
+                if others:
+                    raise ValueError(f"--target takes one column; got {given['target']!r} and {others[0]!r}.")
             command(**arguments, **{parameter: given})
 
         own = [one for one in inspect.signature(command, eval_str=True).parameters.values() if one.name != parameter]
@@ -82,8 +90,11 @@ def parse_budget(text: str | None) -> Any:
     return (low, *high) if high else low
 
 
-def split_pair(flag: str, pair: str) -> tuple[str, str]:
-    """The two sides of NAME=VALUE."""
+def split_pair(flag: str, pair: str, is_name: Callable[[str], Any] = lambda _: False) -> tuple[str, str]:
+    """The two sides of NAME=VALUE. A name may hold "=" itself: the longest one that `is_name` knows is taken."""
+    for end in reversed(range(len(pair))):
+        if pair[end] == "=" and is_name(pair[:end]):
+            return pair[:end], pair[end + 1 :]
     name, equals, text = pair.partition("=")
     if not equals or not name:
         raise ValueError(f"{flag} takes NAME=VALUE; got {pair!r}.")

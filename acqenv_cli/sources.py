@@ -43,20 +43,21 @@ def task_to_train(
     if "target" not in table:
         raise ValueError(f"Name the column to predict with --target. To see the columns, run acqenv inspect {source}.")
     task = acqenv.Task.from_file(source, seed=seed, **table)
-    reading = {key: value for key, value in table.items() if key in ("na_values", "not_missing")}
-    return task, {"file_sha256": _sha256(Path(source)), "reading": reading}
+    return task, {"file_sha256": _sha256(Path(source))}
 
 
 def task_to_score(model: Acquirer, path: Path, reading: dict[str, Any]) -> Task:
-    from acqenv.tables.new_rows import read_like, task_of
+    from acqenv.tables.new_rows import task_of
     from acqenv.tables.options import ReadOptions
+    from acqenv.tables.reader import open_table
 
-    frame, notices = read_like(model.schema, path, ReadOptions(**model.details.get("reading", {}) | reading))
+    options = ReadOptions(**reading)
+    table = open_table(path, options, [model.schema.target.name])
     if _sha256(path) == model.details.get("file_sha256"):
-        notices.append(
+        table.notices.append(
             "The model was trained on rows of this file, so these scores flatter it. Its report has fair ones."
         )
-    task = task_of(model.schema, frame, path.stem, notices)
+    task = task_of(model.schema.with_missing(options.na_values), table, path.stem)
     for notice in task.notices:
         complain("warning", notice)
     return task

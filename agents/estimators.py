@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -16,7 +15,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from acqenv import Task
 from acqenv.checks import check_number
 from acqenv.problem.prices import Budget
-from acqenv.problem.splits import split_rows
+from acqenv.tables.preparation import Preparation
+from acqenv.tables.table import as_frame
 from agents.registry import train
 from agents.serving.trace import Trace
 
@@ -26,8 +26,8 @@ _MIN_ROWS = 6
 class _AcquisitionEstimator(BaseEstimator):
     """Learns which features to buy; `predict` then reads only the cells that the policy buys for each row.
 
-    `X` may be a DataFrame with text columns, and may have NaN. Every column is a feature. An array's columns
-    are called ``x0``, ``x1`` and so on.
+    `X` may be a pandas, Polars or Arrow table with text columns, and may have NaN. Every column is a feature. An
+    array's columns are called ``x0``, ``x1`` and so on.
 
     Parameters
     ----------
@@ -95,19 +95,15 @@ class _AcquisitionEstimator(BaseEstimator):
         target = "target"
         while target in frame.columns:
             target += "_"
-        table = frame.assign(**{target: y})
-        rows = split_rows(y, kind == "classification", ["test"], share, np.random.default_rng(seed))
-        val = table.iloc[rows["val"]]
-        options = {"prices": prices, "categorical": self.categorical, "class_weight": class_weight}
-        task = Task.from_frame(
-            table.iloc[rows["train"]], target, val=val, test=val[:1], keep=True, kind=kind, **options
-        )
-        task = dataclasses.replace(task, name=type(self).__name__)
+        table = frame.assign(**{target: pd.Categorical(y) if kind == "classification" else y})
+        options = {"prices": prices, "categorical": self.categorical, "class_weight": class_weight, "kind": kind}
+        preparation = Preparation(target=target, keep=True, seed=seed, held_out=share, **options)
+        task = Task._prepared(type(self).__name__, preparation.run({"train": table, "val": None}))
         how = {"missing": self.missing, "settings": self.settings, "device": self.device, "progress": False}
         self.model_ = train(task, self.agent, self.budget, self.cost_weight, seed, n_threads=self.n_threads, **how)
 
     def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X := as_frame(X), pd.DataFrame):
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"))

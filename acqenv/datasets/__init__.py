@@ -14,7 +14,7 @@ from acqenv.datasets import anomaly, bundled, california, fashion, medical, synt
 from acqenv.datasets._table import Table
 from acqenv.datasets.credits import CREDITS
 from acqenv.problem.splits import split_rows, stratified_order
-from acqenv.problem.task import Task
+from acqenv.problem.task import SPLITS, Task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,18 +138,12 @@ def load_task(
         for split in ("train", "val"):
             blank = (rng.random(frames[split].shape) < missing_rate) & (frames[split].columns != table.target)
             frames[split] = frames[split].mask(blank)
-    task = Task.from_frame(
-        frames["train"],
-        table.target,
-        val=frames["val"],
-        test=frames["test"],
-        prices=table.prices,
-        keep=True,
-        kind=table.kind,
-        name=name,
-    )
+    from acqenv.tables.preparation import Preparation
+
+    preparation = Preparation(target=table.target, prices=table.prices, keep=True, kind=table.kind)
+    task = Task._prepared(name, preparation.run_as_split({split: frames[split] for split in SPLITS}))
     about: dict[str, Any] = {"options": options, "picture": table.picture, "families": table.families}
-    return dataclasses.replace(task, published_cost_weight=table.cost_weight, **about)
+    return dataclasses.replace(task, published_cost_weight=table.cost_weight, test_lines=None, **about)
 
 
 def _resize(frame: pd.DataFrame, size: int, table: Table, split: str, rng: np.random.Generator) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import numpy as np
 from acqenv.checks import printable
 from acqenv.envs.episodes import Episodes
 from acqenv.episode.summary import cut, findings, likeliest, show
+from acqenv.fonts import make_legible
 from acqenv.problem.picture import draw_seen
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
@@ -68,5 +69,6 @@ def _image(episodes: Episodes, lane: int, title: str, lines: list[str], bars: li
         labels = ["0%", "50%", "100%"] if target.n_classes else [show(float(end)) for end in target.decode(ticks)]
         axes.set_xticks(ticks, labels)
         axes.spines[["top", "right"]].set_visible(False)
+        make_legible(figure)
         canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3].copy()

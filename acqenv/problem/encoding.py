@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acqenv.problem.notation import Notation
 from acqenv.problem.objective import Objective
 from generative.columns import VALUE_BOUND
 
@@ -21,7 +22,8 @@ class Feature:
 
     A category is encoded as its index in `categories`. A number *x* becomes ``(t - mean) / std``, clipped to
     plus or minus 6, where *t* is ``x - median``, or ``asinh((x - median) / knee)`` when the training rows are
-    heavy-tailed. Missing values, and categories that the training rows lack, are NaN.
+    heavy-tailed. Missing values, and categories that the training rows lack, are NaN. `notation` says how text
+    becomes a raw value; two features that differ only in it are equal.
     """
 
     name: str
@@ -30,6 +32,7 @@ class Feature:
     knee: float | None = None
     mean: float = 0.0
     std: float = 1.0
+    notation: Notation = field(default=Notation(), compare=False, repr=False)
 
     @classmethod
     def fit_numeric(cls, name: str, numbers: np.ndarray) -> Feature:
@@ -86,6 +89,7 @@ class Target:
     weights: tuple[float, ...] | None = None
     low: float = 0.0
     span: float = 1.0
+    notation: Notation = field(default=Notation(), compare=False, repr=False)
 
     @property
     def kind(self) -> str:

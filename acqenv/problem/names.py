@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from acqenv.checks import listing, suggest
@@ -22,16 +23,22 @@ def name_key(name: object) -> str:
 
 
 def find_label(value: Any, labels: Sequence[Any]) -> int | None:
-    """The index of the label that `value` is, or is another spelling of: "Yes " for "yes", "2.0" for 2."""
-    if value in labels:
-        return labels.index(value)
-    key = _spelling(value)
-    matches = [index for index, label in enumerate(labels) if _spelling(label) == key]
-    return matches[0] if len(matches) == 1 else None
+    """The index of the label that `value` is, or is another spelling of: "Yes " for "yes", "2.0" or "02" for 2."""
+    exact, by_spelling = _indices(tuple(labels))
+    return exact[value] if value in exact else by_spelling.get(_spelling(value))
+
+
+@lru_cache(maxsize=256)
+def _indices(labels: tuple[Any, ...]) -> tuple[dict[Any, int], dict[str, int | None]]:
+    by_spelling: dict[str, int | None] = {}
+    for index, key in enumerate(map(_spelling, labels)):
+        by_spelling[key] = None if key in by_spelling else index
+    return {label: index for index, label in enumerate(labels)}, by_spelling
 
 
 def _spelling(label: Any) -> str:
-    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", label_key(label))
+    key = re.sub(r"^(-?)0*(\d+)(?:[.,]0*)?$", r"\1\2", label_key(label))
+    return {"true": "1", "false": "0"}.get(key, key)
 
 
 class Names:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -14,6 +14,7 @@ import numpy as np
 
 from acqenv.layout import Layout
 from acqenv.problem.encoding import Feature, Target
+from acqenv.problem.notation import Notation
 from acqenv.problem.prices import PriceList, Test
 from generative import Columns
 
@@ -44,7 +45,7 @@ class Schema:
     @cached_property
     def fingerprint(self) -> str:
         """A short hash of the encoding and the prices."""
-        return _hash(self.to_json())
+        return _hash(self.to_json(with_notation=False))
 
     @cached_property
     def terms(self) -> str:
@@ -58,13 +59,29 @@ class Schema:
         prices = PriceList(tuple(one.name for one in features), tuple(self.prices.tests[test] for test in tests))
         return Schema(features, self.target, prices), kept
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, *, with_notation: bool = True) -> dict[str, Any]:
         """Plain data that :meth:`from_json` reads."""
+        *features, target = columns = [*map(dataclasses.asdict, self.features), dataclasses.asdict(self.target)]
+        for column in () if with_notation else columns:
+            del column["notation"]
         return {
-            "features": [dataclasses.asdict(feature) for feature in self.features],
-            "target": dataclasses.asdict(self.target),
+            "features": features,
+            "target": target,
             "tests": [dataclasses.asdict(test) for test in self.prices.tests],
         }
+
+    def with_missing(self, values: Iterable[Any]) -> Schema:
+        """The same schema, in which these spellings mean "missing" too."""
+        added = Notation.of_missing(values)
+
+        def extended(column: Any) -> Any:
+            own = column.notation
+            notation = dataclasses.replace(own, missing=own.missing + added.missing, codes=own.codes + added.codes)
+            return dataclasses.replace(column, notation=notation)
+
+        return (
+            Schema(tuple(map(extended, self.features)), extended(self.target), self.prices) if added.missing else self
+        )
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -80,4 +97,9 @@ def _hash(data: Any) -> str:
 
 
 def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in record.items()}
+    def frozen(value: Any) -> Any:
+        if isinstance(value, dict):
+            return Notation(**_with_tuples(value))
+        return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+
+    return {key: frozen(value) for key, value in record.items()}

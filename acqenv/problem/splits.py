@@ -30,13 +30,23 @@ def stratified_order(targets: np.ndarray, is_class: bool, rng: np.random.Generat
 
 
 def split_rows(
-    targets: np.ndarray, is_class: bool, given: Iterable[str], share: float, rng: np.random.Generator
+    targets: np.ndarray,
+    is_class: bool,
+    given: Iterable[str],
+    share: float,
+    rng: np.random.Generator,
+    groups: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
-    """Row numbers, in the table's order, of each held-out split that is not `given`, and the rest as ``"train"``."""
+    """Row numbers, in the table's order, of each held-out split that is not `given`, and the rest as ``"train"``.
+
+    Rows with the same number in `groups` stay together.
+    """
     if not (names := [name for name in ("test", "val") if name not in given]):
         return {}
-    order, parts = stratified_order(targets, is_class, rng), {}
+    groups = np.arange(len(targets)) if groups is None else groups
+    _, firsts, groups, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    order, parts = stratified_order(targets[firsts], is_class, rng), {}
     for name in names:
-        size = min(max(1, round(share * len(targets))), len(order) - 1)
-        order, parts[name] = order[: len(order) - size], np.sort(order[len(order) - size :])
-    return {"train": np.sort(order), **parts}
+        needed = int(np.searchsorted(sizes[order[::-1]].cumsum(), max(1, round(share * len(targets))))) + 1
+        order, parts[name] = np.split(order, [max(len(order) - needed, 1)])
+    return {name: np.flatnonzero(np.isin(groups, own)) for name, own in {"train": order, **parts}.items()}

@@ -49,6 +49,8 @@ class Task:
         For a built-in task whose rows are images, where each feature lies.
     families : (str, str)
         The families of its default predictor and of its Partial VAE.
+    test_lines : sequence or None
+        For a user's table, each test row's line in its file, or its label in its DataFrame's index.
 
     Examples
     --------
@@ -67,6 +69,7 @@ class Task:
     options: Mapping[str, Any] | None = None
     picture: Picture | None = None
     families: tuple[str, str] = FAMILIES
+    test_lines: Any = None
 
     @classmethod
     def from_frame(
@@ -85,13 +88,17 @@ class Task:
         na_values: Any = (),
         seed: int = 0,
         name: str = "Tabular",
+        numeric: str | Sequence[str] = (),
+        not_missing: Any = (),
+        decimal: str | None = None,
+        split_copies: bool = False,
     ) -> Self:
         """Make a task from a table with one row per case.
 
         Parameters
         ----------
         frame : DataFrame
-            All rows, or the training rows if `val` and `test` are given.
+            All rows, or the training rows if `val` and `test` are given. Polars and Arrow tables serve too.
         target : str
             The column to predict. Rows that lack it are left out, with a warning.
         prices : mapping or DataFrame, optional
@@ -118,6 +125,14 @@ class Task:
             Decides the split.
         name : str
             Shown in reports.
+        numeric : str or sequence of str
+            Columns of quantities that would be taken for codes.
+        not_missing : value or sequence
+            Values such as -999 that are real, although they look like codes for "missing".
+        decimal : {".", ","}, optional
+            Settles text such as ``1,234``.
+        split_copies : bool
+            Let identical rows fall into different splits.
 
         Examples
         --------
@@ -126,13 +141,13 @@ class Task:
         >>> Task.from_frame(frame, target="ill", prices={"age": 0, "ecg": 15.5})
         Task('Tabular', classification, 2 features, 1 tests, rows 24/8/8)
         """
-        from acqenv.tables.preparation import Preparation
+        from acqenv.tables.files import preparation_of
 
-        columns: dict[str, Any] = {"drop": drop, "categorical": categorical, "keep": keep, "na_values": na_values}
-        preparation = Preparation(
-            target=str(target), prices=prices, kind=kind, class_weight=class_weight, seed=seed, **columns
-        )
-        return cls._prepared(name, preparation, {"train": frame, "val": val, "test": test})
+        columns = {"drop": drop, "categorical": categorical, "numeric": numeric, "keep": keep}
+        cells = {"na_values": na_values, "not_missing": not_missing, "decimal": decimal}
+        rows = {"kind": kind, "class_weight": class_weight, "seed": seed, "split_copies": split_copies}
+        preparation = preparation_of(target=str(target), prices=prices, **columns, **cells, **rows)
+        return cls._prepared(name, preparation.run({"train": frame, "val": val, "test": test}))
 
     @classmethod
     def from_file(
@@ -146,24 +161,25 @@ class Task:
         name: str | None = None,
         **options: Any,
     ) -> Self:
-        """Make a task from CSV, TSV, a whitespace table, xlsx, Parquet or ARFF.
+        """Make a task from a text table, a workbook, or a Parquet, ARFF, SPSS, Stata or SAS file, packed or not.
 
         It takes the arguments of :meth:`from_frame`, with `prices`, `val` and `test` as files too. Where a file
         is ambiguous, the error or notice names the option that settles it: `separator`, `decimal`, `encoding`,
-        `header`, `skip_rows`, `sheet`, `na_values`, `not_missing` or `match_case`.
+        `header`, `header_rows`, `skip_rows`, `skip_footer`, `sheet`, `na_values`, `not_missing` or `match_case`.
         """
-        from acqenv.tables.files import read_for, sort_options
+        from acqenv.tables.files import opened, preparation_of
 
-        preparation, reading = sort_options(target=str(target), prices=prices, **options)
-        frames = read_for(preparation, {"train": path, "val": val, "test": test}, reading)
-        return cls._prepared(name or Path(path).stem, preparation, frames)
+        preparation = preparation_of(target=str(target), prices=prices, **options)
+        tables = {split: opened(preparation, one) for split, one in zip(SPLITS, (path, val, test), strict=True)}
+        return cls._prepared(name or Path(path).stem, preparation.run(tables))
 
     @classmethod
-    def _prepared(cls, name: str, preparation: Any, frames: Mapping[str, Any]) -> Self:
-        schema, splits = preparation.run(frames)
-        for notice in preparation.notices:
+    def _prepared(cls, name: str, prepared: Any) -> Self:
+        """With no test rows, the validation rows stand in for them."""
+        for notice in prepared.notices:
             warnings.warn(notice, stacklevel=3)
-        return cls(name, schema, splits["train"], splits["val"], splits["test"], notices=tuple(preparation.notices))
+        splits = {"test": prepared.splits["val"], **prepared.splits}
+        return cls(name, prepared.schema, **splits, notices=prepared.notices, test_lines=prepared.test_lines)
 
     @property
     def features(self) -> tuple[Feature, ...]:

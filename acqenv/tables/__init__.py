@@ -1,5 +1,5 @@
-"""From files and DataFrames to a task. These modules import pandas, so `acqenv` loads them only when needed.
+"""From files and DataFrames to a task. Most of these modules import pandas, so `acqenv` loads them only when needed.
 
-A file becomes rows of cells (`text`, `arff`, `workbook`), then named columns (`grid`), then typed columns (`cells`),
-which `reader` ties together. `screening` and `preparation` turn any DataFrame into a schema and encoded rows.
+`reader` turns a file into a `table` of untyped `cells`, as a DataFrame also becomes. `learning` finds how each column
+is written, and `values` reads any cell by that, in training and ever after. `preparation` ties these into a task.
 """

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from acqenv.tables.table import Declared
 from acqenv.tables.text import Row, split_lines
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+('(?:[^'\\]|\\.)*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
+_KINDS = {"{": "labels", "n": "numbers", "r": "numbers", "i": "numbers", "s": "text"}  # by the type's first letter
 
 
 def is_arff(first_lines: list[str]) -> bool:
@@ -16,16 +18,15 @@ def is_arff(first_lines: list[str]) -> bool:
     return next(meaningful, "").startswith(("@relation", "@attribute"))
 
 
-def read_arff(lines: Iterator[str]) -> tuple[Iterator[Row], list[int]]:
-    """The rows, header first, and the positions of the columns that are declared nominal."""
+def read_arff(lines: Iterator[str]) -> tuple[Iterator[Row], list[Declared]]:
+    """The rows, header first, and what is declared of each column."""
     names: list[str] = []
-    nominal: list[int] = []
+    declared: list[Declared] = []
     for number, line in enumerate(lines, 1):
         if line.strip().lower().startswith("@data"):
-            return _rows(names, lines, number), nominal
+            return _rows(names, lines, number), declared
         if attribute := _ATTRIBUTE.match(line.strip()):
-            if attribute[2].startswith("{"):
-                nominal.append(len(names))
+            declared.append(Declared(_KINDS.get(attribute[2][:1].lower())))
             names.append(re.sub(r"\\(.)", r"\1", attribute[1].strip("'\"")))
     raise ValueError("The ARFF file has no @data line.")
 

@@ -1,10 +1,10 @@
-"""From rows of cells to named columns: title rows, the header, ragged rows and footers."""
+"""From rows of cells to named columns: ragged rows, repeated headers and footers."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +13,14 @@ import pyarrow.compute as pc
 
 from acqenv.checks import listing
 from acqenv.problem.names import name_key
-from acqenv.tables.cells import MARKERS, trimmed
+from acqenv.tables.cells import trimmed
+from acqenv.tables.headers import count_header_rows, find_start, is_header, joined_names
 from acqenv.tables.numbers import read_numbers
 from acqenv.tables.options import ReadOptions, check_size, flag
 from acqenv.tables.text import Row
 
 _HEAD_ROWS = 200
-_MOST_TITLE_ROWS = 30
+_LEAST_TERMS, _SURE_TERMS = 4, 30  # one sum of a few terms may be chance, unless its row has no label
 _CHUNK_CELLS = 200_000  # only this many cells are Python strings at any time
 _TOTAL = re.compile(r"(grand )?(total|totals|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
@@ -41,7 +42,7 @@ def build_grid(
     if not head:
         raise ValueError("The file is empty.")
     keys = {name_key(hint) for hint in hints}
-    start = 0 if options.skip_rows is not None else _find_start(head, keys)
+    start = 0 if options.skip_rows is not None else find_start(head, keys)
     if start:
         notices.append(
             f"The table starts on line {head[start][0]}; what is above was skipped. "
@@ -50,7 +51,7 @@ def build_grid(
     first, body = head[start][1], head[start + 1 :]
     check_size(columns=len(first))
     has_header = options.header
-    if has_header is None and not (has_header := _is_header(first, [cells for _, cells in body], keys)):
+    if has_header is None and not (has_header := is_header(first, [cells for _, cells in body], keys)):
         notices.append(
             f"Line {head[start][0]} looks like data, so the columns are called column1, column2 and so on. "
             f"If it is a header, set {flag('header')}."
@@ -64,63 +65,15 @@ def build_grid(
         and all(len(cells) == len(first) + 1 and cells[-1].strip() for _, cells in body)
     ):
         first = ["", *first]  # R writes no name above its row names
+    elif (n_rows := options.header_rows or count_header_rows(first, [cells for _, cells in body])) > 1 and body:
+        if options.header_rows is None:
+            notices.append(
+                f"The header takes up {n_rows} rows, down to line {body[n_rows - 2][0]}. "
+                f"To change that, set {flag('header_rows')}."
+            )
+        first, body = joined_names(first + [""] * (len(body[0][1]) - len(first)), body[0][1]), body[n_rows - 1 :]
     grid = _collect([" ".join(name.split()) for name in first], chain(body, rows), separator, notices)
-    return _drop_extras(grid, bool(has_header), notices)
-
-
-def _find_start(head: list[Row], keys: set[str]) -> int:
-    """The first row that holds an expected name, or else the first that is about as full as the table."""
-    filled = [sum(map(bool, map(str.strip, cells))) for _, cells in head]
-    full = sorted(filled)[(len(filled) - 1) * 3 // 4]
-    candidates = [
-        index
-        for index, (_, cells) in enumerate(head[:_MOST_TITLE_ROWS])
-        if filled[index] > full / 2
-        and not (cells[0].startswith("# ") and index + 1 < len(head) and len(cells) != len(head[-1][1]))
-    ]
-    if not candidates:
-        return 0
-    hinted = [index for index in candidates if keys & set(map(name_key, head[index][1]))]
-    if hinted:
-        return max(hinted, key=lambda index: len(keys & set(map(name_key, head[index][1]))))
-    # A sparse first row of data must not be mistaken for a title.
-    rows, first = [cells for _, cells in head], candidates[0]
-    headed = _is_header(rows[first], rows[first + 1 :], keys)
-    for index, cells in enumerate(rows[:first]):
-        if _mostly_numbers(cells) or (not headed and _fits_columns(cells, rows[first:])):
-            return index
-    return first
-
-
-def _are_numbers(cells: Sequence[str]) -> np.ndarray:
-    """For each cell that is not a marker of missingness, whether it is a number."""
-    present = [cell for cell in map(str.strip, cells) if cell.casefold() not in MARKERS]
-    return ~np.isnan(read_numbers(pa.array(present, pa.string())).point)
-
-
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    numbers = _are_numbers(cells)
-    return numbers.sum() > len(numbers) / 2
-
-
-def _fits_columns(cells: list[str], body: list[list[str]]) -> bool:
-    """Whether a row has a number, and has its numbers and its text where the rows of `body` have theirs."""
-    pairs = [pair for pair in zip(cells, zip_longest(*body, fillvalue=""), strict=False) if pair[0].strip()]
-    return _are_numbers(cells).any().item() and all(_mostly_numbers([a]) == _mostly_numbers(b) for a, b in pairs)
-
-
-def _is_header(first: list[str], body: list[list[str]], keys: set[str]) -> bool:
-    names = [cell.strip() for cell in first]
-    counting = len(names) > 2 and names in ([str(i + base) for i in range(len(names))] for base in (0, 1))
-    if not body or counting or keys & set(map(name_key, names)):
-        return True
-    pairs = list(zip(names, zip_longest(*body, fillvalue=""), strict=False))[:200]
-    above_numbers = _are_numbers([name for name, column in pairs if _mostly_numbers(column)])
-    recurs = [name_key(name) in set(map(name_key, column)) for name, column in pairs if name]
-    # Years may head columns of numbers. Then the row is still text where data is not, or else recurs nowhere.
-    if len(above_numbers):
-        return bool((~above_numbers).mean() >= 0.5 or (not above_numbers.all() and not any(recurs)))
-    return sum(recurs) < len(recurs) / 2
+    return _drop_extras(grid, bool(has_header), options.skip_footer, notices)
 
 
 def _collect(names: list[str], rows: Iterator[Row], separator: str | None, notices: list[str]) -> Grid:
@@ -163,7 +116,7 @@ def _fit(line: int, cells: list[str], width: int, notices: list[str]) -> list[st
     )
 
 
-def _drop_extras(grid: Grid, has_header: bool, notices: list[str]) -> Grid:
+def _drop_extras(grid: Grid, has_header: bool, skip_footer: int | None, notices: list[str]) -> Grid:
     """Remove unnamed empty columns, repeats of the header, and notes or totals under the table."""
     filled = [pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in grid.columns]
     used = [index for index, name in enumerate(grid.names) if name or filled[index].any()]
@@ -179,13 +132,37 @@ def _drop_extras(grid: Grid, has_header: bool, notices: list[str]) -> Grid:
                 f"The header is repeated on line {listing(grid.lines[repeats].tolist(), 5)}, which was skipped."
             )
         keep[repeats] = False
-    for row in reversed(range(max(1, len(keep) - 10), len(keep))):
+    keep[max(len(keep) - (skip_footer or 0), 0) :] = False
+    for row in reversed(range(max(1, len(keep) - 10), len(keep))) if skip_footer is None else ():
         label = columns[0][row].as_py()
         is_note = len(used) > 1 and sum(filled[index][row] for index in used) == 1 and " " in label
-        if not (is_note or _TOTAL.fullmatch(label)) or pc.sum(pc.equal(columns[0], label)).as_py() > 1:
+        is_named = (is_note or _TOTAL.fullmatch(label)) and pc.sum(pc.equal(columns[0], label)).as_py() == 1
+        if not is_named and not _holds_sums(columns, row):
             break
-        notices.append(f"Line {grid.lines[row]} ({label[:40]!r}) looks like a note or a total, and was skipped.")
+        notices.append(
+            f"Line {grid.lines[row]} {f'({label[:40]!r}) ' * bool(label)}looks like a note or a total, and was "
+            f"skipped. To change that, set {flag('skip_footer')}."
+        )
         keep[row] = False
     if not keep.any():
         raise ValueError("The table has a header but no rows.")
     return Grid(names, columns if keep.all() else [column.filter(keep) for column in columns], grid.lines[keep])
+
+
+def _holds_sums(columns: list[pa.Array], row: int) -> bool:
+    """Whether a row's numbers are the sums of those above them, or their means beside at least one sum."""
+    n_sums = 0
+    for column in columns:
+        if np.isnan(read_numbers(column[row : row + 1]).point[0]):
+            continue
+        readings, verdicts = read_numbers(column[: row + 1]), set()
+        for above, last in (np.split(numbers, [row]) for numbers in (readings.point, readings.comma)):
+            terms = above[~np.isnan(above)]
+            if np.count_nonzero(terms) >= _LEAST_TERMS and np.isclose(terms.sum(), last[0], rtol=1e-3, atol=0):
+                verdicts.add("sum")
+            elif len(terms) and np.isclose(terms.mean(), last[0], rtol=1e-2):
+                verdicts.add("mean")
+        if not verdicts:
+            return False
+        n_sums += "sum" in verdicts
+    return n_sums >= (2 if columns[0][row].as_py() and row < _SURE_TERMS else 1)

@@ -2,76 +2,66 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Collection
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from acqenv.checks import listing
-from acqenv.problem.encoding import Feature
-from acqenv.problem.names import Names, find_label, label_key
+from acqenv.problem.encoding import Target
 from acqenv.problem.schema import Schema
 from acqenv.problem.task import Task
-from acqenv.tables.dtypes import as_labels, as_numbers, named
-from acqenv.tables.options import ReadOptions
-from acqenv.tables.reader import Reading, read_table
+from acqenv.tables.columns import encoded, read_column
+from acqenv.tables.table import Table
+from acqenv.tables.targets import as_feature
 from generative import Rows
 
 
-def read_like(schema: Schema, path: str | Path, options: ReadOptions) -> Reading:
-    """Read a file whose columns should be those of `schema`."""
-    target = schema.target
-    categories = {feature.name: feature.categories for feature in schema.features} | {target.name: target.classes}
-    labels = {name: set(map(label_key, known)) for name, known in categories.items() if known and known != (0, 1)}
-    # Labels are matched to the model's own further on, exactly where that is possible.
-    return read_table(path, dataclasses.replace(options, match_case=True), hints=[target.name], labels=labels)
+def read_features(schema: Schema, table: Table, notices: list[str], *, optional: Collection[str] = ()) -> np.ndarray:
+    """(n, n_features): numbers in the user's units, and indices of categories.
 
-
-def encode_features(schema: Schema, frame: Any, notices: list[str], *, optional: Collection[str] = ()) -> np.ndarray:
-    """(n, n_features) values. A known or `optional` feature with no column is missing; other columns are ignored."""
-    frame = named(frame, "The rows")
-    names, values = (Names(frame.columns), np.full((len(frame), len(schema.features)), np.nan, dtype=np.float32))
-    found = {feature.name: names.find(feature.name) for feature in schema.features if feature.name not in optional}
+    A known or `optional` feature with no column is missing. Other columns are ignored.
+    """
+    found = {
+        feature.name: table.names.find(feature.name) for feature in schema.features if feature.name not in optional
+    }
     known = {feature.name for feature in schema.known}
     if lacking := [name for name, column in found.items() if column is None and name not in known]:
         raise ValueError(f"The rows lack the column {listing(lacking)}, which the model may ask for.")
+    table.unread = frozenset(table.names) - {*found.values(), table.names.find(schema.target.name)}
+    values = np.full((len(table), len(schema.features)), np.nan, order="F")
     for position, feature in enumerate(schema.features):
         if (column := found.get(feature.name)) is not None:
-            values[:, position] = _encode(feature, frame[column], notices)
+            values[:, position] = read_column(feature, table, table.cells(column), notices)
         elif feature.name in known:
             notices.append(f"The rows lack the known feature {feature.name!r}, so it counts as missing.")
     return values
 
 
-def task_of(schema: Schema, frame: pd.DataFrame, name: str, notices: list[str]) -> Task:
-    """A task for scoring a trained model: every split is all the rows that have a target it knows."""
-    target = schema.target
-    column = frame[Names(frame.columns).require("The model's target", target.name)]
-    if target.classes is None:
-        numbers = as_numbers(column, notices, always=True)
-        targets = target.encode(np.asarray(numbers))
-    else:
-        targets = _encode(Feature(target.name, target.classes), column, notices)
-    labelled = ~np.isnan(targets)
-    if not labelled.any():
+def encode_features(schema: Schema, values: np.ndarray) -> np.ndarray:
+    """What models read, from :func:`read_features`."""
+    return np.column_stack(
+        [encoded(feature, column) for feature, column in zip(schema.features, values.T, strict=True)]
+    )
+
+
+def read_targets(target: Target, table: Table, notices: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have a target that is known, and those targets, encoded."""
+    cells = table.cells(table.names.require("The model's target", target.name))
+    values = read_column(as_feature(target), table, cells, notices)
+    if not len(rows := np.flatnonzero(~np.isnan(values))):
         raise ValueError(
             f"No row has a value of {target.name!r} that the model knows. {' '.join(notices[-1:])}".strip()
         )
-    if not labelled.all():
-        notices.append(f"{(~labelled).sum()} of {len(labelled)} rows have no usable {target.name!r} and are left out.")
-    targets = targets[labelled].astype(np.int64 if target.classes else np.float32)
-    rows = Rows(encode_features(schema, frame[labelled], notices), targets)
-    return Task(name, schema, rows, rows, rows, notices=tuple(notices))
+    if len(rows) < len(values):
+        notices.append(
+            f"{len(values) - len(rows)} of {len(values)} rows have no usable {target.name!r} and are left out."
+        )
+    return rows, values[rows].astype(np.int64) if target.classes else target.encode(values[rows])
 
 
-def _encode(feature: Feature, column: pd.Series, notices: list[str]) -> np.ndarray:
-    if feature.categories is None:
-        return feature.encode(np.asarray(as_numbers(column, notices, always=True)))
-    codes, labels = pd.factorize(as_labels(column))
-    indices = [find_label(label, feature.categories) for label in labels]
-    if unseen := [label for label, index in zip(labels, indices, strict=True) if index is None]:
-        notices.append(f"The model has never seen {listing(unseen, 5)} in {feature.name!r}, so it counts as missing.")
-    return np.array([*indices, None], dtype=np.float32)[codes]
+def task_of(schema: Schema, table: Table, name: str) -> Task:
+    """A task for scoring a trained model: every split is all the rows that have a target it knows."""
+    values = encode_features(schema, read_features(schema, table, table.notices))
+    labelled, targets = read_targets(schema.target, table, table.notices)
+    rows = Rows(values[labelled], targets)
+    return Task(name, schema, rows, rows, rows, notices=tuple(table.notices), test_lines=table.frame.index[labelled])

@@ -1,8 +1,10 @@
-"""Numbers as people write them: decimal commas, thousands marks, currency and percent signs."""
+"""Numbers as people write them: with decimal commas, thousands marks, units or bounds, or as durations."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,16 @@ _SPACES = r"[ \x{a0}\x{202f}\x{2009}]"
 _GAP = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"
 _PLAIN = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_UNIT = r"/?[\pL°‰]\S{0,15}(?: \pL+)?"
+_PARTS = (
+    rf"^(?P<bound><=?|>=?|≤|≥)?{_SPACES}*(?P<sign>[+-]?)(?P<before>{_CURRENCY})?{_SPACES}*"
+    rf"(?P<digits>[+-]?[.,]?\d(?:[\d.,]|{_GAP}\d)*(?:[eE][+-]?\d+)?)(?P<plus>\+?){_SPACES}*"
+    rf"(?:(?P<after>{_CURRENCY})|(?P<unit>%|{_UNIT}))?$"
+)
+_DURATION = r"^(?P<sign>-?)(?:(?P<d>\d+) days?,? )?(?P<h>\d+):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:[.,]\d+)?))?$"
+_SYMBOLS = {"EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "Fr.": "CHF", **dict.fromkeys(("USD", "CAD", "AUD"), "$")}
+#: The unit of a duration.
+SECONDS = "h:mm:ss"
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -25,7 +37,16 @@ class Readings(NamedTuple):
 
     point: np.ndarray  # if the decimal mark is a point
     comma: np.ndarray
-    marks: frozenset[str]  # the decimal marks that unambiguous cells show
+    marks: frozenset[str] = frozenset()  # the decimal marks that unambiguous cells show
+    units: Mapping[int, str] = {}  # by position, for the cells that have one
+    bounded: Sequence[int] = ()  # the positions of cells such as ``<5``
+
+    @property
+    def is_plain(self) -> np.ndarray:
+        """Which cells are numbers that have no bound, and no unit but for a currency or a percent sign."""
+        plain = ~np.isnan(self.point)
+        plain[[*self.bounded, *(place for place, unit in self.units.items() if not is_symbol(unit))]] = False
+        return plain
 
     @property
     def ambiguous(self) -> np.ndarray:
@@ -39,50 +60,101 @@ def exact(number: float) -> str:
     return f"{text}0" if re.match(_AMBIGUOUS, text) else text
 
 
-def read_numbers(cells: pa.Array) -> Readings:
-    """Read trimmed text cells under both conventions."""
-    plain = _matches(cells, _PLAIN)
-    percent, others = np.zeros(len(cells), dtype=bool), ~plain & _matches(cells, r"\p{Nd}")
-    if others.any():
-        percent = _matches(cells, "%$")
-        cells = _strip_symbols(cells)
-        plain = _matches(cells, _PLAIN)
-    point, ambiguous = _cast(cells, plain), _matches(cells, _AMBIGUOUS)
-    comma = np.where(ambiguous, np.nan, point)
-    if others.any():
-        point = np.fmin(point, _read_grouped(cells, decimal=".", thousands=","))
-    if others.any() or ambiguous.any():
-        comma = np.fmin(comma, _read_grouped(cells, decimal=",", thousands="."))
+@lru_cache(maxsize=1024)
+def is_symbol(unit: str) -> bool:
+    """Whether a unit is a currency or the percent sign, which a spreadsheet adds to a number or drops."""
+    return unit == "%" or bool(_matches(pa.array([unit]), f"^{_CURRENCY}$")[0])
 
-    has_mark = _matches(cells, "[.,]") & ~ambiguous
-    by_point = has_mark & ~np.isnan(point)
-    by_comma = has_mark & np.isnan(point) & ~np.isnan(comma)
-    marks = frozenset(mark for mark, shown in ((".", by_point), (",", by_comma)) if shown.any())
-    point, comma = np.where(np.isnan(point), comma, point), np.where(np.isnan(comma), point, comma)
-    scale = np.where(percent, 100.0, 1.0)
-    return Readings(point / scale, comma / scale, marks)
+
+def read_numbers(cells: pa.Array) -> Readings:
+    """Read trimmed text cells under both conventions.
+
+    A percentage is divided by 100, and a duration is in seconds. A cell such as ``<0.01``, ``>0.2`` or ``3+`` lies half
+    of its last digit beyond its bound, so that the order is kept.
+    """
+    others = ~_matches(cells, _PLAIN)
+    others[others] = _matches(cells.filter(others), r"\p{Nd}")
+    if not others.any():
+        return _read_digits(cells, grouped=False)
+    places, dressed = np.flatnonzero(others), _normalised(cells.filter(others))
+    parts = _extract(dressed, _PARTS)
+    digits = pc.binary_join_element_wise(parts["sign"], parts["digits"], "")
+    point, comma, marks, *_ = _read_digits(pc.replace_with_mask(cells, others, digits), grouped=True)
+    text = {name: part.to_numpy(zero_copy_only=False) for name, part in parts.items() if name != "digits"}
+    side = np.select([text["bound"] == "<", (text["bound"] == ">") | (text["plus"] == "+")], [-1, 1])
+    for numbers in (point, comma):
+        numbers[places[side != 0]] += side[side != 0] * _last_digit(numbers[places[side != 0]]) / 2
+        numbers[places[text["unit"] == "%"]] /= 100
+    spelled = (text["before"] + text["after"], text["unit"])
+    units = np.array([_unit_key(*pair) for pair in zip(*spelled, strict=True)], dtype=object)
+    seconds = _read_durations(dressed)
+    timed = ~np.isnan(seconds)
+    point[places[timed]], comma[places[timed]], units[timed] = seconds[timed], seconds[timed], SECONDS
+    is_number = ~np.isnan(point[places])
+    named, bounded = is_number & (units != ""), is_number & (text["bound"] + text["plus"] != "")
+    return Readings(
+        point, comma, marks, dict(zip(places[named].tolist(), units[named], strict=True)), places[bounded].tolist()
+    )
 
 
 def read_number(text: str) -> float:
-    """One number, or NaN if the text is none or is ambiguous."""
+    """One plain number, or NaN if the text is none or is ambiguous."""
     readings = read_numbers(pa.array([text.strip()]))
-    return np.nan if readings.ambiguous[0] else float(readings.point[0])
+    return float(readings.point[0]) if readings.is_plain[0] and not readings.ambiguous[0] else np.nan
 
 
-def _strip_symbols(cells: pa.Array) -> pa.Array:
-    """Remove what surrounds the digits."""
+def _read_digits(cells: pa.Array, *, grouped: bool) -> Readings:
+    point, ambiguous = _cast(cells, _matches(cells, _PLAIN)), _matches(cells, _AMBIGUOUS)
+    comma = np.where(ambiguous, np.nan, point)
+    if grouped:
+        point = np.fmin(point, _read_grouped(cells, decimal=".", thousands=","))
+    if grouped or ambiguous.any():
+        comma = np.fmin(comma, _read_grouped(cells, decimal=",", thousands="."))
+    has_mark = _matches(cells, "[.,]") & ~ambiguous
+    by_point, by_comma = has_mark & ~np.isnan(point), has_mark & np.isnan(point) & ~np.isnan(comma)
+    marks = frozenset(mark for mark, shown in ((".", by_point), (",", by_comma)) if shown.any())
+    return Readings(np.where(np.isnan(point), comma, point), np.where(np.isnan(comma), point, comma), marks)
+
+
+def _read_durations(cells: pa.Array) -> np.ndarray:
+    parts = _extract(cells, _DURATION)
+    texts = (pc.replace_substring(parts[name], ",", ".") for name in "dhms")
+    days, hours, minutes, seconds = (_cast(text, _matches(text, _PLAIN)) for text in texts)
+    total = 86400 * np.nan_to_num(days) + 3600 * hours + 60 * minutes + np.nan_to_num(seconds)
+    return np.where(_matches(parts["sign"], "-"), -total, total)
+
+
+def _last_digit(numbers: np.ndarray) -> np.ndarray:
+    """The worth of each number's last decimal, or 1 for a whole number."""
+    return np.array([10.0 ** -len(np.format_float_positional(number).partition(".")[2]) for number in numbers])
+
+
+@lru_cache(maxsize=1024)
+def _unit_key(currency: str, unit: str) -> str:
+    """What the spellings of a unit have in common: "Years" and "year", or "US$" and "USD"."""
+    if currency:
+        return "$" if currency.endswith("$") else _SYMBOLS.get(currency, currency)
+    return re.sub(r"(?<=[a-z]{2})s$", "", unit.casefold().rstrip("."))
+
+
+def _normalised(cells: pa.Array) -> pa.Array:
     if _matches(cells, r"[\x{ff01}-\x{ff5e}]").any():  # full-width forms; in general NFKC would turn 10² into 102
         cells = pa.array([text.translate(_FULL_WIDTH) for text in cells.to_pylist()], pa.string())
     for pattern, replacement in (
         (r"^[\x{2212}\x{2013}]", "-"),
         (r"^\((.*)\)$", r"-\1"),  # accountants' negatives
         (r"^(?:'|=\")([^\"]*)\"?$", r"\1"),  # spreadsheets' ways to keep a number as text
-        (rf"^([+-]?){_CURRENCY}{_SPACES}*", r"\1"),
-        (rf"{_SPACES}*(?:{_CURRENCY}|%)$", ""),
-        (r"(\d)[.,]-$", r"\1"),  # a whole price, as in "12,-"
+        (r"(\d)[.,]-(\D*)$", r"\1\2"),  # a whole price, as in "12,-"
+        (r"(\d) or more", r"\1+"),
     ):
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     return cells
+
+
+def _extract(cells: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """Each named group of the pattern, which is empty where a cell does not match."""
+    found = pc.extract_regex(cells, pattern)
+    return {field.name: part.fill_null("") for field, part in zip(found.type, found.flatten(), strict=True)}
 
 
 def _read_grouped(cells: pa.Array, decimal: str, thousands: str) -> np.ndarray:

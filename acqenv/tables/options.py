@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
 from acqenv.checks import as_tuple, check_choice, check_count
 
-MAX_FILE_BYTES = 2**30  # also for a workbook once unpacked, and for a Parquet file's data
+MAX_FILE_BYTES = 2**30  # also once unpacked
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 5_000
 MAX_CELLS = 100_000_000
@@ -43,14 +44,16 @@ class ReadOptions:
     encoding : str
     header : bool
         Whether the first row of the table names the columns. Without one they are ``column1``, ``column2``, ...
-    skip_rows : int
-        Lines above the table.
+    header_rows : int
+        How many rows the header takes up.
+    skip_rows, skip_footer : int
+        Lines above the table, and rows of notes or totals below it.
     sheet : str
-        A workbook's sheet.
+        A workbook's sheet, or the file within a zip.
     na_values : value or sequence
         More spellings of "missing".
     not_missing : str or sequence
-        Spellings such as ``NA`` that are real categories.
+        Spellings such as ``NA`` that are real categories, or numbers such as -999 that are real values.
     match_case : bool
         Keep labels apart that differ only in case.
     """
@@ -59,7 +62,9 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     header: bool | None = None
+    header_rows: int | None = None
     skip_rows: int | None = None
+    skip_footer: int | None = None
     sheet: str | None = None
     na_values: Any = ()
     not_missing: Any = ()
@@ -72,10 +77,11 @@ class ReadOptions:
         object.__setattr__(self, "separator", separator)
         check_choice("decimal", self.decimal, (None, ".", ","))
         check_choice("header", self.header, (None, True, False))
-        if self.skip_rows is not None:
-            check_count("skip_rows", self.skip_rows, low=0)
+        for name, low in (("header_rows", 1), ("skip_rows", 0), ("skip_footer", 0)):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), low=low)
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "".encode(self.encoding or "utf-8")
         except LookupError:
             raise ValueError(
                 f"encoding={self.encoding!r} is not a known encoding, such as 'utf-8' or 'latin-1'."
@@ -89,3 +95,14 @@ class ReadOptions:
         for name in options:
             check_choice("An option for reading", name, [field.name for field in dataclasses.fields(cls)])
         return cls(**options)
+
+
+@contextmanager
+def parsing(what: str) -> Iterator[None]:
+    """Around a library's reader, which can fail in any way on a damaged file. Our own complaints pass."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error) is ValueError or isinstance(error, KeyboardInterrupt | SystemExit | PermissionError):
+            raise
+        raise ValueError(f"The {what} is damaged, or needs a password ({error}).") from error

@@ -1,224 +1,207 @@
-"""From a user's DataFrames to a schema and encoded rows."""
+"""From a user's tables to a schema and encoded rows."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from acqenv.checks import as_tuple, check_choice, check_count, check_number, listing
+from acqenv.checks import as_tuple, check_choice, check_count, listing
 from acqenv.problem.encoding import Feature, Target
-from acqenv.problem.names import Names, label_key
 from acqenv.problem.prices import PriceList, priced_names
 from acqenv.problem.schema import Schema
 from acqenv.problem.splits import split_rows
-from acqenv.tables.dtypes import as_labels, as_numbers, named, without
-from acqenv.tables.options import MAX_CATEGORIES, MAX_WIDTH, check_size, flag
-from acqenv.tables.screening import leaks, why_unusable
+from acqenv.tables.columns import encoded, fit_feature, read_column
+from acqenv.tables.learning import ColumnLearner
+from acqenv.tables.new_rows import read_targets
+from acqenv.tables.options import MAX_WIDTH, ReadOptions, check_size, flag
+from acqenv.tables.price_file import price_table
+from acqenv.tables.screening import copies, leaks, why_unusable
+from acqenv.tables.table import Table
+from acqenv.tables.targets import as_feature, fit_target, learn_target
 from generative import Rows
 
-_HELD_OUT = 0.2
 _MIN_ROWS = 5
-_MAX_GUESSED_CLASSES = 20
+_SCREENED_ROWS = 5000
+_MANY_COPIES = 0.1  # so large a share of the rows is worth a notice
+
+
+class Prepared(NamedTuple):
+    """A task's parts."""
+
+    schema: Schema
+    splits: dict[str, Rows]
+    test_lines: Any
+    notices: tuple[str, ...]
 
 
 @dataclass(kw_only=True)
 class Preparation:
-    """Does the work of :meth:`Task.from_frame`, whose arguments these are."""
+    """Does the work of :meth:`Task.from_frame`, whose arguments these are.
+
+    The rows are split first, and then only the training and validation rows say what a column holds.
+    """
 
     target: str | None
     prices: Any = None
     drop: Any = ()
     categorical: Any = ()
+    numeric: Any = ()
     keep: Any = ()
     kind: str | None = None
     class_weight: Any = None
-    na_values: Any = ()
+    split_copies: bool = False
     seed: int = 0
+    options: ReadOptions = field(default_factory=ReadOptions)  # for tables that are not from files
+    held_out: float = 0.2
     notices: list[str] = field(default_factory=list)
-    _left_out: list[str] = field(default_factory=list, init=False)
 
-    def run(self, frames: Mapping[str, pd.DataFrame | None]) -> tuple[Schema, dict[str, Rows]]:
+    def run(self, frames: Mapping[str, Any]) -> Prepared:
         """Split, fit the encoding on the training rows, and encode. Splits that are None are made here."""
         given = {split: frame for split, frame in frames.items() if frame is not None or split == "train"}
-        columns, outcome, origin = self.typed(given)
-        assert outcome is not None
-        rows = {split: np.flatnonzero(origin == index) for index, split in enumerate(given)}
-        for split, members in rows.items():
-            if len(members) < (least := _MIN_ROWS if split == "train" else 1):
-                raise ValueError(f"The {split} table needs at least {least} rows with a target; it has {len(members)}.")
-        return self.encode(columns, outcome, rows)
+        tables = {split: Table.of(frame, f"The {split} rows", self.options) for split, frame in given.items()}
+        check_size(rows=sum(map(len, tables.values())), columns=tables["train"].frame.shape[1])
+        table, others = tables.pop("train"), tables
+        self.begin(table)
+        if len(self.rows) < _MIN_ROWS:
+            raise ValueError(f"The train table needs at least {_MIN_ROWS} rows with a target; it has {len(self.rows)}.")
+        to_make = [split for split, frame in frames.items() if frame is None]
+        rng, labels = np.random.default_rng(check_count("seed", self.seed, low=0)), self.outcomes[self.rows]
+        groups = self.copies() if to_make else None
+        made = split_rows(labels, labels.dtype == object, {"val", "test"} - {*to_make}, self.held_out, rng, groups)
+        rows = {"train": self.rows} | {split: self.rows[members] for split, members in made.items()}
+        return self._encode(rows, others)
 
-    def price_list(self, columns: Mapping[str, pd.Series]) -> PriceList:
-        """The prices of the features that :meth:`typed` returned."""
-        if not columns:
-            raise ValueError(f"The table has no feature that can be used. {' '.join(self.notices[-3:])}".strip())
-        return PriceList.parse(self.prices, list(columns), ignore=self._left_out)
+    def run_as_split(self, frames: Mapping[str, pd.DataFrame]) -> Prepared:
+        """For a built-in task, whose tables are clean: nothing is guessed, and all rows say what a column holds."""
+        self.begin(Table.of(pd.concat(frames.values()), "The rows"), guesses=False)
+        parts = np.split(self.rows, np.cumsum([len(frame) for frame in frames.values()])[:-1])
+        if len(parts[0]) < _MIN_ROWS:
+            raise ValueError(f"The train table needs at least {_MIN_ROWS} rows with a target; it has {len(parts[0])}.")
+        return self._encode(dict(zip(frames, parts, strict=True)), {})
 
-    def encode(
-        self, columns: dict[str, pd.Series], outcome: pd.Series, rows: dict[str, np.ndarray]
-    ) -> tuple[Schema, dict[str, Rows]]:
-        """The second half of :meth:`run`. `rows` has the row numbers of the splits that were given.
-
-        It empties `columns` as it goes, so that a large table is not held twice.
-        """
-        price_list, labels = self.price_list(columns), outcome.to_numpy()
-        rng = np.random.default_rng(check_count("seed", self.seed, low=0))
-        rows = rows | split_rows(labels[rows["train"]], labels.dtype == object, rows, _HELD_OUT, rng)
-        target = self._fit_target(str(outcome.name), labels, rows["train"])
-        features, values = [], np.empty((len(labels), len(columns)), dtype=np.float32, order="F")
-        for position, name in enumerate(list(columns)):
-            feature, values[:, position] = self._fit_feature(columns.pop(name), rows["train"])
-            features.append(feature)
-        schema, encoded = Schema(tuple(features), target, price_list), target.encode(labels)
-        if schema.columns.width > MAX_WIDTH:
-            raise ValueError(
-                f"The features have {schema.columns.width:,} categories in all, above the limit of {MAX_WIDTH:,}."
-            )
-        if self.keep is not True:
-            self._warn_of_leaks(schema, Rows(values, encoded))
-        return schema, {split: Rows(values[members], encoded[members]) for split, members in rows.items()}
-
-    def typed(self, frames: Mapping[str, Any]) -> tuple[dict[str, pd.Series], pd.Series | None, np.ndarray]:
-        """The usable features and the target, as floats or labels, and the position of each row's frame."""
+    def begin(self, table: Table, *, guesses: bool = True) -> None:
+        """Check the names, and read the target. `rows` are then those that have one."""
         check_choice("kind", self.kind, (None, "classification", "regression"))
-        parts = [named(frame, f"The {split} rows") for split, frame in frames.items()]
-        check_size(rows=sum(map(len, parts)), columns=parts[0].shape[1])
-        names = Names(parts[0].columns)
-        target = None if self.target is None else names.require("target", self.target)
-        dropped, forced = (
-            {names.require(key, name) for name in as_tuple(getattr(self, key))} for key in ("drop", "categorical")
+        self._table, self._guesses, names = table, guesses, table.names
+        self.notices += table.notices
+        self.prices = price_table(self.prices, table.options, self.notices)
+        self._target = None if self.target is None else names.require("target", self.target)
+        dropped, categorical, numeric, kept = (
+            {names.require(key, name) for name in as_tuple(given)} if given is not True else set(names)
+            for key, given in ((key, getattr(self, key)) for key in ("drop", "categorical", "numeric", "keep"))
         )
-        kept = set(names) if self.keep is True else {names.require("keep", name) for name in as_tuple(self.keep)}
-        kept |= forced
-        priced = {names.find(name) for name in priced_names(self.prices)}
+        if both := categorical & numeric:
+            raise ValueError(f"The column {listing(sorted(both))} is listed as both categorical and numeric.")
+        self._kinds = dict.fromkeys(categorical, "labels") | dict.fromkeys(numeric, "numbers")
+        self._kept, table.unread = kept | categorical | numeric, frozenset(dropped - {self._target})
+        self._names = [name for name in names if name != self._target and name not in dropped]
+        self.rows = np.arange(len(table))
+        if self._target is None:
+            return
+        kind = self.kind or {"labels": "classification", "numbers": "regression"}.get(self._kinds.get(self._target, ""))
+        learner = ColumnLearner(table, self._target, guesses=guesses)
+        self._outcome = learn_target(learner, kind)
+        self.outcomes = self._outcome.values[learner.cells.codes]
+        self.rows = np.flatnonzero(pd.notna(self.outcomes))
+        self.notices += self._outcome.notices
+        read_column(as_feature(self.fit_target(self.rows, self.rows)), table, learner.cells, self.notices, is_new=False)
+        if lacking := len(table) - len(self.rows):
+            self.notices.append(f"{lacking} of {len(table)} rows have no {self._target!r} and are left out.")
 
-        def stacked(name: str) -> pd.Series:
-            pieces = []
-            for split, part in zip(frames, parts, strict=True):
-                if (own := name if name in part.columns else Names(part.columns).find(name)) is None:
-                    raise ValueError(f"The {split} rows lack the column {name!r}.")
-                pieces.append(part[own].rename(name))
-            return without(pd.concat(pieces) if len(pieces) > 1 else pieces[0], self.na_values)
+    def fit_target(self, train: np.ndarray, seen: np.ndarray) -> Target:
+        """The target's encoding."""
+        return fit_target(
+            str(self._target), self._outcome, self.outcomes[train], self.outcomes[seen], self.class_weight
+        )
 
-        origin, outcome = np.repeat(np.arange(len(parts)), [len(part) for part in parts]), None
-        labelled: Any = slice(None)
-        if target is not None:
-            outcome = self._read_target(stacked(target), target in forced)
-            if outcome.isna().any():
-                labelled = outcome.notna().to_numpy()
-                self.notices.append(f"{(~labelled).sum()} of {len(labelled)} rows have no {target!r} and are left out.")
-            outcome = outcome[labelled]
-        columns = {}
-        for name in names:
-            if name == target or name in dropped:
-                continue
-            column = stacked(name)[labelled]
-            if column.dtype.kind not in "mM" or name in kept:
-                numbers = None if name in forced else as_numbers(column, self.notices)
-                column = as_labels(column) if numbers is None else numbers
-            if name not in kept and (reason := why_unusable(name, column, priced=name in priced)):
+    def copies(self) -> np.ndarray | None:
+        """A number for each of `rows` that its copies share, if there are any to keep together."""
+        groups = None if self.split_copies else copies((self._table.cells(name) for name in self._names), self.rows)
+        if groups is not None and (n := len(groups) - len(np.unique(groups))) >= _MANY_COPIES * len(groups):
+            self.notices.append(
+                f"{n:,} of {len(groups):,} rows repeat another row. Copies stay in one split, so that the test rows "
+                f"are new to the model. If they are separate cases, set {flag('split_copies')}."
+            )
+        return groups
+
+    def features(self, train: np.ndarray, seen: np.ndarray) -> Iterator[tuple[Feature, np.ndarray]]:
+        """Each usable feature, with its numbers or indices of categories in every row of the table."""
+        table, priced = self._table, {self._table.names.find(name) for name in priced_names(self.prices)}
+        for name in self._names:
+            learner = ColumnLearner(table, name, seen, guesses=self._guesses)
+            column, cells = (
+                learner.column("labels" if table.holds_dates(name) else self._kinds.get(name)),
+                learner.cells,
+            )
+            values = column.values[cells.codes]
+            if name not in self._kept and (reason := why_unusable(name, values[seen], priced=name in priced)):
                 self.notices.append(
                     f"The column {name!r} is set aside: {reason}. To use it, list it in {flag('keep')}."
                 )
-            else:
-                columns[name] = column
-        self._left_out = [name for name in names if name not in columns]
-        return columns, outcome, origin[labelled]
+                continue
+            feature = fit_feature(name, column, values[train], values[seen])
+            self.notices += column.notices
+            yield feature, read_column(feature, table, cells, self.notices, is_new=False)
 
-    def _read_target(self, column: pd.Series, forced: bool) -> pd.Series:
-        """Floats for regression, labels for classification."""
-        kind = self.kind or ("classification" if forced else None)
-        if kind == "regression" and not is_mostly_numbers(column):
-            raise ValueError(f"kind='regression' needs numbers, but the target {column.name!r} holds other values.")
-        numbers = None if kind == "classification" else as_numbers(column, self.notices, always=kind == "regression")
-        column = column if numbers is None else numbers
-        if (distinct := column.nunique()) < 2:
-            problem = "has the same value in every row" if distinct else "is empty"
-            raise ValueError(f"The target {column.name!r} {problem}, so there is nothing to predict.")
-        if numbers is not None:
-            whole = (numbers.dropna() % 1 == 0).all()
-            if kind == "regression" or not whole or distinct > min(_MAX_GUESSED_CLASSES, max(numbers.count() / 3, 2)):
-                return numbers
-        if distinct > max(_MAX_GUESSED_CLASSES, column.count() / 2):
-            raise ValueError(
-                f"The target {column.name!r} has {distinct} different labels in {column.count()} rows, "
-                "which is too many to be classes. Is it the right column?"
-            )
-        return as_labels(column)
+    def price_list(self, features: list[Feature]) -> PriceList:
+        """The prices of the usable features."""
+        if not (names := [feature.name for feature in features]):
+            raise ValueError(f"The table has no feature that can be used. {' '.join(self.notices[-3:])}".strip())
+        return PriceList.parse(self.prices, names, ignore=sorted(set(self._table.names) - set(names)))
 
-    def _fit_feature(self, column: pd.Series, train: np.ndarray) -> tuple[Feature, np.ndarray]:
-        """Fit on the training rows, and encode all rows."""
-        name, raw = str(column.name), column.to_numpy()
-        if not is_categorical(column):
-            feature = Feature.fit_numeric(name, raw[train])
-            return feature, feature.encode(raw)
-        # With no value in the training rows there is nothing to fit, and the names alone leak nothing.
-        feature = Feature(name, (0, 1) if raw.dtype != object else _distinct(raw[train], name) or _distinct(raw, name))
-        if not feature.categories:
-            raise ValueError(f"The column {name!r} is empty. Drop it.")
-        codes = feature.encode(raw)
-        if (unseen := np.isnan(codes) & column.notna().to_numpy()).any():
-            self.notices.append(
-                f"The training rows of {name!r} lack the category {listing(dict.fromkeys(raw[unseen]))}, "
-                f"so it counts as missing in {unseen.sum()} held-out rows."
-            )
-        return feature, codes
+    def _encode(self, rows: dict[str, np.ndarray], others: Mapping[str, Table]) -> Prepared:
+        train = rows["train"]
+        seen = np.sort(np.concatenate([own for split, own in rows.items() if split != "test" or not self._guesses]))
+        target, features = self.fit_target(train, seen), []
+        values = np.empty((len(self._table), len(self._names)), dtype=np.float32, order="F")
+        for position, (feature, column) in enumerate(self.features(train, seen)):
+            values[:, position] = encoded(feature, column)
+            features.append(feature)
+        schema, values = Schema(tuple(features), target, self.price_list(features)), values[:, : len(features)]
+        if (width := schema.columns.width) > MAX_WIDTH:
+            raise ValueError(f"The features have {width:,} categories in all, above the limit of {MAX_WIDTH:,}.")
+        if target.classes is not None and "test" in rows:  # with copies kept together, a class may be new there
+            rows["test"] = rows["test"][pd.Series(self.outcomes[rows["test"]]).isin(target.classes)]
+        splits = {split: Rows(values[own], target.encode(self.outcomes[own])) for split, own in rows.items()}
+        lines = {split: self._table.frame.index[own] for split, own in rows.items()}
+        for split, table in others.items():
+            splits[split], lines[split] = self._read_given(schema, split, table)
+        if empty := [split for split, own in splits.items() if not len(own)]:
+            raise ValueError(f"The table has too few different rows to leave any for the {empty[0]} split.")
+        few = seen[:: -(-len(seen) // _SCREENED_ROWS)]
+        self.screen(schema, splits["train"], Rows(values[few], target.encode(self.outcomes[few])))
+        return Prepared(schema, splits, lines.get("test"), tuple(dict.fromkeys(self.notices)))
 
-    def _fit_target(self, name: str, labels: np.ndarray, train: np.ndarray) -> Target:
-        weight = self.class_weight
-        if labels.dtype != object:
-            if weight is not None:
-                raise ValueError(f"class_weight needs classes, but the target {name!r} is a number.")
-            return Target(name, low=float(labels[train].min()), span=float(np.ptp(labels[train])) or 1.0)
-        classes = _distinct(labels, name)
-        counts = np.bincount(Target(name, classes).encode(labels[train]), minlength=len(classes))
-        if self.keep is not True and (rare := [label for label, n in zip(classes, counts, strict=True) if n < 3]):
+    def _read_given(self, schema: Schema, split: str, table: Table) -> tuple[Rows, Any]:
+        found = {column.name: table.names.find(column.name) for column in (schema.target, *schema.features)}  # type: ignore[attr-defined]
+        if lacking := [name for name, own in found.items() if own is None]:
+            raise ValueError(f"The {split} rows lack the column {lacking[0]!r}.")
+        if not len(table):
+            raise ValueError(f"The {split} table needs at least 1 rows with a target; it has 0.")
+        notices, table.unread = table.notices, frozenset(table.names) - set(found.values())
+        rows, targets = read_targets(schema.target, table, notices)
+        columns = (read_column(one, table, table.cells(str(found[one.name])), notices) for one in schema.features)
+        values = np.column_stack([encoded(*pair)[rows] for pair in zip(schema.features, columns, strict=True)])
+        self.notices += [f"{table.source or f'The {split} rows'}: {notice}" for notice in notices]
+        return Rows(values, targets), table.frame.index[rows]
+
+    def screen(self, schema: Schema, train: Rows, seen: Rows) -> None:
+        """Look for rare classes and leaks."""
+        if self.keep is True:
+            return
+        target = schema.target
+        counts = np.bincount(train.targets, minlength=target.n_classes).tolist() if target.classes else []
+        if rare := [label for label, n in zip(target.classes or (), counts, strict=True) if n < 3]:
             self.notices.append(
                 f"The class {listing(rare)} has fewer than 3 training rows, too few to learn. Is it a typo?"
             )
-        if weight is None:
-            return Target(name, classes)
-        if isinstance(weight, Mapping):
-            if unknown := [label for label in weight if label not in classes]:
-                raise ValueError(f"class_weight names {listing(unknown)}, but the classes are {listing(classes)}.")
-            weights = np.array([check_number(f"The weight of {label!r}", weight.get(label, 1)) for label in classes])
-            if not weights.all():
-                raise ValueError(f"Class weights must be above 0; got {dict(weight)}.")
-        else:
-            check_choice("class_weight", weight, ("balanced",))
-            weights = 1 / np.maximum(counts, 1)
-        return Target(name, classes, tuple((weights * counts.sum() / (weights @ counts)).tolist()))
-
-    def _warn_of_leaks(self, schema: Schema, rows: Rows) -> None:
         for position, feature in enumerate(schema.features):
-            if leaks(feature, schema.target, position, rows):
+            if leaks(feature, target, position, seen):
                 self.notices.append(
-                    f"The column {feature.name!r} all but equals the target {schema.target.name!r}, "
-                    "which may be a leak. "
+                    f"The column {feature.name!r} all but equals the target {target.name!r}, which may be a leak. "
                     f"If it is not known before the target is, list it in {flag('drop')}."
                 )
-
-
-def is_mostly_numbers(column: pd.Series) -> bool:
-    """Whether at least half of a column's values are numbers."""
-    return bool(pd.to_numeric(column.astype(object), errors="coerce").count() >= column.count() / 2)
-
-
-def is_categorical(column: pd.Series) -> bool:
-    """Whether a typed column holds labels, or the numbers 0 and 1 alone."""
-    return column.dtype == object or np.array_equal(np.unique(column.dropna()), [0, 1])
-
-
-def _distinct(labels: np.ndarray, column: str) -> tuple[Any, ...]:
-    distinct = set(labels.tolist()) - {None}
-    if len(distinct) > MAX_CATEGORIES:
-        raise ValueError(
-            f"The column {column!r} has {len(distinct):,} categories, above the limit of {MAX_CATEGORIES:,}. "
-            f"Group them, or list the column in {flag('drop')}."
-        )
-    # Case is ignored first, so that the order survives a file's being retyped.
-    return tuple(sorted(distinct, key=lambda v: (1, label_key(v), v) if isinstance(v, str) else (0, v, "")))

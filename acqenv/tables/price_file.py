@@ -1,7 +1,8 @@
-"""A price list from a file."""
+"""A price list from a file or a table."""
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,34 @@ from acqenv.tables.cells import MARKERS
 from acqenv.tables.numbers import read_number
 from acqenv.tables.options import ReadOptions
 from acqenv.tables.reader import Reading, about, read_table
+from acqenv.tables.table import as_frame
 
 _FIELDS = ("feature", "price", "test", "fee_group", "fee")
 _TEXT = ("feature", "test", "fee_group")
+_PRICE_NAME = re.compile(r"\b(prices?|costs?|charges?|tariff|amount|preis|kosten|prix|precio|prezzo|prijs)\b")
+_FEATURE_NAME = re.compile(r"^(feature|variable|column|field|attribute|item|name)s?( name)?$")
+_CODE_NAME = re.compile(r"\b(code|id|no|nr|number|cpt|loinc|sku)\b")
 
 
-def read_prices(path: str | Path, data_options: ReadOptions) -> Reading:
-    """The file as a DataFrame with the columns that :meth:`PriceList.parse` takes.
+def price_table(prices: Any, data_options: ReadOptions, notices: list[str]) -> Any:
+    """A price list that is a file or a table, as a DataFrame with the columns that :meth:`PriceList.parse` takes."""
+    if isinstance(prices, str | Path):
+        prices, found = _read_prices(Path(prices), data_options)
+        notices += found
+    elif isinstance(prices := as_frame(prices), pd.DataFrame):
+        frame = _name_columns(prices.set_axis(list(map(str, prices.columns)), axis=1), notices)
+        amounts = [field for field in frame.columns if field not in _TEXT]
+        return frame.assign(**{field: frame[field].astype(object).map(_read_text) for field in amounts})
+    return prices
 
-    Of the data's options only the decimal mark applies, as the two files may differ in all else.
-    """
-    path = Path(path)
-    options = ReadOptions(decimal=data_options.decimal, match_case=True)
+
+def _read_text(value: Any) -> Any:
+    return value if not isinstance(value, str) or np.isnan(amount := read_number(value)) else amount
+
+
+def _read_prices(path: Path, data_options: ReadOptions) -> Reading:
+    """Of the data's options only the decimal mark applies, as the two files may differ in all else."""
+    options = ReadOptions(decimal=data_options.decimal, match_case=True, header_rows=1)
     # A feature may be called "NA", as sodium is. Amounts are read as labels so that a bad one stays visible.
     labels = {name: MARKERS - {""} for name in (*_FIELDS, *(f"column{n}" for n in range(1, 6)))}
     frame, notices = read_table(path, options, hints=_FIELDS[:2], labels=labels)
@@ -42,7 +59,7 @@ def read_prices(path: str | Path, data_options: ReadOptions) -> Reading:
 
 
 def _name_columns(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
-    """Match the fields by name. The first two columns may have any name, and with no header all go by position."""
+    """Match the fields by name. The feature and the price may go by another, and with no header all go by position."""
     columns = list(frame.columns)
     if len(columns) < 2:
         raise ValueError(f"A price file needs the columns feature and price, but its only column is {columns[0]!r}.")
@@ -51,12 +68,24 @@ def _name_columns(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
         return frame.iloc[:, : len(_FIELDS)].set_axis(_FIELDS[: len(columns)], axis=1)
     by_key = {name_key(field): field for field in _FIELDS}
     fields = {column: by_key[name_key(column)] for column in columns if name_key(column) in by_key}
-    for column, field in zip(columns, _FIELDS[:2], strict=False):
-        if field in fields.values():
-            continue
-        if column in fields and (column, fields[column]) != (columns[0], "test"):
-            raise ValueError(f"The price file has no column {field!r}; it has {listing(columns)}.")
-        fields[column] = field
+    if "feature" not in fields.values():
+        first = next((column for column in columns if _FEATURE_NAME.match(name_key(column))), columns[0])
+        if fields.get(first, "test") != "test":
+            raise ValueError(f"The price list has no column 'feature'; it has {listing(columns)}.")
+        fields[first] = "feature"
+    if "price" not in fields.values():
+        free = [column for column in columns if column not in fields and not _CODE_NAME.search(name_key(column))]
+        named = [column for column in free if _PRICE_NAME.search(name_key(column))]
+        numbers = [column for column in free if not all(isinstance(value, str) for value in frame[column].dropna())]
+        if len(candidates := named or numbers or free) != 1:
+            raise ValueError(
+                f"The price list has no column 'price'; it has {listing(columns)}. Rename the one with the prices."
+            )
+        if not named and len(columns) > 2:
+            notices.append(
+                f"The column {candidates[0]!r} was taken for the prices. If another is meant, call it 'price'."
+            )
+        fields[candidates[0]] = "price"
     for column in columns:
         if column not in fields:
             notices.append(

@@ -4,32 +4,32 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from acqenv.checks import listing
+from acqenv.problem.encoding import Feature
 from acqenv.problem.names import name_key
 from acqenv.tables.arff import is_arff, read_arff
-from acqenv.tables.cells import ColumnParser, TextColumn, trimmed
-from acqenv.tables.grid import Grid, build_grid
-from acqenv.tables.options import ReadOptions, check_size
+from acqenv.tables.columns import read_column
+from acqenv.tables.grid import build_grid
+from acqenv.tables.learning import ColumnLearner
+from acqenv.tables.options import ReadOptions
+from acqenv.tables.table import Declared, Table
 from acqenv.tables.text import delimited_rows, read_lines
+from acqenv.tables.typed_files import read_parquet, read_statistics, statistics_format
+from acqenv.tables.unpacking import read_bytes
 
-_OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as .xlsx or CSV",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
-    b"%PDF": "a PDF, not a table",
-}
+_PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class Reading(NamedTuple):
-    """A file's table, indexed by line number, and what the reader has to say about it."""
+    """A file's typed table, indexed by line number, and what the reader has to say about it."""
 
     frame: pd.DataFrame
     notices: list[str]
@@ -41,7 +41,33 @@ def about(path: Path) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+        raise ValueError(f"{path}: {' '.join(str(error).splitlines())}") from error
+
+
+def open_table(path: str | Path, options: ReadOptions, hints: Sequence[str] = ()) -> Table:
+    """A file's cells. The content decides the format, not the file's name. `hints` are names to find the header by."""
+    path, notices, separator = Path(path).expanduser(), list[str](), None
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}.")
+    with about(path):
+        content = read_bytes(path, options.sheet, _is_text)
+        if content.startswith(b"%PDF"):
+            raise ValueError("The file is a PDF, not a table.")
+        if content.startswith(_PARQUET) or statistics_format(content):
+            names, columns, declared = (
+                read_statistics(content, options) if statistics_format(content) else read_parquet(content)
+            )
+            if not columns or not len(columns[0]):
+                raise ValueError("The table has no rows.")
+            names, lines = [" ".join(str(name).split()) for name in names], np.arange(1, len(columns[0]) + 1)
+        else:
+            rows, separator, declared = _rows(content, options, hints, notices)
+            fixed = {"header": True, "header_rows": 1, "skip_rows": 0, "skip_footer": 0} if declared else {}
+            names, texts, lines = build_grid(rows, dataclasses.replace(options, **fixed), hints, separator, notices)  # type: ignore[arg-type]
+            columns = [pd.arrays.ArrowExtensionArray(text) for text in texts]
+        names = _distinct_names(names, columns, hints, notices)
+    frame = pd.DataFrame(dict(zip(names, columns, strict=True)), index=lines, copy=False)
+    return Table(frame, options, notices, path.name, separator, dict(zip(names, declared, strict=False)))
 
 
 def read_table(
@@ -50,110 +76,56 @@ def read_table(
     *,
     hints: Sequence[str] = (),
     labels: Mapping[str, Collection[str]] | None = None,
-    unread: Collection[str] = (),
 ) -> Reading:
-    """Read CSV, TSV, a whitespace table, xlsx, Parquet or ARFF. The content decides which, not the file's name.
+    """A file as a DataFrame of floats and categories, typed by all of its rows, with no guess at codes.
 
-    Parameters
-    ----------
-    hints : sequence of str
-        Names that the header should hold, which help to find it.
-    labels : mapping
-        Columns that hold labels even if they look like numbers, each with the keys of labels known to be real.
-    unread : collection of str
-        Columns that will be dropped, so that their cells should raise no doubt.
+    `labels` are columns that hold labels even if they look like numbers, each with the markers known to be real there.
     """
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}.")
-    notices: list[str] = []
-    with about(path):
-        grid, separator, nominal = _read_grid(path, options, hints, notices)
-        names = _distinct_names(grid, hints, notices)
-        wanted = {name_key(name): real for name, real in (labels or {}).items()}
-        wanted = {name_key(names[index]): () for index in nominal} | wanted
-        parser, skipped = ColumnParser(options, grid.lines, separator, notices), set(map(name_key, unread))
-        columns: dict[str, Any] = {}
-        for name in names:
-            cells = grid.columns.pop(0)
-            if name_key(name) in skipped:
-                columns[name] = np.full(len(cells), np.nan)
-            elif cells.type != pa.string():
-                columns[name] = cells.to_pandas().array
-            else:
-                columns[name] = column = TextColumn(name, cells, options)
-                parser.learn(column)
-        for name, column in columns.items():
-            if isinstance(column, TextColumn):
-                key = name_key(name)
-                columns[name] = parser.values(column, labels=key in wanted, real=wanted.get(key, ()))
-    return Reading(pd.DataFrame(columns, index=grid.lines, copy=False), notices)
+    table, columns = open_table(path, options, hints), dict[str, Any]()
+    wanted = {name_key(name): real for name, real in (labels or {}).items()}
+    for name in table.names:
+        learner, key = ColumnLearner(table, name, guesses=False), name_key(name)
+        column = learner.column("labels" if key in wanted else None, real=wanted.get(key, ()))
+        table.notices += column.notices
+        if column.values.dtype == object:
+            codes, categories = pd.factorize(column.values)
+            columns[name] = pd.Categorical.from_codes(codes[learner.cells.codes], pd.Index(categories, dtype=object))
+        else:
+            feature = Feature(name, notation=column.notation)
+            columns[name] = read_column(feature, table, learner.cells, table.notices, is_new=False)
+    return Reading(pd.DataFrame(columns, index=table.frame.index, copy=False), table.notices)
 
 
-def _read_grid(
-    path: Path, options: ReadOptions, hints: Sequence[str], notices: list[str]
-) -> tuple[Grid, str | None, list[int]]:
-    """The cells, the separator if there is one, and the positions of columns declared to be labels."""
-    check_size(size=path.stat().st_size, what="The file")
-    with path.open("rb") as file:
-        magic = file.read(8)
-    for start, what in _OTHER_FORMATS.items():
-        if magic.startswith(start):
-            raise ValueError(f"The file is {what}.")
-    if magic.startswith(b"PAR1\x15"):
-        return _read_parquet(path), None, []
-    if magic.startswith(b"PK\x03\x04"):
+def _is_text(start: bytes) -> bool:
+    return not start.startswith((_PARQUET, b"%PDF", *_WORKBOOKS)) and statistics_format(start) is None
+
+
+def _rows(
+    content: bytes, options: ReadOptions, hints: Sequence[str], notices: list[str]
+) -> tuple[Iterator[Any], str | None, list[Declared]]:
+    """The rows of cells, the separator if there is one, and what is declared of each column, if anything."""
+    if content.startswith(_WORKBOOKS):
         from acqenv.tables.workbook import read_workbook
 
-        return build_grid(read_workbook(path, options, hints), options, hints, None, notices), None, []
-    with closing(read_lines(path, options.encoding, notices)) as source:
-        first = list(islice(source, 1000))
-        lines = chain(first, source)
-        if is_arff(first):
-            rows, nominal = read_arff(lines)
-            return (
-                build_grid(rows, dataclasses.replace(options, header=True, skip_rows=0), (), ",", notices),
-                ",",
-                nominal,
-            )
-        rows, separator = delimited_rows(lines, options, hints)
-        return build_grid(rows, options, hints, separator, notices), separator, []
+        return read_workbook(content, options, hints), None, []
+    source = read_lines(content, options.encoding, notices)
+    lines = chain(first := list(islice(source, 1000)), source)
+    if is_arff(first):
+        rows, declared = read_arff(lines)
+        return rows, ",", declared
+    return *delimited_rows(lines, options, hints), []
 
 
-def _read_parquet(path: Path) -> Grid:
-    import pyarrow.parquet
-
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            details = file.metadata
-            size = sum(details.row_group(index).total_byte_size for index in range(details.num_row_groups))
-            check_size(rows=details.num_rows, columns=details.num_columns, size=size)
-            table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"The Parquet file is damaged ({error}).") from error
-    names, columns = [], []
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        kind = column.type
-        if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
-            column = trimmed(column.cast(pa.string()).combine_chunks().fill_null(""))
-        elif pa.types.is_decimal(kind):
-            column = column.cast(pa.float64())
-        if not name.startswith("__index_level_"):  # pandas' row labels
-            names.append(" ".join(name.split()))
-            columns.append(column)
-    return Grid(names, columns, np.arange(1, table.num_rows + 1))
-
-
-def _distinct_names(grid: Grid, hints: Sequence[str], notices: list[str]) -> list[str]:
+def _distinct_names(written: list[str], columns: list[Any], hints: Sequence[str], notices: list[str]) -> list[str]:
     """Name the unnamed columns, and number those that repeat a name."""
-    given = [name or f"column{position}" for position, name in enumerate(grid.names, 1)]
+    given = [name or f"column{position}" for position, name in enumerate(written, 1)]
     names: dict[str, None] = {}
     for position, name in enumerate(given):
         new, count = name, 1
         while new in names or (new != name and new in given):
             new = f"{name}.{(count := count + 1)}"
         if new != name:
-            differs = not grid.columns[position].equals(grid.columns[given.index(name)])
+            differs = not columns[position].equals(columns[given.index(name)])
             if differs and name_key(name) in map(name_key, hints):
                 raise ValueError(
                     f"Several different columns are called {listing([name])}. Rename all but the one you mean."

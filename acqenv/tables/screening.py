@@ -1,35 +1,42 @@
-"""Columns that cannot serve as features, and features that are too good to be true."""
+"""Signs of trouble in a table: columns that cannot serve, codes among numbers, copied rows, and leaks."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from acqenv.problem.encoding import Feature, Target
+from acqenv.tables.cells import Cells
 from generative import Rows
 
 _ID_WORD = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|guid|pid|pidnum|mrn|ssn|key)$"
     r"|^(id[\W_]|(index|row|no\.?|nr\.?|#|unnamed: 0)$))|[a-z]I[Dd]$"
 )
+_SERIAL_WORD = re.compile(r"(?i:[\W_](no|nr|num|number)\.?|#)$|[a-z](No|Nr|Number)$")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){{1,2}}|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}}|\d\d?:\d\d(?::\d\d)?)(?:[T ].*)?",
+    rf"|{_MONTH} \d\d?,? \d{{4}}|\d\d?:\d\d(?::\d\d)? ?[ap]m|\d{{4}}-\d\d)(?:[T ].*)?",
     re.IGNORECASE,
 )
 _LEAK_ROWS = 5000
+_NINES = re.compile(r"-?(9+[5-9]|7{2,}|8{2,}|6{3,})(\.9+)?")
+_FEW_COPIES = 0.02  # a smaller share of the rows hardly moves a score
+_FEW_KINDS = 15  # of row, which cannot be split three ways
+_CHANCE = 0.01  # a row is a copy if fewer like it than this are to be expected
+_MOST_COPIES = 25  # or a hundredth of the rows; more alike rows are a kind of case
 
 
-def why_unusable(name: str, column: pd.Series, *, priced: bool) -> str | None:
+def why_unusable(name: str, values: np.ndarray, *, priced: bool) -> str | None:
     """Why a typed column should be set aside, if it should. A price is taken as a sign that it is meant."""
+    column = pd.Series(values, dtype=values.dtype)
     present = column.dropna()
     if present.empty:
         return "it is empty"
-    if pd.api.types.infer_dtype(present).startswith(("date", "time", "period")):
-        return "it holds dates or times"
     distinct = present.unique()
     # A tick box that is 1 or blank has one value, and still tells rows apart.
     if len(distinct) == 1 and len(present) > 0.95 * len(column):
@@ -38,14 +45,71 @@ def why_unusable(name: str, column: pd.Series, *, priced: bool) -> str | None:
     if present.dtype.kind == "f":
         if not many or (present != present.round()).any():
             return None
-        counts_rows = not priced and len(present) == len(column) and (np.diff(present) == 1).mean() > 0.9
-        return "it looks like an id" if counts_rows or _ID_WORD.search(name) else None
+        # The test rows leave gaps in a column that counts the rows.
+        counts_rows = len(present) == len(column) and (np.diff(present) == 1).mean() > 0.65
+        is_serial = len(distinct) > 0.95 * len(present) and (counts_rows or _SERIAL_WORD.search(name))
+        return "it looks like an id" if (is_serial and not priced) or _ID_WORD.search(name) else None
     sample = [str(value) for value in distinct[:200]]
     if np.mean([bool(_DATE.fullmatch(value)) for value in sample]) >= 0.8:
         return "it holds dates or times"
     if many:
         return "it looks like free text" if np.mean([" " in value for value in sample]) > 0.5 else "it looks like an id"
     return None
+
+
+def missing_codes(numbers: np.ndarray, counts: np.ndarray, is_target: bool) -> list[float]:
+    """The values at either end of a column that lie so far off that they must stand for "missing".
+
+    Such a value repeats, or is all nines. Zero never is one, nor is a cap, which adjoins the other values. In a target
+    even a single value counts if it is very far off, since it would set the scale of every error.
+    """
+    levels, which = np.unique(numbers, return_inverse=True)
+    counts, found = np.bincount(which, counts), list[float]()
+    for _ in range(3):
+        for side, size in ((side, size) for side in (1, -1) for size in (1, 2, 3)):
+            order = slice(None, None, side)
+            ends, rest = levels[order][:size], levels[order][size:]
+            if len(rest) >= 2 and _are_codes(ends, counts[order][:size], rest, counts.sum(), is_target):
+                found += ends.tolist()
+                levels, counts = rest[order], counts[order][size:][order]
+                break
+    return found
+
+
+def _are_codes(ends: np.ndarray, counts: np.ndarray, rest: np.ndarray, n_rows: float, is_target: bool) -> bool:
+    """`rest` begins with the value that is nearest to `ends`."""
+    gap, span, n = abs(float(rest[0]) - float(ends[-1])), abs(float(rest[-1]) - float(rest[0])), counts.sum()
+    if not ends.all():
+        return False
+    if is_target and len(rest) >= 10 and n <= max(1, 0.01 * n_rows) and gap > 20 * span:
+        return True
+    if all(_NINES.fullmatch(f"{end:.12g}") for end in ends) and gap > (1.5 if n > 1 else 10) * span:
+        return bool(n > 1 or (abs(ends[0]) > 900 and len(rest) >= 5))
+    if n < 2 or len(rest) < 3 or (ends % 1).any() or counts.max() < 2:
+        return False
+    if (ends < 0).all() and rest.min() >= 0:  # such as -9 among answers from 1 to 5, or -200 among concentrations
+        return bool(gap > 4 * np.abs(np.diff(rest[:6])).mean())
+    return bool(n >= 3 and len(rest) >= 10 and gap > (2 if ends[0] < 0 else 10) * span)
+
+
+def copies(columns: Iterable[Cells], rows: np.ndarray) -> np.ndarray | None:
+    """A number for each row that its copies share, or None if there are next to none.
+
+    Rows that may well be alike by chance, as they are in a few coarse columns, are not copies.
+    """
+    n, groups, log_chance = len(rows), np.zeros(len(rows), np.int64), np.zeros(len(rows))
+    for cells in columns:
+        codes, counts = cells.codes[rows], cells.counts(rows)
+        if counts.max() == 1 and not (cells.readings.point % 1 > 0).any():  # an id, which copies need not share
+            continue
+        groups, log_chance = pd.factorize(groups * len(cells) + codes)[0], log_chance + np.log(counts[codes] / n)
+        if groups.max() + 1 > (1 - _FEW_COPIES) * n:
+            return None
+    if groups.max() < _FEW_KINDS:
+        return None
+    alone = (np.exp(log_chance) * n > _CHANCE) | (np.bincount(groups)[groups] > max(_MOST_COPIES, n / 100))
+    groups = pd.factorize(np.where(alone, n + np.arange(n), groups))[0]
+    return groups if groups.max() + 1 <= (1 - _FEW_COPIES) * n else None
 
 
 def leaks(feature: Feature, target: Target, column: int, rows: Rows) -> bool:

@@ -6,14 +6,13 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 
 import charset_normalizer
 
 from acqenv.problem.names import name_key
-from acqenv.tables.options import ReadOptions, check_size, flag
+from acqenv.tables.options import ReadOptions, flag
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
@@ -23,10 +22,19 @@ _ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 latin_1".split()
 _ENCODINGS += "cp1251 koi8_r cp1253 cp1255 cp1256 cp874 gb2312 euc_kr euc_jp".split()
 
 
-def read_lines(path: Path, encoding: str | None, notices: list[str]) -> Generator[str, None, None]:
+def width_of(start: bytes) -> int:
+    """About how many columns a table has, from its first bytes alone."""
+    lines = [line for line in start.replace(b"\0", b"").decode("latin-1").splitlines() if line.strip()]
+    lines = lines[: max(len(lines) - 1, 1)][-5:]
+    if not lines or lines[0].startswith(("@", "%")):
+        return 0
+    bare = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    most = max(min(line.count(separator) for line in bare) for separator in "\t;|,")
+    return most + 1 if most else min(len(line.split()) for line in bare)
+
+
+def read_lines(content: bytes, encoding: str | None, notices: list[str]) -> Iterator[str]:
     """The file's lines, decoded."""
-    content = path.read_bytes()
-    check_size(rows=content.count(b"\n") - 1)
     if encoding is None:
         found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
         # The library ranks by language, which a few names in a table do not show. Valid UTF-8 is no accident.

@@ -1,55 +1,141 @@
-"""One raw value, as a user gives it for a live case."""
+"""What a cell means to a trained model. Files, DataFrames and single answers all go through here."""
 
 from __future__ import annotations
 
 import math
+import re
 import warnings
-from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from acqenv.checks import listing, suggest
 from acqenv.problem.encoding import Feature
-from acqenv.problem.names import find_label
+from acqenv.problem.names import find_label, label_key
+from acqenv.problem.notation import Notation
 from generative.columns import VALUE_BOUND
+
+if TYPE_CHECKING:
+    from acqenv.tables.cells import Cells
+
+# Such a value needs no reader, which takes longer to import than a whole case takes to run.
+_SIMPLE = re.compile(r"\s*-?(\d{1,15}|\d+\.(\d{1,2}|\d{4,}))\s*", re.ASCII)
+_MOST_FRACTION = 1.5  # a column of bare numbers that goes above this holds percentages, not fractions
+
+
+def numbers_of(cells: Cells, notation: Notation, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each distinct cell as a number or NaN, and which of them are neither numbers nor known to mean "missing"."""
+    from acqenv.tables.cells import MARKERS
+    from acqenv.tables.numbers import is_symbol
+
+    readings = cells.readings
+    numbers, wrong = (readings.comma if decimal == "," else readings.point).copy(), ~cells.is_number
+    if decimal is None and len(doubtful := np.flatnonzero(readings.ambiguous)):
+        wrong[doubtful] = ["," in text for text in cells.written(doubtful)]
+    for code, unit in readings.units.items():
+        wrong[code] |= unit != notation.unit and (notation.unit is not None or not is_symbol(unit))
+        if unit == "%" and notation.unit is None and (notation.high or 0) > _MOST_FRACTION:
+            numbers[code] = round(100 * numbers[code], 12)
+    numbers[wrong | np.isin(numbers, notation.codes)] = np.nan
+    aliases = {label_key(text): number for text, number in notation.aliases}
+    for code, word in zip(codes := np.flatnonzero(wrong).tolist(), cells.written(codes), strict=True):
+        if (key := word.casefold()) in notation.missing or key in MARKERS or (aliases and label_key(word) in aliases):
+            numbers[code], wrong[code] = aliases.get(label_key(word), np.nan), False
+    return numbers, wrong
+
+
+def indices_of(cells: Cells, feature: Feature, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each distinct cell as the index of its category or NaN, and which of them are labels that the feature lacks."""
+    from acqenv.tables.cells import ALWAYS_MISSING, SPREADSHEET_ERROR, USUALLY_MISSING
+
+    notation, categories, readings = feature.notation, feature.categories or (), cells.readings
+    numbers = np.where(readings.is_plain, readings.comma if decimal == "," else readings.point, np.nan)
+    indices, unseen, aliases = np.full(len(cells), np.nan), np.zeros(len(cells), dtype=bool), dict(notation.aliases)
+    for code, (text, number) in enumerate(zip(cells.written(range(len(cells))), numbers.tolist(), strict=True)):
+        if (key := text.casefold()) in notation.missing or number in notation.codes:
+            continue
+        own = text if cells.objects is None else cells.objects[code]
+        spellings = (
+            own,
+            " ".join(text.split()),
+            aliases.get(text, aliases.get(number)),
+            number,
+            None if text else notation.blank,
+        )
+        found = (find_label(one, categories) for one in spellings if one is not None and one == one)
+        if (index := next((index for index in found if index is not None), None)) is not None:
+            indices[code] = index
+        elif not (key in ALWAYS_MISSING or key in USUALLY_MISSING or SPREADSHEET_ERROR.fullmatch(text)):
+            unseen[code] = notation.other is None
+            indices[code] = np.nan if notation.other is None else categories.index(notation.other)
+    return indices, unseen
+
+
+def is_suspect(feature: Feature, numbers: np.ndarray) -> np.ndarray:
+    """Which numbers are off a short scale, or far outside the training rows."""
+    low, high, is_clipped = feature.notation.low, feature.notation.high, np.abs(feature.encode(numbers)) >= VALUE_BOUND
+    if low is None or high is None:
+        return is_clipped
+    beyond = np.maximum(low - numbers, numbers - high)
+    return (beyond > 0) & (feature.notation.is_scale | is_clipped | (beyond > 2 * (high - low)))
+
+
+def suspect_notice(feature: Feature, what: str) -> str:
+    """Say that `what`, such as ``'age' = 300``, is suspect."""
+    low, high = feature.notation.low, feature.notation.high
+    if feature.notation.is_scale:
+        return f"{what} is off the scale of the training rows, which runs from {low:g} to {high:g}. Is it a code?"
+    span = "" if low is None else f", which run from {low:g} to {high:g}"
+    return f"{what} is far outside the training rows{span}. Check its units."
 
 
 def check_value(feature: Feature, value: Any) -> Any:
-    """Return the float or the category that `value` stands for, or None if it is missing. Otherwise raise."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and math.isnan(value)):
+    """Return the float or the category that one `value` stands for, or None if it is missing. Otherwise raise."""
+    value = value.item() if isinstance(value, np.number | np.bool_) and value.dtype.kind != "m" else value
+    if (
+        value is None
+        or type(value).__name__ in ("NAType", "NaTType")
+        or (isinstance(value, float) and math.isnan(value))
+    ):
         return None
     if feature.categories is not None:
-        index = find_label(value, feature.categories) if isinstance(value, str | Real) else None
-        if index is None:
+        return _category(feature, feature.categories, value)
+    if (isinstance(value, Real) and not isinstance(value, bool) and -1e308 < cast(float, value) < 1e308) or (
+        isinstance(value, str) and _SIMPLE.fullmatch(value)
+    ):
+        number = math.nan if float(value) in feature.notation.codes else float(value)
+    else:
+        (number,), (wrong,) = numbers_of(cells := _cell(feature, value), feature.notation, feature.notation.decimal)
+        if wrong and not _is_error(cells):
+            unit = f" in {feature.notation.unit}" if feature.notation.unit else ""
             raise ValueError(
-                f"{feature.name!r} must be one of {listing(feature.categories)}; got {value!r}."
-                f"{suggest(value, feature.categories) if isinstance(value, str) else ''}"
+                f"{feature.name!r} must be a finite number{unit}, such as {feature.median:g}; got {value!r}."
             )
-        return feature.categories[index]
-    number = _number(feature, value)
-    if abs(encoded := feature.encode(np.array([number]))[0]) >= VALUE_BOUND:
-        warnings.warn(
-            f"{feature.name!r} = {number:g} is far outside the training rows, and counts as "
-            f"{feature.decode(encoded):g}. Check its units.",
-            stacklevel=5,
+    if is_suspect(feature, np.array([number]))[0]:
+        warnings.warn(suspect_notice(feature, f"{feature.name!r} = {number:g}"), stacklevel=5)
+    return None if math.isnan(number) else float(number)
+
+
+def _category(feature: Feature, categories: tuple[Any, ...], value: Any) -> Any:
+    if isinstance(value, str | int | float) and value in categories and not feature.notation.missing:
+        return categories[categories.index(value)]
+    (index,), (unseen,) = indices_of(_cell(feature, value), feature, feature.notation.decimal)
+    if unseen:
+        raise ValueError(
+            f"{feature.name!r} must be one of {listing(categories)}; got {value!r}."
+            f"{suggest(value, categories) if isinstance(value, str) else ''}"
         )
-    return number
+    return None if np.isnan(index) else categories[int(index)]
 
 
-def _number(feature: Feature, value: Any) -> float:
-    number = math.nan
-    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
-        number = float(value)
-    elif isinstance(value, str):
-        try:
-            number = float(value)
-        except ValueError:
-            from acqenv.tables.numbers import read_number
+def _cell(feature: Feature, value: Any) -> Cells:
+    from acqenv.tables.cells import Cells
 
-            number = read_number(value)
-    if not math.isfinite(number):
-        raise ValueError(f"{feature.name!r} must be a finite number, such as {feature.median:g}; got {value!r}.")
-    return number
+    return Cells.of_values(feature.name, [value], np.zeros(1, np.int32))
+
+
+def _is_error(cells: Cells) -> bool:
+    from acqenv.tables.cells import SPREADSHEET_ERROR
+
+    return bool(SPREADSHEET_ERROR.fullmatch(cells.written([0])[0]))

@@ -1,45 +1,39 @@
-"""Excel workbooks as rows of cells."""
+"""Workbooks as rows of cells: .xlsx, .xls, .xlsb and .ods."""
 
 from __future__ import annotations
 
+import io
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineWorkbook
 
 from acqenv.checks import listing, suggest
 from acqenv.problem.names import name_key
 from acqenv.tables.numbers import exact
-from acqenv.tables.options import ReadOptions, check_size, flag
+from acqenv.tables.options import ReadOptions, check_size, flag, parsing
 from acqenv.tables.text import Row
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*\s)?r=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
 
 
-def read_workbook(path: Path, options: ReadOptions, hints: Sequence[str]) -> Iterator[Row]:
+def read_workbook(content: bytes, options: ReadOptions, hints: Sequence[str]) -> Iterator[Row]:
     """The rows of the chosen sheet, or of the only one that can be meant."""
-    try:
-        _check_unpacked_size(path)
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-            sheet = _choose_sheet(book, options.sheet, hints)
-    except (zipfile.BadZipFile, zlib.error, CalamineError) as error:
-        raise ValueError(f"The file is a damaged workbook, or a zip of something else ({error}).") from error
+    with parsing("workbook"):
+        if content.startswith(b"PK"):
+            _check_unpacked_size(io.BytesIO(content))
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options.sheet, hints)
     # iter_rows starts at the sheet's first row, so these are the numbers that Excel shows.
     for number, cells in islice(enumerate(sheet.iter_rows(), 1), options.skip_rows or 0, None):
         yield number, [exact(cell) if isinstance(cell, float) else str(cell) for cell in cells]
 
 
-def _check_unpacked_size(path: Path) -> None:
+def _check_unpacked_size(file: io.BytesIO) -> None:
     """A sheet is loaded as a full rectangle, so one cell in a far corner counts as much as a huge table."""
-    with zipfile.ZipFile(path) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise ValueError("The file is a zip, but not an .xlsx workbook. Unpack it, or save it as .xlsx or CSV.")
+    with zipfile.ZipFile(file) as archive:
         check_size(size=sum(member.file_size for member in archive.infolist()), what="The unpacked workbook")
         for name in archive.namelist():
             rows = columns = 0

@@ -52,6 +52,7 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     """The fields of the model in `folder`. `restorers` rebuild each agent's policy, unless the user gives one."""
     manifest, files = storage.read(folder)
     schema, details = Schema.from_json(manifest["schema"]), manifest["details"]
+    schema = schema.with_missing(details.get("reading", {}).get("na_values", ()))  # where format 1 keeps them
     restorers = {**restorers, None: NetworkPolicy}  # for a model from Acquirer.from_policy
     agent = details.get("chosen", details.get("agent"))
     state = unpack(files["predictor"]) if "predictor" in files else ({}, {})

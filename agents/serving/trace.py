@@ -67,32 +67,33 @@ class SourceError(RuntimeError):
 
 def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: Sources | None) -> Trace:
     """Do the work of :meth:`Acquirer.acquire`."""
-    from acqenv.tables.new_rows import encode_features
+    from acqenv.tables.new_rows import encode_features, read_features
+    from acqenv.tables.table import Table, as_frame
 
     schema, notices = model.schema, list[str]()
     tests = {test.name: test for test in schema.prices.tests}
     paid = {Names(tests).require("sources", name, "tests"): source for name, source in (sources or {}).items()}
     if uncallable := [name for name, source in paid.items() if not callable(source)]:
         raise ValueError(f"The source of {uncallable[0]!r} must be a function of a row; got {paid[uncallable[0]]!r}.")
-    values = encode_features(schema, frame, notices, optional={name for test in paid for name in tests[test].features})
+    optional, frame = {name for test in paid for name in tests[test].features}, as_frame(frame)
+    values = read_features(schema, Table.of(frame, "The rows"), notices, optional=optional)
     if not len(values):
         raise ValueError("There are no rows to acquire for.")
     for notice in notices:
         warnings.warn(notice, stacklevel=3)
     if sources is None:
-        state, predictions, _ = model.replay(values, budget)
+        state, predictions, _ = model.replay(encode_features(schema, values), budget)
         names = list(tests)
         order = [[names[test] for test in state.order(row)] for row in range(len(values))]
         return _trace(schema, frame, predictions, state.spent, order)
     cases: list[Case] = []
-    for (label, row), encoded in zip(frame.iterrows(), values, strict=True):
-        cases.append(case := _start(model, _raw(schema, row, encoded), budget, paid))
+    for (label, row), own in zip(frame.iterrows(), values, strict=True):
+        raw = _raw(schema, own)
+        cases.append(case := _start(model, raw, budget, paid))
         while (request := case.next()) is not None:
             try:
                 source = paid.get(request.test)
-                _answer(
-                    model, case, source(row) if source is not None else _raw(schema, row, encoded, request.features)
-                )
+                _answer(model, case, {name: raw[name] for name in request.features} if source is None else source(row))
             except Exception as error:
                 raise SourceError(f"Getting {request.test!r} for row {label} failed: {error!r}", cases) from error
     predictions = np.concatenate([case._predict() for case in cases])
@@ -100,13 +101,11 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
     return _trace(schema, frame, predictions, spent, [case.order for case in cases], cases)
 
 
-def _raw(schema: Schema, row: pd.Series, encoded: np.ndarray, only: tuple[str, ...] | None = None) -> dict[str, Any]:
-    """A row's own cells by feature, with None for those that encoding found missing or wrong."""
-    columns, cells = Names(map(str, row.index)), {str(name): value for name, value in row.items()}
+def _raw(schema: Schema, row: np.ndarray) -> dict[str, Any]:
+    """A row of :func:`read_features` as numbers and labels, by feature."""
     return {
-        feature.name: None if np.isnan(value) else cells[columns.require("The row", feature.name)]
-        for feature, value in zip(schema.features, encoded, strict=True)
-        if only is None or feature.name in only
+        feature.name: None if np.isnan(value) else value if feature.categories is None else feature.decode(value)
+        for feature, value in zip(schema.features, row.tolist(), strict=True)
     }
 
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import base64
 from pathlib import Path
 
 import jinja2
 import numpy as np
-from matplotlib.figure import Figure
 
 from acqenv import Task
 from acqenv.checks import printable
@@ -52,7 +50,7 @@ def render_report(model: Acquirer, task: Task) -> str:
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    pages.filters |= {"show": show, "png": _data_url}
+    pages.filters |= {"show": show, "image": plots.to_data_url}
     return pages.get_template("report.html").render(
         task=task,
         model=model,
@@ -73,7 +71,3 @@ def render_report(model: Acquirer, task: Task) -> str:
             "samples": plots.real_beside_sampled(fidelity["columns"]) if fidelity else None,
         },
     )
-
-
-def _data_url(figure: Figure) -> str:
-    return "data:image/png;base64," + base64.b64encode(plots.to_png(figure)).decode()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import io
 import textwrap
 import warnings
@@ -15,6 +16,7 @@ from acqenv import Task
 from acqenv.checks import printable
 from acqenv.episode.replay import Replay
 from acqenv.episode.summary import cut, show
+from acqenv.fonts import fit_fonts, make_legible
 from acqenv.problem.picture import draw_seen
 from acqenv.scoring.intervals import Interval
 from benchmarks.report.curves import Curve, reliability
@@ -84,10 +86,21 @@ def _test_label(task: Task, index: int) -> str:
 def to_png(figure: Figure) -> bytes:
     """Draw a figure."""
     buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # shown as a box; nothing the user can mend
-        figure.savefig(buffer, format="png")
+    make_legible(figure)
+    figure.savefig(buffer, format="png")
     return buffer.getvalue()
+
+
+@plain_text
+def to_data_url(figure: Figure) -> str:
+    """A figure for a web page. If no font here has its characters, they stay text, for the browser to draw."""
+    if not fit_fonts(figure):
+        return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode()
+    buffer = io.BytesIO()
+    with warnings.catch_warnings(), rc_context({"svg.fonttype": "none"}):
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
 @plain_text

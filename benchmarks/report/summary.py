@@ -33,7 +33,7 @@ class Yardstick:
 class Example(NamedTuple):
     """One episode."""
 
-    row: int
+    row: Any  # its line in the file, its label in the DataFrame, or its number among a built-in task's test rows
     findings: list[Finding]
     spent: float
     prediction: Any
@@ -72,7 +72,7 @@ def examples(task: Task, result: Replay, n: int = 3) -> list[Example]:
     predictions = target.decode(answers).tolist()
     return [
         Example(
-            row,
+            row if task.test_lines is None else task.test_lines[row],
             findings(task.schema, result.state, row),
             float(result.state.spent[row]),
             predictions[row],

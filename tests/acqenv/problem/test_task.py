@@ -33,7 +33,8 @@ def test_the_seed_decides_the_split(clinic):
 def test_encoding_is_fitted_on_the_training_rows_alone():
     train = pd.DataFrame({"x": [1.0, 2, 3, 4, 5], "y": [10.5, 20, 30, 40, 50.5]})
     far = pd.DataFrame({"y": [90.5], "x": [1e9]})
-    task = Task.from_frame(train, "y", val=far, test=far)
+    with pytest.warns(UserWarning, match="'x'.* is far outside the training rows"):
+        task = Task.from_frame(train, "y", val=far, test=far)
     np.testing.assert_allclose(task.train.values[:, 0], (np.arange(5) - 2) / np.sqrt(2), rtol=1e-6)
     assert (task.train.targets.min(), task.train.targets.max(), task.test.targets[0]) == (0, 1, 2)
     assert task.test.values[0, 0] == 6

@@ -76,7 +76,7 @@ def test_a_category_called_none_or_na_is_never_lost_silently(read, content, opti
 
 def test_a_stray_cell_is_reported_with_its_line(read):
     table, notices = read("A title\n\nx,y,z\n1,a,1\n2,b,1\noops,a,1\n4,b,1\n5,a,1\n")
-    assert table["x"] == [1, 2, None, 4, 5] and "'oops' in row 6" in notices
+    assert table["x"] == [1, 2, None, 4, 5] and "'oops' on line 6" in notices
 
 
 def test_numbers_can_be_declared_missing(read):
@@ -135,7 +135,7 @@ def test_one_of_several_sheets_must_be_chosen(read):
 
 def test_rows_of_a_workbook_have_the_numbers_that_excel_shows(read):
     cells = {"C4": "x", "D4": "y"} | {f"{column}{row}": row for column in "CD" for row in range(5, 11)} | {"C7": "oops"}
-    assert "'oops' in row 7" in read(book(s=cells))[1]
+    assert "'oops' on line 7" in read(book(s=cells))[1]
 
 
 @pytest.mark.parametrize(
@@ -147,9 +147,9 @@ def test_rows_of_a_workbook_have_the_numbers_that_excel_shows(read):
         ('a,b\n1,"x\n2,y\n3,z\n', {}, "Line 2 opens a quote"),
         ("a b c\n1 2 3\n4 5\n6 7 8\n", {}, "Line 3 has fewer"),
         (bytes(range(256)) * 9, {}, "binary"),
-        (b"\x1f\x8b\x08", {}, "gzip"),
-        (b"\xd0\xcf\x11\xe0", {}, "xlsx"),
-        (b"PK\x03\x04 cut off", {}, "damaged workbook"),
+        (b"\x1f\x8b\x08", {}, "archive or workbook is damaged"),
+        (b"\xd0\xcf\x11\xe0", {}, "workbook is damaged, or needs a password"),
+        (b"PK\x03\x04 cut off", {}, "workbook is damaged"),
         (pd.DataFrame({"a": [1]}).to_parquet()[:-20], {}, "Parquet file is damaged"),
         ("@relation r\n@attribute a numeric\n", {}, "no @data"),
         ("@relation r\n@attribute a numeric\n@data\n{0 1}\n", {}, "sparse"),
@@ -185,12 +185,6 @@ def test_a_workbook_is_measured_unpacked(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1_000_000)
     with pytest.raises(ValueError, match="unpacked workbook"):
         read(buffer.getvalue())
-
-
-def test_too_many_categories_are_refused():
-    frame = pd.DataFrame({"town": [f"t{i % 1100}" for i in range(11_000)], "y": np.arange(11_000) % 3})
-    with pytest.raises(ValueError, match=r"'town' has 1,\d+ categories"):
-        Task.from_frame(frame, "y")
 
 
 def noted(frame, target="state", **options):

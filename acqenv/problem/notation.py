@@ -1,0 +1,34 @@
+"""How a column's values were written in the training table. A model keeps this, and reads new values by it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What training learned of one column. The defaults say nothing, as for a model that was saved without it."""
+
+    missing: tuple[str, ...] = ()  # words for "missing", in lower case
+    codes: tuple[float, ...] = ()  # numbers for "missing"
+    decimal: str | None = None
+    unit: str | None = None  # that of its numbers, such as "kg", "%" or "$"
+    aliases: tuple[tuple[Any, Any], ...] = ()  # (what is written, the value that it stands for)
+    blank: str | None = None  # the category of an empty cell, in a tick box
+    other: str | None = None  # the category of every rare or new label, in a pooled column
+    low: float | None = None  # the range of the training values
+    high: float | None = None
+    is_scale: bool = False  # they are a few whole numbers, so any beyond them is suspect
+
+    @classmethod
+    def of_missing(cls, values: Iterable[Any]) -> Self:
+        """From a user's spellings of "missing"."""
+        words, codes = tuple(dict.fromkeys(str(value).strip().casefold() for value in values)), []
+        for word in words:
+            try:
+                codes.append(float(word.replace(",", ".")))
+            except ValueError:
+                continue
+        return cls(words, tuple(code for code in codes if abs(code) < float("inf")))

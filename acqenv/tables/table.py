@@ -1,0 +1,137 @@
+"""A table whose columns are not yet typed, from a file or from a DataFrame, with what its source declares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from acqenv.checks import listing
+from acqenv.problem.names import Names
+from acqenv.tables.cells import ALWAYS_MISSING, MARKERS, Cells
+from acqenv.tables.options import ReadOptions, check_size, flag
+
+
+class Declared(NamedTuple):
+    """What a file says about one of its columns, which wins over any guess."""
+
+    kind: str | None = None  # "numbers", "labels" or "text"
+    missing: tuple[Any, ...] = ()
+    value_labels: tuple[tuple[Any, str], ...] = ()
+
+
+def as_frame(table: Any) -> Any:
+    """A Polars or Arrow table as a pandas DataFrame. Anything else stays as it is."""
+    if isinstance(table, pd.DataFrame | pd.Series) or not hasattr(table, "__arrow_c_stream__"):
+        return table
+    return table.to_pandas() if hasattr(table, "to_pandas") else pa.table(table).to_pandas()
+
+
+@dataclass(eq=False)
+class Table:
+    """A file's rows are indexed by their lines."""
+
+    frame: pd.DataFrame
+    options: ReadOptions = field(default_factory=ReadOptions)
+    notices: list[str] = field(default_factory=list)  # on how it was read
+    source: str | None = None  # the file's name
+    separator: str | None = None
+    declared: dict[str, Declared] = field(default_factory=dict)
+    unread: frozenset[str] = frozenset()  # columns that are of no interest, so should raise no doubt
+
+    @classmethod
+    def of(cls, frame: Any, what: str, options: ReadOptions | None = None) -> Table:
+        """From a pandas, Polars or Arrow table. `what` names it in an error."""
+        if isinstance(frame, Table):
+            return frame
+        if len(shape := list(getattr(frame, "shape", ()))) == 2:
+            check_size(rows=shape[0], columns=shape[1])
+        if not isinstance(frame := as_frame(frame), pd.DataFrame):
+            raise TypeError(
+                f"{what} must be a pandas DataFrame, or a Polars or Arrow table; got {type(frame).__name__}."
+            )
+        frame = frame.set_axis([str(column) for column in frame.columns], axis=1)
+        if frame.columns.has_duplicates:
+            raise ValueError(f"Several columns are called {listing(frame.columns[frame.columns.duplicated()])}.")
+        typed = [name for name, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
+        return cls(frame, options or ReadOptions(), declared=dict.fromkeys(typed, Declared("labels")))
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @cached_property
+    def names(self) -> Names:
+        """The columns' names."""
+        return Names(self.frame.columns)
+
+    def cells(self, name: str) -> Cells:
+        """A column. Those of text are read once."""
+        return self._texts[name] if name in self._texts else Cells.of(self.frame[name])
+
+    def holds_dates(self, name: str) -> bool:
+        """Whether a column's own type is that of dates."""
+        return pd.api.types.infer_dtype(self.frame[name]).startswith(("date", "period"))
+
+    def places(self, cells: Cells, chosen: np.ndarray) -> str:
+        """The first few of the `chosen` distinct cells with their lines, as in ``'oops' on line 6 and 2 more``."""
+        rows = np.flatnonzero(chosen[cells.codes])
+        texts, word = cells.written(cells.codes[rows[:5]]), "on line" if self.source else "in row"
+        shown = (f"{text[:30]!r} {word} {line}" for text, line in zip(texts, self.frame.index[rows[:5]], strict=True))
+        return ", ".join(shown) + (f" and {len(rows) - 5} more" if len(rows) > 5 else "")
+
+    @cached_property
+    def markers(self) -> set[str]:
+        """How the table writes "missing" where that is beyond doubt."""
+        return {
+            key
+            for cells in self._texts.values()
+            for key in MARKERS.intersection(word.casefold() for word in cells.words.values())
+            if key in ALWAYS_MISSING or _mostly_numbers(cells)
+        }
+
+    def decimal_mark(self, cells: Cells, notices: list[str], learned: str | None = None) -> str | None:
+        """The mark that the options, the column, the other columns or else training show. None if nothing does."""
+        shown, doubtful = cells.readings.marks, cells.written(np.flatnonzero(cells.readings.ambiguous)[:1000])
+        if self.options.decimal or len(shown) == 1:
+            return self.options.decimal or next(iter(shown))
+        has_commas = any("," in text for text in doubtful)
+        if len(self._marks) == 1:
+            (mark,) = self._marks
+            if doubtful and mark != learned and (has_commas or mark == ","):
+                notices.append(
+                    f"In {cells.name!r}, {doubtful[0]!r} was read with {mark!r} as the decimal mark, as in the other "
+                    f"columns. To change that, set {flag('decimal')}."
+                )
+            return mark
+        if learned or not doubtful:
+            return learned
+        if not has_commas and not self._marks and self.separator != ";":
+            return "."
+        first = cells.where(cells.codes[cells.readings.ambiguous[cells.codes]][:1])
+        raise ValueError(
+            f"{self.source + ': ' if self.source else ''}In the column {cells.name!r}, "
+            f"{self.places(cells, first).split(', ')[0]} may have a decimal mark or a thousands mark. "
+            f"Set {flag('decimal')} to '.' or ','."
+        )
+
+    @cached_property
+    def _texts(self) -> dict[str, Cells]:
+        kinds = self.frame.dtypes.items()
+        return {
+            name: Cells.of(self.frame[name]) for name, kind in kinds if kind.kind in "OU" and name not in self.unread
+        }
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        return {mark for cells in self._texts.values() if _mostly_numbers(cells) for mark in cells.readings.marks}
+
+
+def _mostly_numbers(cells: Cells) -> bool:
+    counts = cells.counts()
+    return counts[cells.is_number].sum() > sum(
+        counts[code] for code, word in cells.words.items() if word.casefold() not in MARKERS
+    )
