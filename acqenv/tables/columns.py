@@ -70,10 +70,13 @@ def read_column(feature: Feature, table: Table, cells: Cells, notices: list[str]
     if feature.categories is not None:
         indices, unseen = indices_of(cells, feature, decimal)
         if (unseen := unseen & (cells.counts() > 0)).any():
-            notices.append(
-                f"The training rows of {name!r} lack the category {listing(cells.written(np.flatnonzero(unseen)), 5)}. "
-                f"The model has never seen it, so it counts as missing: {table.places(cells, unseen)}."
+            labels = listing(cells.written(np.flatnonzero(unseen)), 5)
+            problem = (
+                f"The model has never seen {labels} in {name!r}"
+                if is_new
+                else f"The training rows of {name!r} lack the category {labels}"
             )
+            notices.append(f"{problem}, so it counts as missing: {table.places(cells, unseen)}.")
         return indices[cells.codes]
     numbers, wrong = numbers_of(cells, notation, decimal)
     if (foreign := wrong & cells.where(cells.readings.units)).any() and notation.unit is not None:

@@ -46,7 +46,7 @@ def encode_features(schema: Schema, values: np.ndarray) -> np.ndarray:
 
 def read_targets(target: Target, table: Table, notices: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """The rows that have a target that is known, and those targets, encoded."""
-    cells = table.cells(table.names.require("The model's target", target.name))
+    cells = table.cells(str(table.names.find(target.name)))
     values = read_column(as_feature(target), table, cells, notices)
     if not len(rows := np.flatnonzero(~np.isnan(values))):
         raise ValueError(
@@ -61,6 +61,7 @@ def read_targets(target: Target, table: Table, notices: list[str]) -> tuple[np.n
 
 def task_of(schema: Schema, table: Table, name: str) -> Task:
     """A task for scoring a trained model: every split is all the rows that have a target it knows."""
+    table.names.require("The model's target", schema.target.name)
     values = encode_features(schema, read_features(schema, table, table.notices))
     labelled, targets = read_targets(schema.target, table, table.notices)
     rows = Rows(values[labelled], targets)

@@ -77,11 +77,13 @@ class Table:
         return pd.api.types.infer_dtype(self.frame[name]).startswith(("date", "period"))
 
     def places(self, cells: Cells, chosen: np.ndarray) -> str:
-        """The first few of the `chosen` distinct cells with their lines, as in ``'oops' on line 6 and 2 more``."""
-        rows = np.flatnonzero(chosen[cells.codes])
-        texts, word = cells.written(cells.codes[rows[:5]]), "on line" if self.source else "in row"
-        shown = (f"{text[:30]!r} {word} {line}" for text, line in zip(texts, self.frame.index[rows[:5]], strict=True))
-        return ", ".join(shown) + (f" and {len(rows) - 5} more" if len(rows) > 5 else "")
+        """Where the `chosen` distinct cells are, as in ``'oops' on line 6, 9; '?!' on line 12 and 2 more``."""
+        rows, word = np.flatnonzero(chosen[cells.codes]), "on line" if self.source else "in row"
+        lines: dict[str, list[str]] = {}
+        for text, line in zip(cells.written(cells.codes[rows[:5]]), self.frame.index[rows[:5]], strict=True):
+            lines.setdefault(text[:30], []).append(str(line))
+        shown = "; ".join(f"{text!r} {word} {', '.join(own)}" for text, own in lines.items())
+        return shown + (f" and {len(rows) - 5} more" if len(rows) > 5 else "")
 
     @cached_property
     def markers(self) -> set[str]:

@@ -35,7 +35,9 @@ def learn_target(learner: ColumnLearner, kind: str | None) -> Column:
         if kind == "regression" or (values % 1).any():
             return column
         is_number = distinct > min(_MOST_GUESSED_CLASSES, max(len(values) / 3, 2))
-        if distinct in _DOUBTFUL and distinct <= len(values) / 2 and (is_number or not _CLASS_NAME.search(name)):
+        sizes = values.value_counts()  # a count has a long tail, and designed classes are about even
+        is_clear = not is_number and (_CLASS_NAME.search(name) or (distinct <= 10 and sizes.max() < 2 * sizes.min()))
+        if distinct in _DOUBTFUL and distinct <= len(values) / 2 and not is_clear:
             taken, other = ("a quantity", "classification") if is_number else ("classes", "regression")
             column.notices.append(
                 f"The target {name!r} has {distinct} different whole numbers, which were taken for {taken}. "

@@ -19,7 +19,7 @@ _OPENERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": b
 _BLOCK = 2**20
 _TRIAL_BYTES = 2**25  # once so much is unpacked, the whole is estimated from it
 _MOST_RATIO = 1000
-_MARGIN = 1.2  # an estimate has to be this far past a limit
+_MARGIN = 1.05  # an estimate has to be this far past a limit
 
 
 def read_bytes(path: Path, member: str | None, is_text: Callable[[bytes], bool]) -> bytes:
@@ -32,7 +32,7 @@ def read_bytes(path: Path, member: str | None, is_text: Callable[[bytes], bool])
                 if counts_lines := is_text(block) if not size else width > 0:
                     width = width or max(width_of(block), 1)
                     ends = [n + block.count(end) for n, end in zip(ends, (b"\n", b"\r"), strict=True)]
-                size, rows = size + len(block), max(ends) - 1 if counts_lines else 0
+                size, rows = size + len(block), (ends[0] or ends[1]) - 1 if counts_lines else 0
                 check_size(
                     size=size, rows=rows, columns=width, what="The table" if stream is raw else "The unpacked file"
                 )

@@ -50,7 +50,7 @@ def render_report(model: Acquirer, task: Task) -> str:
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    pages.filters |= {"show": show, "image": plots.to_data_url}
+    pages.filters |= {"show": show, "data_urls": plots.to_data_urls}
     return pages.get_template("report.html").render(
         task=task,
         model=model,

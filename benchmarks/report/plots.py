@@ -92,15 +92,15 @@ def to_png(figure: Figure) -> bytes:
 
 
 @plain_text
-def to_data_url(figure: Figure) -> str:
-    """A figure for a web page. If no font here has its characters, they stay text, for the browser to draw."""
-    if not fit_fonts(figure):
-        return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode()
-    buffer = io.BytesIO()
-    with warnings.catch_warnings(), rc_context({"svg.fonttype": "none"}):
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+def to_data_urls(figure: Figure) -> tuple[str, str | None]:
+    """A figure for a web page, as PNG. If no font here has its characters, also as SVG, whose text the browser draws."""
+    svg, buffer = None, io.BytesIO()
+    if fit_fonts(figure):
+        with warnings.catch_warnings(), rc_context({"svg.fonttype": "none"}):
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+            figure.savefig(buffer, format="svg", metadata={"Date": None})
+        svg = "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode(), svg
 
 
 @plain_text

@@ -34,5 +34,5 @@ def test_with_no_such_font_a_picture_shows_codes(no_fonts):
 
 
 def test_and_a_page_leaves_the_text_to_the_browser(no_fonts):
-    kind, content = plots.to_data_url(named("血圧<b>")).split(",")
+    kind, content = plots.to_data_urls(named("血圧<b>"))[1].split(",")
     assert "svg" in kind and "血圧&lt;b&gt;</text>" in base64.b64decode(content).decode()

@@ -134,7 +134,7 @@ def test_too_many_classes_get_advice_that_fits_a_target():
     assert "drop" not in str(caught.value)
 
 
-@pytest.mark.parametrize(("values", "kind"), [(ROW % 9, "classification"), (ROW % 30, "regression")])
+@pytest.mark.parametrize(("values", "kind"), [(ROW % 11, "classification"), (ROW % 30, "regression")])
 def test_a_doubtful_kind_is_said(values, kind):
     with pytest.warns(UserWarning, match="different whole numbers.*--kind"):
         assert Task.from_frame(BASE.assign(state=values), "state").kind == kind
