@@ -93,7 +93,7 @@ def to_png(figure: Figure) -> bytes:
 
 @plain_text
 def to_data_urls(figure: Figure) -> tuple[str, str | None]:
-    """A figure for a web page, as PNG. If no font here has its characters, also as SVG, whose text the browser draws."""
+    """A figure for a web page, as PNG. If no font here has its characters, also as SVG, for the browser to draw."""
     svg, buffer = None, io.BytesIO()
     if fit_fonts(figure):
         with warnings.catch_warnings(), rc_context({"svg.fonttype": "none"}):
