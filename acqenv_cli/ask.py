@@ -78,6 +78,7 @@ def ask(
         request = case.next()
         asked = None if request is None else dataclasses.asdict(request)
         outcome = {"prediction": case.prediction, "probabilities": case.probabilities, "spent": case.spent}
+        outcome |= {key: value for key in ("reason", "interval") if (value := getattr(case, key)) is not None}
         return print_json({"request": asked, "done": request is None, **outcome, "order": case.order})
     say()
     say(f"{'Prediction' if case.done else 'Stopped early. Prediction'}: {_belief(model, case)}")
@@ -168,4 +169,6 @@ def _belief(model: Acquirer, case: Case) -> str:
     from acqenv.episode.summary import show
 
     sure = "" if case.probabilities is None else f" ({case.probabilities[case.prediction]:.0%})"
+    sure += f", as {case.reason}" if case.reason else ""
+    sure += "" if case.interval is None else f" ({show(case.interval[0])} to {show(case.interval[1])})"
     return f"{model.schema.target.name} = {show(case.prediction)}{sure}, having spent {show(case.spent)}"

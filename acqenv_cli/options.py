@@ -36,7 +36,23 @@ TABLE = {
     "keep": _option(list[str], "COL", "A column to use although it would be set aside."),
     "kind": _option(str, "KIND", "classification or regression."),
     "class_weight": _option(str, "balanced", "Make every class count alike."),
+    "error_costs": _option(Path, "FILE", "What mistakes cost: label, cost; or true, answered, cost."),
+    "group": _option(str, "COL", "Rows that share it, such as a patient's, stay in one split."),
+    "time": _option(str, "COL", "The latest rows by this column are the test rows."),
     "split_copies": _option(bool, None, "Let identical rows fall into different splits.", "--split-copies"),
+}
+#: The user's own splits.
+SPLITS = {
+    "val": _option(Path, "FILE", "Your own validation rows."),
+    "test": _option(Path, "FILE", "Your own test rows."),
+}
+#: The keywords of agents.train that ask for a guarantee.
+GUARANTEE = {
+    "positive": _option(str, "LABEL", "The class that a test is meant to find."),
+    "sensitivity": _option(float, "S", "Guarantee that at least this share of the positive cases is found."),
+    "specificity": _option(float, "S", "Guarantee that at least this share of the others raises no alarm."),
+    "confidence": _option(float, "C", "The chance that the guarantee holds; 0.95 by default."),
+    "interval": _option(float, "P", "For a numeric target: intervals that hold it in this share of cases."),
 }
 #: How to read its file.
 READING = {

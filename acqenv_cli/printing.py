@@ -51,19 +51,43 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, numbers
 
 def print_scores(title: str, scores: Mapping[str, Any], yardsticks: Mapping[str, Mapping[str, Any]]) -> None:
     """Print a policy's scores between those of the yardsticks."""
-    from acqenv.scoring.metrics import LABELS
-
-    columns = LABELS | {"mean_spent": "spent", "mean_features": "features", "mean_return": "return"}
     say(f"{title}: {scores['n_rows']:,} {scores['split']} rows, cost weight {scores['cost_weight']:.3g}")
-    keys = [key for key in columns if key in scores]
+    columns = _columns(scores)
+    keys = list(columns)
     lines = {
         "buy nothing": yardsticks["buy_nothing"],
         "this policy": scores,
         "buy everything": yardsticks["buy_everything"],
     }
-    rows = [[name, *(_number(key, line[key]) for key in keys)] for name, line in lines.items()]
+    rows = [[name, *(_number(key, line.get(key)) for key in keys)] for name, line in lines.items()]
     print_table(["", *(columns[key] for key in keys)], rows, numbers=True)
     say(f"All three are scored by {scores['predictor']} predictor.")
+
+
+def print_folds(found: Mapping[str, Any]) -> None:
+    """Print the scores of each fold, and how often each bought the commonest tests."""
+    columns, folds = _columns(found["scores"]), {f"fold {n}": fold for n, fold in enumerate(found["folds"], 1)}
+    say(f"Cross-validation: {found['scores']['n_rows']:,} rows, each scored by a model that did not see it")
+    rows = [
+        [name, *(_number(key, own[key]) for key in columns)] for name, own in (folds | {"all": found["scores"]}).items()
+    ]
+    print_table(["", *columns.values()], rows, numbers=True)
+    if tests := sorted(found["tests"].items(), key=lambda pair: -max(pair[1]))[:_MOST_FINDINGS]:
+        say()
+        print_table(
+            ["bought for", *folds], ([name, *(f"{one:.0%}" for one in shares)] for name, shares in tests), numbers=True
+        )
+
+
+def _columns(scores: Mapping[str, Any]) -> dict[str, str]:
+    """The scores to show, with their headings. Those of a decision take the place of the general ones."""
+    from acqenv.scoring.metrics import LABELS
+
+    columns = LABELS | {"mean_width": "width", "mean_spent": "spent", "mean_features": "features"}
+    columns |= {"mean_error_cost": "mistakes", "mean_total_cost": "total cost", "mean_return": "return"}
+    is_decision = "sensitivity" in scores or "mean_total_cost" in scores
+    hidden = ("balanced_accuracy", "log_loss", "ppv", "npv", "mean_return") if is_decision else ()
+    return {key: label for key, label in columns.items() if key in scores and key not in hidden}
 
 
 def print_examples(examples: Iterable[Example]) -> None:
@@ -76,10 +100,11 @@ def print_examples(examples: Iterable[Example]) -> None:
             steps[_MOST_FINDINGS:] = [f"{len(steps) - _MOST_FINDINGS} more"]
         sure = "" if example.confidence is None else f" ({example.confidence:.0%})"
         say(f"  row {example.row}: {' > '.join(steps)}")
+        sure += f", as {example.reason}" if example.reason else ""
         say(f"    spent {show(example.spent)}; predicts {show(example.prediction)}{sure}; truth {show(example.truth)}")
 
 
 def _number(key: str, value: float | None) -> str:
     if value is None:
         return "n/a"
-    return f"{value:,.2f}" if key in ("mean_spent", "mean_features") else f"{value:,.3f}"
+    return f"{value:,.2f}" if key in ("mean_spent", "mean_features") or key.endswith("_cost") else f"{value:,.3f}"

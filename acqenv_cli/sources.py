@@ -36,8 +36,8 @@ def task_to_train(
     """The task, and what `evaluate` will need to know of its origin."""
     import acqenv
 
-    if is_built_in(source, table):
-        return acqenv.load_task(source, **task_options), {"task_options": task_options}
+    if is_built_in(source, {key: value for key, value in table.items() if key != "error_costs"}):
+        return acqenv.load_task(source, **task_options, **table), {"task_options": task_options}
     if task_options:
         raise ValueError(f"--task-option is for built-in tasks, and {source} is a file.")
     if "target" not in table:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,12 +10,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from acqenv_cli import options, sources
-from acqenv_cli.printing import print_examples, print_json, print_scores, say
+from acqenv_cli.outputs import write_outputs
+from acqenv_cli.printing import print_examples, print_folds, print_json, print_scores, say
 
-PICTURE, REPORT = "purchases.png", "report.html"
 
-
-@options.with_group("table", options.TABLE | options.READING)
+@options.with_group("table", options.TABLE | options.SPLITS | options.READING)
+@options.with_group("guarantee", options.GUARANTEE)
 def train(
     source: Annotated[str, Argument(metavar="SOURCE", help="A table's file, or a built-in task; see acqenv list.")],
     agent: Annotated[
@@ -48,77 +49,86 @@ def train(
     threads: Annotated[
         int | None, Option(metavar="N", help="Stages to run side by side; by default one per core, up to 4.")
     ] = None,
+    error_cost: Annotated[
+        list[str] | None, Option(metavar="LABEL=COST", help="What it costs to miss a class, in the prices' currency.")
+    ] = None,
+    cv: Annotated[int | None, Option(metavar="K", help="First score every row of a file, in K folds.")] = None,
+    by: Annotated[list[str] | None, Option(metavar="COL", help="Also report on this column's subgroups.")] = None,
     as_json: options.Json = False,
     *,
     table: dict[str, Any],
+    guarantee: dict[str, Any],
 ) -> None:
     """Train a policy, save it, and show how it does on the test rows."""
     cap, settings = options.parse_budget(budget), options.parse_pairs("--setting", setting)
+    if error_cost:
+        if "error_costs" in table:
+            raise ValueError("Give either --error-cost or --error-costs, not both.")
+        table["error_costs"] = dict(
+            options.split_pair("--error-cost", pair, lambda label: label) for pair in error_cost
+        )
     task, origin = sources.task_to_train(source, table, options.parse_pairs("--task-option", task_option), seed)
 
     import acqenv
     import agents
     from agents.serving import folder as storage
     from agents.training.sampled import about_samples
-    from benchmarks import render_report
-    from benchmarks.report import plots, summary
-    from generative.files import write_whole
+    from benchmarks.report import comparison, summary
 
     if agent is None:  # only odin takes a reward, and it takes no goal
         wants_auto = task.options is None or mean_spend is not None or tolerance is not None
         agent = "auto" if wants_auto and reward is None else "odin"
     folder = out or Path("runs", f"{task.name}-{agent}")
     storage.check_destination(folder)
-    logs = folder / storage.LOG_FOLDER / time.strftime("%Y%m%d-%H%M%S")
-    started = time.process_time()
-    model = agents.train(
-        task,
-        agent,
-        cap,
-        cost_weight,
-        seed,
-        mean_spend=mean_spend,
-        tolerance=tolerance,
-        reward=reward,
-        missing=missing,
-        settings=settings,
-        device=device,
-        n_threads=threads,
-        log_dir=logs,
-    )
+    for name in by or ():
+        comparison.subgroup_labels(task, name)  # a mistake should surface before training
+    if cv is not None and task.options is not None:
+        raise ValueError(f"--cv is for files, and {source} is a built-in task.")
+    logs, started = folder / storage.LOG_FOLDER / time.strftime("%Y%m%d-%H%M%S"), time.process_time()
+    how = {
+        "agent": agent,
+        "budget": cap,
+        "cost_weight": cost_weight,
+        "seed": seed,
+        "mean_spend": mean_spend,
+        **guarantee,
+    }
+    how |= {"tolerance": tolerance, "reward": reward, "missing": missing, "settings": settings}
+    how |= {"device": device, "n_threads": threads}
+    folds = None if cv is None else agents.cross_validate(source, folds=cv, **table, **how)
+    model = agents.train(task, **how, log_dir=logs)
     seconds = time.process_time() - started
-    model.details |= origin
+    model.details |= origin | ({} if folds is None else {"cross_validation": folds.to_json()})
     model.save(folder)
-    for name in (PICTURE, REPORT):  # if this run is killed, an earlier model's must not pass for this one's
-        (folder / name).unlink(missing_ok=True)
 
-    scores, yardsticks = (acqenv.evaluate(model, task, budget=model.highest_budget), summary.yardsticks(model, task))
-    result = model.replay(task.test.values)
-    by_class = plots.purchases_in_pictures if task.picture else plots.purchases_by_class
-    write_whole(folder / PICTURE, plots.to_png(by_class(task, result)))
-    write_whole(folder / REPORT, render_report(model, task).encode())
+    task, result = dataclasses.replace(task, schema=model.schema), model.replay(task.test.values)
+    written = list(write_outputs(folder, model, task, result, by or (), folds))
+    scores, yardsticks = acqenv.evaluate(model, task, budget=model.highest_budget), summary.yardsticks(model, task)
+    details = model.details
     if as_json:
         about = {"task": task.name, "agent": agent, "seed": seed, "cpu_seconds": seconds, "out": str(folder)}
-        about |= {"chosen": model.details.get("chosen", agent), "summary": model.details.get("summary", [])}
-        about["fidelity"] = {key: value for key, value in model.details.get("fidelity", {}).items() if key != "columns"}
+        about |= {"chosen": details.get("chosen", agent), "summary": details.get("summary", [])}
+        about |= {key: details[key] for key in ("guarantee", "cross_validation") if key in details}
+        about["fidelity"] = {key: value for key, value in details.get("fidelity", {}).items() if key != "columns"}
         return print_json(
-            {**scores, **about, "yardsticks": yardsticks, "notices": [*model.details["warnings"], *task.notices]}
+            {**scores, **about, "yardsticks": yardsticks, "notices": [*details["warnings"], *task.notices]}
         )
+    if folds is not None:
+        say()
+        print_folds(details["cross_validation"])
     say()
     print_scores(f"{agent} on {task.name}", scores, yardsticks)
-    for sentence in model.details.get("summary", ()):
+    sampled = [about_samples(details["fidelity"])] if "fidelity" in details else []
+    for sentence in filter(None, (details.get("promise"), *details.get("summary", ()), *sampled)):
         say(sentence)
-    if "fidelity" in model.details:
-        say(about_samples(model.details["fidelity"]))
     say()
     say("Examples:")
     print_examples(summary.examples(task, result))
     say()
     say(f"Trained in {seconds:.0f} CPU seconds and saved in {folder}")
-    say(f"  report:           {folder / REPORT}")
-    say(f"  tests by class:   {folder / PICTURE}")
-    say(f"  training curves:  tensorboard --logdir {logs.parent}")
-    say(f"  try a case:       acqenv ask {folder}")
+    further = [("training curves", f"tensorboard --logdir {logs.parent}")] * logs.exists()
+    for title, what in (*written, *further, ("try a case", f"acqenv ask {folder}")):
+        say(f"  {title + ':':<19}{what}")
 
 
 @options.with_group("reading", options.READING)
@@ -142,6 +152,8 @@ def evaluate(
         task = acqenv.load_task(
             data, **(model.details.get("task_options", {}) if data == model.details["task"] else {})
         )
+        target = dataclasses.replace(task.target, error_costs=model.schema.target.error_costs)
+        task = dataclasses.replace(task, schema=dataclasses.replace(task.schema, target=target))
     elif split != "test":
         raise ValueError("--split is for built-in tasks. All rows of a file are scored.")
     else:

@@ -9,6 +9,7 @@ from agents.serving.case import Case, Request
 from agents.serving.trace import SourceError, Trace
 
 if TYPE_CHECKING:
+    from agents.cross_validation import CrossValidation, cross_validate
     from agents.estimators import AcquisitionClassifier, AcquisitionRegressor
     from agents.networks import MaskedPolicy, PointNetExtractor
     from agents.sb3.vec_env import make_vec_env
@@ -18,22 +19,25 @@ __all__ = [
     "AcquisitionClassifier",
     "AcquisitionRegressor",
     "Case",
+    "CrossValidation",
     "MaskedPolicy",
     "PointNetExtractor",
     "Request",
     "SourceError",
     "Trace",
     "agent_names",
+    "cross_validate",
     "load",
     "make_vec_env",
     "train",
 ]
 
 
-# These need torch or scikit-learn, which a live case should not wait for.
+# These need torch, pandas or scikit-learn, which a live case should not wait for.
 _LATE = {
     **dict.fromkeys(("AcquisitionClassifier", "AcquisitionRegressor"), "estimators"),
     **dict.fromkeys(("MaskedPolicy", "PointNetExtractor"), "networks"),
+    **dict.fromkeys(("CrossValidation", "cross_validate"), "cross_validation"),
     "make_vec_env": "sb3.vec_env",
 }
 

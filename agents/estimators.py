@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,32 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from acqenv import Task
 from acqenv.checks import check_number
 from acqenv.problem.prices import Budget
+from acqenv.tables.cells import plain
 from acqenv.tables.preparation import Preparation
 from acqenv.tables.table import as_frame
 from agents.registry import train
 from agents.serving.trace import Trace
 
 _MIN_ROWS = 6
+_FEW_ROWS = 50  # fewer cannot be split by the row that each repeat came from
+_MOST_REPEATS = 4  # on average
+
+
+def _weighted(table: pd.DataFrame, weights: Any, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """The table with each row repeated in proportion to its weight, in an order that its own order has no say in.
+
+    Also the row that each came from, if a table of enough rows has any weights.
+    """
+    counts = np.ones(len(table))
+    if weights is not None:
+        counts = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+        if counts.shape != (len(table),) or counts.min() < 0 or not counts.any():
+            raise ValueError(f"sample_weight needs {len(table)} weights, none of them negative and not all zero.")
+        if (counts % 1).any() or counts.mean() > _MOST_REPEATS:  # each row gets its share, rounded up or down by lot
+            counts = np.diff(np.floor(counts.cumsum() * _MOST_REPEATS / 2 / counts.mean() + rng.random()), prepend=0)
+    rows = np.repeat(np.arange(len(table)), counts.astype(int))
+    rows = rows[np.argsort(pd.util.hash_pandas_object(table, index=False).to_numpy()[rows], kind="stable")]
+    return table.iloc[rows], None if weights is None or len(table) < _FEW_ROWS else rows
 
 
 class _AcquisitionEstimator(BaseEstimator):
@@ -47,32 +67,13 @@ class _AcquisitionEstimator(BaseEstimator):
         For live cases and saving.
     """
 
-    def __init__(
-        self,
-        agent: str = "odin",
-        *,
-        prices: Any = None,
-        budget: Budget = None,
-        cost_weight: float | None = None,
-        missing: str = "charge",
-        categorical: Any = (),
-        settings: Any = None,
-        validation_fraction: float = 0.2,
-        device: str = "cpu",
-        random_state: Any = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.agent = agent
-        self.prices = prices
-        self.budget = budget
-        self.cost_weight = cost_weight
-        self.missing = missing
-        self.categorical = categorical
-        self.settings = settings
-        self.validation_fraction = validation_fraction
-        self.device = device
-        self.random_state = random_state
-        self.n_threads = n_threads
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments as they are, as scikit-learn asks."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -84,7 +85,8 @@ class _AcquisitionEstimator(BaseEstimator):
         check_is_fitted(self, "model_")
         return self.model_.acquire(self._frame(X, reset=False))
 
-    def _fit(self, frame: pd.DataFrame, y: np.ndarray, kind: str, class_weight: Any = None) -> None:
+    def _fit(self, frame: pd.DataFrame, y: np.ndarray, groups: Any, sample_weight: Any, **own: Any) -> None:
+        """`own` are the arguments of the task and of training that only a classifier or only a regressor has."""
         share = check_number("validation_fraction", self.validation_fraction, high=0.9)
         seed = int(check_random_state(self.random_state).randint(2**31))
         prices = self.prices
@@ -92,15 +94,29 @@ class _AcquisitionEstimator(BaseEstimator):
             if len(prices) != frame.shape[1]:
                 raise ValueError(f"prices has {len(prices)} entries, but X has {frame.shape[1]} columns.")
             prices = dict(zip(frame.columns, prices, strict=True))
-        target = "target"
-        while target in frame.columns:
-            target += "_"
-        table = frame.assign(**{target: pd.Categorical(y) if kind == "classification" else y})
-        options = {"prices": prices, "categorical": self.categorical, "class_weight": class_weight, "kind": kind}
+        target, group = (
+            name + "_" * max(map(len, map(str, frame.columns))) if name in frame.columns else name
+            for name in ("target", "group")
+        )
+        table = frame.assign(**{target: pd.Categorical(y) if own["kind"] == "classification" else y})
+        if groups is not None:
+            check_consistent_length(frame, groups := column_or_1d(np.asarray(groups)))
+            table[group] = groups
+        table, rows = _weighted(table, sample_weight, np.random.default_rng(seed))
+        if groups is None and rows is not None:
+            table[group] = rows
+        options = {name: own.pop(name) for name in ("kind", "class_weight", "error_costs") if name in own}
+        options |= {
+            "prices": prices,
+            "categorical": self.categorical,
+            "group": group if group in table.columns else None,
+        }
         preparation = Preparation(target=target, keep=True, seed=seed, held_out=share, **options)
         task = Task._prepared(type(self).__name__, preparation.run({"train": table, "val": None}))
         how = {"missing": self.missing, "settings": self.settings, "device": self.device, "progress": False}
-        self.model_ = train(task, self.agent, self.budget, self.cost_weight, seed, n_threads=self.n_threads, **how)
+        self.model_ = train(
+            task, self.agent, self.budget, self.cost_weight, seed, n_threads=self.n_threads, **how, **own
+        )
 
     def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if isinstance(X := as_frame(X), pd.DataFrame):
@@ -126,7 +142,11 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
     Other Parameters
     ----------------
     class_weight : "balanced" or mapping, optional
-        As in :meth:`acqenv.Task.from_frame`. As elsewhere in scikit-learn, it also tilts `predict_proba`.
+        As in :meth:`acqenv.Task.from_frame`.
+    error_costs : mapping, optional
+        Likewise.
+    positive, sensitivity, specificity, confidence
+        As in :func:`agents.train`. None of these five changes `predict_proba`, only which class `predict` answers.
 
     Examples
     --------
@@ -148,55 +168,76 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
         device: str = "cpu",
         random_state: Any = None,
         n_threads: int | None = None,
+        error_costs: Mapping[Any, Any] | None = None,
+        positive: Any = None,
+        sensitivity: float | None = None,
+        specificity: float | None = None,
+        confidence: float = 0.95,
     ) -> None:
-        super().__init__(
-            agent,
-            prices=prices,
-            budget=budget,
-            cost_weight=cost_weight,
-            missing=missing,
-            categorical=categorical,
-            settings=settings,
-            validation_fraction=validation_fraction,
-            device=device,
-            random_state=random_state,
-            n_threads=n_threads,
-        )
-        self.class_weight = class_weight
+        self._keep(locals())
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train the agent."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train the agent. A row counts as often as its weight says, and no group spans the inner split."""
         frame, y = self._checked(X, y, dtype=None)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         if len(self.classes_) < 2:
             raise ValueError("y has only one class, so there is nothing to predict.")
-        self._fit(frame, y, "classification", self.class_weight)
+        names = ("class_weight", "error_costs", "positive", "sensitivity", "specificity", "confidence")
+        self._fit(
+            frame, y, groups, sample_weight, kind="classification", **{name: getattr(self, name) for name in names}
+        )
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities from what the policy buys, in the order of `classes_`."""
-        probabilities = np.asarray(self.acquire(X).probabilities)
-        target = self.model_.schema.target
-        tilted = (probabilities * target.objective.class_weights)[:, target.encode(self.classes_)]
-        return tilted / tilted.sum(axis=1, keepdims=True)
+        probabilities = np.pad(np.asarray(self.acquire(X).probabilities), ((0, 0), (0, 1)))
+        places = {label: place for place, label in enumerate(self.model_.schema.target.classes or ())}
+        return probabilities[:, [places.get(plain(label), -1) for label in self.classes_]]  # a class may have no weight
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        """The model's answer: the most probable class, unless weights, error costs or a guarantee say otherwise."""
+        answers, places = (
+            self.acquire(X).predictions,
+            {plain(label): place for place, label in enumerate(self.classes_)},
+        )
+        return self.classes_[[places[answer] for answer in answers.tolist()]]
 
 
 class AcquisitionRegressor(RegressorMixin, _AcquisitionEstimator):
     __doc__ = f"""{_AcquisitionEstimator.__doc__}
+    Other Parameters
+    ----------------
+    interval : float, optional
+        As in :func:`agents.train`. ``acquire(X).intervals`` then has each row's.
+
     Examples
     --------
     >>> AcquisitionRegressor("auto", budget=3).fit(X, y).predict(X_new)  # doctest: +SKIP
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train the agent."""
-        self._fit(*self._checked(X, y, dtype=np.float64), "regression")
+    def __init__(
+        self,
+        agent: str = "odin",
+        *,
+        prices: Any = None,
+        budget: Budget = None,
+        cost_weight: float | None = None,
+        missing: str = "charge",
+        categorical: Any = (),
+        settings: Any = None,
+        validation_fraction: float = 0.2,
+        device: str = "cpu",
+        random_state: Any = None,
+        n_threads: int | None = None,
+        interval: float | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train the agent. A row counts as often as its weight says, and no group spans the inner split."""
+        frame, y = self._checked(X, y, dtype=np.float64)
+        self._fit(frame, y, groups, sample_weight, kind="regression", interval=self.interval)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

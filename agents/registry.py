@@ -22,12 +22,14 @@ from agents.algorithms.dqn import Dqn
 from agents.algorithms.eddi import Eddi
 from agents.algorithms.lookahead.agent import Lookahead
 from agents.algorithms.odin.agent import Odin, OdinModelFree
+from agents.algorithms.protocol.agent import Protocol
 from agents.algorithms.random import Random
 from agents.algorithms.static.agent import Static
 from agents.serving import manifest
 from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent
 from agents.training.diagnosis import diagnose
+from agents.training.guarantee import Guarantee
 from agents.training.run import Goal, Run
 from agents.training.settings import make_settings
 from generative import Monitor
@@ -48,6 +50,7 @@ AGENTS: dict[str, type[BuiltInAgent[Any]]] = {
     "lookahead": Lookahead,
     "auto": Auto,
     "bayes": Bayes,
+    "protocol": Protocol,
 }
 
 
@@ -85,6 +88,11 @@ def train(
     n_threads: int | None = None,
     progress: bool = True,
     log_dir: str | Path | None = None,
+    positive: Any = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    interval: float | None = None,
+    confidence: float = 0.95,
 ) -> Acquirer:
     """Train an agent on a task's training rows, choosing on its validation rows. The test rows are not read.
 
@@ -118,6 +126,14 @@ def train(
         Show a bar per stage on stderr.
     log_dir : path, optional
         Write TensorBoard logs of every stage here.
+    positive : label, optional
+        The class that a test is meant to find. Scores then include the sensitivity and the specificity.
+    sensitivity, specificity : float, optional
+        Guarantee one of them on new cases, with the chance `confidence`. A quarter or more of the training rows are
+        set aside for that.
+    interval : float, optional
+        For a numeric target: give every prediction an interval that holds the target in this share of new cases.
+    confidence : float
 
     Returns
     -------
@@ -159,6 +175,8 @@ def train(
     task.prices.budget_range(budget)
     Rules(task.schema, allow_stop, missing=missing)
     check_device(device)
+    guarantee = Guarantee(positive, sensitivity, specificity, interval, confidence)
+    task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0))
     weight = task.resolve_cost_weight(cost_weight, budget)
     run = Run(
         task=task,
@@ -169,13 +187,15 @@ def train(
         reward=None if reward is None else resolve_reward(reward, task.schema, weight),
         predictor=predictor,
         generator=generator,
-        seed=check_count("seed", seed, low=0),
+        seed=int(seed),
         device=device,
         monitor=Monitor(progress, log_dir),
         goal=goal,
     )
     with using_threads(min(cpu_count(), 4) if n_threads is None else check_count("n_threads", n_threads)):
         model = AGENTS[agent](settings).model(run)
+        if calibration is not None:
+            model = guarantee.calibrate(model, task, calibration, run.seed)
         problems = diagnose(model, task, goal)
         if run.sampled and model.details.get("chosen") != "static":
             usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0)

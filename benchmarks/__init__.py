@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from benchmarks.report.page import render_report
+    from benchmarks.report.protocol import render_protocol
     from benchmarks.reproductions.experiments import Reproduction, reproduce
     from benchmarks.runner.grid import Benchmark, benchmark
 
-__all__ = ["Benchmark", "Reproduction", "benchmark", "render_report", "reproduce"]
+__all__ = ["Benchmark", "Reproduction", "benchmark", "render_protocol", "render_report", "reproduce"]
 
 # These are imported late, so that the LightGBM yardstick runs in a process without torch.
 _LATE = {
     "render_report": "report.page",
+    "render_protocol": "report.protocol",
     "Reproduction": "reproductions.experiments",
     "reproduce": "reproductions.experiments",
     "Benchmark": "runner.grid",

@@ -32,6 +32,8 @@ def test_a_pages_code_runs(page, tmp_path):
     commands = [] if page.name == "README.md" else blocks(page, "sh")  # the README's install the package
     if "heart" in "".join(commands):
         need_data("Heart")
+    if "physionet" in "".join(commands) and not Path(os.environ.get("ACQENV_DATA", ""), "physionet2012").is_dir():
+        pytest.skip("The intensive-care table is not in ACQENV_DATA.")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

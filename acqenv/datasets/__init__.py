@@ -85,6 +85,7 @@ def load_task(
     n_val: int | None = None,
     missing_rate: float = 0.0,
     seed: int = 0,
+    error_costs: Any = None,
     **options: Any,
 ) -> Task:
     """Load a built-in task, downloading its data if need be.
@@ -100,6 +101,8 @@ def load_task(
         Blank this share of the training and validation cells at random. The test rows stay whole.
     seed : int
         Decides synthetic rows, the blanks, and the split unless it is a published one.
+    error_costs : mapping or path, optional
+        As in :meth:`Task.from_frame`.
     **options
         The task's own: `n_test` on synthetic tasks, `noise` on Cube and CubeContext, and `m`, `r`, `n` and `eta`
         on Anomaly.
@@ -140,10 +143,12 @@ def load_task(
             frames[split] = frames[split].mask(blank)
     from acqenv.tables.preparation import Preparation
 
-    preparation = Preparation(target=table.target, prices=table.prices, keep=True, kind=table.kind)
+    preparation = Preparation(
+        target=table.target, prices=table.prices, keep=True, kind=table.kind, error_costs=error_costs
+    )
     task = Task._prepared(name, preparation.run_as_split({split: frames[split] for split in SPLITS}))
     about: dict[str, Any] = {"options": options, "picture": table.picture, "families": table.families}
-    return dataclasses.replace(task, published_cost_weight=table.cost_weight, test_lines=None, **about)
+    return dataclasses.replace(task, published_cost_weight=table.cost_weight, test_table=None, **about)
 
 
 def _resize(frame: pd.DataFrame, size: int, table: Table, split: str, rng: np.random.Generator) -> pd.DataFrame:

@@ -51,6 +51,11 @@ def _worth(
         for (low, _), (high, share) in pairwise(below):
             merit -= np.float32(high - low) * np.minimum(share, total - share)
         return merit
+    if objective.costs is not None:
+        risks, costs = np.zeros((objective.n_classes, *shape), np.float32), objective.cost_matrix.astype(np.float32)
+        for label, rows, joint in outcomes:
+            risks[:, rows] += costs[label, :, None, None] * joint
+        return -risks.min(axis=0)
     for label, rows, joint in outcomes:
         own = slice(None) if len(joint) == len(total) else rows
         tilted = joint if objective.weights is None else joint * np.float32(objective.weights[label])

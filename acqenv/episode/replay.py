@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,14 +36,18 @@ def replay(
     rows: np.ndarray,
     micro_budgets: np.ndarray,
     rng: np.random.Generator,
+    unavailable: Sequence[int] = (),
 ) -> Replay:
-    """Play one episode per row, in batches. The policy sees observations and masks, nothing else."""
+    """Play one episode per row, in batches. The policy sees observations and masks, nothing else.
+
+    The `unavailable` tests are not on offer.
+    """
     check_policy(policy)
     size = max(1, _BATCH_CELLS // rules.schema.layout.size)
     states, predictions, n_actions, n_illegal = [], [], 0, 0
     for first in range(0, len(rows), size):
         state, asked, illegal = play_out(
-            policy, rules, rows[first : first + size], micro_budgets[first : first + size], rng
+            policy, rules, rows[first : first + size], micro_budgets[first : first + size], rng, unavailable
         )
         n_actions, n_illegal = n_actions + asked, n_illegal + illegal
         states.append(vars(state))
@@ -52,10 +57,15 @@ def replay(
 
 
 def play_out(
-    policy: Policy, rules: Rules, rows: np.ndarray, micro_budgets: np.ndarray, rng: np.random.Generator
+    policy: Policy,
+    rules: Rules,
+    rows: np.ndarray,
+    micro_budgets: np.ndarray,
+    rng: np.random.Generator,
+    unavailable: Sequence[int] = (),
 ) -> tuple[State, int, int]:
     """One batch of episodes at their ends, with the number of the policy's actions and of its illegal ones."""
-    state, memory, n_actions, n_illegal = rules.start(rows, micro_budgets), None, 0, 0
+    state, memory, n_actions, n_illegal = rules.start(rows, micro_budgets, unavailable), None, 0, 0
     while not state.done.all():
         actions, memory = ask(policy, rules, state, memory)
         actions, illegal = rules.choose(state, actions, lambda _: rng)

@@ -39,13 +39,13 @@ def terminal(step: Step) -> np.ndarray:
     """Eq. 2 and 3 of the ODIN paper: the cost of each purchase, and the merit of the prediction at the end."""
     rewards, done = 0.0 - step.cost_weight * step.price, step.done
     if np.count_nonzero(done):
-        rewards[done] += step.schema.target.objective.merit(step.final_predictions, step.target[done])
+        rewards[done] += step.schema.target.objective.reward(step.final_predictions, step.target[done])
     return rewards
 
 
 def shaped(step: Step) -> np.ndarray:
     """The change in terminal merit, minus the cost. Undiscounted, it has the terminal reward's best policy."""
-    merit = step.schema.target.objective.merit
+    merit = step.schema.target.objective.reward
     gain = merit(step.predictions, step.target) - merit(step.predictions_before, step.target)
     return gain - step.cost_weight * step.price
 

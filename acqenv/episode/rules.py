@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -107,13 +107,15 @@ class Rules:
     def _menu(self) -> _Menu:
         return _menu_of(self.schema.prices)
 
-    def start(self, rows: np.ndarray, micro_budgets: np.ndarray) -> State:
-        """Open one episode per row, with its known features observed."""
+    def start(self, rows: np.ndarray, micro_budgets: np.ndarray, unavailable: Sequence[int] = ()) -> State:
+        """Open one episode per row, with its known features observed. The `unavailable` tests are not on offer."""
         prices, n = self.schema.prices, len(rows)
         present = ~np.isnan(rows)
         observed = present & prices.known
         fees_paid = np.zeros((n, len(prices.fee_groups)), dtype=bool)
         offered = prices.micro_asking(fees_paid) <= micro_budgets[:, None]
+        if unavailable:
+            offered[:, unavailable] = False
         if self.missing == "unavailable":
             row, feature = np.nonzero(present & ~prices.known)
             available = np.zeros_like(offered)

@@ -53,3 +53,8 @@ def likeliest(target: Target, probabilities: np.ndarray, most: int) -> list[tupl
     """The most probable classes, as safe text, with their probabilities."""
     best = np.argsort(-probabilities, kind="stable")[:most]
     return [(show(label), float(probabilities[index])) for label, index in zip(target.decode(best), best, strict=True)]
+
+
+def why_not_likeliest(target: Target, prediction: np.ndarray) -> str | None:
+    """Why the answer to one prediction is not its likeliest class, or None if it is."""
+    return target.objective.reason(prediction, [show(label) for label in target.classes]) if target.classes else None

@@ -16,6 +16,7 @@ from generative.masks import Masks
 from generative.mixtures.histograms import HistogramMixture
 from generative.piecewise.model import PiecewiseNetwork
 from generative.subset import Subset
+from generative.trees.chart import Chart
 from generative.trees.model import BoostedTrees
 from generative.vae.binned import BinnedVAE
 from generative.weights import Arrays
@@ -29,6 +30,7 @@ FAMILIES: dict[str, Any] = {
     "mixture": GaussianMixture,
     "histograms": HistogramMixture,
     "trees": BoostedTrees,
+    "chart": Chart,
     "blend": Blend,
     "subset": Subset,
     "ensemble": Ensemble,

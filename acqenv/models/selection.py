@@ -52,7 +52,7 @@ def compare(task: Task, models: Mapping[str, Any], masks: Any, rng: np.random.Ge
     blend, blended = Blend.of(list(models.values()), held_out, each, n_rows)
     chosen, row = " + ".join(name for name, model in models.items() if model in blend.members), np.arange(size) % n_rows
     merits = {
-        name: np.bincount(row, task.target.objective.merit(predictions, held_out.targets)) / np.bincount(row)
+        name: np.bincount(row, task.target.objective.smooth.merit(predictions, held_out.targets)) / np.bincount(row)
         for name, predictions in {chosen: blended, **dict(zip(models, each, strict=True))}.items()
     }
     return Selection(dict(models), blend, merits, chosen)

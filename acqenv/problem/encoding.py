@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from acqenv.checks import listing
+from acqenv.problem.names import find_label
 from acqenv.problem.notation import Notation
 from acqenv.problem.objective import Objective
 from generative.columns import VALUE_BOUND
@@ -77,11 +79,21 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Decision:
+    """How one trained model turns probabilities into answers, beyond what its task says."""
+
+    positive: int | None = None
+    threshold: float | None = None
+    weights: tuple[float, ...] | None = None  # the class weights that it was trained with to suit that threshold
+
+
+@dataclass(frozen=True)
 class Target:
     """The column to predict.
 
     Classes are encoded as their index. A number is scaled so that the training rows span [0, 1].
-    `weights` are class weights, scaled to a mean of 1 over the training rows.
+    `weights` are class weights, scaled to a mean of 1 over the training rows. `error_costs` has a row for each true
+    class, with the cost of each answer.
     """
 
     name: str
@@ -90,6 +102,8 @@ class Target:
     low: float = 0.0
     span: float = 1.0
     notation: Notation = field(default=Notation(), compare=False, repr=False)
+    error_costs: tuple[tuple[float, ...], ...] | None = None
+    decision: Decision = field(default=Decision(), compare=False, repr=False)
 
     @property
     def kind(self) -> str:
@@ -104,7 +118,16 @@ class Target:
     @cached_property
     def objective(self) -> Objective:
         """How a prediction of it is scored."""
-        return Objective(self.n_classes, self.weights)
+        own = self.decision
+        return Objective(self.n_classes, own.weights or self.weights, self.error_costs, own.positive, own.threshold)
+
+    def index_of(self, argument: str, label: Any) -> int:
+        """The index of the class that an argument names."""
+        if self.classes is None:
+            raise ValueError(f"{argument} needs classes, but the target {self.name!r} is a number.")
+        if (index := find_label(label, self.classes)) is None:
+            raise ValueError(f"{argument} names {label!r}, but the classes are {listing(self.classes)}.")
+        return index
 
     def encode(self, raw: np.ndarray) -> np.ndarray:
         """Encode a column of raw targets."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,11 +16,28 @@ class Objective:
     """The one definition of a good prediction, for rewards, training, scores and live cases alike.
 
     A prediction is a row of class probabilities, or a number on the scale of the encoded target. Its *merit* is what
-    rewards pay, and judges the whole prediction. Its *quality* judges only the answer that follows from it.
+    training raises: it judges the whole prediction or, with error costs, is minus the cost of the answer. Its *quality*
+    judges only whether the answer is right.
     """
 
     n_classes: int  # 0 for regression
     weights: tuple[float, ...] | None = None  # of the classes, scaled to a mean of 1 over the training rows
+    costs: tuple[tuple[float, ...], ...] | None = None  # of each answer, for each true class
+    positive: int | None = None  # the class that a test is meant to find
+    threshold: float | None = None  # it is the answer from this probability on
+
+    @cached_property
+    def cost_matrix(self) -> np.ndarray:
+        """(true class, answer): the error costs."""
+        return np.array(self.costs)
+
+    @cached_property
+    def smooth(self) -> Objective:
+        """An objective that any information raises, for ranking. Error costs rise only once an answer changes."""
+        if self.costs is None:
+            return self
+        missed = self.cost_matrix.sum(axis=1) / (self.n_classes - 1)
+        return Objective(self.n_classes, tuple(np.maximum(missed, 1e-3 * missed.max()) / 2))
 
     @cached_property
     def class_weights(self) -> np.ndarray:
@@ -32,10 +50,28 @@ class Objective:
         return "MAE" if not self.n_classes else "accuracy" if self.weights is None else "class-weighted accuracy"
 
     def decide(self, predictions: np.ndarray) -> np.ndarray:
-        """The encoded target to answer with: the class with the most weighted probability, or the number itself."""
+        """The encoded target to answer with: the number itself, or the class that is expected to be worth most."""
         if not self.n_classes:
             return predictions
-        return (predictions if self.weights is None else predictions * self.class_weights).argmax(axis=1)
+        worth = predictions if self.weights is None else predictions * self.class_weights
+        worth = worth if self.costs is None else -(predictions @ self.cost_matrix)
+        if self.threshold is None:
+            return worth.argmax(axis=1)
+        others = np.where(np.arange(self.n_classes) == self.positive, -np.inf, worth).argmax(axis=1)
+        return np.where(predictions[:, self.positive].astype(np.float64) >= self.threshold, self.positive or 0, others)
+
+    def reason(self, probabilities: np.ndarray, names: Sequence[str]) -> str | None:
+        """Why the answer to one prediction is not its likeliest class, or None if it is."""
+        answer, likeliest = int(self.decide(probabilities[None])[0]), int(probabilities.argmax())
+        if not self.n_classes or probabilities[answer] == probabilities[likeliest]:
+            return None
+        if self.threshold is not None and self.positive in (answer, likeliest):
+            return f"to keep its guarantee, the model answers {names[self.positive or 0]} from {self.threshold:.1%} on"
+        if self.costs is not None:
+            risks = probabilities @ self.cost_matrix
+            return f"its expected cost is {risks[answer]:.4g}, against {risks[likeliest]:.4g} for {names[likeliest]}"
+        ratio = self.class_weights[answer] / self.class_weights[likeliest]
+        return f"it weighs {ratio:.3g} times as much as {names[likeliest]}"
 
     def true_probability(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The probability of each true class, after tilting the predictions by the class weights.
@@ -46,14 +82,22 @@ class Objective:
         return predictions[np.arange(len(targets)), targets] * weights[targets] / (predictions @ weights)
 
     def merit(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The terminal merit: weighted log p(true class), or minus the absolute error of the scaled target."""
+        """Minus the error cost, or else weighted log p(true class), or minus the scaled target's absolute error."""
+        if self.costs is not None:
+            return -self.cost_matrix[targets, self.decide(predictions)]
         if not self.n_classes:
             return -np.abs(predictions - targets).astype(np.float64)
         probability = np.maximum(self.true_probability(predictions, targets), MIN_PROBABILITY)
         return self.class_weights[targets] * np.log(probability)
 
+    def reward(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """What stopping earns in an env: the merit, but for an error cost its far less noisy expectation."""
+        return self.merit(predictions, targets) if self.costs is None else self.expected_merit(predictions)
+
     def expected_merit(self, probabilities: np.ndarray) -> np.ndarray:
         """The merit that class probabilities expect of themselves. With no class weights it is minus their entropy."""
+        if self.costs is not None:
+            return -(probabilities @ self.cost_matrix)[np.arange(len(probabilities)), self.decide(probabilities)]
         tilted = probabilities * self.class_weights.astype(np.float32)
         ones = np.ones(self.n_classes, dtype=np.float32)  # a product sums short rows several times faster than sum
         return (tilted * np.log(np.maximum(tilted / (tilted @ ones)[:, None], MIN_PROBABILITY))) @ ones

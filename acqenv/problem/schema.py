@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from acqenv.layout import Layout
-from acqenv.problem.encoding import Feature, Target
+from acqenv.problem.encoding import Decision, Feature, Target
 from acqenv.problem.notation import Notation
 from acqenv.problem.prices import PriceList, Test
 from generative import Columns
@@ -45,7 +45,7 @@ class Schema:
     @cached_property
     def fingerprint(self) -> str:
         """A short hash of the encoding and the prices."""
-        return _hash(self.to_json(with_notation=False))
+        return _hash(self.to_json(whole=False))
 
     @cached_property
     def terms(self) -> str:
@@ -59,16 +59,33 @@ class Schema:
         prices = PriceList(tuple(one.name for one in features), tuple(self.prices.tests[test] for test in tests))
         return Schema(features, self.target, prices), kept
 
-    def to_json(self, *, with_notation: bool = True) -> dict[str, Any]:
-        """Plain data that :meth:`from_json` reads."""
+    def to_json(self, *, whole: bool = True) -> dict[str, Any]:
+        """Plain data that :meth:`from_json` reads. Unless `whole`, only what equal schemas share."""
         *features, target = columns = [*map(dataclasses.asdict, self.features), dataclasses.asdict(self.target)]
-        for column in () if with_notation else columns:
+        for column in () if whole else columns:
             del column["notation"]
+        if not whole:
+            del target["decision"]
+        if self.target.error_costs is None:
+            del target["error_costs"]
         return {
             "features": features,
             "target": target,
             "tests": [dataclasses.asdict(test) for test in self.prices.tests],
         }
+
+    @cached_property
+    def smooth(self) -> Schema:
+        """The schema whose objective is the ``smooth`` one of this."""
+        target, smooth = self.target, self.target.objective.smooth
+        if target.error_costs is None:
+            return self
+        return dataclasses.replace(self, target=Target(target.name, target.classes, smooth.weights))
+
+    def deciding(self, **changes: Any) -> Schema:
+        """The same schema, with changes to its target's :class:`Decision`."""
+        decision = dataclasses.replace(self.target.decision, **changes)
+        return dataclasses.replace(self, target=dataclasses.replace(self.target, decision=decision))
 
     def with_missing(self, values: Iterable[Any]) -> Schema:
         """The same schema, in which these spellings mean "missing" too."""
@@ -97,9 +114,9 @@ def _hash(data: Any) -> str:
 
 
 def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:
-    def frozen(value: Any) -> Any:
+    def frozen(value: Any, key: str = "") -> Any:
         if isinstance(value, dict):
-            return Notation(**_with_tuples(value))
+            return {"notation": Notation, "decision": Decision}[key](**_with_tuples(value))
         return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
-    return {key: frozen(value) for key, value in record.items()}
+    return {key: frozen(value, key) for key, value in record.items()}

@@ -36,17 +36,32 @@ def split_rows(
     share: float,
     rng: np.random.Generator,
     groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
+    fold: tuple[int, int] | None = None,
 ) -> dict[str, np.ndarray]:
     """Row numbers, in the table's order, of each held-out split that is not `given`, and the rest as ``"train"``.
 
-    Rows with the same number in `groups` stay together.
+    Rows with the same number in `groups` stay together. With `times`, the latest rows are held out: a group counts from
+    its first row, and with no groups, rows of the same time stay together. `fold` is (k, n): the test rows are the k-th
+    of n parts. With `times` there is one more part, which comes first, and the later parts are left out.
     """
     if not (names := [name for name in ("test", "val") if name not in given]):
         return {}
-    groups = np.arange(len(targets)) if groups is None else groups
+    if groups is None:
+        groups = np.arange(len(targets)) if times is None else times
     _, firsts, groups, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
-    order, parts = stratified_order(targets[firsts], is_class, rng), {}
+    if times is None:
+        order = stratified_order(targets[firsts], is_class, rng)
+    else:
+        np.minimum.at(starts := times[firsts], groups, times)
+        order = np.argsort(starts, kind="stable")
+    parts = {}
+    if fold is not None:
+        own, n_parts = (number + (times is not None) for number in fold)
+        part = (sizes[order].cumsum() - 1) * n_parts // len(targets)
+        order, parts[names.pop(0)] = order[part != own if times is None else part < own], order[part == own]
+    wanted = max(1, round(share * sizes[order].sum()))
     for name in names:
-        needed = int(np.searchsorted(sizes[order[::-1]].cumsum(), max(1, round(share * len(targets))))) + 1
+        needed = int(np.searchsorted(sizes[order[::-1]].cumsum(), wanted)) + 1
         order, parts[name] = np.split(order, [max(len(order) - needed, 1)])
     return {name: np.flatnonzero(np.isin(groups, own)) for name, own in {"train": order, **parts}.items()}

@@ -49,8 +49,11 @@ class Task:
         For a built-in task whose rows are images, where each feature lies.
     families : (str, str)
         The families of its default predictor and of its Partial VAE.
-    test_lines : sequence or None
-        For a user's table, each test row's line in its file, or its label in its DataFrame's index.
+    test_table : DataFrame or None
+        For a user's table, the test rows' columns that are no features. Its index holds their lines in the file, or
+        their labels in the DataFrame.
+    train_groups : ndarray or None
+        A number for each training row, which the rows of one group share.
 
     Examples
     --------
@@ -69,7 +72,8 @@ class Task:
     options: Mapping[str, Any] | None = None
     picture: Picture | None = None
     families: tuple[str, str] = FAMILIES
-    test_lines: Any = None
+    test_table: Any = None
+    train_groups: Any = None
 
     @classmethod
     def from_frame(
@@ -92,6 +96,9 @@ class Task:
         not_missing: Any = (),
         decimal: str | None = None,
         split_copies: bool = False,
+        group: str | None = None,
+        time: str | None = None,
+        error_costs: Any = None,
     ) -> Self:
         """Make a task from a table with one row per case.
 
@@ -133,6 +140,13 @@ class Task:
             Settles text such as ``1,234``.
         split_copies : bool
             Let identical rows fall into different splits.
+        group : str, optional
+            A column such as a patient's id. No group spans two splits, and the column is no feature.
+        time : str, optional
+            A column of dates or numbers, which is no feature. The latest rows are the test rows.
+        error_costs : mapping or path, optional
+            What a mistake costs, in the currency of the prices: ``{true class: cost of missing it}`` or
+            ``{true class: {answer: cost}}``. Policy and answer then minimise the bill plus the expected mistakes.
 
         Examples
         --------
@@ -146,6 +160,7 @@ class Task:
         columns = {"drop": drop, "categorical": categorical, "numeric": numeric, "keep": keep}
         cells = {"na_values": na_values, "not_missing": not_missing, "decimal": decimal}
         rows = {"kind": kind, "class_weight": class_weight, "seed": seed, "split_copies": split_copies}
+        rows |= {"group": group, "time": time, "error_costs": error_costs}
         preparation = preparation_of(target=str(target), prices=prices, **columns, **cells, **rows)
         return cls._prepared(name, preparation.run({"train": frame, "val": val, "test": test}))
 
@@ -179,7 +194,8 @@ class Task:
         for notice in prepared.notices:
             warnings.warn(notice, stacklevel=3)
         splits = {"test": prepared.splits["val"], **prepared.splits}
-        return cls(name, prepared.schema, **splits, notices=prepared.notices, test_lines=prepared.test_lines)
+        extras = {key: getattr(prepared, key) for key in ("notices", "test_table", "train_groups")}
+        return cls(name, prepared.schema, **splits, **extras)
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -219,11 +235,13 @@ class Task:
     def resolve_cost_weight(self, cost_weight: float | None = None, budget: Budget = None) -> float:
         """Return `cost_weight`, or its default.
 
-        That is 0 under a budget, the paper's value on the paper's tasks, and elsewhere the weight at which
-        buying everything costs half the loss of predicting blind, whatever the currency.
+        That is 1 with error costs, 0 under a budget, the paper's value on the paper's tasks, and elsewhere the
+        weight at which buying everything costs half the loss of predicting blind, whatever the currency.
         """
         if cost_weight is not None:
             return check_number("cost_weight", cost_weight)
+        if self.target.error_costs is not None:
+            return 1.0
         if budget is not None and budget != np.inf:
             return 0.0
         if self.published_cost_weight is not None:

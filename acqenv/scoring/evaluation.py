@@ -13,7 +13,7 @@ from acqenv.models.choice import Models, model_name
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
-from acqenv.scoring.metrics import metrics
+from acqenv.scoring.metrics import confusion, metrics
 
 
 class Played(NamedTuple):
@@ -25,6 +25,7 @@ class Played(NamedTuple):
     split: str
     cost_weight: float
     predictor: str
+    intervals: np.ndarray | None = None  # (n, 2), in the target's units
 
 
 def evaluate(
@@ -62,7 +63,10 @@ def evaluate(
         has a single class) and ``log_loss``, or ``mae`` and ``rmse`` in the target's units. Then ``mean_spent``,
         ``mean_features``, ``illegal_rate`` (per action) and ``mean_return``, which is always the undiscounted
         terminal return. ``predictor`` says whose predictor was scored, beside ``split``, ``n_rows`` and
-        ``cost_weight``.
+        ``cost_weight``. Classification also has ``confusion``, a row of counts per true class with a column per
+        answer, in the order of ``task.target.classes``. A model with a positive class adds ``sensitivity``,
+        ``specificity``, ``ppv`` and ``npv``, error costs add ``mean_error_cost`` and ``mean_total_cost``, and
+        intervals add ``coverage`` and ``mean_width``.
 
     Examples
     --------
@@ -87,7 +91,7 @@ def play(
     used = {"missing": "charge", "allow_stop": True, **own, **given}
 
     rows, rng = task.rows(split), np.random.default_rng(seed)
-    rules = Rules(task.schema, used["allow_stop"], illegal, used["missing"])
+    rules = Rules(policy.schema if own else task.schema, used["allow_stop"], illegal, used["missing"])  # type: ignore[attr-defined]
     budgets = draw_budgets(task.prices.budget_range(used.get("budget")), len(rows), rng)
     weight = task.resolve_cost_weight(used.get("cost_weight"), used.get("budget"))
     scorer = Models(task, used.get("predictor")).predictor()
@@ -98,7 +102,9 @@ def play(
     if getattr(policy, "cost_weight_range", None) is not None:  # it adapts to the cost weight that it is scored at
         policy = policy.with_cost_weight(weight)  # type: ignore[attr-defined]
     result = replay(policy, rules, scorer, rows.values, budgets, rng)
-    return Played(result, rules, rows.targets, split, weight, f"{whose} {model_name(scorer)}")
+    calibrated = getattr(policy, "intervals", None) if own and "predictor" not in given else None
+    bounds = calibrated and calibrated.around(task.target, result.state, result.predictions)
+    return Played(result, rules, rows.targets, split, weight, f"{whose} {model_name(scorer)}", bounds)
 
 
 def summarise(played: Played) -> dict[str, Any]:
@@ -106,6 +112,7 @@ def summarise(played: Played) -> dict[str, Any]:
     result, target = played.result, played.rules.schema.target
     return {
         **metrics(target, result.predictions, played.targets),
+        **_decisions(played),
         "mean_spent": float(result.state.spent.mean()),
         "mean_features": float(played.rules.n_acquired(result.state).mean()),
         "illegal_rate": result.illegal_rate,
@@ -117,6 +124,22 @@ def summarise(played: Played) -> dict[str, Any]:
     }
 
 
+def _decisions(played: Played) -> dict[str, Any]:
+    (state, predictions, _), target, found = played.result, played.rules.schema.target, dict[str, Any]()
+    if target.n_classes:
+        found["confusion"] = confusion(target, predictions, played.targets).tolist()
+    if target.error_costs is not None:
+        found["mean_error_cost"] = cost = float(-target.objective.merit(predictions, played.targets).mean())
+        found["mean_total_cost"] = cost + float(state.spent.mean())
+    if played.intervals is not None:
+        (low, high), truths = played.intervals.T, target.decode(played.targets)
+        found |= {
+            "coverage": float(((low <= truths) & (truths <= high)).mean()),
+            "mean_width": float((high - low).mean()),
+        }
+    return found
+
+
 def terminal_returns(result: Replay, target: Target, targets: np.ndarray, cost_weight: float) -> np.ndarray:
     """Each episode's sum of terminal rewards."""
-    return target.objective.merit(result.predictions, targets) - cost_weight * result.state.spent
+    return target.objective.reward(result.predictions, targets) - cost_weight * result.state.spent

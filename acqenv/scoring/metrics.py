@@ -14,6 +14,11 @@ LABELS = {
     "balanced_accuracy": "balanced accuracy",
     "auroc": "AUROC",
     "log_loss": "log loss",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "coverage": "coverage",
     "mae": "MAE",
     "rmse": "RMSE",
 }
@@ -41,7 +46,22 @@ def metrics(target: Target, predictions: np.ndarray, targets: np.ndarray) -> dic
         "balanced_accuracy": float(np.mean([rows[targets == k].mean() for k in classes])),
         "auroc": float(np.mean(areas)) if areas else None,
         "log_loss": float(-np.log(np.maximum(true, MIN_PROBABILITY)).mean()),
+        **{key: float(own.mean()) if len(own) else None for key, own in rates(target, predictions, targets).items()},
     }
+
+
+def confusion(target: Target, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """(true class, answer): the number of rows."""
+    n = target.n_classes
+    return np.bincount(targets * n + target.objective.decide(predictions), minlength=n * n).reshape(n, n)
+
+
+def rates(target: Target, predictions: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
+    """If a class is the positive one: for each rate, whether each row that it counts was answered rightly."""
+    if (positive := target.objective.positive) is None:
+        return {}
+    truly, said = targets == positive, target.objective.decide(predictions) == positive
+    return {"sensitivity": said[truly], "specificity": ~said[~truly], "ppv": truly[said], "npv": ~truly[~said]}
 
 
 def main_intervals(target: Target, predictions: np.ndarray, targets: np.ndarray) -> dict[str, Interval]:

@@ -19,7 +19,7 @@ from generative import Rows
 
 def preparation_of(**options: Any) -> Preparation:
     """Divide keywords between the preparation of the table and the reading of its file."""
-    own = {field.name for field in dataclasses.fields(Preparation)} - {"notices", "options", "held_out"}
+    own = {field.name for field in dataclasses.fields(Preparation)} - {"notices", "options", "held_out", "fold"}
     reading = ReadOptions.of({key: value for key, value in options.items() if key not in own})
     return Preparation(**{key: options[key] for key in own & set(options)}, options=reading)
 
@@ -39,7 +39,8 @@ def inspect_file(path: str | Path, **options: Any) -> dict[str, Any]:
     if preparation.target is not None:
         target = preparation.fit_target(rows, rows)
         described |= {"target": target.name, "kind": target.kind, "target_values": _values(preparation.outcomes[rows])}
-    preparation.copies()
+    if preparation.group is None and preparation.time is None:
+        preparation.copies()
     features, columns, lines = [], [], []
     for feature, column in preparation.features(rows, rows):
         present = column[rows][~np.isnan(column[rows])]

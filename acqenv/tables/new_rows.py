@@ -65,4 +65,4 @@ def task_of(schema: Schema, table: Table, name: str) -> Task:
     values = encode_features(schema, read_features(schema, table, table.notices))
     labelled, targets = read_targets(schema.target, table, table.notices)
     rows = Rows(values[labelled], targets)
-    return Task(name, schema, rows, rows, rows, notices=tuple(table.notices), test_lines=table.frame.index[labelled])
+    return Task(name, schema, rows, rows, rows, notices=tuple(table.notices), test_table=table.frame.iloc[labelled, :0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,11 +16,13 @@ from acqenv.problem.prices import PriceList, priced_names
 from acqenv.problem.schema import Schema
 from acqenv.problem.splits import split_rows
 from acqenv.tables.columns import encoded, fit_feature, read_column
+from acqenv.tables.error_costs import cost_matrix
+from acqenv.tables.keys import read_groups, read_times
 from acqenv.tables.learning import ColumnLearner
 from acqenv.tables.new_rows import read_targets
 from acqenv.tables.options import MAX_WIDTH, ReadOptions, check_size, flag
 from acqenv.tables.price_file import price_table
-from acqenv.tables.screening import copies, leaks, why_unusable
+from acqenv.tables.screening import copies, is_id, leaks, why_unusable
 from acqenv.tables.table import Table
 from acqenv.tables.targets import as_feature, fit_target, learn_target
 from generative import Rows
@@ -34,7 +37,8 @@ class Prepared(NamedTuple):
 
     schema: Schema
     splits: dict[str, Rows]
-    test_lines: Any
+    test_table: Any
+    train_groups: np.ndarray | None
     notices: tuple[str, ...]
 
 
@@ -53,10 +57,14 @@ class Preparation:
     keep: Any = ()
     kind: str | None = None
     class_weight: Any = None
+    error_costs: Any = None
+    group: str | None = None
+    time: str | None = None
     split_copies: bool = False
     seed: int = 0
     options: ReadOptions = field(default_factory=ReadOptions)  # for tables that are not from files
     held_out: float = 0.2
+    fold: tuple[int, int] | None = None  # as in split_rows
     notices: list[str] = field(default_factory=list)
 
     def run(self, frames: Mapping[str, Any]) -> Prepared:
@@ -70,10 +78,28 @@ class Preparation:
             raise ValueError(f"The train table needs at least {_MIN_ROWS} rows with a target; it has {len(self.rows)}.")
         to_make = [split for split, frame in frames.items() if frame is None]
         rng, labels = np.random.default_rng(check_count("seed", self.seed, low=0)), self.outcomes[self.rows]
-        groups = self.copies() if to_make else None
-        made = split_rows(labels, labels.dtype == object, {"val", "test"} - {*to_make}, self.held_out, rng, groups)
-        rows = {"train": self.rows} | {split: self.rows[members] for split, members in made.items()}
-        return self._encode(rows, others)
+        times = None if self._time is None else read_times(table, self._time, self.rows)
+        groups = (
+            self._groups(others) if self._group is not None else self.copies() if to_make and times is None else None
+        )
+        given_splits = {"val", "test"} - {*to_make}
+        made = split_rows(labels, labels.dtype == object, given_splits, self.held_out, rng, groups, times, self.fold)
+        if empty := [split for split, members in made.items() if not len(members)]:
+            raise ValueError(
+                f"The table has too few different rows, groups or times to leave any for the {empty[0]} split."
+            )
+        prepared = self._encode({"train": self.rows} | {split: self.rows[own] for split, own in made.items()}, others)
+        return prepared if groups is None else prepared._replace(train_groups=groups[made.get("train", slice(None))])
+
+    def _groups(self, others: Mapping[str, Table]) -> np.ndarray:
+        keys = read_groups(self._table, str(self._group))[self.rows]
+        for split, table in others.items():
+            name = table.names.find(self._group)
+            if name is not None and (shared := sorted(set(keys) & set(read_groups(table, name)))):
+                raise ValueError(
+                    f"The {split} rows share groups with the training rows: {name!r} is {listing(shared, 5)} in both."
+                )
+        return pd.factorize(keys)[0]
 
     def run_as_split(self, frames: Mapping[str, pd.DataFrame]) -> Prepared:
         """For a built-in task, whose tables are clean: nothing is guessed, and all rows say what a column holds."""
@@ -89,7 +115,13 @@ class Preparation:
         self._table, self._guesses, names = table, guesses, table.names
         self.notices += table.notices
         self.prices = price_table(self.prices, table.options, self.notices)
-        self._target = None if self.target is None else names.require("target", self.target)
+        self._target, self._group, self._time = (
+            None if getattr(self, key) is None else names.require(key, getattr(self, key))
+            for key in ("target", "group", "time")
+        )
+        if self._target is not None and self._target in (self._group, self._time):
+            raise ValueError(f"The target {self._target!r} cannot also be the group or the time.")
+        self._ids = [name for name in (self._group, self._time) if name is not None]
         dropped, categorical, numeric, kept = (
             {names.require(key, name) for name in as_tuple(given)} if given is not True else set(names)
             for key, given in ((key, getattr(self, key)) for key in ("drop", "categorical", "numeric", "keep"))
@@ -97,8 +129,8 @@ class Preparation:
         if both := categorical & numeric:
             raise ValueError(f"The column {listing(sorted(both))} is listed as both categorical and numeric.")
         self._kinds = dict.fromkeys(categorical, "labels") | dict.fromkeys(numeric, "numbers")
-        self._kept, table.unread = kept | categorical | numeric, frozenset(dropped - {self._target})
-        self._names = [name for name in names if name != self._target and name not in dropped]
+        self._kept, table.unread = kept | categorical | numeric, frozenset({*dropped, *self._ids} - {self._target})
+        self._names = [name for name in names if name not in (self._target, *self._ids) and name not in dropped]
         self.rows = np.arange(len(table))
         if self._target is None:
             return
@@ -114,9 +146,13 @@ class Preparation:
 
     def fit_target(self, train: np.ndarray, seen: np.ndarray) -> Target:
         """The target's encoding."""
-        return fit_target(
-            str(self._target), self._outcome, self.outcomes[train], self.outcomes[seen], self.class_weight
-        )
+        outcomes = (self.outcomes[train], self.outcomes[seen])
+        target = fit_target(str(self._target), self._outcome, *outcomes, self.class_weight)
+        if self.error_costs is None:
+            return target
+        if self.class_weight is not None:
+            raise ValueError("Give either error_costs or class_weight, not both: each says which mistakes matter more.")
+        return dataclasses.replace(target, error_costs=cost_matrix(self.error_costs, target))
 
     def copies(self) -> np.ndarray | None:
         """A number for each of `rows` that its copies share, if there are any to keep together."""
@@ -164,17 +200,34 @@ class Preparation:
         schema, values = Schema(tuple(features), target, self.price_list(features)), values[:, : len(features)]
         if (width := schema.columns.width) > MAX_WIDTH:
             raise ValueError(f"The features have {width:,} categories in all, above the limit of {MAX_WIDTH:,}.")
-        if target.classes is not None and "test" in rows:  # with copies kept together, a class may be new there
-            rows["test"] = rows["test"][pd.Series(self.outcomes[rows["test"]]).isin(target.classes)]
+        if target.classes is not None and "test" in rows:  # split by group or time, a class may be new there
+            is_known = pd.Series(self.outcomes[rows["test"]]).isin(target.classes).to_numpy()
+            if not is_known.all():
+                new = listing(dict.fromkeys(self.outcomes[rows["test"][~is_known]]))
+                self.notices.append(f"Only test rows have the class {new}, so those {(~is_known).sum()} are left out.")
+            rows["test"] = rows["test"][is_known]
         splits = {split: Rows(values[own], target.encode(self.outcomes[own])) for split, own in rows.items()}
-        lines = {split: self._table.frame.index[own] for split, own in rows.items()}
+        places = {split: (self._table, own) for split, own in rows.items()}
         for split, table in others.items():
-            splits[split], lines[split] = self._read_given(schema, split, table)
+            splits[split], own = self._read_given(schema, split, table)
+            places[split] = table, own
         if empty := [split for split, own in splits.items() if not len(own)]:
             raise ValueError(f"The table has too few different rows to leave any for the {empty[0]} split.")
         few = seen[:: -(-len(seen) // _SCREENED_ROWS)]
         self.screen(schema, splits["train"], Rows(values[few], target.encode(self.outcomes[few])))
-        return Prepared(schema, splits, lines.get("test"), tuple(dict.fromkeys(self.notices)))
+        extras = self._beside(schema, *places["test"]) if "test" in places else None
+        return Prepared(schema, splits, extras, None, tuple(dict.fromkeys(self.notices)))
+
+    def _beside(self, schema: Schema, table: Table, rows: np.ndarray) -> pd.DataFrame:
+        """The rows' columns that no model reads. Its ``attrs["ids"]`` are those that tell which case a row is, and
+        its ``attrs["places"]`` are the rows' positions in the table.
+        """
+        used = {table.names.find(name) for name in (schema.target.name, *schema.prices.features)}
+        frame = table.frame[[name for name in table.names if name not in used]].iloc[rows]
+        keys = {table.names.find(name) for name in self._ids}
+        frame.attrs["ids"] = [name for name in frame.columns if name in keys or is_id(name, frame[name])]
+        frame.attrs["places"] = rows.tolist()
+        return frame.set_axis(frame.index.to_flat_index().rename("line" if table.source else "row"))
 
     def _read_given(self, schema: Schema, split: str, table: Table) -> tuple[Rows, Any]:
         found = {column.name: table.names.find(column.name) for column in (schema.target, *schema.features)}  # type: ignore[attr-defined]
@@ -187,7 +240,7 @@ class Preparation:
         columns = (read_column(one, table, table.cells(str(found[one.name])), notices) for one in schema.features)
         values = np.column_stack([encoded(*pair)[rows] for pair in zip(schema.features, columns, strict=True)])
         self.notices += [f"{table.source or f'The {split} rows'}: {notice}" for notice in notices]
-        return Rows(values, targets), table.frame.index[rows]
+        return Rows(values, targets), rows
 
     def screen(self, schema: Schema, train: Rows, seen: Rows) -> None:
         """Look for rare classes and leaks."""

@@ -57,6 +57,13 @@ def why_unusable(name: str, values: np.ndarray, *, priced: bool) -> str | None:
     return None
 
 
+def is_id(name: str, column: pd.Series) -> bool:
+    """Whether a column that is no feature tells which case a row is: by its name, or by never repeating."""
+    return bool(_ID_WORD.search(name)) or bool(
+        (text := column.astype(str)).is_unique and text.str.fullmatch(r"[\w/-]{1,40}").all()
+    )
+
+
 def missing_codes(numbers: np.ndarray, counts: np.ndarray, is_target: bool) -> list[float]:
     """The values at either end of a column that lie so far off that they must stand for "missing".
 

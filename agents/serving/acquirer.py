@@ -71,6 +71,12 @@ class Acquirer(TrainedModel):
 
     def _asked_at(self, cost_weight: float | None) -> Self:
         model, span = self if cost_weight is None else self.with_cost_weight(cost_weight), self.cost_weight_range
+        if model is not self and ("guarantee" in self.details or self.intervals is not None):
+            warnings.warn(
+                f"The model was calibrated at a cost weight of {self.cost_weight:g}, "
+                "and its guarantee may not hold at another.",
+                stacklevel=3,
+            )
         if model is not self and span is not None and model.cost_weight and not span[0] <= model.cost_weight <= span[1]:
             warnings.warn(
                 f"The policy was trained with cost weights of 0 and from {span[0]:.3g} to {span[1]:.3g}, "
@@ -138,6 +144,13 @@ class Acquirer(TrainedModel):
         """Return `budget`, or for None the highest trained one. Warn if it is outside the trained range."""
         if budget is None:
             return self.highest_budget
+        if "guarantee" in self.details and self.schema.prices.budget_range(budget) != self.schema.prices.budget_range(
+            self.highest_budget
+        ):
+            warnings.warn(
+                f"The guarantee was set under a budget of {self.highest_budget:g}, and may not hold under {budget}.",
+                stacklevel=4,
+            )
         asked, trained = (self.schema.prices.budget_range(one) for one in (budget, self.budget))
         if self.cost_weight_range is None and (asked[0] < trained[0] or asked[-1] > trained[-1]):
             how = "no budget" if self.budget is None else f"a budget of {self.budget}"

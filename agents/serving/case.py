@@ -15,6 +15,7 @@ import numpy as np
 from acqenv.checks import listing
 from acqenv.episode.prediction import answer
 from acqenv.episode.replay import ask
+from acqenv.episode.summary import why_not_likeliest
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO
 from acqenv.tables.values import check_value
@@ -96,11 +97,9 @@ class Case:
         self._request: Request | None = None
         self._memory: Any = None
 
-        row = self._row(self._known)
-        offered = [index for index, test in enumerate(prices.tests) if test.name not in self._unavailable]
-        row[0, np.isin(prices.test_of_feature, offered)] = 0  # the rules read only that a value can be had
+        refused = [index for index, test in enumerate(prices.tests) if test.name in self._unavailable]
         cap = np.array([prices.budget_range(budget).start])
-        self._state = dataclasses.replace(model.rules, missing="unavailable").start(row, cap)
+        self._state = dataclasses.replace(model.rules, missing="charge").start(self._row(self._known), cap, refused)
 
     def next(self) -> Request | None:
         """The test to do now, or None when the policy stops. It stays the same until told or skipped."""
@@ -155,6 +154,20 @@ class Case:
         """The probability of each label so far; None for regression."""
         classes = self._schema.target.classes
         return None if classes is None else dict(zip(classes, self._predict()[0].tolist(), strict=True))
+
+    @property
+    def reason(self) -> str | None:
+        """Why the prediction is not the likeliest class; None if it is."""
+        return why_not_likeliest(self._schema.target, self._predict()[0])
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The range in which the target lies, at the level that the model was trained with; None if it has none."""
+        if (intervals := self._model.intervals) is None:
+            return None
+        self.next()  # the policy may stop here
+        low, high = intervals.around(self._schema.target, self._state, self._predict())[0].tolist()
+        return low, high
 
     @property
     def budget(self) -> float:

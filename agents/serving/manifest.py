@@ -14,6 +14,7 @@ from acqenv.models.registry import FAMILIES, restore
 from acqenv.problem.schema import Schema
 from agents.serving import folder as storage
 from agents.serving.adoption import AdoptedPolicy, adopt
+from agents.serving.intervals import Intervals
 from agents.serving.model import RULES, TrainedModel
 from agents.serving.narrowed import Narrowed
 from agents.serving.network_policy import NetworkPolicy
@@ -45,6 +46,9 @@ def write(model: TrainedModel, path: Path) -> None:
         "policy": config,
         "schema": model.schema.to_json(),
     }
+    if model.intervals is not None:
+        body["intervals"] = {name: value for name, value in vars(model.intervals).items() if name != "model"}
+        files["spread"] = pack(*model.intervals.model.state())
     storage.write(path, body, files)
 
 
@@ -77,4 +81,6 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
         header, arrays = unpack(files["policy"])
         arrays |= {key: state[1][source] for key, source in header.get("shared", {}).items()}
         policy = Narrowed.restore(restorers[agent], manifest["policy"], arrays, schema, predictor)
-    return {"schema": schema, "policy": policy, "predictor": predictor, **manifest["rules"], "details": details}
+    intervals = Intervals(restore(*unpack(files["spread"])), **manifest["intervals"]) if "spread" in files else None
+    parts = {"schema": schema, "policy": policy, "predictor": predictor, "intervals": intervals}
+    return {**parts, **manifest["rules"], "details": details}

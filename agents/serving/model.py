@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
 from acqenv.problem.prices import Budget
 from acqenv.problem.schema import Schema
+from agents.serving.intervals import Intervals
 
 #: The arguments that define the problem, for an env or for :func:`acqenv.evaluate`.
 RULES = ("budget", "cost_weight", "missing", "allow_stop")
@@ -32,6 +34,7 @@ class TrainedModel:
     missing: str = "charge"
     allow_stop: bool = True
     details: dict[str, Any] = field(default_factory=dict)
+    intervals: Intervals | None = None
 
     def __post_init__(self) -> None:
         total = self.schema.prices.total
@@ -64,8 +67,11 @@ class TrainedModel:
         policy = self.policy.with_cost_weight(float(cost_weight))  # type: ignore[attr-defined]
         return dataclasses.replace(self, policy=policy, cost_weight=float(cost_weight), details=dict(self.details))
 
-    def replay(self, values: np.ndarray, budget: float | None = None) -> Replay:
-        """Play one episode per encoded row, under `budget` or else the highest it was trained with."""
+    def replay(self, values: np.ndarray, budget: float | None = None, *, unavailable: Sequence[int] = ()) -> Replay:
+        """Play one episode per encoded row, under `budget` or else the highest it was trained with.
+
+        `unavailable` has the numbers of tests that are not on offer.
+        """
         cap = self.schema.prices.budget_range(self.highest_budget if budget is None else budget).start
         budgets, rng = np.full(len(values), cap), np.random.default_rng(0)
-        return replay(self.policy, self.rules, self.predictor, values, budgets, rng)
+        return replay(self.policy, self.rules, self.predictor, values, budgets, rng, unavailable)

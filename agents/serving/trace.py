@@ -35,6 +35,8 @@ class Trace:
         The tests asked for, first to last.
     cases : list of Case or None
         With `sources`, each row's case, which holds the values that were paid for.
+    intervals : ndarray of shape (n, 2) or None
+        For a model that was trained with ``interval``, the two ends of each row's.
 
     Examples
     --------
@@ -47,6 +49,7 @@ class Trace:
     spent: np.ndarray
     order: list[list[str]]
     cases: list[Case] | None = None
+    intervals: np.ndarray | None = None
 
 
 class SourceError(RuntimeError):
@@ -85,7 +88,8 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
         state, predictions, _ = model.replay(encode_features(schema, values), budget)
         names = list(tests)
         order = [[names[test] for test in state.order(row)] for row in range(len(values))]
-        return _trace(schema, frame, predictions, state.spent, order)
+        bounds = model.intervals and model.intervals.around(schema.target, state, predictions)
+        return _trace(schema, frame, predictions, state.spent, order, None, bounds)
     cases: list[Case] = []
     for (label, row), own in zip(frame.iterrows(), values, strict=True):
         raw = _raw(schema, own)
@@ -97,8 +101,9 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
             except Exception as error:
                 raise SourceError(f"Getting {request.test!r} for row {label} failed: {error!r}", cases) from error
     predictions = np.concatenate([case._predict() for case in cases])
+    bounds = model.intervals and np.array([case.interval for case in cases])
     spent = np.array([case.spent for case in cases])
-    return _trace(schema, frame, predictions, spent, [case.order for case in cases], cases)
+    return _trace(schema, frame, predictions, spent, [case.order for case in cases], cases, bounds)
 
 
 def _raw(schema: Schema, row: np.ndarray) -> dict[str, Any]:
@@ -139,14 +144,15 @@ def _trace(
     predictions: np.ndarray,
     spent: np.ndarray,
     order: list[list[str]],
-    cases: list[Case] | None = None,
+    cases: list[Case] | None,
+    intervals: np.ndarray | None,
 ) -> Trace:
     import pandas as pd
 
     target = schema.target
     answers = target.decode(target.objective.decide(predictions))
     if target.classes is None:
-        return Trace(answers, None, spent, order, cases)
+        return Trace(answers, None, spent, order, cases, intervals)
     probabilities = pd.DataFrame(predictions, index=frame.index, columns=list(target.classes), dtype=float)
     same_type = len(set(map(type, target.classes))) == 1
     return Trace(np.array(answers.tolist()) if same_type else answers, probabilities, spent, order, cases)

@@ -17,11 +17,11 @@ _ENOUGH_ROWS = 10
 
 def diagnose(model: Acquirer, task: Task, goal: Goal) -> list[str]:
     """Look at the validation rows for a policy that buys nothing, or that mostly misses a class for the majority."""
-    rows, target = task.val[:_MOST_ROWS], task.target
+    rows, target = task.val[:_MOST_ROWS], model.schema.target
     state, predictions, _ = model.replay(rows.values)
     if not state.position.any():
         return [f"The trained policy buys nothing on the validation rows. {_why_idle(model, goal)}"]
-    if not target.n_classes:
+    if not target.n_classes or target.error_costs or target.decision.threshold is not None:  # then the user has chosen
         return []
     answers, counts = target.objective.decide(predictions), np.bincount(rows.targets, minlength=target.n_classes)
     found = np.bincount(rows.targets[answers == rows.targets], minlength=target.n_classes)
@@ -47,6 +47,8 @@ def _why_idle(model: Acquirer, goal: Goal) -> str:
         return f"No test that helps fits a mean spend of {goal.mean_spend:g}; the cheapest costs {cheapest:g}."
     if goal.tolerance is not None:
         return "That is already within the tolerance of buying everything."
+    if model.schema.target.error_costs is not None:
+        return "At these error costs no test is worth its price."
     if model.cost_weight:
         return f"At a cost weight of {model.cost_weight:.3g} no test was worth its price; try a lower one, or a budget."
     return "No test improved the predictions."

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from acqenv import Task
 from acqenv.episode.gains import exact_gains
 from acqenv.problem.prices import MICRO
 from agents.serving.acquirer import Acquirer
@@ -38,22 +39,19 @@ def on_shortlist(run: Run, size: int, train: Callable[[Run], Acquirer]) -> Acqui
     if not size or len(task.tests) < 1.5 * size or run.predictor not in (None, "auto") or run.generator is not None:
         return train(run)
     tests = np.sort(_most_wanted(run, cap)[:size]).tolist()
-    schema, kept = task.schema.narrowed(tests)
-    rows: dict[str, Any] = {
-        split: Rows(task.rows(split).values[:, kept], task.rows(split).targets) for split in ("train", "val")
-    }
-    narrow = dataclasses.replace(
-        task,
-        schema=schema,
-        **rows,
-        test=rows["val"][:0],
-        published_cost_weight=task.resolve_cost_weight(),
-        picture=None,
-    )
+    narrow, kept = narrowed_task(task, tests)
     run.summary.append(f"Training used the {size} most promising of the {len(task.tests):,} tests (setting max_tests).")
     model = train(dataclasses.replace(run, task=narrow))
     parts = (Narrowed(task.schema, tests, model.policy), Subset(model.predictor, task.schema.columns, kept))
     return Acquirer(task.schema, *parts, **{**run.rules, "cost_weight": model.cost_weight}, details=model.details)
+
+
+def narrowed_task(task: Task, tests: list[int]) -> tuple[Task, np.ndarray]:
+    """The task with only these tests and no test rows, and the numbers of its features."""
+    schema, kept = task.schema.narrowed(tests)
+    train, val = (Rows(rows.values[:, kept], rows.targets) for rows in (task.train, task.val))
+    how: dict[str, Any] = {"published_cost_weight": task.resolve_cost_weight(), "picture": None}
+    return dataclasses.replace(task, schema=schema, train=train, val=val, test=val[:0], **how), kept
 
 
 def _most_wanted(run: Run, cap: int) -> np.ndarray:
@@ -70,7 +68,11 @@ def _most_wanted(run: Run, cap: int) -> np.ndarray:
     bought[:, -1] = True  # the known features
     for _ in range(_PURCHASES):
         gains = exact_gains(
-            model, task.schema, rows.values, bought[:, prices.test_of_feature] & rows.present, np.zeros(_EPISODES)
+            model,
+            task.schema.smooth,
+            rows.values,
+            bought[:, prices.test_of_feature] & rows.present,
+            np.zeros(_EPISODES),
         )
         chosen = np.where(bought[:, :-1], -1, gains * appeal).argmax(axis=1)
         bought[np.arange(_EPISODES), chosen] = True

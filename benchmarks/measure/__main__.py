@@ -4,7 +4,7 @@ import argparse
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import adaptive, learning, resources, selector, shapes, speed, tables, worlds
+from benchmarks.measure import adaptive, decisions, learning, resources, selector, shapes, speed, tables, worlds
 
 MEASUREMENTS = {
     "training": learning.training,
@@ -26,6 +26,10 @@ MEASUREMENTS = {
     "first-use": worlds.first_use,
     "odin": worlds.odin,
     "few-rows": worlds.few_rows,
+    "optimum": decisions.optimum,
+    "error-costs": decisions.error_costs,
+    "intervals": decisions.intervals,
+    "protocol": decisions.protocol,
     "latency": resources.latency,
     "reading": resources.reading,
     "large": resources.large,

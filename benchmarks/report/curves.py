@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acqenv import Task
+from acqenv import Predictor, Task
 from acqenv.episode.replay import Replay
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
@@ -19,6 +19,7 @@ from agents.training.spending import levels
 from benchmarks.report.summary import Yardstick
 
 _CAPS = 8
+_LEVELS = 13
 _BINS = 10
 _LINE_WORK = 3e10  # the multiplications in exact gains that one point of a line may take
 _LEAST_ROWS = 500
@@ -38,29 +39,33 @@ class Curve(NamedTuple):
     capped: list[Point]
     policy: Point
     everything: Point
-    swept: list[Point]  # for a policy that takes any cost weight: from a high one down to 0
+    swept: list[Point]  # the same model at its other levels of spending, if it has any
     n_line_rows: int  # behind `capped` and `swept`
+    ends: dict[str, Replay]  # of buying everything and nothing
 
 
-def quality_curve(model: Acquirer, task: Task, result: Replay) -> Curve:
-    """Score on the test rows, where `result` is the model's own replay."""
+def quality_curve(model: Acquirer, task: Task, result: Replay, predictor: Predictor | None = None) -> Curve:
+    """Score on the test rows, where `result` is the model's own replay. `predictor` answers for the yardsticks."""
     rows = task.test
 
     def yardstick(buys: bool) -> Replay:
         fixed = dataclasses.replace(model, policy=Yardstick(task.layout, buys), allow_stop=True)
+        fixed.predictor = predictor or model.predictor
         return fixed.replay(rows.values, math.inf)
 
     # Caps are bills that the policy really runs up, so that each one buys more than the one before.
     ladder = np.unique(_running_bills(model, result))[:-1]
     caps = np.unique(np.quantile(ladder, np.linspace(0, 1, _CAPS), method="nearest")) if len(ladder) else ladder
     ends = (yardstick(False), result, yardstick(True))
-    nothing, policy, everything = (_point(task.target, one, rows.targets) for one in ends)
+    nothing, policy, everything = (point_of(task.target, one, rows.targets) for one in ends)
     work = (1 + result.state.n_attempted.mean()) * getattr(model.policy, "work", 0)
     few = rows[: max(_LEAST_ROWS, int(_LINE_WORK / max(work, 1)))]
-    capped = [_point(task.target, model.replay(few.values, cap), few.targets) for cap in caps]
-    others = levels(model)[::2] if model.cost_weight_range else []
-    swept = [_point(task.target, other.replay(few.values), few.targets) for other in others]
-    return Curve(nothing, capped, policy, everything, swept, len(few))
+    capped = [point_of(task.target, model.replay(few.values, cap), few.targets) for cap in caps]
+    others = (others := levels(model))[:: -(-len(others) // _LEVELS) or 1]
+    swept = [point_of(task.target, other.replay(few.values), few.targets) for other in others]
+    return Curve(
+        nothing, capped, policy, everything, swept, len(few), {"buying everything": ends[2], "buying nothing": ends[0]}
+    )
 
 
 def _running_bills(model: Acquirer, result: Replay) -> list[float]:
@@ -72,8 +77,16 @@ def _running_bills(model: Acquirer, result: Replay) -> list[float]:
     return [bill for bill in bills if bill <= model.highest_budget]
 
 
-def _point(target: Target, result: Replay, targets: np.ndarray) -> Point:
-    return Point(mean_interval(result.state.spent), main_intervals(target, result.predictions, targets))
+def point_of(target: Target, result: Replay, targets: np.ndarray) -> Point:
+    """A replay's bill and quality. Accuracy says little where error costs or a threshold choose the answers."""
+    quality = main_intervals(target, result.predictions, targets)
+    if target.error_costs is not None:
+        quality = {
+            "total cost": mean_interval(result.state.spent - target.objective.merit(result.predictions, targets))
+        } | quality
+    if len(quality) > 1 and (target.error_costs is not None or target.decision.threshold is not None):
+        del quality["accuracy"]
+    return Point(mean_interval(result.state.spent), quality)
 
 
 class Bin(NamedTuple):

@@ -6,6 +6,7 @@ import base64
 import io
 import textwrap
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ from acqenv.episode.replay import Replay
 from acqenv.episode.summary import cut, show
 from acqenv.fonts import fit_fonts, make_legible
 from acqenv.problem.picture import draw_seen
-from acqenv.scoring.intervals import Interval
-from benchmarks.report.curves import Curve, reliability
+from acqenv.scoring.intervals import Interval, mean_interval
+from benchmarks.report.curves import Curve, Point, reliability
 from benchmarks.report.summary import groups
 
 # A "$" in a user's name is not the start of a formula.
@@ -137,7 +138,7 @@ def purchases_in_pictures(task: Task, result: Replay) -> Figure:
 
 
 @plain_text
-def quality_against_spend(curve: Curve) -> Figure:
+def quality_against_spend(curve: Curve, rivals: Mapping[str, Point] | None = None) -> Figure:
     """One panel per measure: the policy, the same policy under lower caps, and the yardsticks."""
     measures = list(curve.policy.quality)
     figure = Figure(figsize=(max(6.0, 4.2 * len(measures)), 3.9), dpi=110, layout="constrained")
@@ -146,6 +147,10 @@ def quality_against_spend(curve: Curve) -> Figure:
         ("buy nothing", curve.nothing, "s", "#718096"),
         ("this policy", curve.policy, "o", _BLUE),
         ("buy everything", curve.everything, "D", "#c05621"),
+        *(
+            (name, *own)
+            for name, *own in zip(rivals or {}, (rivals or {}).values(), "^*", ("#805ad5", "black"), strict=False)
+        ),
     )
     for axes, measure in zip(figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True):
         spent, value, low, high = np.array([(point.spent.value, *point.quality[measure]) for point in line]).T
@@ -154,16 +159,18 @@ def quality_against_spend(curve: Curve) -> Figure:
         if swept := sorted((point.spent.value, *point.quality[measure]) for point in curve.swept):
             spent, value, low, high = np.array(swept).T
             axes.fill_between(spent, low, high, color=_GREEN, alpha=0.12, linewidth=0)
-            axes.plot(spent, value, ".-", color=_GREEN, linewidth=1, label="at other cost weights")
+            axes.plot(spent, value, ".-", color=_GREEN, linewidth=1, label="at other levels of spending")
         for label, point, marker, color in marked:
             x, y = point.spent, point.quality[measure]
             axes.errorbar(x.value, y.value, _arms([y]), _arms([x]), marker, color=color, capsize=3, label=label)
         axes.axhline(curve.everything.quality[measure].value, color="#c05621", linewidth=0.6, linestyle=":")
-        axes.set(xlabel="mean spend", ylabel=measure + (" (lower is better)" if measure == "MAE" else ""))
+        axes.set(
+            xlabel="mean spend", ylabel=measure + (" (lower is better)" if measure in ("MAE", "total cost") else "")
+        )
     figure.legend(
         *axes.get_legend_handles_labels(),
         loc="outside lower center",
-        ncols=5 if len(measures) > 1 else 3,
+        ncols=4 if len(measures) > 1 else 2,
         frameon=False,
         fontsize=9,
     )
@@ -219,6 +226,46 @@ def real_beside_sampled(columns: list[dict[str, Any]]) -> Figure:
         axes.yaxis.set_major_formatter("{x:.0%}")
         axes.tick_params(labelsize=8)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    return figure
+
+
+@plain_text
+def bills(result: Replay) -> Figure:
+    """How many cases run up each bill."""
+    figure, spent = Figure(figsize=(6.0, 2.6), dpi=110, layout="constrained"), result.state.spent
+    axes, (amounts, counts) = figure.subplots(), np.unique(spent, return_counts=True)
+    if len(amounts) <= _MOST_TESTS:
+        axes.bar(amounts, counts / len(spent), max(spent.max(), 1e-6) / 40, color=_BLUE)
+    else:
+        axes.hist(spent, _MOST_TESTS, weights=np.full(len(spent), 1 / len(spent)), color=_BLUE)
+    axes.yaxis.set_major_formatter("{x:.0%}")
+    axes.set(xlabel="bill for one case", ylabel="share of the cases")
+    return figure
+
+
+@plain_text
+def operating_point(task: Task, result: Replay) -> Figure | None:
+    """The ROC curve of the positive class, or of the rarer of two, and where the model's answers lie on it."""
+    from sklearn.metrics import roc_curve
+
+    target, positive = task.target, task.target.decision.positive
+    if positive is None and target.n_classes == 2:
+        positive = int(np.bincount(task.train.targets, minlength=2).argmin())
+    if positive is None or len(np.unique(truly := task.test.targets == positive)) < 2:
+        return None
+    said, figure = (
+        target.objective.decide(result.predictions) == positive,
+        Figure((4.8, 4.2), 110, layout="constrained"),
+    )
+    axes, (x, y) = figure.subplots(), (mean_interval(said[rows]) for rows in (~truly, truly))
+    axes.plot(*roc_curve(truly, result.predictions[:, positive])[:2], color=_BLUE, label="at other thresholds")
+    axes.errorbar(
+        x.value, y.value, _arms([y]), _arms([x]), "o", color="#c05621", capsize=3, label="this model", zorder=3
+    )
+    axes.plot([0, 1], [0, 1], color="gray", linewidth=0.8, linestyle="--")
+    name = cut(show(target.decode(np.array([positive]))[0]), 20)
+    axes.set(xlabel="false alarms (1 - specificity)", ylabel=f"cases of {name} found (sensitivity)")
+    axes.legend(loc="lower right", frameon=False)
     return figure
 
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-import acqenv
 from acqenv import Layout, Task
 from acqenv.episode.replay import Replay
-from acqenv.episode.summary import Finding, findings, show
+from acqenv.episode.summary import Finding, findings, show, why_not_likeliest
+from acqenv.scoring.evaluation import play, summarise
 from agents import Acquirer
+from benchmarks.report.comparison import Judge
 
 _BANDS = 4
 
@@ -39,19 +41,27 @@ class Example(NamedTuple):
     prediction: Any
     confidence: float | None
     truth: Any
+    reason: str | None = None  # why the answer is not the likeliest class
 
 
 def yardsticks(
     model: Acquirer, task: Task, split: str = "test", cost_weight: float | None = None
 ) -> dict[str, dict[str, Any]]:
-    """The scores of ``buy_nothing`` and ``buy_everything``, with the model's predictor and no budget."""
+    """The scores of ``buy_nothing`` and ``buy_everything``, with the model's predictor and no budget.
+
+    Under a guarantee, each gets the threshold at which it reaches the same rate as the model does.
+    """
     same = {**model.evaluation_defaults(task), "budget": math.inf, "allow_stop": True}
     if cost_weight is not None:
         same["cost_weight"] = cost_weight
-    return {
-        name: acqenv.evaluate(Yardstick(task.layout, buys), task, split=split, **same)
-        for name, buys in (("buy_nothing", False), ("buy_everything", True))
-    }
+    judge, found = None, {}
+    if "guarantee" in model.details:
+        judge = Judge(model, task.rows(split).targets, model.replay(task.rows(split).values))
+    for name, buys in (("buy_nothing", False), ("buy_everything", True)):
+        played = play(Yardstick(task.layout, buys), task, split=split, **same)
+        schema = model.schema if judge is None else judge.schema_for(played.result.predictions)
+        found[name] = summarise(played._replace(rules=dataclasses.replace(played.rules, schema=schema)))
+    return found
 
 
 def groups(task: Task, targets: np.ndarray) -> dict[str, np.ndarray]:
@@ -72,12 +82,13 @@ def examples(task: Task, result: Replay, n: int = 3) -> list[Example]:
     predictions = target.decode(answers).tolist()
     return [
         Example(
-            row if task.test_lines is None else task.test_lines[row],
+            row if task.test_table is None else task.test_table.index[row],
             findings(task.schema, result.state, row),
             float(result.state.spent[row]),
             predictions[row],
             float(result.predictions[row, answers[row]]) if target.n_classes else None,
             truths[row],
+            why_not_likeliest(target, result.predictions[row]),
         )
         for row in (firsts[i] for i in np.unique(np.linspace(0, len(firsts) - 1, n).round().astype(int)))
     ]

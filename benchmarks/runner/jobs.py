@@ -77,12 +77,12 @@ class Job:
         started = time.process_time()
         played = play(model, self.task, **self.rules)
         times = {"cpu_seconds": cpu_seconds, "ms_per_row": 1000 * (time.process_time() - started) / len(played.targets)}
-        scores, arrays, state = summarise(played), _by_row(played), played.result.state
+        scores, arrays, state = _numbers(played), _by_row(played), played.result.state
         scores |= {f"{name}_se": error_of_mean(rows).variance ** 0.5 for name, rows in arrays.items()}
         if shared is not None:  # it sees the same purchases, so the difference is that of the predictors alone
             again = played._replace(result=played.result._replace(predictions=answer(shared, self.task.target, state)))
             same = ("mean_spent", "mean_features", "illegal_rate", "predictor", "split", "n_rows", "cost_weight")
-            scores |= {f"shared_{name}": value for name, value in summarise(again).items() if name not in same}
+            scores |= {f"shared_{name}": value for name, value in _numbers(again).items() if name not in same}
             arrays |= {f"shared_{name}": rows for name, rows in _by_row(again).items()}
         if self.probe is not None:
             scores |= self.probe(model, self.task, played)
@@ -146,3 +146,8 @@ def _by_row(played: Played) -> dict[str, np.ndarray]:
     target, result, targets = played.rules.schema.target, played.result, played.targets
     name, rows = by_row(target, result.predictions, targets)
     return {"mean_return": terminal_returns(result, target, targets, played.cost_weight), name: rows}
+
+
+def _numbers(played: Played) -> dict[str, Any]:
+    """The scores that fit in a cell of a table."""
+    return {name: value for name, value in summarise(played).items() if name != "confusion"}

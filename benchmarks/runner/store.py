@@ -26,7 +26,11 @@ def as_table(results: list[Result]) -> pd.DataFrame:
 
 def write_table(path: Path, table: pd.DataFrame, digits: int | None = None) -> None:
     """Save a table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    safe = table.map(lambda cell: f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell)
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    safe = table.map(inert).rename(columns=inert)
     write_whole(path, safe.to_csv(index=False, float_format=digits and f"%.{digits}g", lineterminator="\n").encode())
 
 

@@ -120,6 +120,14 @@ class HistogramMixture(PointPredictor):
                 results.append(np.diff(middle, axis=1, prepend=0.3) @ self._weights["target"] / 0.4)
         return np.concatenate(results).astype(posterior.dtype)
 
+    def spread(self, values: np.ndarray, observed: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """(B,): how far a numeric target is expected to lie from each of the `centres`."""
+        parts, start = [], 0
+        for posterior in self._posteriors(values, observed):
+            own, start = centres[start : start + len(posterior), None], start + len(posterior)
+            parts.append((posterior * np.abs(self._weights["target"] - own)).sum(axis=1))
+        return np.concatenate(parts)
+
     def outcomes(self, values: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, Iterator[tuple]]:
         """The chance of each class (B, C), and how it divides among the bins of every column.
 

@@ -78,7 +78,7 @@ def _guided(step: acqenv.Step) -> np.ndarray:
     if not objective.n_classes:
         return shaped(step)
     after = np.where(
-        step.done, objective.merit(step.predictions, step.target), objective.expected_merit(step.predictions)
+        step.done, objective.reward(step.predictions, step.target), objective.expected_merit(step.predictions)
     )
     return after - objective.expected_merit(step.predictions_before) - step.cost_weight * step.price
 

@@ -102,4 +102,4 @@ class _Trial:
         task, (values, observed, targets) = self._run.task, self._held_out
         predictions = checked_predict(predictor, task.target, np.where(observed, values, 0), observed)
         row = np.arange(len(targets)) % len(task.val)
-        return np.bincount(row, task.target.objective.merit(predictions, targets)) / np.bincount(row)
+        return np.bincount(row, task.target.objective.smooth.merit(predictions, targets)) / np.bincount(row)

@@ -12,6 +12,7 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.episode.prediction import merits_adding
+from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
 from agents.algorithms.static.teams import underrated_by
 from agents.training.run import Run
@@ -56,7 +57,7 @@ class Search:
     def returns(self, tests: Sequence[int]) -> np.ndarray:
         """The return on each row of buying `tests`."""
         if (key := frozenset(tests)) not in self._merits:
-            self._merits[key] = self._adding(tests, [()], slice(None))[:, 0]
+            self._merits[key] = self._adding(tests, [()], slice(None), self._run.task.target)[:, 0]
         return self._merits[key] - self._run.cost_weight * self.bill(tests) / MICRO
 
     def value(self, tests: Sequence[int]) -> float:
@@ -157,7 +158,7 @@ class Search:
         return moves + beaten
 
     def _rates(self, tests: Sequence[int], moves: list[Move], rows: slice, per_price: bool) -> np.ndarray:
-        now, *after = self._adding(tests, [(), *moves], rows).mean(axis=0)
+        now, *after = self._adding(tests, [(), *moves], rows, self._run.task.schema.smooth.target).mean(axis=0)
         gains = np.array(after) - now
         prices = (np.array([self.bill([*tests, *move]) for move in moves]) - self.bill(tests)) / MICRO
         if not per_price:
@@ -165,8 +166,8 @@ class Search:
         # Of tests that do harm, a dear one is not the better.
         return np.where(gains > 0, gains / np.maximum(prices, 1 / MICRO), gains)
 
-    def _adding(self, tests: Sequence[int], moves: list[Move], part: slice) -> np.ndarray:
+    def _adding(self, tests: Sequence[int], moves: list[Move], part: slice, target: Target) -> np.ndarray:
         reveals, values, targets = self._prices.reveals, self._rows.values[part], self._rows.targets[part]
         observed = (self._prices.known | reveals[list(tests)].any(axis=0)) & ~np.isnan(values)
         additions = np.array([reveals[list(move)].any(axis=0) for move in moves])
-        return merits_adding(self._predictor, self._run.task.target, values, targets, observed, additions)
+        return merits_adding(self._predictor, target, values, targets, observed, additions)

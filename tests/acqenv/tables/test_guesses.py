@@ -167,12 +167,12 @@ def test_coarse_columns_that_repeat_by_chance_split_as_usual():
 
 def test_test_rows_shape_neither_a_type_nor_the_classes():
     frame = BASE.assign(flag=ROW % 2, count=ROW % 4)
-    lines = Task.from_frame(frame, "state").test_lines
+    lines = Task.from_frame(frame, "state").test_table.index
     changed = frame.astype({"count": object})
     changed.loc[lines, ["flag", "count"]] = [2, "many"]
     assert quietly(Task.from_frame, changed, "state").schema == Task.from_frame(frame, "state").schema
     task = quietly(Task.from_frame, frame, "state", test=frame[:3].assign(state=["ill", "gone", "well"]))
-    assert task.target.classes == ("ill", "well") and list(task.test_lines) == [0, 2]
+    assert task.target.classes == ("ill", "well") and list(task.test_table.index) == [0, 2]
 
 
 def body(form):

@@ -89,7 +89,7 @@ def test_a_cell_reads_the_same_by_every_way_in(model, seed, tmp_path):
 def test_training_read_its_own_cells_that_way(model, folder):
     task = acqenv.Task.from_file(folder / "train.csv", "state", na_values="k.A.")
     again = task_of(task.schema, Table.of(table(300, 0)[0], ""), "again")
-    np.testing.assert_array_equal(task.test.values, again.test.values[task.test_lines - 2])
+    np.testing.assert_array_equal(task.test.values, again.test.values[task.test_table.index - 2])
 
 
 def test_what_pandas_makes_of_a_file_means_the_same(model):

@@ -1,0 +1,1 @@
+"""The agent ``protocol``: a flowchart that a person can follow."""

@@ -1,0 +1,31 @@
+"""Prediction intervals for a numeric target."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from acqenv.episode.rules import State
+from acqenv.problem.encoding import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """An interval reaches a factor times the case's own spread to either side. Each budget has its own factor."""
+
+    model: Any  # a mixture of histograms
+    level: float
+    floor: float  # added to every spread
+    budgets: tuple[float, ...] = (0.0,)
+    factors: tuple[float, ...] = (1.0,)
+
+    def spread(self, state: State, predictions: np.ndarray) -> np.ndarray:
+        """(B,): how large an error is to be expected, on the scale of the encoded target."""
+        return self.model.spread(state.values.astype(np.float64), state.observed, predictions) + self.floor
+
+    def around(self, target: Target, state: State, predictions: np.ndarray) -> np.ndarray:
+        """(B, 2), in the target's units. A case that is not finished is taken as one whose budget is used up."""
+        factors = np.interp(np.where(state.done, state.budget, state.spent), self.budgets, self.factors)
+        return target.decode(predictions[:, None] + (factors * self.spread(state, predictions))[:, None] * [-1, 1])

@@ -1,0 +1,60 @@
+"""A small screening problem whose cheapest policy can be worked out exactly."""
+
+from __future__ import annotations
+
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from acqenv import Task
+
+PRIOR = np.array([0.2, 0.8])  # ill, well
+PRICES = {"history": 1, "exam": 3, "blood": 6, "scan": 15, "noise": 1}
+#: The chance that each test is positive, for the ill and for the well. Given the state, the tests are independent.
+POSITIVE = np.array([[0.7, 0.35], [0.8, 0.25], [0.85, 0.12], [0.97, 0.03], [0.5, 0.5]])
+FALSE_ALARM = 60
+
+
+def screening_task(ratio: float, n_rows: int = 20_000) -> Task:
+    """Missing an ill case costs `ratio` false alarms."""
+    rng = np.random.default_rng(0)
+    state = rng.choice(2, n_rows, p=PRIOR)
+    frame = pd.DataFrame(rng.random((n_rows, len(PRICES))) < POSITIVE.T[state], columns=list(PRICES)).astype(int)
+    costs = {"ill": ratio * FALSE_ALARM, "well": FALSE_ALARM}
+    return Task.from_frame(
+        frame.assign(state=np.array(["ill", "well"])[state]), "state", prices=PRICES, error_costs=costs
+    )
+
+
+def optimum(ratio: float) -> float:
+    """The least expected total cost of any policy, by dynamic programming."""
+
+    @cache
+    def cost(results: tuple[int | None, ...]) -> float:
+        joint = _joint(results)
+        options = [joint[0] * ratio * FALSE_ALARM, joint[1] * FALSE_ALARM]
+        for test, price in enumerate(PRICES.values()):
+            if results[test] is None:
+                options.append(
+                    price * joint.sum() + sum(cost((*results[:test], one, *results[test + 1 :])) for one in (0, 1))
+                )
+        return float(min(options))
+
+    return cost((None,) * len(PRICES))
+
+
+def expected_cost(model: Any, ratio: float) -> float:
+    """A model's expected total cost, exactly: it is run on every possible set of results."""
+    cases = list(product((0, 1), repeat=len(PRICES)))
+    trace, joint = model.acquire(pd.DataFrame(cases, columns=list(PRICES))), np.array(list(map(_joint, cases)))
+    mistakes = np.where(trace.predictions == "ill", joint[:, 1], ratio * joint[:, 0]) * FALSE_ALARM
+    return float(trace.spent @ joint.sum(axis=1) + mistakes.sum())
+
+
+def _joint(results: tuple[int | None, ...]) -> np.ndarray:
+    """The chance of these results together with each state."""
+    known = [own if result else 1 - own for own, result in zip(POSITIVE, results, strict=True) if result is not None]
+    return np.prod([PRIOR, *known], axis=0)

@@ -1,0 +1,136 @@
+"""A policy beside other ways to buy, on the same test rows and by the measure that its user cares about."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from acqenv import Task
+from acqenv.episode.replay import Replay
+from acqenv.episode.summary import show
+from acqenv.problem.encoding import Target
+from acqenv.problem.names import Names
+from acqenv.problem.schema import Schema
+from acqenv.scoring.intervals import Interval, mean_interval
+from acqenv.scoring.metrics import LABELS, by_row, rates
+from agents import Acquirer
+
+_MOST_TESTS, _WORTH_ROWS, _WORTH_WORK = 15, 2000, 1e10
+_MOST_GROUPS, _BANDS = 12, 4
+_OTHER_RATE = {"sensitivity": "specificity", "specificity": "sensitivity"}
+
+
+class Line(NamedTuple):
+    """One way to buy, and how far the policy is ahead of it, paired over the rows."""
+
+    name: str
+    spent: Interval
+    score: Interval
+    extra_spent: Interval
+    ahead: Interval  # the policy's score less this one's
+
+
+class Judge:
+    """Scores replays of the test rows. Under a guarantee, all others are held to the rate that the policy reaches."""
+
+    def __init__(self, model: Acquirer, targets: np.ndarray, result: Replay) -> None:
+        self._schema, self._targets, self._own = model.schema, targets, result
+        target = model.schema.target
+        self.guaranteed = next((name for name in _OTHER_RATE if name in model.details.get("guarantee", ())), None)
+        self.is_money = target.error_costs is not None and self.guaranteed is None
+        counted = rates(target, result.predictions, targets)
+        if self.guaranteed and not all(len(counted[name]) for name in _OTHER_RATE):
+            self.guaranteed = None
+        self._reached = float(counted[self.guaranteed].mean()) if self.guaranteed else 0.0
+        plain = LABELS["accuracy" if target.n_classes else "mae"]
+        self.measure = "total cost" if self.is_money else _OTHER_RATE[self.guaranteed] if self.guaranteed else plain
+        self.lower_is_better = self.is_money or not target.n_classes
+
+    def schema_for(self, predictions: np.ndarray) -> Schema:
+        """The model's schema, with the threshold at which these predictions reach the policy's guaranteed rate."""
+        if self.guaranteed is None or predictions is self._own.predictions:
+            return self._schema
+        positive, finds = self._schema.target.decision.positive, self.guaranteed == "sensitivity"
+        scores = np.sort(predictions[(self._targets == positive) == finds, positive].astype(np.float64))
+        n_right = max(round(self._reached * len(scores)), 1)
+        return self._schema.deciding(
+            threshold=float(scores[-n_right] if finds else np.nextafter(scores[n_right - 1], 2))
+        )
+
+    def by_row(self, result: Replay) -> np.ndarray:
+        """Each counted row's part in the measure."""
+        target: Target = self.schema_for(result.predictions).target
+        if self.is_money:
+            return result.state.spent - target.objective.merit(result.predictions, self._targets)
+        if self.guaranteed:
+            return rates(target, result.predictions, self._targets)[self.measure]
+        return by_row(target, result.predictions, self._targets)[1]
+
+    def line(self, name: str, result: Replay) -> Line:
+        """Score one replay."""
+        rows, spent = self.by_row(result), result.state.spent
+        ahead = mean_interval(self.by_row(self._own).astype(float) - rows)
+        return Line(
+            name, mean_interval(spent), mean_interval(rows), mean_interval(self._own.state.spent - spent), ahead
+        )
+
+    def verdict(self, line: Line) -> str:
+        """Whether the policy is "better", "worse" or "not clearly different"."""
+        if line.ahead.low <= 0 <= line.ahead.high:
+            return "not clearly different"
+        return "better" if (line.ahead.value < 0) == self.lower_is_better else "worse"
+
+
+def worth_of_tests(model: Acquirer, task: Task, result: Replay) -> dict[int, Line]:
+    """For the tests that are bought most: the policy beside itself when that test cannot be had."""
+    use = result.state.attempted.mean(axis=0)
+    work = (1 + result.state.n_attempted.mean()) * getattr(model.policy, "work", 0)
+    rows = task.test[: int(np.clip(_WORTH_WORK / max(work, 1), 300, _WORTH_ROWS))]
+    judge = Judge(model, rows.targets, model.replay(rows.values))
+    tests = [test for test in np.argsort(-use, kind="stable")[:_MOST_TESTS].tolist() if use[test] >= 0.01]
+    return {test: judge.line("", model.replay(rows.values, unavailable=[test])) for test in tests}
+
+
+def subgroups(model: Acquirer, task: Task, result: Replay, by: str) -> Iterator[dict[str, Any]]:
+    """For each value or quartile of a column: the rows, the spend, and the scores, by label."""
+    target, labels = model.schema.target, subgroup_labels(task, by)
+    for label in labels.cat.categories:
+        if len(rows := np.flatnonzero(labels == label)):
+            predictions, targets, spent = result.predictions[rows], task.test.targets[rows], result.state.spent[rows]
+            name, own = by_row(target, predictions, targets)
+            found = {"mean spend": spent, LABELS[name]: own}
+            if target.error_costs is not None:
+                found["total cost"] = spent - target.objective.merit(predictions, targets)
+            found |= {name: own for name, own in rates(target, predictions, targets).items() if name in _OTHER_RATE}
+            scores = {name: mean_interval(own) if len(own) else None for name, own in found.items()}
+            yield {"name": label, "n_rows": len(rows), "scores": scores}
+
+
+def subgroup_labels(task: Task, by: str) -> pd.Series:
+    """The subgroup of each test row, as categories. `by` is a feature, or another column of the user's table."""
+    from acqenv.tables.learning import ColumnLearner
+    from acqenv.tables.table import Table
+
+    beside = pd.DataFrame() if task.test_table is None else task.test_table
+    name = Names([*task.prices.features, *beside.columns]).require("by", by)
+    if name in task.prices.features:
+        feature, column = task.features[place := task.prices.features.index(name)], task.test.values[:, place]
+        values = pd.Series([feature.decode(value) for value in column], dtype=object if feature.categories else float)
+    else:
+        learner = ColumnLearner(Table.of(beside[[name]], "The test rows"), name, guesses=False)
+        values = pd.Series((own := learner.column().values)[learner.cells.codes], dtype=own.dtype)
+    if values.dtype != object and values.nunique() > _MOST_GROUPS:
+        bands = values.groupby(pd.qcut(values, _BANDS, labels=False, duplicates="drop"))
+        low, high = (bands.transform(end) for end in ("min", "max"))
+        labels = pd.Series([f"{show(a)} to {show(b)}" for a, b in zip(low, high, strict=True)])
+    else:
+        common = values.value_counts().index[:_MOST_GROUPS]
+        labels = pd.Series([show(value) if value in common else "(other)" for value in values])
+    labels = labels.mask(values.isna(), "(missing)")
+    order = labels if values.dtype == object else labels[values.sort_values().index]
+    return labels.astype(
+        pd.CategoricalDtype(sorted(set(order)) if values.dtype == object else list(dict.fromkeys(order)))
+    )

@@ -1,0 +1,254 @@
+"""Guarantees, intervals, cross-validation and protocols, from Python and from the command line."""
+
+import json
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import acqenv
+import agents
+from acqenv import Task
+from acqenv_cli import main
+from agents.training.guarantee import Guarantee, threshold_for
+from benchmarks import render_protocol, render_report
+from benchmarks.measure import screening
+from tests.helpers import CLINIC_PRICES, barely_trained, clinic_frame, need_data
+
+pytestmark = barely_trained
+QUIET = {"progress": False, "n_threads": 1}
+
+
+def overlapping(n, seed=0):
+    rng = np.random.default_rng(seed)
+    ill = rng.random(n) < 0.3
+    return pd.DataFrame({"a": rng.normal(1.5 * ill), "b": rng.normal(ill), "state": np.where(ill, "ill", "well")})
+
+
+@pytest.fixture(scope="module")
+def screened():
+    return Task.from_frame(overlapping(3500), "state", test=overlapping(20_000, 1))
+
+
+@pytest.fixture(scope="module", params=["sensitivity", "specificity"])
+def guaranteed(screened, request):
+    how = {"positive": "ill", request.param: 0.9, "predictor": "mixture", **QUIET}
+    return request.param, agents.train(screened, "static", 2, **how)
+
+
+def test_over_many_draws_of_calibration_rows_a_rate_falls_short_as_seldom_as_promised(screened, guaranteed):
+    name, model = guaranteed
+    chances = model.replay(screened.test.values).predictions[:, 0]
+    chances, rng = chances[(screened.test.targets == 0) == (name == "sensitivity")], np.random.default_rng(0)
+    thresholds = np.array([threshold_for(name, 0.9, 0.95, rng.choice(chances, 200)) for _ in range(400)])
+    reached = ((chances >= thresholds[:, None]) == (name == "sensitivity")).mean(axis=1)
+    assert (reached < 0.9).mean() <= 0.05 and reached.mean() < 0.95
+
+
+def test_a_trained_models_rate_is_near_what_was_asked(screened, guaranteed):
+    name, model = guaranteed
+    scores = acqenv.evaluate(model, screened)
+    (found, missed), (alarms, cleared) = scores["confusion"]
+    assert scores[name] == pytest.approx(0.93, abs=0.05)
+    rates = [
+        found / (found + missed),
+        cleared / (alarms + cleared),
+        found / (found + alarms),
+        cleared / (cleared + missed),
+    ]
+    assert [scores[key] for key in ("sensitivity", "specificity", "ppv", "npv")] == pytest.approx(rates)
+
+
+def test_a_saved_guarantee_answers_the_same_and_says_why(guaranteed, tmp_path):
+    model = guaranteed[1]
+    model.save(tmp_path / "model")
+    rows = overlapping(300, 2)
+    trace = agents.load(tmp_path / "model").acquire(rows)
+    assert trace.predictions.tolist() == model.acquire(rows).predictions.tolist()
+    row = rows[trace.predictions != trace.probabilities.idxmax(axis=1)].iloc[0]
+    case = model.start()
+    while request := case.next():
+        case.tell({request.test: row[request.test]})
+    assert "to keep its guarantee" in case.reason and case.probabilities[case.prediction] < 0.5
+    with pytest.warns(UserWarning, match="budget of 2") as caught:
+        model.start(budget=1)
+    assert "The guarantee was set under" in str(caught[0].message)
+
+
+def test_calibration_rows_are_used_for_nothing_else(screened):
+    task, aside = Guarantee(interval=None, positive="ill", sensitivity=0.9).set_aside(screened, 0)
+    used = {row.tobytes() for rows in (task.train, task.val) for row in rows.values}
+    assert not aside.targets.any() and len(aside) > 150 and not used & {row.tobytes() for row in aside.values}
+
+
+@pytest.mark.parametrize(
+    ("how", "message"),
+    [
+        ({"positive": "ill", "sensitivity": 0.99}, "needs 299 calibration rows of the class 'ill'"),
+        ({"sensitivity": 0.9}, "needs positive="),
+        ({"positive": "sick"}, "names 'sick'"),
+        ({"positive": "ill", "sensitivity": 90}, "a share above 0 and below 1"),
+        ({"positive": "ill", "sensitivity": 0.9, "specificity": 0.9}, "not both"),
+        ({"interval": 0.9}, "numeric target"),
+    ],
+)
+def test_a_guarantee_that_cannot_be_given_is_refused(clinic, how, message):
+    with pytest.raises(ValueError, match=message):
+        agents.train(clinic, "static", **how)
+
+
+def test_intervals_cover_narrow_with_the_budget_and_follow_the_noise(tmp_path):
+    def rows(n, seed):
+        a, b, noise = np.random.default_rng(seed).normal(size=(3, n))
+        return pd.DataFrame({"a": a, "b": b, "y": 100 + 3 * a + 2 * b + noise * np.where(a > 0, 2.5, 0.3)})
+
+    task = Task.from_frame(rows(8000, 0), "y", test=(new := rows(5000, 1)))
+    agents.train(task, "composite", (0, 2), predictor="histograms", interval=0.9, **QUIET).save(tmp_path / "model")
+    model = agents.load(tmp_path / "model")
+    scores = [acqenv.evaluate(model, task, budget=budget) for budget in range(3)]
+    assert [one["coverage"] for one in scores] == pytest.approx([0.9] * 3, abs=0.02)
+    assert scores[0]["mean_width"] > scores[1]["mean_width"] > scores[2]["mean_width"]
+    widths = np.diff(bounds := model.acquire(new[:500]).intervals)[:, 0]
+    assert widths[new["a"][:500] > 0].mean() > 1.3 * widths[new["a"][:500] < 0].mean()
+    case = model.start()
+    while request := case.next():
+        case.tell({request.test: new[request.test][0]})
+    assert case.interval == pytest.approx(bounds[0])
+
+
+def identities():
+    """Twenty noisy visits by each patient, and a label that only the patient's identity predicts."""
+    rng = np.random.default_rng(0)
+    patient = np.arange(3000) // 20
+    frame = pd.DataFrame(rng.normal(size=(150, 4))[patient] + 0.05 * rng.normal(size=(3000, 4))).add_prefix("x")
+    return frame.assign(patient=patient, label=rng.permutation(150)[patient] % 2)
+
+
+def test_grouping_brings_a_label_that_only_identity_predicts_to_chance():
+    how = {"folds": 3, "agent": "random", "budget": 4, "allow_stop": False, "predictor": "histograms", **QUIET}
+    leaky, honest = (
+        agents.cross_validate(identities(), "label", **how, **own)
+        for own in ({"drop": "patient"}, {"group": "patient"})
+    )
+    assert leaky.scores["accuracy"] > 0.95 and honest.scores["accuracy"] == pytest.approx(0.5, abs=0.1)
+    assert (
+        honest.rows.index.tolist() == list(range(3000))
+        and (honest.rows.groupby("patient")["fold"].nunique() == 1).all()
+    )
+    assert (honest.rows["truth"] == honest.rows["prediction"]).mean() == pytest.approx(honest.scores["accuracy"])
+
+
+def test_folds_by_time_only_look_back():
+    found = agents.cross_validate(overlapping(400).assign(day=np.arange(400)), "state", 3, "protocol", time="day")
+    assert found.rows["fold"].to_dict() == {row: row // 100 for row in range(100, 400)}
+
+
+def test_an_estimators_probabilities_are_those_of_its_cases_whatever_chooses_the_answer():
+    frame = overlapping(600)
+    X, y = frame[["a", "b"]], frame["state"]
+    estimator = agents.AcquisitionClassifier("protocol", class_weight={"ill": 6}, random_state=0).fit(X, y)
+    chances = estimator.predict_proba(X)
+    np.testing.assert_array_equal(chances, estimator.acquire(X).probabilities)
+    assert chances[:, 0].mean() == pytest.approx(0.3, abs=0.06)
+    assert (estimator.predict(X) == "ill").tolist() == (chances[:, 0] >= 1 / 7).tolist()
+
+
+@pytest.mark.parametrize("scale", [1, 0.37])
+def test_a_row_counts_as_often_as_its_weight_says(scale):
+    frame = overlapping(1500)
+    X, y = frame[["a", "b"]], frame["state"]
+    estimator = agents.AcquisitionClassifier("protocol", budget=0, random_state=0)
+    estimator.fit(X, y, sample_weight=scale * np.where(y == "ill", 3, 1), groups=np.arange(1500) // 3)
+    assert estimator.predict_proba(X[:1])[0, 0] == pytest.approx(0.9 / 1.6, abs=0.05)
+
+
+@pytest.mark.parametrize("agent", ["protocol", pytest.param("auto", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("ratio", [1, 5, 20])
+def test_total_cost_is_near_the_exact_optimum(agent, ratio):
+    model = agents.train(screening.screening_task(ratio), agent, **QUIET)
+    assert -1e-9 <= screening.expected_cost(model, ratio) / screening.optimum(ratio) - 1 < 0.03
+
+
+def follow(page, row):
+    """Do as a person does with the printed chart. Return the answer, and the prices on the way."""
+    chart = re.search(r'<div class="chart">.*?</div>', page, re.DOTALL)[0]
+    box, bill = ElementTree.fromstring(re.sub(r"(data-\w+)>", r'\1="">', chart).replace("&rarr;", "")), 0
+    while (answer := box.find("./span/b[@data-answer]")) is None:
+        value = row[box.find("./span/b[@data-feature]").text]
+        bill += sum(float(price.text[7:-1]) for price in box.findall("./span/small"))
+
+        def fits(condition, value=value):
+            if pd.isna(value) or condition == "no result":
+                return pd.isna(value) and condition == "no result"
+            if number := re.fullmatch(r"above (\S+)|(\S+) or less", condition):
+                return value > float(number[1]) if number[1] else value <= float(number[2])
+            return str(value) in condition.split(" or ")
+
+        (box,) = (line for line in box.findall("./ul/li") if fits(line.find("./span[@data-condition]").text))
+    return answer.text, bill
+
+
+def test_the_printed_chart_leads_to_the_models_own_answers_and_bills(tmp_path):
+    frame, rng = clinic_frame(1500), np.random.default_rng(0)
+    ill = (frame["age"] > 50) & ((frame["ward"] == "east") | (frame["marker"] > frame["marker"].median()))
+    frame = frame.assign(state=np.where(ill, "<ill>", "well"), marker=frame["marker"].mask(rng.random(1500) < 0.1))
+    agents.train(Task.from_frame(frame, "state", prices=CLINIC_PRICES), "protocol", **QUIET).save(tmp_path / "model")
+    model = agents.load(tmp_path / "model")
+    page, trace = render_protocol(model), model.acquire(frame)
+    answers, bills = zip(*(follow(page, row) for row in frame.to_dict("records")), strict=True)
+    assert list(answers) == trace.predictions.tolist() and bills == pytest.approx(trace.spent)
+    assert (trace.predictions == frame["state"]).mean() > 0.95 and "above 50<" in page and len(set(bills)) > 2
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_protocol_keeps_to_its_depth_and_budget(depth):
+    task = acqenv.load_task("Diabetes")
+    model = agents.train(task, "protocol", 1, settings={"max_depth": depth}, **QUIET)
+    result = model.replay(task.test.values)
+    assert 2 <= len(np.unique(result.predictions)) <= 2**depth and result.state.spent.max() == 1
+
+
+def test_a_protocol_on_thyroid():
+    need_data("Thyroid")
+    scores = acqenv.evaluate(agents.train("Thyroid", "protocol", **QUIET), acqenv.load_task("Thyroid"))
+    assert scores["accuracy"] > 0.98 and scores["mean_spent"] < 26
+
+
+def test_a_report_states_what_evaluate_gives(screened, guaranteed):
+    name, model = guaranteed
+    task = Task.from_frame(overlapping(3500), "state", test=overlapping(600, 1).assign(site=["x", "<y>"] * 300))
+    page, scores = render_report(model, task, by="site"), acqenv.evaluate(model, task)
+    assert f"It finds <b>{scores['sensitivity']:.1%}</b>" in page and f"held to the same {name}" in page
+    assert "Against <b>the best fixed set with boosted trees</b>" in page and "in this order" in page
+    assert "<td>&lt;y&gt;</td><td>300</td>" in page and "<h2>When</h2>" not in page
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_command_goes_from_a_file_to_a_decision(tmp_path, capsys):
+    frame = overlapping(900).assign(case_id=[f"=c{row}" for row in range(900)])
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    flags = "--target state --agent composite --setting predictor.max_steps=50 --error-cost ill=50 --error-cost well=9"
+    assert not main(
+        [
+            "train",
+            str(tmp_path / "t.csv"),
+            *flags.split(),
+            "--positive",
+            "ill",
+            "--cv",
+            "2",
+            "--by",
+            "a",
+            "--json",
+            "--out",
+            str(tmp_path / "m"),
+        ]
+    )
+    said, results = json.loads(capsys.readouterr().out), pd.read_csv(tmp_path / "m" / "results.csv")
+    assert (results["spent"] + results["error_cost"]).mean() == pytest.approx(said["mean_total_cost"])
+    assert results["case_id"].tolist() == [f"'=c{line - 2}" for line in results["line"]]
+    assert len(pd.read_csv(tmp_path / "m" / "folds.csv")) == said["cross_validation"]["scores"]["n_rows"] == 900
+    assert not main(["evaluate", str(tmp_path / "m"), "--data", str(tmp_path / "t.csv"), "--json"])
+    assert json.loads(capsys.readouterr().out)["sensitivity"] == pytest.approx(said["sensitivity"], abs=0.12)
