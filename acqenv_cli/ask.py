@@ -169,6 +169,6 @@ def _belief(model: Acquirer, case: Case) -> str:
     from acqenv.episode.summary import show
 
     sure = "" if case.probabilities is None else f" ({case.probabilities[case.prediction]:.0%})"
-    sure += f", as {case.reason}" if case.reason else ""
+    sure += f" because {case.reason}" if case.reason else ""
     sure += "" if case.interval is None else f" ({show(case.interval[0])} to {show(case.interval[1])})"
     return f"{model.schema.target.name} = {show(case.prediction)}{sure}, having spent {show(case.spent)}"

@@ -100,7 +100,7 @@ def print_examples(examples: Iterable[Example]) -> None:
             steps[_MOST_FINDINGS:] = [f"{len(steps) - _MOST_FINDINGS} more"]
         sure = "" if example.confidence is None else f" ({example.confidence:.0%})"
         say(f"  row {example.row}: {' > '.join(steps)}")
-        sure += f", as {example.reason}" if example.reason else ""
+        sure += f" because {example.reason}" if example.reason else ""
         say(f"    spent {show(example.spent)}; predicts {show(example.prediction)}{sure}; truth {show(example.truth)}")
 
 

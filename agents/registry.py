@@ -198,7 +198,7 @@ def train(
             model = guarantee.calibrate(model, task, calibration, run.seed)
         problems = diagnose(model, task, goal)
         if run.sampled and model.details.get("chosen") != "static":
-            usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0)
+            usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0) * ~task.prices.known
             model.details["fidelity"] = run.sampled[0].details(dict(zip(task.prices.features, usage, strict=True)))
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
     for selection in filter(None, (candidates.selection for candidates in run.fitted.values())):

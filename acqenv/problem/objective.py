@@ -66,7 +66,7 @@ class Objective:
         if not self.n_classes or probabilities[answer] == probabilities[likeliest]:
             return None
         if self.threshold is not None and self.positive in (answer, likeliest):
-            return f"to keep its guarantee, the model answers {names[self.positive or 0]} from {self.threshold:.1%} on"
+            return f"the model answers {names[self.positive or 0]} from {self.threshold:.1%} on, to keep its guarantee"
         if self.costs is not None:
             risks = probabilities @ self.cost_matrix
             return f"its expected cost is {risks[answer]:.4g}, against {risks[likeliest]:.4g} for {names[likeliest]}"

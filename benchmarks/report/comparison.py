@@ -14,12 +14,13 @@ from acqenv.episode.summary import show
 from acqenv.problem.encoding import Target
 from acqenv.problem.names import Names
 from acqenv.problem.schema import Schema
-from acqenv.scoring.intervals import Interval, mean_interval
+from acqenv.scoring.intervals import Error, Interval, interval, mean_interval
 from acqenv.scoring.metrics import LABELS, by_row, rates
 from agents import Acquirer
 
 _MOST_TESTS, _WORTH_ROWS, _WORTH_WORK = 15, 2000, 1e10
 _MOST_GROUPS, _BANDS = 12, 4
+_RESAMPLES = 100
 _OTHER_RATE = {"sensitivity": "specificity", "specificity": "sensitivity"}
 
 
@@ -37,45 +38,54 @@ class Judge:
     """Scores replays of the test rows. Under a guarantee, all others are held to the rate that the policy reaches."""
 
     def __init__(self, model: Acquirer, targets: np.ndarray, result: Replay) -> None:
-        self._schema, self._targets, self._own = model.schema, targets, result
-        target = model.schema.target
+        self._schema, self._targets, self._own, target = model.schema, targets, result, model.schema.target
         self.guaranteed = next((name for name in _OTHER_RATE if name in model.details.get("guarantee", ())), None)
-        self.is_money = target.error_costs is not None and self.guaranteed is None
-        counted = rates(target, result.predictions, targets)
-        if self.guaranteed and not all(len(counted[name]) for name in _OTHER_RATE):
+        if len(np.unique(targets == target.decision.positive)) < 2:
             self.guaranteed = None
-        self._reached = float(counted[self.guaranteed].mean()) if self.guaranteed else 0.0
-        plain = LABELS["accuracy" if target.n_classes else "mae"]
+        self.is_money, plain = target.error_costs is not None, LABELS["accuracy" if target.n_classes else "mae"]
         self.measure = "total cost" if self.is_money else _OTHER_RATE[self.guaranteed] if self.guaranteed else plain
         self.lower_is_better = self.is_money or not target.n_classes
 
-    def schema_for(self, predictions: np.ndarray) -> Schema:
-        """The model's schema, with the threshold at which these predictions reach the policy's guaranteed rate."""
+    def schema_for(self, predictions: np.ndarray, rows: Any = slice(None)) -> Schema:
+        """The model's schema, with the threshold at which `predictions` reach the policy's rate on these rows."""
         if self.guaranteed is None or predictions is self._own.predictions:
             return self._schema
-        positive, finds = self._schema.target.decision.positive, self.guaranteed == "sensitivity"
-        scores = np.sort(predictions[(self._targets == positive) == finds, positive].astype(np.float64))
-        n_right = max(round(self._reached * len(scores)), 1)
+        target, targets, finds = self._schema.target, self._targets[rows], self.guaranteed == "sensitivity"
+        n_right = max(rates(target, self._own.predictions[rows], targets)[self.guaranteed].sum(), 1)
+        scores = predictions[rows, target.decision.positive].astype(np.float64)
+        scores = np.sort(scores[(targets == target.decision.positive) == finds])
         return self._schema.deciding(
             threshold=float(scores[-n_right] if finds else np.nextafter(scores[n_right - 1], 2))
         )
 
-    def by_row(self, result: Replay) -> np.ndarray:
+    def by_row(self, result: Replay, rows: Any = slice(None)) -> np.ndarray:
         """Each counted row's part in the measure."""
-        target: Target = self.schema_for(result.predictions).target
+        target: Target = self.schema_for(result.predictions, rows).target
+        predictions, targets = result.predictions[rows], self._targets[rows]
         if self.is_money:
-            return result.state.spent - target.objective.merit(result.predictions, self._targets)
-        if self.guaranteed:
-            return rates(target, result.predictions, self._targets)[self.measure]
-        return by_row(target, result.predictions, self._targets)[1]
+            return result.state.spent[rows] - target.objective.merit(predictions, targets)
+        return (
+            rates(target, predictions, targets)[self.measure]
+            if self.guaranteed
+            else by_row(target, predictions, targets)[1]
+        )
 
     def line(self, name: str, result: Replay) -> Line:
         """Score one replay."""
-        rows, spent = self.by_row(result), result.state.spent
-        ahead = mean_interval(self.by_row(self._own).astype(float) - rows)
-        return Line(
-            name, mean_interval(spent), mean_interval(rows), mean_interval(self._own.state.spent - spent), ahead
-        )
+
+        def lead(rows: Any = slice(None)) -> np.ndarray:
+            return self.by_row(self._own, rows).astype(float) - self.by_row(result, rows)
+
+        ahead, spent = mean_interval(lead()), result.state.spent
+        if self.guaranteed:  # the other's threshold is itself estimated from these rows, so they are drawn again
+            rng, is_positive = np.random.default_rng(0), self._targets == self._schema.target.decision.positive
+            sides = (np.flatnonzero(is_positive), np.flatnonzero(~is_positive))
+            draws = [
+                lead(np.concatenate([rng.choice(side, len(side)) for side in sides])).mean() for _ in range(_RESAMPLES)
+            ]
+            ahead = interval(ahead.value, [Error(float(np.var(draws, ddof=1)), _RESAMPLES)])
+        extra = mean_interval(self._own.state.spent - spent)
+        return Line(name, mean_interval(spent), mean_interval(self.by_row(result)), extra, ahead)
 
     def verdict(self, line: Line) -> str:
         """Whether the policy is "better", "worse" or "not clearly different"."""

@@ -264,7 +264,9 @@ def operating_point(task: Task, result: Replay) -> Figure | None:
     )
     axes.plot([0, 1], [0, 1], color="gray", linewidth=0.8, linestyle="--")
     name = cut(show(target.decode(np.array([positive]))[0]), 20)
-    axes.set(xlabel="false alarms (1 - specificity)", ylabel=f"cases of {name} found (sensitivity)")
+    axes.set(
+        xlabel="false alarms (1 - specificity)", ylabel=f"sensitivity for {cut(printable(target.name), 20)} = {name}"
+    )
     axes.legend(loc="lower right", frameon=False)
     return figure
 

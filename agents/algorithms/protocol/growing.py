@@ -20,7 +20,9 @@ _MOST_ROWS = 20_000
 _MOST_FEATURES = 80  # of more, only those that tell most at the root are asked about
 _SEARCHED_LEVELS = 4
 _PRIOR_ROWS = 1.0  # how strongly a node's belief is drawn to that of the node above
-_QUESTION_ROWS = 1.0  # a question has to gain what so many rows lose with no information
+# The best of many questions gains something by chance, in step with the root of its rows. So a question has to gain
+# what one row, and this times that root more, lose with no information.
+_DOUBT = 0.15
 _PRUNING_ERRORS = 0.5  # the validation rows cut a subtree that is worse by so many standard errors
 
 
@@ -87,7 +89,8 @@ class Grower:
         for question, price in self._candidates(rows, bought, n_tried):
             branches = _branches(question, self._codes[question.feature, rows])
             cost = (
-                self._run.cost_weight * self._paid(price, branches).sum() + _QUESTION_ROWS * self._run.task.blind_loss
+                self._run.cost_weight * self._paid(price, branches).sum()
+                + (1 + _DOUBT * len(rows) ** 0.5) * self._run.task.blind_loss
             )
             if -cost <= best.value:  # no subtree earns more than 0
                 continue

@@ -16,6 +16,7 @@ from generative.screening import strata
 
 _QUANTILES = 100
 _TARGET_BINS = 8
+_PER_DIGIT = 0.03  # the share of its gain that a threshold has to earn for each further digit
 
 
 class Question(NamedTuple):
@@ -38,6 +39,11 @@ def roundest(low: float, high: float) -> float:
     return low
 
 
+def _count_digits(number: float) -> float:
+    digits = f"{abs(number):.11e}".partition("e")[0].replace(".", "").rstrip("0")
+    return len(digits) - 0.5 * digits.endswith("5")
+
+
 class Questions:
     """Finds each feature's best question for a set of training rows, from tables of counts."""
 
@@ -47,6 +53,7 @@ class Questions:
         self._sizes = [
             len(one.categories or ()) or len(own) + 1 for one, own in zip(task.features, self.thresholds, strict=True)
         ]
+        self._digits = [np.array([_count_digits(one) for one in own]) for own in self.thresholds]
         self._codes = self.codes(rows)
         self._labels = strata(rows.targets, target.n_classes, _TARGET_BINS)
         self._n_labels = target.n_classes or int(self._labels.max()) + 1
@@ -79,11 +86,12 @@ class Questions:
         if not (allowed := np.minimum(below.sum(axis=1), above.sum(axis=1)) >= self._min_rows).any():
             return None
         gains = np.where(allowed, self._merit(below) + self._merit(above), -np.inf)
-        ties = np.flatnonzero(gains == gains.max())
+        gains += (self._merit(table[-1:]) - self._merit(total[None]))[0]
+        liked = gains if is_category else gains * (1 - _PER_DIGIT * self._digits[feature])
+        ties = np.flatnonzero(liked == liked.max())
         cut = int(ties[len(ties) // 2])
-        gain = gains[cut] + (self._merit(table[-1:]) - self._merit(total[None]))[0]
         threshold = np.nan if is_category else float(self.thresholds[feature][cut])
-        return Question(float(gain), feature, order.argsort() > cut, threshold)
+        return Question(float(gains[cut]), feature, order.argsort() > cut, threshold)
 
     def _merit(self, counts: np.ndarray) -> np.ndarray:
         """What each row of counts earns in all, under its own best prediction."""
