@@ -81,6 +81,7 @@ def cross_validate(frame: Any, target: str, folds: int = 5, agent: str = "auto",
     check_count("folds", folds, low=2)
     if given := [name for name in ("val", "test") if options.pop(name, None) is not None]:
         raise ValueError(f"Cross-validation makes its own splits, so it takes no {given[0]} table.")
+    options.pop("name", None)
     for_training = {name: value for name, value in options.items() if name in inspect.signature(train).parameters}
     for_table = {name: value for name, value in options.items() if name not in for_training or name == "seed"}
     scores, tests, rows, table = [], [], [], None

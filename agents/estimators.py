@@ -69,7 +69,7 @@ class _AcquisitionEstimator(BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments as they are, as scikit-learn asks."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     if TYPE_CHECKING:
 
@@ -105,7 +105,9 @@ class _AcquisitionEstimator(BaseEstimator):
         table, rows = _weighted(table, sample_weight, np.random.default_rng(seed))
         if groups is None and rows is not None:
             table[group] = rows
-        options = {name: own.pop(name) for name in ("kind", "class_weight", "error_costs") if name in own}
+        options: dict[str, Any] = {
+            name: own.pop(name) for name in ("kind", "class_weight", "error_costs") if name in own
+        }
         options |= {
             "prices": prices,
             "categorical": self.categorical,

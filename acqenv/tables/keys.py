@@ -47,7 +47,7 @@ def _read_dates(name: str, texts: pd.Series) -> np.ndarray:
     form = "mixed" if texts.str.contains(r"[A-Za-z]{3}").mean() > 0.5 else None
     readings = [seconds(format="ISO8601"), *(seconds(format=form, dayfirst=first) for first in (False, True))]
     gaps = [np.isnan(one).sum() for one in readings]
-    if gaps[0] > gaps[1] == gaps[2] and not np.array_equal(*(one.argsort(kind="stable") for one in readings[1:])):
+    if gaps[0] > gaps[1] == gaps[2] and not np.array_equal(readings[1].argsort(), readings[2].argsort()):
         raise ValueError(
             f"The dates in {name!r}, such as {texts[texts != ''].iloc[0]!r}, may begin with the day or with the month. "
             "Write them as year-month-day."

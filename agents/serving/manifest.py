@@ -80,7 +80,8 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     else:
         header, arrays = unpack(files["policy"])
         arrays |= {key: state[1][source] for key, source in header.get("shared", {}).items()}
-        policy = Narrowed.restore(restorers[agent], manifest["policy"], arrays, schema, predictor)
+        as_trained = schema.deciding(threshold=None)  # the threshold was set for the finished policy
+        policy = Narrowed.restore(restorers[agent], manifest["policy"], arrays, as_trained, predictor)
     intervals = Intervals(restore(*unpack(files["spread"])), **manifest["intervals"]) if "spread" in files else None
     parts = {"schema": schema, "policy": policy, "predictor": predictor, "intervals": intervals}
     return {**parts, **manifest["rules"], "details": details}

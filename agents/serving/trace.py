@@ -88,7 +88,7 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
         state, predictions, _ = model.replay(encode_features(schema, values), budget)
         names = list(tests)
         order = [[names[test] for test in state.order(row)] for row in range(len(values))]
-        bounds = model.intervals and model.intervals.around(schema.target, state, predictions)
+        bounds = None if model.intervals is None else model.intervals.around(schema.target, state, predictions)
         return _trace(schema, frame, predictions, state.spent, order, None, bounds)
     cases: list[Case] = []
     for (label, row), own in zip(frame.iterrows(), values, strict=True):
@@ -101,7 +101,7 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
             except Exception as error:
                 raise SourceError(f"Getting {request.test!r} for row {label} failed: {error!r}", cases) from error
     predictions = np.concatenate([case._predict() for case in cases])
-    bounds = model.intervals and np.array([case.interval for case in cases])
+    bounds = None if model.intervals is None else np.array([case.interval for case in cases])
     spent = np.array([case.spent for case in cases])
     return _trace(schema, frame, predictions, spent, [case.order for case in cases], cases, bounds)
 

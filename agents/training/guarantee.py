@@ -122,9 +122,9 @@ class Guarantee:
         scores = predict_whole(fit_family("network", task, seed=seed), target, rows.values)[:, positive]
         threshold = float(np.quantile(scores, 1 - level if name == "sensitivity" else level))
         tilt = np.clip((1 - threshold) / max(threshold, 1e-9), 1 / _MOST_TILT, _MOST_TILT)
-        weights = np.where(np.arange(target.n_classes) == positive, tilt, 1)
-        weights = tuple((weights / weights[task.train.targets].mean()).tolist())
-        return dataclasses.replace(task, schema=task.schema.deciding(weights=weights))
+        weights = np.where(np.arange(target.n_classes) == positive, tilt, 1.0)
+        weights /= weights[task.train.targets].mean()
+        return dataclasses.replace(task, schema=task.schema.deciding(weights=tuple(weights.tolist())))
 
     def _too_few(self, task: Task, needed: int, found: int) -> str:
         unit = "rows" if task.train_groups is None else "independent rows"

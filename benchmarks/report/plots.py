@@ -29,6 +29,7 @@ plain_text = rc_context({"text.parse_math": False, "axes.spines.top": False, "ax
 _LEAST_TESTS, _MOST_TESTS = 8, 25
 _MOST_GROUPS = 12
 _MOST_POINTS = 5000
+_RIVALS = (("^", "#805ad5"), ("*", "black"))
 _BLUE, _GREEN = "#2b6cb0", "#2f855a"
 
 
@@ -147,10 +148,7 @@ def quality_against_spend(curve: Curve, rivals: Mapping[str, Point] | None = Non
         ("buy nothing", curve.nothing, "s", "#718096"),
         ("this policy", curve.policy, "o", _BLUE),
         ("buy everything", curve.everything, "D", "#c05621"),
-        *(
-            (name, *own)
-            for name, *own in zip(rivals or {}, (rivals or {}).values(), "^*", ("#805ad5", "black"), strict=False)
-        ),
+        *((name, point, *look) for (name, point), look in zip((rivals or {}).items(), _RIVALS, strict=False)),
     )
     for axes, measure in zip(figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True):
         spent, value, low, high = np.array([(point.spent.value, *point.quality[measure]) for point in line]).T

@@ -252,3 +252,11 @@ def test_the_command_goes_from_a_file_to_a_decision(tmp_path, capsys):
     assert len(pd.read_csv(tmp_path / "m" / "folds.csv")) == said["cross_validation"]["scores"]["n_rows"] == 900
     assert not main(["evaluate", str(tmp_path / "m"), "--data", str(tmp_path / "t.csv"), "--json"])
     assert json.loads(capsys.readouterr().out)["sensitivity"] == pytest.approx(said["sensitivity"], abs=0.12)
+
+
+def test_a_policy_with_error_costs_and_a_guarantee_buys_the_same_after_saving(tmp_path):
+    task = Task.from_frame(overlapping(900), "state", error_costs={"ill": 30, "well": 20})
+    how = {"positive": "ill", "sensitivity": 0.9, "predictor": "mixture", "settings": {"n_rounds": 15}, **QUIET}
+    (model := agents.train(task, "lookahead", **how)).save(tmp_path / "model")
+    seen = model.rules.observe(model.replay(task.test.values, 1).state)
+    np.testing.assert_array_equal(agents.load(tmp_path / "model").policy.scores(seen), model.policy.scores(seen))
