@@ -16,6 +16,9 @@ from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
 
 _THRESHOLDS = 200
+# A few dear mistakes would decide every comparison by luck. So this share of an error cost is its expectation, and the
+# rest, which keeps an overconfident predictor in check, is what the row really cost.
+_BELIEF_WEIGHT = 0.7
 
 
 class Holdout:
@@ -103,6 +106,8 @@ class Holdout:
         merit, quality = (
             judge(predictions, self.rows.targets) for judge in (target.objective.merit, target.objective.quality)
         )
+        if target.error_costs is not None:
+            merit += _BELIEF_WEIGHT * (target.objective.expected_merit(predictions) - merit)
         return merit + bonus * quality - self.cost_weight * state.spent
 
     def _unroll(self, policy: ScoringPolicy, predictor: Predictor, slack: float) -> tuple[np.ndarray, np.ndarray]:
