@@ -18,7 +18,7 @@ from acqenv.problem.task import Task
 _THRESHOLDS = 200
 # A few dear mistakes would decide every comparison by luck. So this share of an error cost is its expectation, and the
 # rest, which keeps an overconfident predictor in check, is what the row really cost.
-_BELIEF_WEIGHT = 0.7
+_BELIEF_WEIGHT = 0.5
 
 
 class Holdout:

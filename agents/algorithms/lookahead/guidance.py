@@ -46,7 +46,9 @@ class Guidance:
         if self._is_behind:
             return greedy
         scores = [self._greedy_scores(policy), *side_by_side(partial(self._scores, other) for other in others)]
-        return [greedy, *others][first_as_good(scores, 1.0)]
+        # One test by itself lowers an error cost only if it can change the answer, so there the network comes first.
+        turn = slice(None, None, 1 if policy.schema.target.error_costs is None else -1)
+        return [greedy, *others][turn][first_as_good(scores[turn], 1.0)]
 
     def _greedy_scores(self, policy: GainPolicy) -> np.ndarray:
         if self._greedy is None:
