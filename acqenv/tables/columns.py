@@ -53,9 +53,12 @@ def in_order(labels: Any) -> tuple[Any, ...]:
     return tuple(sorted(labels, key=lambda v: (1, label_key(v), v) if isinstance(v, str) else (0, v, "")))
 
 
-def read_column(feature: Feature, table: Table, cells: Cells, notices: list[str], *, is_new: bool = True) -> np.ndarray:
-    """Each row's number or the index of its category, NaN where missing. `is_new` rows may be suspect."""
-    name, notation = feature.name, feature.notation
+def read_column(feature: Feature, table: Table, cells: Cells, notices: list[str], *, rows: str = "new") -> np.ndarray:
+    """Each row's number or the index of its category, NaN where missing.
+
+    The `rows` are the "own" that it was learned from, those of a "given" split, or "new" to a trained model.
+    """
+    name, notation, is_new = feature.name, feature.notation, rows != "own"
     reads_numbers = feature.categories is None or not all(isinstance(label, str) for label in feature.categories)
     # A DataFrame has no option to settle a doubt with, so there a doubtful cell is reported like any other stray one.
     try:
@@ -73,7 +76,7 @@ def read_column(feature: Feature, table: Table, cells: Cells, notices: list[str]
             labels = listing(cells.written(np.flatnonzero(unseen)), 5)
             problem = (
                 f"The model has never seen {labels} in {name!r}"
-                if is_new
+                if rows == "new"
                 else f"The training rows of {name!r} lack the category {labels}"
             )
             notices.append(f"{problem}, so it counts as missing: {table.places(cells, unseen)}.")

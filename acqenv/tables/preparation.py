@@ -140,7 +140,7 @@ class Preparation:
         self.outcomes = self._outcome.values[learner.cells.codes]
         self.rows = np.flatnonzero(pd.notna(self.outcomes))
         self.notices += self._outcome.notices
-        read_column(as_feature(self.fit_target(self.rows, self.rows)), table, learner.cells, self.notices, is_new=False)
+        read_column(as_feature(self.fit_target(self.rows, self.rows)), table, learner.cells, self.notices, rows="own")
         if lacking := len(table) - len(self.rows):
             self.notices.append(f"{lacking} of {len(table)} rows have no {self._target!r} and are left out.")
 
@@ -181,7 +181,7 @@ class Preparation:
                 continue
             feature = fit_feature(name, column, values[train], values[seen])
             self.notices += column.notices
-            yield feature, read_column(feature, table, cells, self.notices, is_new=False)
+            yield feature, read_column(feature, table, cells, self.notices, rows="own")
 
     def price_list(self, features: list[Feature]) -> PriceList:
         """The prices of the usable features."""
@@ -237,7 +237,9 @@ class Preparation:
             raise ValueError(f"The {split} table needs at least 1 rows with a target; it has 0.")
         notices, table.unread = table.notices, frozenset(table.names) - set(found.values())
         rows, targets = read_targets(schema.target, table, notices)
-        columns = (read_column(one, table, table.cells(str(found[one.name])), notices) for one in schema.features)
+        columns = (
+            read_column(one, table, table.cells(str(found[one.name])), notices, rows="given") for one in schema.features
+        )
         values = np.column_stack([encoded(*pair)[rows] for pair in zip(schema.features, columns, strict=True)])
         self.notices += [f"{table.source or f'The {split} rows'}: {notice}" for notice in notices]
         return Rows(values, targets), rows

@@ -92,7 +92,7 @@ def read_table(
             columns[name] = pd.Categorical.from_codes(codes[learner.cells.codes], pd.Index(categories, dtype=object))
         else:
             feature = Feature(name, notation=column.notation)
-            columns[name] = read_column(feature, table, learner.cells, table.notices, is_new=False)
+            columns[name] = read_column(feature, table, learner.cells, table.notices, rows="own")
     return Reading(pd.DataFrame(columns, index=table.frame.index, copy=False), table.notices)
 
 

@@ -11,6 +11,7 @@ def test_scores_worked_by_hand(clinic):
     scores = acqenv.evaluate(Script(clinic, [MARKER, ECG]), clinic, predictor=Counting(clinic), cost_weight=0.01)
     ill = (clinic.test.targets == 0).mean()
     loss = -(ill * np.log(0.8) + (1 - ill) * np.log(0.2))
+    assert scores.pop("confusion") == [[round(120 * ill), 0], [round(120 * (1 - ill)), 0]]
     assert scores == pytest.approx(
         {
             "accuracy": ill,

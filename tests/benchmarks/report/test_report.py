@@ -76,7 +76,7 @@ def test_the_page_is_self_contained_and_users_text_stays_text():
         task = acqenv.Task.from_frame(frame, f"{nasty}!", name=nasty)
     page = Page(render_report(scripted(task, [1, 0]), task))
     assert not page.tags & {"script", "i", "u", "link"}
-    assert len(page.links) == 4 and all(link.startswith("data:image/png;base64,") for link in page.links)
+    assert len(page.links) == 3 and all(link.startswith("data:image/png;base64,") for link in page.links)
     assert all(
         text in page.text
         for text in (nasty, "<i>病</i>", "'<u>' is set aside", "buy nothing", "buy everything", "Calibration")
