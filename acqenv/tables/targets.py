@@ -29,7 +29,7 @@ def learn_target(learner: ColumnLearner, kind: str | None) -> Column:
     column = learner.column({"regression": "numbers", "classification": "labels"}.get(kind or ""), is_target=True)
     values = pd.Series(column.values[learner.cells.codes], dtype=column.values.dtype).dropna()
     if (distinct := values.nunique()) < 2:
-        problem = "has the same value or class in every row" if distinct else "is empty"
+        problem = "has the same value in every row, a single class" if distinct else "is empty"
         raise ValueError(f"The target {name!r} {problem}, so there is nothing to predict.")
     if values.dtype != object:
         if kind == "regression" or (values % 1).any():
