@@ -76,9 +76,10 @@ def is_header(first: list[str], body: list[list[str]], keys: set[str]) -> bool:
     # Years may head columns of numbers. Then the row is still text where data is not, or else recurs nowhere.
     if len(above_numbers):
         return bool((~above_numbers).mean() >= 0.5 or (not above_numbers.all() and not any(recurs)))
-    # A label that is frequent among several is no column's name.
-    labels = ((name_key(name), Counter(map(name_key, filter(str.strip, column)))) for name, column in pairs)
-    return sum(recurs) < len(recurs) / 2 and not any(len(counts) > 1 and counts[name] >= 10 for name, counts in labels)
+    # A frequent label is no column's name, except in a tick box, which holds its name or nothing.
+    labels = ((name_key(name), Counter(map(name_key, column))) for name, column in pairs if name)
+    is_label = any(counts[name] >= 10 and set(counts) != {name, ""} for name, counts in labels)
+    return sum(recurs) < len(recurs) / 2 and not is_label
 
 
 def count_header_rows(first: list[str], body: list[list[str]]) -> int:

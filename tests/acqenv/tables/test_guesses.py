@@ -223,3 +223,8 @@ def test_a_price_list_with_no_clear_price_is_refused(tmp_path, header):
     (tmp_path / "p.csv").write_text(f"{header}\nlevel{',5' * header.count(',')}\n")
     with pytest.raises(ValueError, match="no column 'price'"):
         Task.from_frame(BASE, "state", prices=tmp_path / "p.csv")
+
+
+def test_a_file_of_text_that_is_sorted_by_its_label_loses_no_row_to_a_header(tmp_path):
+    (tmp_path / "t.csv").write_text("".join(f"{'ab'[row >= 250]},name{row},text{row}\n" for row in range(300)))
+    assert inspect_file(tmp_path / "t.csv", target=None)["n_rows"] == 300
