@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from acqenv_cli import ask, benchmark, inspect, list_all, reproduce, select, train
+from acqenv_cli import ask, benchmark, inspect, list_all, predict, reproduce, select, serve, train
 from acqenv_cli.printing import complain
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ app = typer.Typer(
 app.command("train")(train.train)
 app.command("evaluate")(train.evaluate)
 app.command("ask")(ask.ask)
+app.command("predict")(predict.predict)
+app.command("serve")(serve.serve)
 app.command("inspect")(inspect.inspect)
 app.command("benchmark")(benchmark.benchmark)
 app.command("reproduce")(reproduce.reproduce)

@@ -24,6 +24,7 @@ def inspect(
 ) -> None:
     """Show how a file is read, without training."""
     from acqenv.episode.summary import show
+    from acqenv.problem.prices import Test
     from acqenv.tables.files import inspect_file
 
     found = inspect_file(file, **{"target": None, **table})
@@ -40,11 +41,12 @@ def inspect(
     if "tests" in found:
         say()
         fees = [f"{show(test['fee'])} ({test['fee_group']})" if test["fee"] else "" for test in found["tests"]]
-        rows = (
-            [test["name"], ", ".join(test["features"]), show(test["price"]), fee]
-            for test, fee in zip(found["tests"], fees, strict=True)
-        )
-        print_table(["test", "features", "price", "shared fee"], rows)
+        rows = [
+            [test.name, ", ".join(test.features), show(test.price), fee, "; ".join(map(str, test.requires))]
+            for test, fee in zip(map(Test.from_json, found["tests"]), fees, strict=True)
+        ]
+        header = ["test", "features", "price", "shared fee", *["requires"] * any(row[-1] for row in rows)]
+        print_table(header, (row[: len(header)] for row in rows))
     for number, notice in enumerate(found["notices"]):
         if not number:
             say()

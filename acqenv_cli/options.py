@@ -19,6 +19,7 @@ CostWeight = Annotated[float | None, typer.Option(metavar="C", help="Reward lost
 
 Jobs = Annotated[int, typer.Option(metavar="N", help="Local processes; -1 is one per core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")]
+NewPrices = Annotated[Path | None, typer.Option(metavar="FILE", help="New prices for the same tests.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder written by acqenv train.")]
 
 
@@ -29,7 +30,7 @@ def _option(kind: Any, metavar: str | None, text: str, *flags: str) -> Any:
 #: What to make of a table. These, and those below, are the keywords of Task.from_file.
 TABLE = {
     "target": _option(list[str], "COL", "The column to predict."),
-    "prices": _option(Path, "FILE", "The price list: feature, price, and optionally test, fee_group, fee."),
+    "prices": _option(Path, "FILE", "The price list: feature, price, and optionally test, fee_group, fee, requires."),
     "drop": _option(list[str], "COL", "A column that is not a feature."),
     "categorical": _option(list[str], "COL", "A column of numbers that are categories."),
     "numeric": _option(list[str], "COL", "A column of quantities that would be taken for codes."),

@@ -25,10 +25,10 @@ def write_outputs(
     folder: Path, model: Acquirer, task: Task, result: Replay, by: Sequence[str], folds: CrossValidation | None
 ) -> Iterator[tuple[str, Path]]:
     """Write those that apply, and yield what each is called and where it is."""
+    from acqenv.tables.writing import write_table
     from agents.serving.results import results_table
     from benchmarks import render_protocol, render_report
     from benchmarks.report import plots
-    from benchmarks.runner.store import write_table
     from generative.files import write_whole
 
     paths = {title: folder / name for title, name in FILES.items()}

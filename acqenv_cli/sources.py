@@ -46,6 +46,14 @@ def task_to_train(
     return task, {"file_sha256": _sha256(Path(source))}
 
 
+def load_model(folder: Path, prices: Path | None) -> Acquirer:
+    """A saved model, at the new prices if there are any."""
+    import agents
+
+    model = agents.load(folder)
+    return model if prices is None else model.with_prices(prices)
+
+
 def task_to_score(model: Acquirer, path: Path, reading: dict[str, Any]) -> Task:
     from acqenv.tables.new_rows import task_of
     from acqenv.tables.options import ReadOptions

@@ -54,6 +54,9 @@ def train(
     ] = None,
     cv: Annotated[int | None, Option(metavar="K", help="First score every row of a file, in K folds.")] = None,
     by: Annotated[list[str] | None, Option(metavar="COL", help="Also report on this column's subgroups.")] = None,
+    outages: Annotated[
+        float, Option(metavar="P", help="Train for each test being refused in this share of cases.")
+    ] = 0.0,
     as_json: options.Json = False,
     *,
     table: dict[str, Any],
@@ -94,7 +97,7 @@ def train(
         **guarantee,
     }
     how |= {"tolerance": tolerance, "reward": reward, "missing": missing, "settings": settings}
-    how |= {"device": device, "n_threads": threads}
+    how |= {"device": device, "n_threads": threads, "outages": outages}
     folds = None if cv is None else agents.cross_validate(source, folds=cv, **table, **how)
     model = agents.train(task, **how, log_dir=logs)
     seconds = time.process_time() - started
@@ -138,16 +141,16 @@ def evaluate(
     budget: options.Budget = None,
     cost_weight: options.CostWeight = None,
     split: Annotated[str, Option(metavar="NAME", help="The rows of a built-in task: train, val or test.")] = "test",
+    prices: options.NewPrices = None,
     as_json: options.Json = False,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Score a saved model, beside buying nothing and buying everything."""
     import acqenv
-    import agents
     from benchmarks.report import summary
 
-    model = agents.load(folder)
+    model = sources.load_model(folder, prices)
     if sources.is_built_in(data, reading):
         task = acqenv.load_task(
             data, **(model.details.get("task_options", {}) if data == model.details["task"] else {})

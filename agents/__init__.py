@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from agents.registry import agent_names, load, train
 from agents.serving.acquirer import Acquirer
-from agents.serving.case import Case, Request
+from agents.serving.case import Case
+from agents.serving.request import Request
 from agents.serving.trace import SourceError, Trace
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from agents.estimators import AcquisitionClassifier, AcquisitionRegressor
     from agents.networks import MaskedPolicy, PointNetExtractor
     from agents.sb3.vec_env import make_vec_env
+    from agents.web import create_app
 
 __all__ = [
     "Acquirer",
@@ -26,6 +28,7 @@ __all__ = [
     "SourceError",
     "Trace",
     "agent_names",
+    "create_app",
     "cross_validate",
     "load",
     "make_vec_env",
@@ -39,6 +42,7 @@ _LATE = {
     **dict.fromkeys(("MaskedPolicy", "PointNetExtractor"), "networks"),
     **dict.fromkeys(("CrossValidation", "cross_validate"), "cross_validation"),
     "make_vec_env": "sb3.vec_env",
+    "create_app": "web",
 }
 
 

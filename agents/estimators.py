@@ -51,7 +51,7 @@ class _AcquisitionEstimator(BaseEstimator):
 
     Parameters
     ----------
-    agent, budget, cost_weight, missing, settings, device, n_threads
+    agent, budget, cost_weight, missing, settings, device, n_threads, outages
         As in :func:`agents.train`.
     prices : mapping, DataFrame or sequence, optional
         As in :meth:`acqenv.Task.from_frame`, or one price per column in order.
@@ -116,6 +116,7 @@ class _AcquisitionEstimator(BaseEstimator):
         preparation = Preparation(target=target, keep=True, seed=seed, held_out=share, **options)
         task = Task._prepared(type(self).__name__, preparation.run({"train": table, "val": None}))
         how = {"missing": self.missing, "settings": self.settings, "device": self.device, "progress": False}
+        how["outages"] = self.outages
         self.model_ = train(
             task, self.agent, self.budget, self.cost_weight, seed, n_threads=self.n_threads, **how, **own
         )
@@ -148,7 +149,7 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
     error_costs : mapping, optional
         Likewise.
     positive, sensitivity, specificity, confidence
-        As in :func:`agents.train`. None of these five changes `predict_proba`, only which class `predict` answers.
+        As in :func:`agents.train`. `predict_proba` always gives the real classes' probabilities, given what was bought.
 
     Examples
     --------
@@ -175,6 +176,7 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
         sensitivity: float | None = None,
         specificity: float | None = None,
         confidence: float = 0.95,
+        outages: float = 0.0,
     ) -> None:
         self._keep(locals())
 
@@ -233,6 +235,7 @@ class AcquisitionRegressor(RegressorMixin, _AcquisitionEstimator):
         random_state: Any = None,
         n_threads: int | None = None,
         interval: float | None = None,
+        outages: float = 0.0,
     ) -> None:
         self._keep(locals())
 

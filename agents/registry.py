@@ -26,7 +26,7 @@ from agents.algorithms.protocol.agent import Protocol
 from agents.algorithms.random import Random
 from agents.algorithms.static.agent import Static
 from agents.serving import manifest
-from agents.serving.acquirer import Acquirer
+from agents.serving.acquirer import Acquirer, about_table
 from agents.training.agent import BuiltInAgent
 from agents.training.diagnosis import diagnose
 from agents.training.guarantee import Guarantee
@@ -93,6 +93,7 @@ def train(
     specificity: float | None = None,
     interval: float | None = None,
     confidence: float = 0.95,
+    outages: float = 0.0,
 ) -> Acquirer:
     """Train an agent on a task's training rows, choosing on its validation rows. The test rows are not read.
 
@@ -134,6 +135,8 @@ def train(
     interval : float, optional
         For a numeric target: give every prediction an interval that holds the target in this share of new cases.
     confidence : float
+    outages : float
+        Refuse each test in this share of the training cases, so that the policy learns what to buy in its place.
 
     Returns
     -------
@@ -168,12 +171,17 @@ def train(
             "mean_spend and tolerance settle when to stop, so they rule out cost_weight and allow_stop=False."
         )
     optional = {"reward": reward, "generator": None if predictor == "pvae" else generator, **vars(goal)}
+    optional["outages"] = Rules(task.schema, allow_stop, missing=missing, outages=outages).outages or None
     for name, value in optional.items():
         if value is not None and name not in AGENTS[agent].takes:
             takers = [other for other, kind in AGENTS.items() if name in kind.takes]
-            raise ValueError(f"The agent {agent!r} has no use for a {name}. Those that take one are {listing(takers)}.")
+            problem = (
+                "cannot train for outages. Those that can"
+                if name == "outages"
+                else f"has no use for a {name}. Those that take one"
+            )
+            raise ValueError(f"The agent {agent!r} {problem} are {listing(takers)}.")
     task.prices.budget_range(budget)
-    Rules(task.schema, allow_stop, missing=missing)
     check_device(device)
     guarantee = Guarantee(positive, sensitivity, specificity, interval, confidence)
     task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0))
@@ -190,6 +198,7 @@ def train(
         seed=int(seed),
         device=device,
         monitor=Monitor(progress, log_dir),
+        outages=float(outages),
         goal=goal,
     )
     with using_threads(min(cpu_count(), 4) if n_threads is None else check_count("n_threads", n_threads)):
@@ -201,6 +210,7 @@ def train(
             usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0) * ~task.prices.known
             model.details["fidelity"] = run.sampled[0].details(dict(zip(task.prices.features, usage, strict=True)))
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
+    model.details |= {"outages": run.outages, **about_table(task)}
     for selection in filter(None, (candidates.selection for candidates in run.fitted.values())):
         model.details["predictor_losses"] = selection.losses
         run.summary.insert(0, _about_predictor(model.predictor, len(task.train)))

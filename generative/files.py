@@ -5,24 +5,36 @@ from __future__ import annotations
 import os
 import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 DRAFT = ".saving-"  # how the name of a file begins while it is being written
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that it is either as it was or complete. It keeps its permissions, and a link stays a link."""
+@contextmanager
+def writing_whole(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that ends up either as it was or complete. It keeps its permissions, and a link stays a link."""
     real = path.resolve()
     draft = real.with_name(DRAFT + uuid.uuid4().hex)
     try:
         with draft.open("xb") as file:
             if real.exists():
                 shutil.copymode(real, draft)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(real)
     except OSError as error:
+        advice = " If another program has it open, close it there." if isinstance(error, PermissionError) else ""
+        raise type(error)(f"{path} cannot be written: {error.strerror}.{advice}") from error
+    finally:
         if draft.exists():
             draft.unlink()
-        raise type(error)(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file in one step, as :func:`writing_whole` does."""
+    with writing_whole(path) as file:
+        file.write(content)

@@ -11,9 +11,11 @@ from acqenv.checks import check_choice
 from acqenv.datasets import load_task
 from acqenv.envs.sources import LABELS, REAL_FRACTION, RowSource
 from acqenv.episode.protocols import Generator, Predictor
-from acqenv.episode.rules import Rules, State
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.episode.step import Belief, Step
 from acqenv.models.choice import Models
+from acqenv.models.samples import with_gaps
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
 
@@ -41,6 +43,7 @@ class Episodes:
         allow_stop: bool = True,
         illegal: str = "stop",
         missing: str = "charge",
+        outages: float = 0.0,
         predictor: Any = None,
         generator: Any = None,
         families: tuple[str, str] | None = None,
@@ -50,7 +53,7 @@ class Episodes:
         self.task = task = _resolve_task(task, task_options)
         self.models = Models(task, predictor, generator, device=device, families=families)
         self.source = RowSource(task, self.models, split, transitions, real_fraction, labels)
-        self.rules = Rules(task.schema, allow_stop, illegal, missing)
+        self.rules = Rules(task.schema, allow_stop, illegal, missing, outages)
         self._budgets = task.prices.budget_range(budget)
         self.cost_weight = task.resolve_cost_weight(cost_weight, budget)
 
@@ -92,7 +95,11 @@ class Episodes:
         else:
             real = self.task.rows(self.source.split)[rows]
             self._values[lanes], self._targets[lanes], self._sampled[lanes] = real.values, real.targets, False
-        fresh = self.rules.start(self._values[lanes], self._queued_budgets[slot] if budgets is None else budgets)
+        fresh = self.rules.start(
+            self._values[lanes],
+            self._queued_budgets[slot] if budgets is None else budgets,
+            uniform=lambda shape: np.stack([self.rngs[lane].random(shape[1]) for lane in lanes.tolist()]),
+        )
         everyone = len(lanes) == len(self.state)  # lanes come in order
         self.belief = self.belief.moved_to(fresh if everyone else self.state.with_rows(lanes, fresh), lanes)
         self._start = self._start.moved_to(fresh if everyone else self._start.state.with_rows(lanes, fresh), lanes)
@@ -140,7 +147,7 @@ class Episodes:
         if len(lanes):
             state, rngs = self.state, [self.rngs[lane] for lane in lanes.tolist()]
             drawn = self.source.redraw(state.values[lanes], state.observed[lanes], self._targets[lanes], rngs)
-            self._values[lanes] = np.where(np.isnan(self._values[lanes]), np.nan, drawn)
+            self._values[lanes] = with_gaps(self.task, drawn, self._values[lanes])
 
     def _read_options(
         self, options: Mapping[str, Any], lanes: np.ndarray

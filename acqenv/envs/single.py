@@ -29,7 +29,8 @@ class AcquisitionEnv(WithModels, gym.Env):
     Actions
     -------
     ``Discrete(n_tests + 1)``. Action *i* buys test *i*, once; the last is STOP. A test is legal while it is
-    untried and fits the budget. An action outside the space raises a ValueError.
+    untried, fits the budget, has what it requires, and would reveal something new. An action outside the space
+    raises a ValueError.
 
     Observations
     ------------
@@ -47,7 +48,7 @@ class AcquisitionEnv(WithModels, gym.Env):
 
     Episode end
     -----------
-    ``terminated`` at STOP, or when no affordable test is left. It is never ``truncated``.
+    ``terminated`` at STOP, or when no legal test is left. It is never ``truncated``.
 
     Info
     ----
@@ -78,6 +79,8 @@ class AcquisitionEnv(WithModels, gym.Env):
         as "random".
     missing : {"charge", "refund", "unavailable"}
         A test for which the row has no value is paid for, is free, or is illegal from the start.
+    outages : float
+        Each test cannot be had in this share of the episodes. It is illegal there from the start.
     predictor, generator : optional
         In place of the task's defaults. Either may be ``"pvae"`` for the Partial VAE or ``"mixture"`` for a mixture of
         low-rank Gaussians. ``predictor="auto"`` tries several and chooses on the validation rows.

@@ -67,7 +67,7 @@ class RowSource:
         sampled = rng.random(n) >= self.real_fraction if self.samples else np.zeros(n, dtype=bool)
         if sampled.any():
             new_values, targets[sampled] = self._sample(int(sampled.sum()), rng)
-            values[sampled] = with_gaps(new_values, values[sampled])
+            values[sampled] = with_gaps(self.task, new_values, values[sampled])
         return Draw(values, targets, sampled)
 
     def redraw(

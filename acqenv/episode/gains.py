@@ -32,10 +32,8 @@ def exact_gains(model: Any, schema: Schema, values: np.ndarray, observed: np.nda
         how = (schema.target.objective, model, bonus[rows, None].astype(np.float32))
         after = model.bins.by_column(_worth(outcomes, (len(rows), len(model.bins)), *how))
         parts.append(np.maximum(after - _worth(as_is, (len(rows), 1), *how), 0) * model.presence * ~observed[rows])
-    by_feature, tests = np.concatenate(parts), schema.prices.test_of_feature
-    order = np.argsort(tests, kind="stable")
-    starts = np.searchsorted(tests[order], np.arange(len(schema.prices.tests)))
-    return np.sqrt(np.add.reduceat(np.square(by_feature[:, order]), starts, axis=1))[which]
+    features, starts = schema.prices.members
+    return np.sqrt(np.add.reduceat(np.square(np.concatenate(parts)[:, features]), starts, axis=1))[which]
 
 
 def _worth(

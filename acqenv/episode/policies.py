@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 
 from acqenv.episode.protocols import Predictor
-from acqenv.problem.prices import MICRO
+from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
 from generative.weights import Arrays, Saved
 
 
 class ScoringPolicy:
     """The base of our policies. A subclass gives :meth:`scores`."""
+
+    heeds_prices = False  # whether its scores follow :attr:`prices`, so that it chooses anew when they change
+    _new_prices: PriceList | None = None
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
@@ -46,9 +50,25 @@ class ScoringPolicy:
             scores += np.random.gumbel(size=scores.shape)  # noqa: NPY002 (Stable-Baselines3 seeds this generator)
         return scores.argmax(axis=1).reshape(observation.shape[:-1]), None
 
+    def with_prices(self, prices: PriceList) -> Self:
+        """The same policy, weighing other prices. Its observations stay in the money that it was trained with."""
+        other = copy(self)
+        other._new_prices = prices
+        return other
+
+    @property
+    def prices(self) -> PriceList:
+        """The prices that it pays now."""
+        return self._new_prices or self.schema.prices
+
+    @property
+    def inflation(self) -> float:
+        """How many times as much a typical test costs as in training."""
+        return self.prices.typical / self.schema.prices.typical
+
     def asking_prices(self, observations: np.ndarray) -> np.ndarray:
         """What each test would cost now, in the user's units. Broadcasts to (B, n_tests)."""
-        return self.schema.prices.micro_asking(self.schema.layout.split(observations).fees_paid > 0) / MICRO
+        return self.prices.micro_asking(self.schema.layout.split(observations).fees_paid > 0) / MICRO
 
     def per_price(self, gains: np.ndarray, observations: np.ndarray, threshold: float) -> np.ndarray:
         """Scores that rank tests by gain per price, and put STOP at `threshold`.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from acqenv.episode.protocols import Predictor, can
-from acqenv.episode.rules import State
+from acqenv.episode.state import State
 from acqenv.problem.encoding import Target
 
 _CHUNK_CELLS = 2**21

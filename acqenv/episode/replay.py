@@ -10,7 +10,9 @@ import numpy as np
 
 from acqenv.episode.prediction import answer
 from acqenv.episode.protocols import Policy, Predictor
-from acqenv.episode.rules import Rules, State
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
+from acqenv.layout import Layout
 
 _BATCH_CELLS = 2**19
 
@@ -65,7 +67,7 @@ def play_out(
     unavailable: Sequence[int] = (),
 ) -> tuple[State, int, int]:
     """One batch of episodes at their ends, with the number of the policy's actions and of its illegal ones."""
-    state, memory, n_actions, n_illegal = rules.start(rows, micro_budgets, unavailable), None, 0, 0
+    state, memory, n_actions, n_illegal = rules.start(rows, micro_budgets, unavailable, uniform=rng.random), None, 0, 0
     while not state.done.all():
         actions, memory = ask(policy, rules, state, memory)
         actions, illegal = rules.choose(state, actions, lambda _: rng)
@@ -74,18 +76,24 @@ def play_out(
     return state, n_actions, n_illegal
 
 
+def act(policy: Any, observation: np.ndarray, layout: Layout, **arguments: Any) -> Any:
+    """Call a policy with the masks, and with as many of Stable-Baselines3's `arguments` as it takes."""
+    takes = inspect.signature(policy.predict).parameters
+    takes_any = any(one.kind is one.VAR_KEYWORD for one in takes.values())
+    given = {name: one for name, one in arguments.items() if one is not None and (takes_any or name in takes)}
+    if "action_masks" in takes:  # without them, MaskablePPO is silently unmasked
+        given["action_masks"] = layout.split(np.asarray(observation)).legal > 0
+    if (normalizer := getattr(policy, "get_vec_normalize_env", lambda: None)()) is not None:
+        observation = normalizer.normalize_obs(observation)
+    return policy.predict(observation, **given)
+
+
 def ask(policy: Any, rules: Rules, state: State, memory: Any) -> tuple[np.ndarray, Any]:
     """The actions for all episodes, and a recurrent policy's state."""
     # A recurrent state is tied to the whole batch. Other policies are asked only about running episodes.
     asked = ~state.done if memory is None else np.ones(len(state), dtype=bool)
-    observations, extras = rules.observe(state)[asked], {}
-    if (normalizer := getattr(policy, "get_vec_normalize_env", lambda: None)()) is not None:
-        observations = normalizer.normalize_obs(observations)
-    if "action_masks" in inspect.signature(policy.predict).parameters:
-        extras["action_masks"] = state.legal[asked]  # without them, MaskablePPO is silently unmasked
-    if memory is not None:
-        extras["state"] = memory
-    reply = policy.predict(observations, deterministic=True, **extras)
+    observations = rules.observe(state)[asked]
+    reply = act(policy, observations, rules.schema.layout, deterministic=True, state=memory)
     if not isinstance(reply, tuple) or len(reply) != 2 or np.shape(reply[0]) != (len(observations),):
         raise ValueError(
             f"{type(policy).__name__}.predict must return (actions, state), with one action for each of the "

@@ -9,69 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acqenv.checks import check_choice
+from acqenv.checks import check_choice, check_number
+from acqenv.episode.state import State
 from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
-
-
-def read_only(*arrays: Any) -> None:
-    """Freeze arrays."""
-    for array in arrays:
-        array.setflags(False)  # by keyword it takes three times as long
-
-
-@dataclass(frozen=True, eq=False, init=False)
-class State:
-    """What is known about a batch of episodes. It holds no hidden value and no target, and is read-only."""
-
-    values: np.ndarray  # (B, n_features) float32, 0 where unseen
-    observed: np.ndarray  # (B, n_features) bool
-    position: np.ndarray  # (B, n_tests) int32: 1 for the first test tried, 2 for the second, 0 if not tried
-    fees_paid: np.ndarray  # (B, n_fee_groups) bool
-    legal: np.ndarray  # (B, n_tests + 1) bool, STOP last
-    micro_spent: np.ndarray  # (B,) int64
-    micro_budget: np.ndarray  # (B,) int64
-    n_attempted: np.ndarray  # (B,) int32: tests tried
-    n_purchases: np.ndarray  # (B,) int32: tests paid for
-    done: np.ndarray  # (B,) bool
-
-    def __init__(self, **arrays: np.ndarray) -> None:
-        read_only(*arrays.values())
-        self.__dict__.update(arrays)  # a frozen dataclass's own __init__ would take a tenth of a single env's step
-
-    def __len__(self) -> int:
-        return len(self.done)
-
-    @property
-    def attempted(self) -> np.ndarray:
-        """(B, n_tests) bool: the tests that were tried, with or without a result."""
-        return self.position > 0
-
-    @property
-    def spent(self) -> np.ndarray:
-        """(B,): the bill so far, in the user's units."""
-        return self.micro_spent / MICRO
-
-    @property
-    def budget(self) -> np.ndarray:
-        """(B,): the cap on the bill, in the user's units. With no budget it is the total price."""
-        return self.micro_budget / MICRO
-
-    def order(self, row: int) -> list[int]:
-        """The tests that one episode has tried, first to last."""
-        tried = np.flatnonzero(self.position[row])
-        return tried[np.argsort(self.position[row, tried])].tolist()
-
-    def __getitem__(self, index: Any) -> State:
-        rows = np.arange(len(self))[index]  # take is several times faster than a mask
-        return State(**{name: array.take(rows, axis=0) for name, array in vars(self).items()})
-
-    def with_rows(self, index: np.ndarray, other: State) -> State:
-        """A copy in which the episodes at `index` are those of `other`."""
-        arrays = {name: array.copy() for name, array in vars(self).items()}
-        for name, array in arrays.items():
-            array[index] = getattr(other, name)
-        return State(**arrays)
 
 
 class Choice(NamedTuple):
@@ -92,11 +33,14 @@ class Rules:
     allow_stop: bool = True
     illegal: str = "stop"
     missing: str = "charge"
+    outages: float = 0.0
 
     def __post_init__(self) -> None:
         check_choice("allow_stop", self.allow_stop, (True, False))
         check_choice("illegal", self.illegal, ("stop", "random", "raise"))
         check_choice("missing", self.missing, ("charge", "refund", "unavailable"))
+        if check_number("outages", self.outages, high=1) == 1:
+            raise ValueError("outages must be below 1, or no test could ever be had.")
 
     @cached_property
     def stop(self) -> int:
@@ -107,31 +51,53 @@ class Rules:
     def _menu(self) -> _Menu:
         return _menu_of(self.schema.prices)
 
-    def start(self, rows: np.ndarray, micro_budgets: np.ndarray, unavailable: Sequence[int] = ()) -> State:
-        """Open one episode per row, with its known features observed. The `unavailable` tests are not on offer."""
-        prices, n = self.schema.prices, len(rows)
-        present = ~np.isnan(rows)
-        observed = present & prices.known
-        fees_paid = np.zeros((n, len(prices.fee_groups)), dtype=bool)
-        offered = prices.micro_asking(fees_paid) <= micro_budgets[:, None]
+    def start(
+        self,
+        rows: np.ndarray,
+        micro_budgets: np.ndarray,
+        unavailable: Sequence[int] = (),
+        *,
+        uniform: Callable[[tuple[int, int]], np.ndarray] | None = None,
+        in_hand: bool = False,
+    ) -> State:
+        """Open one episode per row, with its known features observed. The `unavailable` tests are not on offer.
+
+        `uniform` draws the outages, as ``rng.random`` does. With `in_hand`, every value in `rows` is seen for free.
+        """
+        prices, n, present = self.schema.prices, len(rows), ~np.isnan(rows)
+        observed = present if in_hand else present & prices.known
+        values, fees_paid = np.where(observed, rows, np.float32(0)), np.zeros((n, len(prices.fee_groups)), dtype=bool)
+        offered, position = np.ones((n, self.stop), dtype=bool), np.zeros((n, self.stop), dtype=np.int32)
         if unavailable:
             offered[:, unavailable] = False
-        if self.missing == "unavailable":
-            row, feature = np.nonzero(present & ~prices.known)
-            available = np.zeros_like(offered)
-            available[row, prices.test_of_feature[feature]] = True
-            offered &= available
+        if in_hand:
+            tried = ~prices.any_of(~present)
+            offered, position = offered & ~tried, tried * tried.cumsum(axis=1, dtype=np.int32)
+        elif self.missing == "unavailable":
+            offered &= prices.any_of(present)
+        if self.outages and uniform is not None:
+            # A live case learns of an outage beforehand, or by asking in vain. Half of the episodes show it each way.
+            draws = uniform((n, self.stop + 1))
+            tried = (out := draws[:, :-1] < self.outages) & (draws[:, -1:] < 0.5)
+            offered, position = offered & ~out, tried * tried.cumsum(axis=1, dtype=np.int32)
+        legal, settled = offered & (prices.micro_asking(fees_paid) <= micro_budgets[:, None]), observed | prices.known
+        if prices.has_rules:
+            legal &= self.schema.gates.open(values, observed, settled)
+        else:
+            offered = settled = np.empty((n, 0), dtype=bool)
         return State(
-            values=np.where(observed, rows, np.float32(0)),
+            values=values,
             observed=observed,
-            position=np.zeros(offered.shape, dtype=np.int32),
+            position=position,
             fees_paid=fees_paid,
-            legal=self._with_stop(offered),
+            legal=self._with_stop(legal),
             micro_spent=np.zeros(n, dtype=np.int64),
             micro_budget=np.array(micro_budgets, dtype=np.int64),
-            n_attempted=np.zeros(n, dtype=np.int32),
+            n_attempted=position.max(axis=1) if in_hand or self.outages else np.zeros(n, dtype=np.int32),
             n_purchases=np.zeros(n, dtype=np.int32),
             done=np.zeros(n, dtype=bool),
+            offered=offered,
+            settled=settled,
         )
 
     def choose(self, state: State, actions: Any, rng_of: Callable[[int], np.random.Generator]) -> Choice:
@@ -166,7 +132,7 @@ class Rules:
         return self._menu.is_test[actions]
 
     def apply(self, state: State, actions: np.ndarray, rows: np.ndarray) -> State:
-        """Carry out legal actions. An episode ends at STOP, or when no test is left that it can afford."""
+        """Carry out legal actions. An episode ends at STOP, or when no legal test is left."""
         prices, menu, fees_paid = self.schema.prices, self._menu, state.fees_paid
         results = menu.reveals.take(actions, 0)
         results &= rows == rows  # not NaN
@@ -179,17 +145,20 @@ class Rules:
         n_attempted = state.n_attempted + menu.counts[actions]
         np.copyto(values, rows, where=results)
         np.copyto(position, n_attempted[:, None], where=menu.tries.take(actions, 0))
-        # Paying a fee lowers a test's price by no more than it lowers the budget left, so a test that is
-        # illegal stays illegal.
         legal, left = menu.leaves.take(actions, 0), state.micro_budget - micro_spent
-        legal &= state.legal
+        observed, offered, settled = state.observed | results, state.offered, state.settled
+        if prices.has_rules:
+            offered, settled = offered & legal[:, :-1], settled | menu.reveals.take(paid, 0)
+            legal[:, :-1] = offered & self.schema.gates.open(values, observed, settled)
+        else:  # paying a fee lowers a price by no more than it lowers the budget left, so illegal stays illegal
+            legal &= state.legal
         if np.count_nonzero(left < menu.dearest):
             legal[:, :-1] &= prices.micro_asking(fees_paid) <= left[:, None]
         done = ~(legal @ menu.all_actions)
         legal[:, -1] = self.allow_stop or done  # a mask is never empty
         return State(
             values=values,
-            observed=state.observed | results,
+            observed=observed,
             position=position,
             fees_paid=fees_paid,
             legal=legal,
@@ -198,6 +167,8 @@ class Rules:
             n_attempted=n_attempted,
             n_purchases=state.n_purchases + menu.counts[paid],
             done=done,
+            offered=offered,
+            settled=settled,
         )
 
     def observe(self, state: State) -> np.ndarray:
@@ -225,6 +196,10 @@ class Rules:
         left = state.micro_budget[row] - state.micro_spent[row]
         if price > left:
             return f"{name!r} costs {price / MICRO:g} and {left / MICRO:g} is left"
+        if self.schema.prices.has_rules and state.offered[row, action]:
+            seen = (state.values[row, None], state.observed[row, None], state.settled[row, None])
+            unmet = [one.condition for one in self.schema.gates.gates if one.test == action and not one.holds(*seen)[0]]
+            return f"{name!r} requires {unmet[0]}" if unmet else f"{name!r} would reveal nothing new"
         return f"{name!r} is unavailable for this row"
 
 

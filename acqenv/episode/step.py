@@ -10,7 +10,7 @@ import numpy as np
 
 from acqenv.episode.prediction import checked_predict
 from acqenv.episode.protocols import Predictor, can
-from acqenv.episode.rules import State, read_only
+from acqenv.episode.state import State, read_only
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acqenv.checks import printable
-from acqenv.episode.rules import State
+from acqenv.episode.state import State
 from acqenv.problem.encoding import Target
 from acqenv.problem.schema import Schema
 

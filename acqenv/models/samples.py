@@ -13,13 +13,20 @@ from generative.columns import VALUE_BOUND
 def draw_samples(task: Task, generator: Generator, n: int, rng: np.random.Generator) -> Rows:
     """`n` sampled rows as an env would hide them, but with the generator's own targets."""
     values, targets = generator.sample(n, rng)
-    values = with_gaps(checked_rows(task, values, n), task.train.values[rng.integers(len(task.train), size=n)])
+    values = with_gaps(task, checked_rows(task, values, n), task.train.values[rng.integers(len(task.train), size=n)])
     return Rows(values, checked_targets(task, targets, n))
 
 
-def with_gaps(values: np.ndarray, unrelated: np.ndarray) -> np.ndarray:
-    """Take the gaps of unrelated real rows, so tests fail as often as in the table, and a failure tells nothing."""
-    return np.where(np.isnan(unrelated), np.nan, values)
+def with_gaps(task: Task, values: np.ndarray, unrelated: np.ndarray) -> np.ndarray:
+    """Take the gaps of unrelated real rows, so tests fail as often as in the table, and a failure tells nothing.
+
+    A question that does not apply to the real row has not failed. One that does not apply to the sample has no value.
+    """
+    gates = task.schema.gates
+    if not gates.gates:
+        return np.where(np.isnan(unrelated), np.nan, values)
+    values = np.where(np.isnan(unrelated) & gates.obtainable(unrelated), np.nan, values)
+    return np.where(gates.obtainable(values), values, np.nan)
 
 
 def checked_rows(task: Task, values: np.ndarray, n: int) -> np.ndarray:

@@ -62,9 +62,13 @@ class Feature:
         """Encode a column of raw values."""
         if self.categories is not None:
             return _codes(raw, self.categories)
-        centred = np.asarray(raw, dtype=np.float64) - self.median
+        return np.clip(self.scaled(raw), -VALUE_BOUND, VALUE_BOUND).astype(np.float32)
+
+    def scaled(self, numbers: np.ndarray) -> np.ndarray:
+        """Raw numbers as :meth:`encode` has them before it clips."""
+        centred = np.asarray(numbers, dtype=np.float64) - self.median
         shaped = centred if self.knee is None else np.arcsinh(centred / self.knee)
-        return np.clip((shaped - self.mean) / self.std, -VALUE_BOUND, VALUE_BOUND).astype(np.float32)
+        return (shaped - self.mean) / self.std
 
     def decode(self, value: float) -> Any:
         """The raw value behind one encoded value, or None for NaN. A clipped number comes back clipped."""

@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from acqenv.checks import check_number, listing, suggest
-from acqenv.problem.names import Names
+from acqenv.checks import check_number
 
 MICRO = 1_000_000
-_MAX_PRICE = 1e9  # thousands of such prices still add up within int64
-_FIELDS = ("price", "test", "fee_group", "fee")
 
 Budget = float | tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One thing that a test requires: that a test has been done, or that a feature has been seen to be so."""
+
+    name: str  # a test's or a feature's
+    relation: str = ""  # "=", "<", "<=", ">" or ">=" for a feature's value; empty for "has been done"
+    values: tuple[Any, ...] = ()  # in the user's units; "=" takes any of several
+
+    def __str__(self) -> str:
+        shown = (f"{value:.12g}" if isinstance(value, float) else str(value) for value in self.values)
+        return f"{self.name}{self.relation}{'|'.join(shown)}"
 
 
 @dataclass(frozen=True)
@@ -31,35 +41,27 @@ class Test:
     price: float
     fee_group: str | None = None
     fee: float = 0.0
+    requires: tuple[Condition, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data that :meth:`from_json` reads. It has the key ``requires`` only if the test requires something."""
+        return {key: value for key, value in asdict(self).items() if key != "requires" or value}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        """Undo :meth:`to_json`."""
+        requires = tuple(
+            Condition(one["name"], one["relation"], tuple(one["values"])) for one in data.get("requires", ())
+        )
+        return cls(**{**data, "features": tuple(data["features"]), "requires": requires})
 
 
 @dataclass(frozen=True)
 class PriceList:
-    """The tests on offer, in action order. A feature that is in no test is known from the start."""
+    """The tests on offer, in action order. A feature may be in several. One that is in none is known from the start."""
 
     features: tuple[str, ...]
     tests: tuple[Test, ...]
-
-    @classmethod
-    def parse(cls, prices: Any, features: Sequence[str], *, ignore: Sequence[str] = ()) -> PriceList:
-        """Build from `prices` as :meth:`Task.from_frame` takes it. Entries for columns in `ignore` are skipped."""
-        if prices is None:
-            prices = dict.fromkeys(features, 1)
-        columns, entries = Names([*features, *ignore]), {}
-        for written, entry in _entries(prices):
-            if (name := columns.find(written)) is None:
-                raise ValueError(
-                    f"The price list names {written!r}, which matches no feature.{suggest(written, features)}"
-                )
-            if name in entries:
-                raise ValueError(f"The price list names {name!r} twice.")
-            entries[name] = entry
-        if unpriced := [name for name in features if name not in entries]:
-            raise ValueError(
-                f"The price list leaves out {listing(unpriced)}. "
-                "Give each feature a price (0 if it is known from the start), or drop it."
-            )
-        return cls(tuple(features), _gather({name: _single(name, entries[name]) for name in features}))
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -68,9 +70,79 @@ class PriceList:
 
     @cached_property
     def test_of_feature(self) -> np.ndarray:
-        """(n_features,): the test that reveals each feature, or -1."""
-        owner = {feature: index for index, test in enumerate(self.tests) for feature in test.features}
-        return np.array([owner.get(feature, -1) for feature in self.features])
+        """(n_features,): the cheapest test that reveals each feature, or -1."""
+        return np.array([next(iter(self.sellers[feature]), -1) for feature in self.features])
+
+    @cached_property
+    def sellers(self) -> dict[str, list[int]]:
+        """The tests that reveal each feature, cheapest first."""
+        sellers: dict[str, list[int]] = {feature: [] for feature in self.features}
+        for index, test in sorted(enumerate(self.tests), key=lambda pair: pair[1].price + pair[1].fee):
+            for feature in test.features:
+                sellers[feature].append(index)
+        return sellers
+
+    @cached_property
+    def overlapping(self) -> list[int]:
+        """The tests that share a feature with another."""
+        return sorted({test for own in self.sellers.values() if len(own) > 1 for test in own})
+
+    @cached_property
+    def has_rules(self) -> bool:
+        """Whether buying one test can make another legal, or pointless."""
+        return bool(self.overlapping) or any(test.requires for test in self.tests)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """Each test's action, by its name."""
+        return {test.name: index for index, test in enumerate(self.tests)}
+
+    def features_of(self, condition: Condition) -> tuple[str, ...]:
+        """The features whose results settle a condition."""
+        is_test = not condition.relation and condition.name in self.index
+        return self.tests[self.index[condition.name]].features if is_test else (condition.name,)
+
+    def openers(self, condition: Condition) -> list[int]:
+        """The tests of which any one settles a condition, cheapest first. None if it is settled from the start."""
+        first, *others = (self.sellers[feature] for feature in self.features_of(condition))
+        return [test for test in first if all(test in own for own in others)]
+
+    @cached_property
+    def depths(self) -> dict[int, int]:
+        """How many tests must come one after another before each. A test in or behind a circle is left out."""
+        depths: dict[int, int] = {}
+        needs = [list(filter(None, map(self.openers, test.requires))) for test in self.tests]
+        for depth in range(len(self.tests)):
+            ready = [i for i, own in enumerate(needs) if i not in depths and all(depths.keys() & one for one in own)]
+            if not ready:
+                break
+            depths |= dict.fromkeys(ready, depth)
+        return depths
+
+    def route(self, wanted: Iterable[int], having: Collection[int] = ()) -> tuple[int, ...]:
+        """The `wanted` tests that are not among `having`, each after the cheapest tests that it still requires."""
+        route: list[int] = []
+        for test in wanted:
+            if test in having or test in route:
+                continue
+            for condition in self.tests[test].requires:
+                before = [other for other in (*having, *route) if test not in self._behind.get(other, ())]
+                lacking = set(self.features_of(condition)).difference(*(self.tests[one].features for one in before))
+                earlier = [one for one in self.openers(condition) if self.depths[one] < self.depths[test]]
+                if lacking and earlier:
+                    ways = (self.route([opener], [*having, *route]) for opener in earlier)
+                    route += min(ways, key=lambda way: sum(self.tests[one].price for one in way))
+            route.append(test)
+        return tuple(route)
+
+    @cached_property
+    def _behind(self) -> dict[int, set[int]]:
+        """For each test that has requirements, the tests that it may have to wait for."""
+        behind: dict[int, set[int]] = {}
+        for test in (test for test in self.depths if self.tests[test].requires):
+            direct = {one for condition in self.tests[test].requires for one in self.openers(condition)}
+            behind[test] = direct.union(*(behind.get(one, ()) for one in direct))
+        return behind
 
     @cached_property
     def fee_groups(self) -> tuple[str, ...]:
@@ -106,18 +178,31 @@ class PriceList:
 
     @cached_property
     def cheapest(self) -> float:
-        """The lowest price of a first test, fee included, in the user's units."""
-        return min(test.price + test.fee for test in self.tests)
+        """The lowest price above 0 of a first test, fee included, in the user's units."""
+        return min(filter(None, (test.price + test.fee for test in self.tests)))
 
     @cached_property
     def typical(self) -> float:
-        """The median price of a first test, fee included, in the user's units."""
-        return float(np.median([test.price + test.fee for test in self.tests]))
+        """The median price above 0 of a first test, fee included, in the user's units."""
+        return float(np.median([test.price + test.fee for test in self.tests if test.price or test.fee]))
 
     @cached_property
     def reveals(self) -> np.ndarray:
         """(n_tests, n_features) bool: the features of each test."""
-        return self.test_of_feature == np.arange(len(self.tests))[:, None]
+        reveals = np.zeros((len(self.tests), len(self.features)), dtype=bool)
+        for place, feature in enumerate(self.features):
+            reveals[self.sellers[feature], place] = True
+        return reveals
+
+    @cached_property
+    def members(self) -> tuple[np.ndarray, np.ndarray]:
+        """The features of all tests in one row, and where each test's begin, as ``reduceat`` takes them."""
+        tests, features = np.nonzero(self.reveals)
+        return features, np.searchsorted(tests, np.arange(len(self.tests)))
+
+    def any_of(self, features: np.ndarray) -> np.ndarray:
+        """(B, n_tests) bool: whether any of each test's features is set in `features` (B, n_features)."""
+        return np.logical_or.reduceat(features[:, self.members[0]], self.members[1], axis=1)
 
     def micro_asking(self, fees_paid: np.ndarray) -> np.ndarray:
         """What each test would cost now, unpaid fee included. Broadcasts to (B, n_tests)."""
@@ -126,8 +211,12 @@ class PriceList:
         return self.micro_prices + (~fees_paid * self.micro_fees) @ self.in_group.T
 
     def step_seen(self, position: np.ndarray) -> np.ndarray:
-        """(B, n_features), from a state's `position`: the step at which each feature's test was tried, else 0."""
-        return np.where(self.known, 0, position[:, self.test_of_feature])
+        """(B, n_features), from a state's `position`: the first step that tried a test of each feature, else 0."""
+        steps = np.where(self.known, 0, position[:, self.test_of_feature])
+        for test in self.overlapping:
+            own, step = steps[:, self.reveals[test]], position[:, test, None]
+            steps[:, self.reveals[test]] = np.where((own == 0) | ((step > 0) & (step < own)), step, own)
+        return steps
 
     def micro_bill(self, tests: np.ndarray, fees_paid: np.ndarray | bool = False) -> np.ndarray:
         """What each set of tests (..., n_tests) costs together, with the fees that are not yet paid."""
@@ -171,75 +260,3 @@ def to_micro(amount: float) -> int:
 def draw_budgets(budgets: range, n: int, rng: np.random.Generator) -> np.ndarray:
     """Draw `n` budgets from a :meth:`PriceList.budget_range`."""
     return budgets.start + budgets.step * rng.integers(len(budgets), size=n)
-
-
-def priced_names(prices: Any) -> list[str]:
-    """The features that a user's price list names, as it spells them."""
-    return [] if prices is None else [name for name, _ in _entries(prices)]
-
-
-def _entries(prices: Any) -> list[tuple[str, Mapping[str, Any]]]:
-    """One record per feature, from a mapping, a Series or a DataFrame with the price file's columns."""
-    if hasattr(prices, "columns"):
-        if lacking := [column for column in ("feature", "price") if column not in prices.columns]:
-            raise ValueError(f"The price table has no column {listing(lacking)}; it has {listing(prices.columns)}.")
-        records = prices.astype(object).where(prices.notna(), None).to_dict("records")
-        pairs = [(record.pop("feature"), record) for record in records]
-    elif hasattr(prices, "items"):
-        pairs = list(prices.items())
-    else:
-        raise ValueError(f"prices must be a mapping from feature to price, or a DataFrame; got {prices!r}.")
-    return [(str(name), entry if isinstance(entry, Mapping) else {"price": entry}) for name, entry in pairs]
-
-
-def _single(feature: str, entry: Mapping[str, Any]) -> Test:
-    """One feature's entry, as a test of that feature alone."""
-    if extra := [key for key in entry if key not in _FIELDS]:
-        raise ValueError(
-            f"The price of {feature!r} has the unknown field {extra[0]!r}; "
-            f"the fields are {listing(_FIELDS)}.{suggest(extra[0], _FIELDS)}"
-        )
-    given = {key: value for key, value in entry.items() if value is not None and value != ""}
-    price = _amount(f"The price of {feature!r}", given.get("price"))
-    fee = _amount(f"The fee of {feature!r}", given.get("fee", 0))
-    group = given.get("fee_group")
-    if fee and group is None:
-        raise ValueError(f"{feature!r} has a fee but no fee_group to share it with.")
-    if group is not None and "fee" not in given:
-        raise ValueError(f"{feature!r} is in the fee group {group!r} but has no fee.")
-    return Test(str(given.get("test", feature)), (feature,), price, None if group is None else str(group), fee)
-
-
-def _amount(what: str, value: Any) -> float:
-    amount = check_number(what, value, high=_MAX_PRICE)
-    if amount and not to_micro(amount):
-        raise ValueError(f"{what} is {amount:g}, below the smallest amount of 0.000001. Use smaller units.")
-    return to_micro(amount) / MICRO
-
-
-def _gather(singles: Mapping[str, Test]) -> tuple[Test, ...]:
-    """Merge panels, check that they and the fee groups agree, and leave out the known features."""
-    tests: dict[str, Test] = {}
-    groups: dict[str, Test] = {}
-    for feature, single in singles.items():
-        if single.fee_group is not None:
-            other = groups.setdefault(single.fee_group, single)
-            if other.fee != single.fee:
-                raise ValueError(
-                    f"The fees of the group {single.fee_group!r} disagree: "
-                    f"{other.features[0]!r} has {other.fee:g} and {feature!r} has {single.fee:g}."
-                )
-        panel = tests.setdefault(single.name, single)
-        if panel is single:
-            continue
-        for field in ("price", "fee_group"):
-            if getattr(panel, field) != getattr(single, field):
-                raise ValueError(
-                    f"The features of the test {single.name!r} disagree on its {field}: {panel.features[0]!r} "
-                    f"has {getattr(panel, field)!r} and {feature!r} has {getattr(single, field)!r}."
-                )
-        tests[single.name] = Test(panel.name, (*panel.features, feature), panel.price, panel.fee_group, panel.fee)
-    priced = [test for test in tests.values() if test.price or test.fee]
-    if not priced:
-        raise ValueError("Every feature has price 0, so there is nothing to buy.")
-    return tuple(test if test.fee else Test(test.name, test.features, test.price) for test in priced)

@@ -14,6 +14,7 @@ import numpy as np
 
 from acqenv.layout import Layout
 from acqenv.problem.encoding import Decision, Feature, Target
+from acqenv.problem.gates import Gates
 from acqenv.problem.notation import Notation
 from acqenv.problem.prices import PriceList, Test
 from generative import Columns
@@ -38,6 +39,11 @@ class Schema:
         return Layout(self.columns, len(self.prices.tests), len(self.prices.fee_groups))
 
     @cached_property
+    def gates(self) -> Gates:
+        """What the tests require."""
+        return Gates(self.features, self.prices)
+
+    @cached_property
     def known(self) -> tuple[Feature, ...]:
         """The features that are observed from the start."""
         return tuple(feature for feature, free in zip(self.features, self.prices.known, strict=True) if free)
@@ -54,7 +60,7 @@ class Schema:
 
     def narrowed(self, tests: Sequence[int]) -> tuple[Schema, np.ndarray]:
         """The schema with only these tests, in order, and the known features. Also the numbers of its features."""
-        kept = np.flatnonzero(self.prices.known | np.isin(self.prices.test_of_feature, tests))
+        kept = np.flatnonzero(self.prices.known | self.prices.reveals[list(tests)].any(axis=0))
         features = tuple(self.features[index] for index in kept)
         prices = PriceList(tuple(one.name for one in features), tuple(self.prices.tests[test] for test in tests))
         return Schema(features, self.target, prices), kept
@@ -71,7 +77,7 @@ class Schema:
         return {
             "features": features,
             "target": target,
-            "tests": [dataclasses.asdict(test) for test in self.prices.tests],
+            "tests": [test.to_json() for test in self.prices.tests],
         }
 
     @cached_property
@@ -104,7 +110,7 @@ class Schema:
     def from_json(cls, data: dict[str, Any]) -> Self:
         """Undo :meth:`to_json`."""
         features = tuple(Feature(**_with_tuples(feature)) for feature in data["features"])
-        tests = tuple(Test(**_with_tuples(test)) for test in data["tests"])
+        tests = tuple(map(Test.from_json, data["tests"]))
         prices = PriceList(tuple(feature.name for feature in features), tests)
         return cls(features, Target(**_with_tuples(data["target"])), prices)
 

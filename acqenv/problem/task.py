@@ -110,8 +110,9 @@ class Task:
             The column to predict. Rows that lack it are left out, with a warning.
         prices : mapping or DataFrame, optional
             A price per feature; by default each costs 1. In place of a number, give a dict with the keys
-            ``price``, ``test`` (a panel's name), ``fee_group`` and ``fee``, or give one DataFrame with those
-            columns and ``feature``. A feature with no price and no fee is known from the start.
+            ``price``, ``test`` (a panel's name), ``fee_group``, ``fee`` and ``requires``, or a list of such entries
+            for a feature that is sold in several tests. Or give one DataFrame with those columns and ``feature``. A
+            feature with no price, fee or requirement is known from the start.
         val, test : DataFrame, optional
             Each one that is not given is a stratified fifth of `frame`.
         drop : str or sequence of str
@@ -119,7 +120,7 @@ class Task:
         categorical : str or sequence of str
             Columns of numbers to treat as categories. Text, booleans and 0/1 columns always are.
         keep : str, sequence of str or True
-            Columns to use although they look like ids, dates, free text or constants. True keeps every column
+            Columns to use although they look like ids, dates, free text or constants. True keeps every column,
             and also turns off the warnings about leaks and rare classes.
         kind : {"classification", "regression"}, optional
             By default a target is a class unless it is fractional, or has more than 20 different numbers

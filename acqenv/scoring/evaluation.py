@@ -40,20 +40,21 @@ def evaluate(
     allow_stop: bool | None = None,
     illegal: str = "stop",
     seed: int = 0,
+    outages: float = 0.0,
 ) -> dict[str, Any]:
     """Run each row of a split once, with the policy's deterministic actions.
 
     The arguments mean what they do in :class:`acqenv.AcquisitionEnv`. For a model from ``agents.train``, those
     left as None are the ones it was trained with, its predictor included; ``budget=math.inf`` lifts its cap.
     A ``lookahead`` model acts on a new `cost_weight`; any other is only scored by it.
-    `seed` matters only for a range of budgets and for ``illegal="random"``.
+    `seed` matters only for a range of budgets, for `outages` and for ``illegal="random"``.
 
     Parameters
     ----------
     policy : Policy
     task : Task
     split : {"train", "val", "test"}
-    budget, cost_weight, predictor, missing, allow_stop, illegal, seed
+    budget, cost_weight, predictor, missing, allow_stop, illegal, seed, outages
         See above.
 
     Returns
@@ -79,7 +80,8 @@ def evaluate(
     0.0
     """
     given = {"budget": budget, "cost_weight": cost_weight, "predictor": predictor, "missing": missing}
-    return summarise(play(policy, task, split=split, illegal=illegal, seed=seed, allow_stop=allow_stop, **given))
+    given |= {"allow_stop": allow_stop, "outages": outages}
+    return summarise(play(policy, task, split=split, illegal=illegal, seed=seed, **given))
 
 
 def play(
@@ -88,11 +90,12 @@ def play(
     """The first half of :func:`evaluate`, with the same arguments: run the episodes."""
     given = {name: value for name, value in arguments.items() if value is not None}
     own = policy.evaluation_defaults(task) if hasattr(policy, "evaluation_defaults") else {}
-    used = {"missing": "charge", "allow_stop": True, **own, **given}
+    used = {"missing": "charge", "allow_stop": True, "outages": 0.0, **own, **given}
 
     rows, rng = task.rows(split), np.random.default_rng(seed)
-    rules = Rules(policy.schema if own else task.schema, used["allow_stop"], illegal, used["missing"])  # type: ignore[attr-defined]
-    budgets = draw_budgets(task.prices.budget_range(used.get("budget")), len(rows), rng)
+    schema = policy.schema if own else task.schema  # type: ignore[attr-defined]
+    rules = Rules(schema, used["allow_stop"], illegal, used["missing"], used["outages"])
+    budgets = draw_budgets(schema.prices.budget_range(used.get("budget")), len(rows), rng)
     weight = task.resolve_cost_weight(used.get("cost_weight"), used.get("budget"))
     scorer = Models(task, used.get("predictor")).predictor()
     if "predictor" not in given and "predictor" in own:

@@ -11,7 +11,8 @@ from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import checked_predict
 from acqenv.episode.protocols import Policy, Predictor
 from acqenv.episode.replay import Replay, play_out, replay
-from acqenv.episode.rules import Rules, State
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
 
@@ -32,6 +33,7 @@ class Holdout:
         cost_weight: float | None = None,
         missing: str = "charge",
         allow_stop: bool = True,
+        outages: float = 0.0,
         most_rows: int = 2000,
     ) -> None:
         rng, budgets = np.random.default_rng(0), task.prices.budget_range(budget)
@@ -40,7 +42,7 @@ class Holdout:
         self._index = np.resize(rng.permutation(len(task.val)), size)
         self.rows = task.val[self._index]
         self.micro_budgets = draw_budgets(budgets, size, rng)
-        self.rules = Rules(task.schema, allow_stop, missing=missing)
+        self.rules = Rules(task.schema, allow_stop, missing=missing, outages=outages)
         self.cost_weight = task.resolve_cost_weight(cost_weight, budget)
 
     def play(self, policy: Policy, predictor: Predictor) -> Replay:
@@ -67,12 +69,14 @@ class Holdout:
     def best_prefix(self, order: Sequence[int], predictor: Predictor, least: int = 0) -> tuple[int, float]:
         """The length, of at least `least`, at which a :class:`FixedOrder` earns most, and its mean return."""
         rules, rows = self.rules, self.rows.values
-        state = rules.start(rows, self.micro_budgets)
+        state, tests = self._start(rules), np.array(order)
         means = [self._stopping(state, predictor).mean()]
-        for test in order:
-            if len(lanes := np.flatnonzero(state.legal[:, test])):
-                state = state.with_rows(lanes, rules.apply(state[lanes], np.full(len(lanes), test), rows[lanes]))
-            means.append(self._stopping(state, predictor).mean() if len(lanes) else means[-1])
+        for length in range(1, len(order) + 1):
+            before = state  # a test may open earlier ones that had to wait for it
+            while len(lanes := np.flatnonzero((legal := state.legal[:, tests[:length]]).any(axis=1))):
+                actions = tests[legal[lanes].argmax(axis=1)]
+                state = state.with_rows(lanes, rules.apply(state[lanes], actions, rows[lanes]))
+            means.append(means[-1] if state is before else self._stopping(state, predictor).mean())
             if rules.allow_stop and len(means) > least and self.cost_weight * state.spent.mean() > -max(means):
                 break
         best = least + int(np.argmax(means[least:]))
@@ -99,6 +103,9 @@ class Holdout:
         means = [returns[(scores < candidate).argmax(axis=0), lanes].mean() for candidate in candidates]
         return float(candidates[int(np.argmax(means))]), float(np.max(means))
 
+    def _start(self, rules: Rules) -> State:
+        return rules.start(self.rows.values, self.micro_budgets, uniform=np.random.default_rng(0).random)
+
     def _stopping(self, state: State, predictor: Predictor, bonus: float = 0.0) -> np.ndarray:
         """Each row's return if it stopped now."""
         target = self.rules.schema.target
@@ -116,7 +123,7 @@ class Holdout:
         It ends once the bill alone is `slack` times the loss of the best return so far.
         """
         rules = dataclasses.replace(self.rules, allow_stop=False)
-        state, returns, scores = rules.start(self.rows.values, self.micro_budgets), [], []
+        state, returns, scores = self._start(rules), [], []
         while True:
             costs = self.cost_weight * state.spent
             returns.append(self._stopping(state, predictor))

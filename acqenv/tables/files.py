@@ -57,7 +57,7 @@ def inspect_file(path: str | Path, **options: Any) -> dict[str, Any]:
             }
         )
     if preparation.prices is not None:
-        described["tests"] = [dataclasses.asdict(test) for test in preparation.price_list(features).tests]
+        described["tests"] = [test.to_json() for test in preparation.price_list(features).tests]
     if preparation.target is not None:
         schema = Schema(tuple(features), target, preparation.price_list(features))
         everything = Rows(np.column_stack(columns), target.encode(preparation.outcomes[rows]))

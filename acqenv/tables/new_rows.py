@@ -39,9 +39,10 @@ def read_features(schema: Schema, table: Table, notices: list[str], *, optional:
 
 def encode_features(schema: Schema, values: np.ndarray) -> np.ndarray:
     """What models read, from :func:`read_features`."""
-    return np.column_stack(
-        [encoded(feature, column) for feature, column in zip(schema.features, values.T, strict=True)]
-    )
+    rows = np.empty(values.shape, dtype=np.float32)
+    for position, feature in enumerate(schema.features):
+        rows[:, position] = encoded(feature, values[:, position])
+    return rows
 
 
 def read_targets(target: Target, table: Table, notices: list[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -12,16 +12,18 @@ import pandas as pd
 
 from acqenv.checks import as_tuple, check_choice, check_count, listing
 from acqenv.problem.encoding import Feature, Target
-from acqenv.problem.prices import PriceList, priced_names
+from acqenv.problem.prices import PriceList
 from acqenv.problem.schema import Schema
 from acqenv.problem.splits import split_rows
 from acqenv.tables.columns import encoded, fit_feature, read_column
+from acqenv.tables.conditions import with_room_for_limits
 from acqenv.tables.error_costs import cost_matrix
 from acqenv.tables.keys import read_groups, read_times
 from acqenv.tables.learning import ColumnLearner
 from acqenv.tables.new_rows import read_targets
 from acqenv.tables.options import MAX_WIDTH, ReadOptions, check_size, flag
 from acqenv.tables.price_file import price_table
+from acqenv.tables.price_list import parse_prices, priced_names
 from acqenv.tables.screening import copies, is_id, leaks, why_unusable
 from acqenv.tables.table import Table
 from acqenv.tables.targets import as_feature, fit_target, learn_target
@@ -187,7 +189,7 @@ class Preparation:
         """The prices of the usable features."""
         if not (names := [feature.name for feature in features]):
             raise ValueError(f"The table has no feature that can be used. {' '.join(self.notices[-3:])}".strip())
-        return PriceList.parse(self.prices, names, ignore=sorted(set(self._table.names) - set(names)))
+        return parse_prices(self.prices, features, ignore=sorted(set(self._table.names) - set(names)))
 
     def _encode(self, rows: dict[str, np.ndarray], others: Mapping[str, Table]) -> Prepared:
         train = rows["train"]
@@ -197,7 +199,12 @@ class Preparation:
         for position, (feature, column) in enumerate(self.features(train, seen)):
             values[:, position] = encoded(feature, column)
             features.append(feature)
-        schema, values = Schema(tuple(features), target, self.price_list(features)), values[:, : len(features)]
+        prices = self.price_list(features)
+        for position, feature in enumerate(features if prices.has_rules else ()):
+            if (wider := with_room_for_limits(feature, prices)) is not feature:
+                column = read_column(wider, self._table, self._table.cells(wider.name), [], rows="own")
+                features[position], values[:, position] = wider, encoded(wider, column)
+        schema, values = Schema(tuple(features), target, prices), values[:, : len(features)]
         if (width := schema.columns.width) > MAX_WIDTH:
             raise ValueError(f"The features have {width:,} categories in all, above the limit of {MAX_WIDTH:,}.")
         if target.classes is not None and "test" in rows:  # split by group or time, a class may be new there

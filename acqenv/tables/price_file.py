@@ -14,18 +14,19 @@ from acqenv.problem.names import label_key, name_key
 from acqenv.tables.cells import MARKERS
 from acqenv.tables.numbers import read_number
 from acqenv.tables.options import ReadOptions
+from acqenv.tables.price_list import FIELDS
 from acqenv.tables.reader import Reading, about, read_table
 from acqenv.tables.table import as_frame
 
-_FIELDS = ("feature", "price", "test", "fee_group", "fee")
-_TEXT = ("feature", "test", "fee_group")
+_FIELDS = ("feature", *FIELDS)
+_TEXT = ("feature", "test", "fee_group", "requires")
 _PRICE_NAME = re.compile(r"\b(prices?|costs?|charges?|tariff|amount|preis|kosten|prix|precio|prezzo|prijs)\b")
 _FEATURE_NAME = re.compile(r"^(feature|variable|column|field|attribute|item|name)s?( name)?$")
 _CODE_NAME = re.compile(r"\b(code|id|no|nr|number|cpt|loinc|sku)\b")
 
 
 def price_table(prices: Any, data_options: ReadOptions, notices: list[str]) -> Any:
-    """A price list that is a file or a table, as a DataFrame with the columns that :meth:`PriceList.parse` takes."""
+    """A price list that is a file or a table, as a DataFrame with the columns that :func:`parse_prices` takes."""
     if isinstance(prices, str | Path):
         prices, found = _read_prices(Path(prices), data_options)
         notices += found
@@ -44,13 +45,14 @@ def _read_prices(path: Path, data_options: ReadOptions) -> Reading:
     """Of the data's options only the decimal mark applies, as the two files may differ in all else."""
     options = ReadOptions(decimal=data_options.decimal, match_case=True, header_rows=1)
     # A feature may be called "NA", as sodium is. Amounts are read as labels so that a bad one stays visible.
-    labels = {name: MARKERS - {""} for name in (*_FIELDS, *(f"column{n}" for n in range(1, 6)))}
+    labels = {name: MARKERS - {""} for name in (*_FIELDS, *(f"column{n}" for n in range(1, len(_FIELDS) + 1)))}
     frame, notices = read_table(path, options, hints=_FIELDS[:2], labels=labels)
     notices = [notice for notice in notices if "the last ones count as missing" not in notice]
     with about(path):
         frame = _name_columns(frame, notices)
-        records = [_record(line, row) for line, row in frame.astype(object).to_dict("index").items()]
-    for field in _TEXT[1:]:  # "Blood draw" and "blood draw" are one group
+        names = {name_key(name) for name in frame["feature"].dropna()}
+        records = [_record(line, row, names) for line, row in frame.astype(object).to_dict("index").items()]
+    for field in _TEXT[1:3]:  # "Blood draw" and "blood draw" are one group
         spelling: dict[str, str] = {}
         for record in records:
             if record.get(field) is not None:
@@ -94,12 +96,14 @@ def _name_columns(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
     return frame[list(fields)].rename(columns=fields)
 
 
-def _record(line: Any, row: dict[str, Any]) -> dict[str, Any]:
+def _record(line: Any, row: dict[str, Any], names: set[str]) -> dict[str, Any]:
     record = {field: None if pd.isna(value) else value for field, value in row.items()}
     if record["feature"] is None:
         raise ValueError(f"Line {line} has no feature.")
     for field, value in record.items():
-        if field not in ("feature", "price") and isinstance(value, str) and value.casefold() in MARKERS:
+        if field == "requires" and value is not None and name_key(value) in names:
+            record[field] = str(value)
+        elif field not in ("feature", "price") and isinstance(value, str) and value.casefold() in MARKERS:
             record[field] = None
         elif value is not None:
             record[field] = (

@@ -90,6 +90,15 @@ def suspect_notice(feature: Feature, what: str) -> str:
     return f"{what} is far outside the training rows{span}. Check its units."
 
 
+def suspect_value(feature: Feature, number: float) -> str | None:
+    """The notice on one number, if it is suspect."""
+    return (
+        suspect_notice(feature, f"{feature.name!r} = {number:g}")
+        if is_suspect(feature, np.array([number]))[0]
+        else None
+    )
+
+
 def check_value(feature: Feature, value: Any) -> Any:
     """Return the float or the category that one `value` stands for, or None if it is missing. Otherwise raise."""
     value = value.item() if isinstance(value, np.number | np.bool_) and value.dtype.kind != "m" else value
@@ -112,8 +121,8 @@ def check_value(feature: Feature, value: Any) -> Any:
             raise ValueError(
                 f"{feature.name!r} must be a finite number{unit}, such as {feature.median:g}; got {value!r}."
             )
-    if is_suspect(feature, np.array([number]))[0]:
-        warnings.warn(suspect_notice(feature, f"{feature.name!r} = {number:g}"), stacklevel=5)
+    if doubt := suspect_value(feature, number):
+        warnings.warn(doubt, stacklevel=5)
     return None if math.isnan(number) else float(number)
 
 

@@ -52,6 +52,7 @@ class AacoPolicy(ScoringPolicy):
     """Scores a test by the best sampled set that holds it."""
 
     holds_rows: ClassVar[bool] = True
+    heeds_prices = True
 
     schema: Schema
     predictor: Predictor
@@ -76,8 +77,10 @@ class AacoPolicy(ScoringPolicy):
 
     def _sets(self, legal: np.ndarray, fees_paid: np.ndarray, share_left: float) -> tuple[np.ndarray, np.ndarray]:
         """The empty set, each legal test alone, and the affordable sampled sets; and their bills."""
-        prices, n = self.schema.prices, len(self.draws)
-        left = share_left * prices.micro_total * (1 + 1e-6)  # the observation holds it in single precision
+        prices, n = self.prices, len(self.draws)
+        left = (
+            share_left * self.schema.prices.micro_total * self.inflation * (1 + 1e-6)
+        )  # the observation holds it in single precision
         ranked = np.argsort(np.where(legal, -self.draws, np.inf), axis=1)[:, : min(legal.sum(), _MOST_ADDED)]
         sizes, sampled = 2 + np.arange(n) % (_MOST_ADDED - 1), np.zeros(self.draws.shape, dtype=bool)
         for tests in ranked.T:
@@ -137,6 +140,7 @@ class Aaco(BuiltInAgent[AacoSettings]):
 
     settings_class = AacoSettings
     restore = AacoPolicy.restore
+    takes = ("outages",)
 
     def fit(self, run: Run) -> tuple[AacoPolicy, Predictor]:
         """Train, and return the policy with its predictor."""

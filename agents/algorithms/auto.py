@@ -46,7 +46,7 @@ class Auto(BuiltInAgent[AutoSettings]):
     """Trains static and lookahead, and keeps static unless adapting does better."""
 
     settings_class = AutoSettings
-    takes = ("generator", "mean_spend", "tolerance")
+    takes = ("generator", "mean_spend", "tolerance", "outages")
 
     def model(self, run: Run) -> Acquirer:
         """Train each candidate. The model's details say under ``chosen`` which was kept, and under ``summary`` why."""
@@ -60,6 +60,11 @@ class Auto(BuiltInAgent[AutoSettings]):
             "static": Static(dataclasses.replace(settings.static, **shared)),
             "lookahead": Lookahead(dataclasses.replace(settings.lookahead, **shared)),
         }
+        if run.outages:
+            model = candidates["lookahead"].model(run)
+            summary = ["Kept lookahead: a fixed set has no answer to outages.", *model.details.get("summary", ())]
+            model.details |= {"chosen": "lookahead", "summary": summary}
+            return model
         drafts = side_by_side(partial(agent.draft, run) for agent in candidates.values())
         models = [
             Acquirer(run.task.schema, draft.policy, draft.predictor, **run.rules, details={"chosen": name})
@@ -93,7 +98,7 @@ class Auto(BuiltInAgent[AutoSettings]):
             _finish(models, drafts)
             shown = returns(0)
             kept = first_as_good(returns(bonus) if bonus else shown, self.settings.standard_errors)
-        return models[kept], [f"returns {one.mean():.3f}" for one in shown]
+        return _with_spare(models[kept], models[1]), [f"returns {one.mean():.3f}" for one in shown]
 
     def _by_goal(self, run: Run, models: list[Acquirer], drafts: list[Draft]) -> tuple[Acquirer, list[str]]:
         _finish(models, drafts)
@@ -104,7 +109,16 @@ class Auto(BuiltInAgent[AutoSettings]):
         else:
             enough = static.spent <= (1 + _SPEND_MARGIN) * adaptive.spent
         kept = static if enough and tuner.meets(static) else tuner.best(levels)
-        return tuner.adopt(kept), [f"spends {one.spent:.4g} for a merit of {one.merits.mean():.3f}" for one in levels]
+        return _with_spare(tuner.adopt(kept), adaptive.model), [
+            f"spends {one.spent:.4g} for a merit of {one.merits.mean():.3f}" for one in levels
+        ]
+
+
+def _with_spare(kept: Acquirer, adaptive: Acquirer) -> Acquirer:
+    """A fixed set cannot heed new prices, so it keeps lookahead for then, with the predictor that knows every test."""
+    if kept.details["chosen"] == "static":
+        kept.spare = dataclasses.replace(adaptive, predictor=adaptive.policy.predictor)  # type: ignore[attr-defined]
+    return kept
 
 
 def _finish(models: list[Acquirer], drafts: list[Draft]) -> None:

@@ -130,6 +130,8 @@ class Bayes(BuiltInAgent[BayesSettings]):
     def why_not(task: Task) -> str | None:
         """Why this agent does not apply to `task`, or None."""
         reason = CubePosterior.why_not(task)
+        if reason is None and task.prices.has_rules:
+            reason = "It cannot plan with requirements or overlapping panels."
         return reason and f"The agent 'bayes' does not apply. {reason}"
 
     def fit(self, run: Run) -> tuple[BayesPolicy, Predictor]:

@@ -42,6 +42,7 @@ class Dime(BuiltInAgent[DimeSettings]):
 
     settings_class = DimeSettings
     restore = GainPolicy.restore
+    takes = ("outages",)
 
     def fit(self, run: Run) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy with its predictor."""

@@ -64,6 +64,7 @@ class Dqn(BuiltInAgent[DqnSettings]):
 
     settings_class = DqnSettings
     restore = GainPolicy.restore
+    takes = ("outages",)
 
     def fit(self, run: Run) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy with its predictor."""

@@ -46,6 +46,8 @@ class EddiSettings(Settings):
 class EddiPolicy(ScoringPolicy):
     """Scores tests by expected information per price. Its draws are fixed, so it is deterministic."""
 
+    heeds_prices = True
+
     def __init__(
         self, schema: Schema, vae: PartialVAE, predictor: Predictor, criterion: str, n_samples: int, threshold: float
     ) -> None:
@@ -93,7 +95,7 @@ class Eddi(BuiltInAgent[EddiSettings]):
 
     settings_class = EddiSettings
     restore = EddiPolicy.restore
-    takes = ("generator",)
+    takes = ("generator", "outages")
 
     def fit(self, run: Run) -> tuple[EddiPolicy, Predictor]:
         """Train, and return the policy with its predictor."""

@@ -58,6 +58,7 @@ class Random(BuiltInAgent[RandomSettings]):
 
     settings_class = RandomSettings
     restore = RandomPolicy.restore
+    takes = ("outages",)
 
     def fit(self, run: Run) -> tuple[RandomPolicy, Predictor]:
         """Train, and return the policy with its predictor."""

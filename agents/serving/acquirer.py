@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,11 +11,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from acqenv import Task
+from acqenv.checks import as_tuple
+from acqenv.episode.replay import act
 from acqenv.models.choice import Models
 from acqenv.problem.prices import Budget
 from agents.serving import manifest
 from agents.serving.adoption import adopt
 from agents.serving.case import Case
+from agents.serving.drift import profile_of
 from agents.serving.model import RULES, TrainedModel
 from agents.serving.trace import Sources, Trace, acquire
 
@@ -62,7 +66,7 @@ class Acquirer(TrainedModel):
 
         A Stable-Baselines3 model takes its best *legal* action from then on. `predictor` defaults to the task's.
         """
-        details = {"agent": None, "task": task.name}
+        details = {"agent": None, "task": task.name, **about_table(task)}
         weight = task.resolve_cost_weight(cost_weight, budget)
         if getattr(policy, "cost_weight_range", None) is not None:
             policy = policy.with_cost_weight(weight)
@@ -92,6 +96,7 @@ class Acquirer(TrainedModel):
         *,
         cost_weight: float | None = None,
         unavailable: Iterable[str] = (),
+        have: Mapping[str, Any] | None = None,
     ) -> Case:
         """Begin a live case.
 
@@ -105,9 +110,45 @@ class Acquirer(TrainedModel):
             For a ``lookahead`` policy, in place of the one it was trained with.
         unavailable : iterable of str
             Tests that are not on offer for this case.
+        have : mapping, optional
+            Results that are already in hand. They cost nothing and are never asked for. A missing value is not in hand.
         """
-        tests = [unavailable] if isinstance(unavailable, str) else unavailable
-        return Case(self._asked_at(cost_weight), {} if known is None else known, self._one_budget(budget), tests)
+        model, cap = self._asked_at(cost_weight), self._one_budget(budget)
+        return Case(model, {} if known is None else known, cap, as_tuple(unavailable), have)
+
+    def with_prices(self, prices: Any) -> Self:
+        """The same model at new prices, which it also keeps when saved. Nothing is trained.
+
+        Parameters
+        ----------
+        prices : path, mapping or DataFrame
+            A price list as for training, with the same tests. It may leave out the known features and ``requires``.
+
+        Warns
+        -----
+        UserWarning
+            If the policy cannot choose anew, and is only billed at the new prices. Also if it has a guarantee.
+        """
+        from acqenv.tables.options import ReadOptions
+        from acqenv.tables.price_file import price_table
+        from acqenv.tables.price_list import parse_new_prices
+
+        schema, notices = self.schema, list[str]()
+        table, unused = price_table(prices, ReadOptions(), notices), self.details.get("other_columns", ())
+        new = parse_new_prices(table, schema.features, schema.prices, ignore=[schema.target.name, *unused])
+        model = self if new == schema.prices else self._repriced(new)
+        if model is not self and not model.policy.heeds_prices:  # type: ignore[attr-defined]
+            notices.append(
+                f"The policy of {self.details.get('agent') or 'this model'} cannot choose anew. It is billed at the "
+                "new prices and keeps to the budget, but prefers the same tests as before. Train again, or use auto."
+            )
+        if model is not self and ("guarantee" in self.details or self.intervals is not None):
+            notices.append(
+                "The model was calibrated at the old prices, and its guarantee may not hold at the new ones."
+            )
+        for notice in notices:
+            warnings.warn(notice, stacklevel=2)
+        return model
 
     def resume(self, text: str | bytes) -> Case:
         """Go on with a case from :meth:`Case.to_json`."""
@@ -120,6 +161,7 @@ class Acquirer(TrainedModel):
         *,
         cost_weight: float | None = None,
         sources: Sources | None = None,
+        on_error: str = "raise",
     ) -> Trace:
         """Run every row of `frame` as a case, reading only the cells that the policy buys.
 
@@ -132,13 +174,55 @@ class Acquirer(TrainedModel):
         sources : mapping, optional
             A function per test, to use in place of its columns. It is called with a row of `frame`, and only
             when that test is bought. It returns the value, a mapping for a panel, or None for no result.
+        on_error : {"raise", "skip"}
+            With "skip", a source that fails is a refused test: it is not charged, the case goes on, and the trace's
+            ``errors`` record it.
 
         Raises
         ------
         SourceError
             If a source fails. Its ``cases`` keep everything that was paid for until then.
         """
-        return acquire(self._asked_at(cost_weight), frame, self._one_budget(budget), sources)
+        return acquire(self._asked_at(cost_weight), frame, self._one_budget(budget), sources, on_error)
+
+    def predict_table(
+        self,
+        rows: Any,
+        budget: float | None = None,
+        *,
+        id: str | None = None,
+        next_test: bool = False,
+        unavailable: Iterable[str] = (),
+        progress: bool = False,
+    ) -> pd.DataFrame:
+        """The table that ``acqenv predict`` writes: a row for each of `rows`, in their order.
+
+        Parameters
+        ----------
+        rows : DataFrame
+        budget, unavailable
+            As in :meth:`start`, for every row.
+        id : str, optional
+            A column to copy. By default the columns that look like ids are copied.
+        next_test : bool
+            Make a work list. Filled cells are results in hand, empty ones are not yet bought, and nothing is bought
+            here. The columns ``next_test`` and ``next_price`` say what to get next, if anything.
+        progress : bool
+            Show a bar on stderr.
+
+        Warns
+        -----
+        UserWarning
+            If columns have drifted from the training rows.
+        """
+        import pandas as pd
+
+        from agents.serving.batch import Batch
+
+        batch = Batch(self, rows, self._one_budget(budget), id, next_test, as_tuple(unavailable))
+        for notice in batch.notices:
+            warnings.warn(notice, stacklevel=2)
+        return pd.concat(batch.parts(progress))
 
     def check_budget(self, budget: Budget) -> Budget:
         """Return `budget`, or for None the highest trained one. Warn if it is outside the trained range."""
@@ -170,12 +254,12 @@ class Acquirer(TrainedModel):
         self, observation: np.ndarray, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[np.ndarray, Any]:
         """The action for one observation or each of a batch, with Stable-Baselines3's signature."""
-        memory = {} if state is None else {"state": state}
-        return self.policy.predict(observation, deterministic=deterministic, **memory)
+        arguments = {"state": state, "episode_start": episode_start, "deterministic": deterministic}
+        return act(self.policy, observation, self.schema.layout, **arguments)
 
     def evaluation_defaults(self, task: Task) -> dict[str, Any]:
         """The arguments that :func:`acqenv.evaluate` uses for this model unless given others."""
-        if task.schema != self.schema:
+        if task.schema not in (self.schema, dataclasses.replace(self.schema, prices=self.trained_prices)):
             raise ValueError(
                 f"The model was trained on another encoding or price list than that of {task!r}. "
                 "Evaluate it on the task it was trained on: the same rows, options and seed."
@@ -192,3 +276,9 @@ class Acquirer(TrainedModel):
     def __repr__(self) -> str:
         source = f"agent={self.details.get('agent')!r}, task={self.details.get('task')!r}"
         return f"Acquirer({source}, budget={self.budget}, cost_weight={self.cost_weight:g})"
+
+
+def about_table(task: Task) -> dict[str, Any]:
+    """What a model keeps in its details, to check later rows and price lists against its training table."""
+    others = [] if task.test_table is None else list(task.test_table.columns)
+    return {"profile": profile_of(task.schema, task.train.values), "other_columns": others}

@@ -6,8 +6,7 @@ import dataclasses
 import json
 import math
 import warnings
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,52 +16,14 @@ from acqenv.episode.prediction import answer
 from acqenv.episode.replay import ask
 from acqenv.episode.summary import why_not_likeliest
 from acqenv.problem.names import Names
-from acqenv.problem.prices import MICRO
+from acqenv.problem.prices import MICRO, Test
 from acqenv.tables.values import check_value
 from agents.serving.model import TrainedModel
+from agents.serving.request import Request
 
 STOP = "STOP"
 _FORMAT = "acqenv-case"
-_FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Request:
-    """A test that the policy wants, and why.
-
-    Attributes
-    ----------
-    test : str
-    features : tuple of str
-        The values to give to :meth:`Case.tell`.
-    price : float
-        With any shared fee not yet paid.
-    preference : float or None
-        The policy's probability for this test among the legal actions; None if it has no scores.
-    runner_up, runner_up_preference
-        Its second choice, a test's name or ``"STOP"``, and the probability of that; None if there is none.
-
-    Examples
-    --------
-    >>> Request("ecg", ("pulse", "rhythm"), 20.0, 0.8, "STOP", 0.2).why
-    'preference 80%; runner-up STOP with 20%'
-    """
-
-    test: str
-    features: tuple[str, ...]
-    price: float
-    preference: float | None = None
-    runner_up: str | None = None
-    runner_up_preference: float | None = None
-
-    @property
-    def why(self) -> str:
-        """The preferences as a phrase."""
-        if self.preference is None:
-            return "the policy's choice"
-        if self.runner_up is None:
-            return "the only option left"
-        return f"preference {self.preference:.0%}; runner-up {self.runner_up} with {self.runner_up_preference:.0%}"
+_FORMAT_VERSIONS = (1, 2)
 
 
 class Case:
@@ -83,15 +44,24 @@ class Case:
     """
 
     def __init__(
-        self, model: TrainedModel, known: Mapping[str, Any], budget: float, unavailable: Iterable[str]
+        self,
+        model: TrainedModel,
+        known: Mapping[str, Any],
+        budget: float,
+        unavailable: Iterable[str],
+        have: Mapping[str, Any] | None = None,
     ) -> None:
         self._model, self._schema, self._budget = model, model.schema, budget
         prices = self._schema.prices
         self._features, self._tests = Names(prices.features), Names(test.name for test in prices.tests)
         free = [feature.name for feature in self._schema.known]
         self._known = self._checked(
-            known, free, "known", "is bought, so give it when it is asked for. The known features are"
+            known, free, "known", "is bought, so give it when it is asked for, or under have. The known features are"
         )
+        in_hand = self._checked({} if have is None else have, prices.features, "have", "")
+        self._have = {name: value for name, value in in_hand.items() if value is not None}
+        if twice := [name for name, value in self._have.items() if self._known.get(name) not in (None, value)]:
+            raise ValueError(f"known and have give different values for {twice[0]!r}.")
         self._unavailable = [self._tests.require("unavailable", name, "tests") for name in unavailable]
         self._history: list[dict[str, Any]] = []
         self._request: Request | None = None
@@ -99,7 +69,7 @@ class Case:
 
         refused = [index for index, test in enumerate(prices.tests) if test.name in self._unavailable]
         cap = np.array([prices.budget_range(budget).start])
-        self._state = dataclasses.replace(model.rules, missing="charge").start(self._row(self._known), cap, refused)
+        self._state = model.rules.start(self._row(self.values), cap, refused, in_hand=True)
 
     def next(self) -> Request | None:
         """The test to do now, or None when the policy stops. It stays the same until told or skipped."""
@@ -121,18 +91,21 @@ class Case:
             self._state = rules.apply(state, np.array([action]), self._row({}))
             return None
         test, price = rules.schema.prices.tests[action], rules.schema.prices.micro_asking(state.fees_paid)[0, action]
-        self._request = Request(test.name, test.features, float(price / MICRO), **reasons)
+        self._request = Request(test.name, self._lacking(test), float(price / MICRO), **reasons)
         return self._request
 
     def tell(self, values: Mapping[str, Any]) -> None:
         """Pay for the requested test and give its values. None means that it was done but gave no result."""
         request = self._pending()
-        results = self._checked(values, request.features, "tell", "was not asked for. The request is for")
+        features = self._schema.prices.tests[self._schema.prices.index[request.test]].features
+        results = self._checked(values, features, "tell", "was not asked for. The request is for")
         if lacking := [name for name in request.features if name not in results]:
             raise ValueError(
                 f"The test {request.test!r} also gives {listing(lacking)}. Give None where there is no result."
             )
-        self._advance(request.test, results)
+        self._advance(
+            request.test, {name: one for name, one in results.items() if one is not None or name in request.features}
+        )
 
     def skip(self) -> None:
         """Refuse the requested test, at no charge. It is never asked for again."""
@@ -192,13 +165,13 @@ class Case:
     @property
     def values(self) -> dict[str, Any]:
         """Every value given so far, by feature."""
-        return _values(self._known, self._history)
+        return _values(self._known | self._have, self._history)
 
     def to_json(self) -> str:
         """The case as JSON, for :meth:`Acquirer.resume`. It holds the values given so far."""
         record = {
             "format": _FORMAT,
-            "format_version": _FORMAT_VERSION,
+            "format_version": 1,
             "schema": self._schema.fingerprint,
             "terms": self._schema.terms,
             "budget": None if math.isinf(self._budget) else self._budget,
@@ -207,6 +180,8 @@ class Case:
             "unavailable": self._unavailable,
             "history": self._history,
         }
+        if self._have:  # an acqenv that knows only format 1 would drop these without a word
+            record |= {"format_version": 2, "have": self._have}
         return json.dumps(record, allow_nan=False)
 
     @classmethod
@@ -215,15 +190,15 @@ class Case:
         given = ""
         try:
             record = json.loads(text)
-            if (found := (record["format"], record["format_version"])) != (_FORMAT, _FORMAT_VERSION):
-                raise ValueError(f"its format is {found[0]} {found[1]}, not {_FORMAT} {_FORMAT_VERSION}.")
-            values = _values(record["known"], record["history"]) | record.get("pending", {})
+            if record["format"] != _FORMAT or record["format_version"] not in _FORMAT_VERSIONS:
+                raise ValueError(f"its format is {record['format']} {record['format_version']}, not {_FORMAT} 1 or 2.")
+            values = _values(record["known"] | record.get("have", {}), record["history"]) | record.get("pending", {})
             given = f" The values given so far, for a new case, are {json.dumps(values, ensure_ascii=False)}."
             _check_model(record, model)
             if model.cost_weight_range is not None:
                 model = model.with_cost_weight(record.get("cost_weight", model.cost_weight))
             budget = math.inf if record["budget"] is None else record["budget"]
-            case = cls(model, record["known"], budget, record["unavailable"])
+            case = cls(model, record["known"], budget, record["unavailable"], record.get("have"))
             for entry in record["history"]:
                 case._redo(entry["test"], entry["values"])
         except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
@@ -234,13 +209,17 @@ class Case:
 
     def _redo(self, test: str, values: Mapping[str, Any] | None) -> None:
         """Repeat a recorded step. It happened, so it stands even if the policy would now ask otherwise."""
-        rules, action = (self._model.rules, list(self._tests).index(self._tests.require("Its history", test, "tests")))
+        rules, action = self._model.rules, self._schema.prices.index[self._tests.require("Its history", test, "tests")]
         if not self._state.legal[0, action]:
-            raise ValueError(f"its history has {test!r} twice, or beyond the budget.")
+            raise ValueError(f"its history has {test!r} twice, beyond the budget, or before what it requires.")
         if not hasattr(self._model.policy, "preferences"):  # a recurrent policy has to see every state
             self._memory = ask(self._model.policy, rules, self._state, self._memory)[1]
-        self._request = Request(test, self._schema.prices.tests[action].features, 0.0)
+        self._request = Request(test, self._lacking(self._schema.prices.tests[action]), 0.0)
         self.skip() if values is None else self.tell(values)
+
+    def _lacking(self, test: Test) -> tuple[str, ...]:
+        values = self.values
+        return tuple(name for name in test.features if name not in values)
 
     def _pending(self) -> Request:
         if (request := self.next()) is None:
@@ -249,12 +228,12 @@ class Case:
 
     def _advance(self, test: str, results: dict[str, Any] | None) -> None:
         rules = dataclasses.replace(self._model.rules, missing="refund" if results is None else "charge")
-        self._state = rules.apply(self._state, np.array([list(self._tests).index(test)]), self._row(results or {}))
+        self._state = rules.apply(self._state, np.array([self._schema.prices.index[test]]), self._row(results or {}))
         self._history.append({"test": test, "values": results})
         self._request = None
 
     def _checked(
-        self, values: Mapping[str, Any], allowed: Iterable[str], argument: str, otherwise: str
+        self, values: Mapping[str, Any], allowed: Sequence[str], argument: str, otherwise: str
     ) -> dict[str, Any]:
         if not hasattr(values, "items"):
             raise ValueError(f"{argument} takes a mapping from feature to value; got {values!r}.")

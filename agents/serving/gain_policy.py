@@ -15,9 +15,11 @@ from acqenv import Layout, Predictor
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import checked_predict
 from acqenv.models.registry import restore
+from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
 from agents.serving.belief import with_belief
-from agents.serving.guide import Guide
+from agents.serving.detours import undercut
+from agents.serving.guide import Guide, sparing_the_budget
 from generative.forward import Layers, SetEncoder
 from generative.weights import Arrays, Saved, nested, part_of
 
@@ -25,6 +27,8 @@ _RUNGS = np.arange(8, dtype=np.float32)  # the budget left is also given as "at 
 N_TERMS = len(_RUNGS) + 3  # the inputs that follow the observation and the belief
 _SHARPNESS = 20
 _LEAST_SCALE = 0.03  # of the blind loss
+_LEAST_SHARE = 0.02  # of the favourite that any test is taken to replace
+_UNDERCUT = 10.0  # times the expected loss: taken off the score of a test whose features can be had for less
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ class GainNetwork:
 class GainPolicy(ScoringPolicy):
     """Buys the test whose gain most exceeds its cost, or if greedy the best per price, and stops when none pays."""
 
+    heeds_prices = True
+
     schema: Schema
     design: Design
     network: GainNetwork
@@ -76,7 +82,7 @@ class GainPolicy(ScoringPolicy):
     @property
     def work(self) -> int:
         """About how many multiplications its exact gains take in one state."""
-        return 0 if self.guide is None else self.guide.model.gain_work
+        return self.guide.model.gain_work if self.guide and self.guide.weight else 0
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
         """The scores under this policy's cost weight."""
@@ -96,13 +102,35 @@ class GainPolicy(ScoringPolicy):
             return self.per_price(np.maximum(gains, least), observations, self.cost_weight)
         scores = np.zeros((len(gains), gains.shape[1] + 1), dtype=np.float32)
         scores[:, :-1] = gains - cost_weights[:, None] * self.asking_prices(observations)
-        if (guide := self.guide) is not None:
+        if self.prices is not self.schema.prices:
+            scores[:, :-1] = self._at_new_prices(observations, gains, cost_weights, inputs.scale)
+        if (guide := self.guide) is not None and guide.weight:
             own = np.flatnonzero(self.schema.layout.split(observations).attempted.sum(axis=1) >= guide.lead)
             if len(own):
-                seen = observations[own]
-                exact = guide.margins(self.schema, seen, cost_weights[own], self.asking_prices(seen), inputs.scale[own])
+                exact = guide.margins(self, observations[own], cost_weights[own], inputs.scale[own])
                 scores[own, :-1] = (1 - guide.weight) * scores[own, :-1] + guide.weight * exact
+        if self.prices.overlapping:
+            scores[:, :-1] -= undercut(self, observations) * _UNDERCUT * inputs.scale[:, None]
         return scores * (_SHARPNESS / inputs.scale[:, None])
+
+    def _at_new_prices(
+        self, observations: np.ndarray, gains: np.ndarray, cost_weights: np.ndarray, loss: np.ndarray
+    ) -> np.ndarray:
+        """(B, n_tests): each test's gain less its cost, where the network has learned its gains at other prices.
+
+        A test's gain includes what the old favourite would add afterwards, at its old price. So even a useless test has
+        a high gain. Only as far as a test replaces that favourite is its gain taken at its word.
+        """
+        parts, rows = self.schema.layout.split(observations), np.arange(len(gains))[:, None]
+        old, new = self.schema.prices.micro_asking(parts.fees_paid > 0) / MICRO, self.asking_prices(observations)
+        margins = np.where(parts.legal[:, :-1] > 0, gains - cost_weights[:, None] * old, -np.inf)
+        favourite = margins.argmax(axis=1)[:, None]
+        onward = np.maximum(margins[rows, favourite], 0)
+        own = gains - onward if self.guide is None else self.guide.gains(self, observations, cost_weights)
+        replaces = np.clip((own + 1e-9) / (own[rows, favourite] + 1e-9).clip(1e-9), _LEAST_SHARE, 1)
+        change = gains - cost_weights[:, None] * new - onward
+        margins = onward + np.where(onward > 0, np.minimum(change, change / replaces), change)
+        return sparing_the_budget(self, observations, margins, replaces * (new / self.inflation - old), loss)
 
     def sharpness(self, predictions: np.ndarray) -> np.ndarray:
         """(B,): a score is a test's gain, less its cost, times this."""

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from acqenv.episode.gains import exact_gains
-from acqenv.problem.schema import Schema
+from acqenv.episode.policies import ScoringPolicy
+from agents.serving.detours import with_what_they_open
 
 _SHADOW = 0.25  # the share of the expected loss that the rest of the budget is taken to be able to remove
 
@@ -22,22 +23,35 @@ class Guide:
     weight: float = 1.0
     lead: int = 0
 
-    def gains(self, schema: Schema, observations: np.ndarray, cost_weights: np.ndarray) -> np.ndarray:
-        """(B, n_tests): what each test gains if the episode ends after it."""
+    def gains(self, policy: ScoringPolicy, observations: np.ndarray, cost_weights: np.ndarray) -> np.ndarray:
+        """(B, n_tests): what each test gains if the episode ends after it, or after a test that requires it."""
         # A right answer matters when the budget is about to end. Before that, information serves later tests better.
+        schema = policy.schema
         left = schema.layout.split(observations).budget_left[:, 0] * (schema.prices.total / schema.prices.typical)
         bonus = 2 * self.accuracy_weight * (cost_weights == 0) / np.maximum(left.round(), 1) ** 2
-        return exact_gains(self.model, schema, *schema.layout.features(observations), bonus)
+        gains = exact_gains(self.model, schema, *schema.layout.features(observations), bonus)
+        if not schema.gates.gates:
+            return gains
+        return with_what_they_open(policy, observations, gains, cost_weights, self.model.presence)
 
     def margins(
-        self, schema: Schema, observations: np.ndarray, cost_weights: np.ndarray, prices: np.ndarray, loss: np.ndarray
+        self, policy: ScoringPolicy, observations: np.ndarray, cost_weights: np.ndarray, loss: np.ndarray
     ) -> np.ndarray:
-        """(B, n_tests): each test's gain less its cost. A dear test also counts what it takes from a tight budget."""
-        parts = schema.layout.split(observations)
-        margins = self.gains(schema, observations, cost_weights) - cost_weights[:, None] * prices
-        ranks = margins - _SHADOW * loss[:, None] * prices / np.maximum(parts.budget_left * schema.prices.total, 1e-9)
-        # That decides which test comes next, but not whether to stop.
-        best = (
-            np.max(one, axis=1, keepdims=True, where=parts.legal[:, :-1] > 0, initial=-1e9) for one in (margins, ranks)
-        )
-        return ranks + np.subtract(*best)
+        """(B, n_tests): each test's gain less its cost, ranked with an eye on the budget."""
+        prices = policy.asking_prices(observations)
+        margins = self.gains(policy, observations, cost_weights) - cost_weights[:, None] * prices
+        return sparing_the_budget(policy, observations, margins, prices / policy.inflation, loss)
+
+
+def sparing_the_budget(
+    policy: ScoringPolicy, observations: np.ndarray, margins: np.ndarray, prices: np.ndarray, loss: np.ndarray
+) -> np.ndarray:
+    """The `margins`, with each test also charged for what its price takes from a tight budget.
+
+    That decides which test comes next, but not whether to stop: the best margin stays as it was.
+    """
+    parts = policy.schema.layout.split(observations)
+    left = np.maximum(parts.budget_left * policy.schema.prices.total, 1e-9)
+    ranks = margins - _SHADOW * loss[:, None] * prices / left
+    best = (np.max(one, axis=1, keepdims=True, where=parts.legal[:, :-1] > 0, initial=-1e9) for one in (margins, ranks))
+    return ranks + np.subtract(*best)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acqenv.episode.rules import State
+from acqenv.episode.state import State
 from acqenv.problem.encoding import Target
 
 

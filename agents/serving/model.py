@@ -14,9 +14,10 @@ from acqenv import Policy, Predictor
 from acqenv.checks import check_number
 from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
-from acqenv.problem.prices import Budget
+from acqenv.problem.prices import Budget, PriceList
 from acqenv.problem.schema import Schema
 from agents.serving.intervals import Intervals
+from agents.serving.repriced import Repriced
 
 #: The arguments that define the problem, for an env or for :func:`acqenv.evaluate`.
 RULES = ("budget", "cost_weight", "missing", "allow_stop")
@@ -35,6 +36,7 @@ class TrainedModel:
     allow_stop: bool = True
     details: dict[str, Any] = field(default_factory=dict)
     intervals: Intervals | None = None
+    spare: TrainedModel | None = None  # takes over at new prices, from a policy that cannot heed them
 
     def __post_init__(self) -> None:
         total = self.schema.prices.total
@@ -66,6 +68,21 @@ class TrainedModel:
             )
         policy = self.policy.with_cost_weight(float(cost_weight))  # type: ignore[attr-defined]
         return dataclasses.replace(self, policy=policy, cost_weight=float(cost_weight), details=dict(self.details))
+
+    @property
+    def trained_prices(self) -> PriceList:
+        """The prices that the policy was trained with."""
+        return self.policy.old if isinstance(self.policy, Repriced) else self.schema.prices
+
+    def _repriced(self, prices: PriceList) -> Self:
+        """The model at new prices. Its spare, if it has one, is now its policy."""
+        source, details = self.spare or self, {key: value for key, value in self.details.items() if key != "promise"}
+        schema, policy = dataclasses.replace(self.schema, prices=prices), source.policy
+        policy = Repriced(schema, source.trained_prices, policy.trained if isinstance(policy, Repriced) else policy)
+        if self.spare is not None:
+            details |= {"chosen": "lookahead", "summary": ["At new prices lookahead takes over from static."]}
+        parts: dict[str, Any] = {"policy": policy, "predictor": source.predictor, "cost_weight": source.cost_weight}
+        return dataclasses.replace(self, schema=schema, details=details, spare=None, **parts)
 
     def replay(self, values: np.ndarray, budget: float | None = None, *, unavailable: Sequence[int] = ()) -> Replay:
         """Play one episode per encoded row, under `budget` or else the highest it was trained with.

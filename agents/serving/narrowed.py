@@ -10,6 +10,7 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.episode.policies import ScoringPolicy
+from acqenv.problem.prices import PriceList
 from acqenv.problem.schema import Schema
 from generative.weights import Arrays, Saved
 
@@ -21,7 +22,7 @@ class Narrowed(ScoringPolicy):
 
     def __init__(self, schema: Schema, tests: Sequence[int], policy: Any) -> None:
         super().__init__(schema)
-        self.tests, self.policy = list(tests), policy
+        self.tests, self.policy, self.heeds_prices = list(tests), policy, policy.heeds_prices
         self._own, self._features = schema.narrowed(tests)
         self._fees = [schema.prices.fee_groups.index(group) for group in self._own.prices.fee_groups]
         self._actions = np.array([*tests, len(schema.prices.tests)])
@@ -40,6 +41,12 @@ class Narrowed(ScoringPolicy):
         """The same policy, acting on another cost weight."""
         other = copy(self)
         other.policy = self.policy.with_cost_weight(cost_weight)
+        return other
+
+    def with_prices(self, prices: PriceList) -> Self:
+        """The same policy, weighing other prices."""
+        other, own = copy(self), PriceList(self._own.prices.features, tuple(prices.tests[test] for test in self.tests))
+        other.policy = self.policy.with_prices(own)
         return other
 
     def scores(self, observations: np.ndarray) -> np.ndarray:

@@ -1,28 +1,48 @@
-"""What happened to each test row, as a table."""
+"""What happened to each row, as a table."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from acqenv import Task
 from acqenv.episode.replay import Replay
+from acqenv.episode.state import State
 from agents.serving.model import TrainedModel
 
 
 def results_table(model: TrainedModel, task: Task, result: Replay) -> pd.DataFrame:
     """For each test row: its line or label and its ids, the truth, the answer, the belief, the bill and the tests."""
     target, (state, predictions, _), beside = model.schema.target, result, task.test_table
-    index = pd.RangeIndex(len(task.test), name="row") if beside is None else beside.index
-    own = {"truth": target.decode(task.test.targets), "prediction": target.decode(target.objective.decide(predictions))}
-    own |= {f"probability of {label}": predictions[:, place] for place, label in enumerate(target.classes or ())}
-    if model.intervals is not None:
-        own["low"], own["high"] = model.intervals.around(target, state, predictions).T
+    own = {"truth": target.decode(task.test.targets), **answer_columns(model, state, predictions)}
     if target.error_costs is not None:
         own["error_cost"] = 0 - target.objective.merit(predictions, task.test.targets)
-    names = [test.name for test in task.tests]
-    own["spent"] = state.spent
-    own["tests"] = np.array(["; ".join(names[test] for test in state.order(row)) for row in range(len(state))], object)
-    ids = {} if beside is None else {name: beside[name].to_numpy() for name in beside.attrs.get("ids", ())}
-    ids = {f"{name} (id)" if name in own or name == index.name else name: column for name, column in ids.items()}
-    return pd.DataFrame(ids | own, index=index)
+    own |= {"spent": state.spent, "tests": tests_column(model, state)}
+    if beside is None:
+        return pd.DataFrame(own, index=pd.RangeIndex(len(task.test), name="row"))
+    return with_ids({name: beside[name].to_numpy() for name in beside.attrs.get("ids", ())}, own, beside.index)
+
+
+def answer_columns(model: TrainedModel, state: State, predictions: np.ndarray) -> dict[str, np.ndarray]:
+    """The answer, and the probability of each class or the ends of the interval."""
+    target = model.schema.target
+    columns = {"prediction": target.decode(target.objective.decide(predictions))}
+    columns |= {f"probability of {label}": predictions[:, place] for place, label in enumerate(target.classes or ())}
+    if model.intervals is not None:
+        columns["low"], columns["high"] = model.intervals.around(target, state, predictions).T
+    return columns
+
+
+def tests_column(model: TrainedModel, state: State) -> np.ndarray:
+    """Each row's tests in their order, as text."""
+    names = [test.name for test in model.schema.prices.tests]
+    return np.array(["; ".join(names[test] for test in state.order(row)) for row in range(len(state))], object)
+
+
+def with_ids(ids: Mapping[str, Any], columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:
+    """A table of the `ids` and then the `columns`. An id whose name is taken gets another."""
+    own = {f"{name} (id)" if name in columns or name == index.name else name: one for name, one in ids.items()}
+    return pd.DataFrame({**own, **columns}, index=index)

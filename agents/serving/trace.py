@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from acqenv.checks import check_choice
 from acqenv.problem.names import Names
 from acqenv.problem.schema import Schema
 from agents.serving.case import Case
@@ -18,6 +20,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Sources = Mapping[str, Callable[["pd.Series"], Any]]
+
+
+class Failure(NamedTuple):
+    """A source's failure that was passed over."""
+
+    row: Any
+    test: str
+    error: Exception
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +47,8 @@ class Trace:
         With `sources`, each row's case, which holds the values that were paid for.
     intervals : ndarray of shape (n, 2) or None
         For a model that was trained with ``interval``, the two ends of each row's.
+    errors : list of (row, test, exception)
+        With ``on_error="skip"``, each time that a source failed: the row's label, the test's name, and what was raised.
 
     Examples
     --------
@@ -50,6 +62,7 @@ class Trace:
     order: list[list[str]]
     cases: list[Case] | None = None
     intervals: np.ndarray | None = None
+    errors: list[Failure] = field(default_factory=list)
 
 
 class SourceError(RuntimeError):
@@ -68,18 +81,20 @@ class SourceError(RuntimeError):
         self.cases = cases or []
 
 
-def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: Sources | None) -> Trace:
+def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: Sources | None, on_error: str) -> Trace:
     """Do the work of :meth:`Acquirer.acquire`."""
     from acqenv.tables.new_rows import encode_features, read_features
     from acqenv.tables.table import Table, as_frame
 
-    schema, notices = model.schema, list[str]()
+    check_choice("on_error", on_error, ("raise", "skip"))
+    schema, notices, failures = model.schema, list[str](), list[Failure]()
     tests = {test.name: test for test in schema.prices.tests}
     paid = {Names(tests).require("sources", name, "tests"): source for name, source in (sources or {}).items()}
     if uncallable := [name for name, source in paid.items() if not callable(source)]:
         raise ValueError(f"The source of {uncallable[0]!r} must be a function of a row; got {paid[uncallable[0]]!r}.")
-    optional, frame = {name for test in paid for name in tests[test].features}, as_frame(frame)
-    values = read_features(schema, Table.of(frame, "The rows"), notices, optional=optional)
+    sold = {name for test in paid for name in tests[test].features}
+    optional = sold.difference(*(test.features for name, test in tests.items() if name not in paid))
+    values = read_features(schema, Table.of(frame := as_frame(frame), "The rows"), notices, optional=optional)
     if not len(values):
         raise ValueError("There are no rows to acquire for.")
     for notice in notices:
@@ -99,11 +114,15 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
                 source = paid.get(request.test)
                 _answer(model, case, {name: raw[name] for name in request.features} if source is None else source(row))
             except Exception as error:
-                raise SourceError(f"Getting {request.test!r} for row {label} failed: {error!r}", cases) from error
+                if on_error == "raise":
+                    raise SourceError(f"Getting {request.test!r} for row {label} failed: {error!r}", cases) from error
+                failures.append(Failure(label, request.test, error.with_traceback(None)))
+                case.skip()
     predictions = np.concatenate([case._predict() for case in cases])
     bounds = None if model.intervals is None else np.array([case.interval for case in cases])
     spent = np.array([case.spent for case in cases])
-    return _trace(schema, frame, predictions, spent, [case.order for case in cases], cases, bounds)
+    trace = _trace(schema, frame, predictions, spent, [case.order for case in cases], cases, bounds)
+    return dataclasses.replace(trace, errors=failures)
 
 
 def _raw(schema: Schema, row: np.ndarray) -> dict[str, Any]:
@@ -127,9 +146,9 @@ def _answer(model: TrainedModel, case: Case, result: Any) -> None:
     """Tell a source's result. A test with none is charged or not as in training."""
     import pandas as pd
 
-    features = case._pending().features
+    features, prices = (request := case._pending()).features, model.schema.prices
     if not hasattr(result, "items"):
-        if len(features) > 1 and result is not None:
+        if len(prices.tests[prices.index[request.test]].features) > 1 and result is not None:
             raise ValueError(f"The source of a panel must return a mapping with {list(features)}; got {result!r}.")
         result = dict.fromkeys(features, result)
     if model.missing != "charge" and all(pd.isna(value) is True for _, value in result.items()):

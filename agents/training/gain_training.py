@@ -11,7 +11,8 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.episode.prediction import checked_predict
-from acqenv.episode.rules import Rules, State
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.problem.prices import draw_budgets
 from agents.serving.gain_policy import Design, GainNetwork, GainPolicy, Inputs
 from agents.training.run import Run
@@ -159,7 +160,7 @@ class GainTrainer:
 
     def _start(self, n: int) -> Lanes:
         (rows, targets), (budgets, cost_weights) = self.draw_rows(n), self.draw_terms(n)
-        return Lanes(self.rules.start(rows, budgets), rows, targets, cost_weights)
+        return Lanes(self.rules.start(rows, budgets, uniform=self.rng.random), rows, targets, cost_weights)
 
     def _restart(self, lanes: Lanes) -> Lanes:
         if not len(ended := np.flatnonzero(lanes.state.done)):

@@ -60,6 +60,7 @@ class Run:
     seed: int
     device: str
     monitor: Monitor
+    outages: float = 0.0
     goal: Goal = field(default_factory=Goal)
     fitted: dict[Any, Candidates] = field(default_factory=dict)  # by settings, so that auto's agents share theirs
     summary: list[str] = field(default_factory=list)  # sentences for the user on what training chose
@@ -108,7 +109,7 @@ class Run:
 
     def holdout(self, **options: Any) -> Holdout:
         """The validation rows under this run's rules."""
-        return Holdout(self.task, **self.rules, **options)
+        return Holdout(self.task, **self.rules, outages=self.outages, **options)
 
     def _seed(self, stage: int) -> int:
         return int(np.random.SeedSequence(self.seed).generate_state(3)[stage])

@@ -13,8 +13,9 @@ import numpy as np
 
 from acqenv import Task
 from acqenv.episode.gains import exact_gains
-from acqenv.problem.prices import MICRO
+from acqenv.problem.prices import MICRO, PriceList
 from agents.serving.acquirer import Acquirer
+from agents.serving.model import TrainedModel
 from agents.serving.narrowed import Narrowed
 from agents.training.run import Run
 from generative import Rows
@@ -38,12 +39,20 @@ def on_shortlist(run: Run, size: int, train: Callable[[Run], Acquirer]) -> Acqui
     size = size and max(size, round(_PER_PURCHASE * cap / MICRO / prices.typical) if cap < prices.micro_total else 0)
     if not size or len(task.tests) < 1.5 * size or run.predictor not in (None, "auto") or run.generator is not None:
         return train(run)
-    tests = np.sort(_most_wanted(run, cap)[:size]).tolist()
+    tests = sorted(prices.route(_most_wanted(run, cap)[:size].tolist()))
     narrow, kept = narrowed_task(task, tests)
     run.summary.append(f"Training used the {size} most promising of the {len(task.tests):,} tests (setting max_tests).")
-    model = train(dataclasses.replace(run, task=narrow))
-    parts = (Narrowed(task.schema, tests, model.policy), Subset(model.predictor, task.schema.columns, kept))
-    return Acquirer(task.schema, *parts, **{**run.rules, "cost_weight": model.cost_weight}, details=model.details)
+
+    def widened(model: TrainedModel) -> Acquirer:
+        parts = (Narrowed(task.schema, tests, model.policy), Subset(model.predictor, task.schema.columns, kept))
+        own: dict[str, Any] = {
+            "cost_weight": model.cost_weight,
+            "details": model.details,
+            "spare": model.spare and widened(model.spare),
+        }
+        return Acquirer(task.schema, *parts, **run.rules | own)
+
+    return widened(train(dataclasses.replace(run, task=narrow)))
 
 
 def narrowed_task(task: Task, tests: list[int]) -> tuple[Task, np.ndarray]:
@@ -52,6 +61,12 @@ def narrowed_task(task: Task, tests: list[int]) -> tuple[Task, np.ndarray]:
     train, val = (Rows(rows.values[:, kept], rows.targets) for rows in (task.train, task.val))
     how: dict[str, Any] = {"published_cost_weight": task.resolve_cost_weight(), "picture": None}
     return dataclasses.replace(task, schema=schema, train=train, val=val, test=val[:0], **how), kept
+
+
+def relevance_of_tests(masks: Masks, prices: PriceList) -> np.ndarray:
+    """(n_tests,): the sum of what each test's features tell by themselves."""
+    features, starts = prices.members
+    return np.add.reduceat(masks.relevance[features].astype(np.float64), starts)
 
 
 def _most_wanted(run: Run, cap: int) -> np.ndarray:
@@ -63,18 +78,19 @@ def _most_wanted(run: Run, cap: int) -> np.ndarray:
     model = HistogramMixture.fit(train, task.val, **how)  # type: ignore[arg-type]
     rows, asking = train[train.cycle(_EPISODES, rng)], prices.micro_prices + prices.in_group @ prices.micro_fees
     # Half of the episodes go by gain and half by gain per price.
-    appeal = (asking <= cap) / asking ** (np.arange(_EPISODES) % 2)[:, None]
-    bought, votes = np.zeros((_EPISODES, len(task.tests) + 1), bool), np.zeros(len(task.tests))
-    bought[:, -1] = True  # the known features
+    appeal = (asking <= cap) / np.maximum(asking, 1) ** (np.arange(_EPISODES) % 2)[:, None]
+    bought, votes = np.zeros((_EPISODES, len(task.tests)), bool), np.zeros(len(task.tests))
+    seen = np.tile(prices.known, (_EPISODES, 1))
     for _ in range(_PURCHASES):
         gains = exact_gains(
             model,
             task.schema.smooth,
             rows.values,
-            bought[:, prices.test_of_feature] & rows.present,
+            seen & rows.present,
             np.zeros(_EPISODES),
         )
-        chosen = np.where(bought[:, :-1], -1, gains * appeal).argmax(axis=1)
+        chosen = np.where(bought, -1, gains * appeal).argmax(axis=1)
         bought[np.arange(_EPISODES), chosen] = True
+        seen |= prices.reveals[chosen]
         votes += np.bincount(chosen, np.sqrt(gains[np.arange(_EPISODES), chosen]), len(votes))
-    return np.lexsort((-masks.test_relevance, -votes, ~(prices.reveals @ masks.teams.any(axis=0))))
+    return np.lexsort((-relevance_of_tests(masks, prices), -votes, ~(prices.reveals @ masks.teams.any(axis=0))))

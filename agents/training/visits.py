@@ -72,16 +72,18 @@ class Visits:
     def _played(self, rows: Rows, index: np.ndarray) -> np.ndarray:
         """(len(index), n_features): the step at which each feature's test was tried, which is 0 for a known one."""
         run, prices = self._run, self._run.task.prices
-        rules = Rules(run.task.schema, run.allow_stop, missing=run.missing)
+        rules = Rules(run.task.schema, run.allow_stop, missing=run.missing, outages=run.outages)
         turn = self._rng.random(len(rows))[index] + np.arange(len(index)) // len(rows) / -(-len(index) // len(rows))
         span = prices.budget_range(run.budget)
         budgets = span.start + span.step * (turn % 1 * len(span)).astype(np.int64)
 
         def part(chunk: slice) -> np.ndarray:
-            values, rng = rows.values[index[chunk]], np.random.default_rng(0)
+            values, rng = rows.values[index[chunk]], np.random.default_rng(chunk.start)
             state = play_out(self._policy, rules, values, budgets[chunk], rng)[0]
+            # The tests that were out are numbered first, and have shown nothing.
             steps = prices.step_seen(state.position)
-            return np.where((steps > 0) | prices.known, steps, _NEVER).astype(np.int16)
+            is_shown = state.observed | ((steps > 0) & np.isnan(values))
+            return np.where(is_shown | prices.known, steps, _NEVER).astype(np.int16)
 
         size = max(1024, 2**19 // run.task.layout.size)
         return np.concatenate(side_by_side(partial(part, slice(i, i + size)) for i in range(0, len(index), size)))

@@ -44,7 +44,7 @@ def _step(model: Acquirer, chart: Any, node: int, bought: frozenset[int]) -> dic
         shown = target.decision.positive if target.decision.positive is not None else answer[0]
         chance = target.n_classes and (target.classes[shown], float(belief[0, shown]))  # type: ignore[index]
         return {"answer": target.decode(answer).tolist()[0], "chance": chance, "n_cases": int(chart["n_cases"][node])}
-    feature, test = model.schema.features[place], int(prices.test_of_feature[place])
+    feature, route = model.schema.features[place], [test for test in chart["route"][node].tolist() if test >= 0]
     if feature.categories is None:
         unit = feature.notation.unit
         number = chart["threshold"][node] * (100 if unit == "%" else 1)
@@ -54,13 +54,17 @@ def _step(model: Acquirer, chart: Any, node: int, bought: frozenset[int]) -> dic
         members = chart["members"][node, : len(feature.categories)]
         labels = np.array([show(label) for label in feature.categories], dtype=object)
         conditions = {NO: " or ".join(labels[~members]), YES: " or ".join(labels[members])}
-    is_new, before = test >= 0 and test not in bought, np.isin(range(len(prices.tests)), list(bought))
+    sets = [np.isin(range(len(prices.tests)), [*bought, *route[:length]]) for length in range(len(route) + 1)]
+    steps = (np.diff(prices.micro_bill(np.array(sets))) / MICRO).tolist()
+    tests = [
+        {"name": own.name, "price": price, "only_if": [str(one) for one in own.requires if one.relation]}
+        for own, price in zip((prices.tests[test] for test in route), steps, strict=True)
+    ]
     return {
         "feature": feature.name,
-        "test": prices.tests[test] if is_new else None,
-        "price": float(prices.micro_asking((before @ prices.in_group)[None])[0, test]) / MICRO,
+        "tests": tests,
         "branches": [
-            (condition, _step(model, chart, int(chart["children"][node, branch]), bought | {test} - {-1}))
+            (condition, _step(model, chart, int(chart["children"][node, branch]), bought.union(route)))
             for branch, condition in (conditions | {NO_RESULT: "no result"}).items()
         ],
     }

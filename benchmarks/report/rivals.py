@@ -15,6 +15,7 @@ from acqenv.episode.policies import FixedOrder
 from acqenv.episode.replay import Replay
 from acqenv.problem.objective import MIN_PROBABILITY
 from agents import Acquirer
+from agents.algorithms.static.bills import obtainable
 from agents.algorithms.static.search import Search
 from agents.training.run import Run
 from agents.training.shortlist import narrowed_task
@@ -33,7 +34,9 @@ def fixed_set(model: Acquirer, task: Task, result: Replay) -> tuple[list[int], A
 
     On a wide table, only the tests that the policy itself buys most are tried.
     """
-    tests = np.sort(np.argsort(-result.state.attempted.mean(axis=0), kind="stable")[:_MOST_TESTS]).tolist()
+    tests = sorted(
+        task.prices.route(np.argsort(-result.state.attempted.mean(axis=0), kind="stable")[:_MOST_TESTS].tolist())
+    )
     train = at_most(_MOST_ROWS, task.train, np.random.default_rng(0))
     narrow = narrowed_task(dataclasses.replace(task, train=train), tests)[0]
     rules: dict[str, Any] = {"budget": model.highest_budget, "cost_weight": model.cost_weight, "missing": model.missing}
@@ -42,9 +45,8 @@ def fixed_set(model: Acquirer, task: Task, result: Replay) -> tuple[list[int], A
     with using_threads():
         candidates = run.candidates()
         search = Search(run, candidates.select().quick, candidates.masks, _SEARCH_ROWS, _PATIENCE)
-        start = max((order[:length] for order, length in search.starts()), key=search.value)
-        chosen = [tests[test] for test in search.swapped(start, passes=1)]
-        trees = _Trees(task, train, task.prices.known | task.prices.reveals[chosen].any(axis=0))
+        chosen = [tests[test] for test in search.best_set(passes=1)]
+        trees = _Trees(task, obtainable(task, train), task.prices.known | task.prices.reveals[chosen].any(axis=0))
     order = [*chosen, *(test for test in range(len(task.tests)) if test not in chosen)]
     policy = FixedOrder(task.schema, order, len(chosen))
     return chosen, Acquirer(task.schema, policy, trees, **rules)

@@ -52,6 +52,7 @@ def yardsticks(
     Under a guarantee, each gets the threshold at which it reaches the same rate as the model does.
     """
     same = {**model.evaluation_defaults(task), "budget": math.inf, "allow_stop": True}
+    task = dataclasses.replace(task, schema=dataclasses.replace(task.schema, prices=model.schema.prices))
     if cost_weight is not None:
         same["cost_weight"] = cost_weight
     judge, found = None, {}

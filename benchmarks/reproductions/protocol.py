@@ -12,7 +12,7 @@ import numpy as np
 
 import acqenv
 from acqenv import Task
-from acqenv.episode.rules import State
+from acqenv.episode.state import State
 from agents.registry import AGENTS
 from benchmarks.runner.jobs import Job
 from benchmarks.runner.planning import lay_out

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.runner.store import write_table
+from acqenv.tables.writing import write_table
 
 _TEXT = {"key": str, "test_rows": str, "commit": str}  # hashes, which can look like numbers
 

@@ -13,12 +13,13 @@ from typing import Any
 import pandas as pd
 
 from acqenv.problem.prices import Budget
+from acqenv.tables.writing import write_table
 from benchmarks.report.plots import to_png
 from benchmarks.runner.comparison import compare
 from benchmarks.runner.completion import complete, tell
 from benchmarks.runner.figures import agents_by_spend
 from benchmarks.runner.planning import lay_out
-from benchmarks.runner.store import Store, as_table, write_table
+from benchmarks.runner.store import Store, as_table
 from benchmarks.runner.work import OK, Result
 from generative.files import write_whole
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from acqenv.tables.writing import write_table
 from benchmarks.runner.identity import file_hash
 from benchmarks.runner.work import Result
 from generative.files import write_whole
@@ -22,16 +23,6 @@ def as_table(results: list[Result]) -> pd.DataFrame:
         [result.record | {"key": result.key} for result in results] or {"task": [], "status": [], "key": []}
     )
     return table[sorted(table.columns, key=lambda name: name in ("error", "warnings", "settings", "key"))]
-
-
-def write_table(path: Path, table: pd.DataFrame, digits: int | None = None) -> None:
-    """Save a table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-
-    def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
-    safe = table.map(inert).rename(columns=inert)
-    write_whole(path, safe.to_csv(index=False, float_format=digits and f"%.{digits}g", lineterminator="\n").encode())
 
 
 class Store:

@@ -28,6 +28,7 @@ class Chart(PointPredictor):
     ``feature`` is what a node asks about, or -1 at a leaf. The answer is YES for a number above ``cut``, which is
     ``threshold`` in the user's units, or for a category that is set in the node's row of ``members``. ``children`` has
     the next node for each answer, ``belief`` the prediction, and ``n_cases`` the training rows that got there.
+    ``route`` has the tests to do at a node, in order and padded with -1. The last reveals its feature.
     """
 
     name = "chart"
@@ -39,13 +40,15 @@ class Chart(PointPredictor):
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Return class probabilities (B, C) or point predictions (B,). An unseen value counts as no result."""
         values, observed = self._checked(values, observed)
-        return self["belief"][self.walk(values, observed, np.ones_like(observed))].astype(values.dtype)
+        return self["belief"][self.walk(values, observed)].astype(values.dtype)
 
-    def walk(self, values: np.ndarray, observed: np.ndarray, settled: np.ndarray) -> np.ndarray:
-        """(B,): each row's leaf, or the first node that asks about a feature that is neither observed nor `settled`."""
+    def walk(self, values: np.ndarray, observed: np.ndarray, legal: np.ndarray | None = None) -> np.ndarray:
+        """(B,): each row's leaf, or the first node whose feature is unseen while a test on its route is `legal`."""
         nodes, rows = np.zeros(len(values), np.int64), np.arange(len(values))
         while len(rows := rows[self["feature"][nodes[rows]] >= 0]):
-            rows = rows[(observed | settled)[rows, self["feature"][nodes[rows]]]]
+            if legal is not None:
+                waits = (self.next_tests(nodes[rows], legal[rows]) >= 0) & ~observed[rows, self["feature"][nodes[rows]]]
+                rows = rows[~waits]
             own, features = nodes[rows], self["feature"][nodes[rows]]
             seen, is_category = observed[rows, features], np.isnan(self["cut"][own])
             numbers = np.where(seen, values[rows, features], 0).astype(np.float32)
@@ -54,3 +57,9 @@ class Chart(PointPredictor):
             )
             nodes[rows] = self["children"][own, np.where(seen, yes, NO_RESULT)]
         return nodes
+
+    def next_tests(self, nodes: np.ndarray, legal: np.ndarray) -> np.ndarray:
+        """(B,): the first test on each node's route that is `legal` (B, n_tests), or -1."""
+        routes, rows = self["route"][nodes], np.arange(len(nodes))
+        open_ = (routes >= 0) & legal[rows[:, None], routes]
+        return np.where(open_.any(axis=1), routes[rows, open_.argmax(axis=1)], -1)

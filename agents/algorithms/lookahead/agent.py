@@ -19,7 +19,7 @@ class Lookahead(DraftingAgent[LookaheadSettings]):
 
     settings_class = LookaheadSettings
     restore = GainPolicy.restore
-    takes = ("generator", "mean_spend", "tolerance")
+    takes = ("generator", "mean_spend", "tolerance", "outages")
 
     def draft(self, run: Run) -> Draft:
         """Train the policy."""
@@ -33,7 +33,15 @@ class Lookahead(DraftingAgent[LookaheadSettings]):
             return Draft(policy, policy.predictor, lambda: policy.predictor)
         answering = models.predictor()
         # In a benchmark, `auto` asks for the very training that `lookahead` has had.
-        key = (run.task.fingerprint, run.task.schema.fingerprint, repr(run.rules), run.seed, run.device, self.settings)
+        key = (
+            run.task.fingerprint,
+            run.task.schema.fingerprint,
+            repr(run.rules),
+            run.outages,
+            run.seed,
+            run.device,
+            self.settings,
+        )
         once = fit_once if run.generator is None else lambda _, fit: fit()
         policy = once((key, span), train)
         policy = dataclasses.replace(policy, cost_weight_range=span, keeps_predictor=True)

@@ -19,7 +19,7 @@ from generative.checkpoints import first_as_good
 from generative.threads import side_by_side
 
 #: The mixes that are tried: the weight of the exact gains, and the purchases that the network alone makes first.
-_MIXES = ((1.0, 2), (0.75, 1), (0.4, 0))
+_MIXES = ((1.0, 2), (0.75, 1), (0.4, 0), (0.0, 0))
 _FAR_BEHIND = 0.05  # of the blind loss
 _TRIAL_WORK = 1.2e10  # validation rows x the work of exact gains
 
@@ -42,7 +42,7 @@ class Guidance:
     def best(self, policy: GainPolicy) -> GainPolicy:
         """Of the exact gains, the mixes and the network alone, the first that is within chance of the best."""
         mixes = [dataclasses.replace(self._guide, weight=weight, lead=lead) for weight, lead in _MIXES]
-        greedy, *others = (dataclasses.replace(policy, guide=guide) for guide in (self._guide, *mixes, None))
+        greedy, *others = (dataclasses.replace(policy, guide=guide) for guide in (self._guide, *mixes))
         if self._is_behind:
             return greedy
         scores = [self._greedy_scores(policy), *side_by_side(partial(self._scores, other) for other in others)]

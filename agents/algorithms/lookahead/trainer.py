@@ -85,6 +85,7 @@ class LookaheadTrainer(GainTrainer):
     def fit(self) -> tuple[GainPolicy, Predictor]:
         """Train, and let the validation rows say how far the policy follows the exact gains."""
         policy, predictor = super().fit()
+        policy = dataclasses.replace(policy, guide=dataclasses.replace(self._guide, weight=0.0))  # for new prices
         return policy if self._guidance is None else self._guidance.best(policy), predictor
 
     def gives_up(self, progress: float) -> bool:
@@ -125,7 +126,7 @@ class LookaheadTrainer(GainTrainer):
         settings, self._rounds = self.settings, self._rounds + 1
         is_early = self._rounds <= settings.greedy_share * settings.n_rounds
         if is_early and self._guidance is not None:
-            gains = self._guide.gains(self.task.schema, self.rules.observe(lanes.state), lanes.cost_weights)
+            gains = self._guide.gains(self.policy, self.rules.observe(lanes.state), lanes.cost_weights)
             weights = lanes.state.legal[:, :-1] / np.float32(self.rules.stop)
         else:
             n_branches, horizon = (3 * settings.n_branches, 0) if is_early else (settings.n_branches, settings.horizon)

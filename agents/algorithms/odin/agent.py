@@ -30,7 +30,7 @@ class Odin(BuiltInAgent[OdinSettings]):
 
     settings_class = OdinSettings
     restore = NetworkPolicy
-    takes = ("reward", "generator")
+    takes = ("reward", "generator", "outages")
     model_based: ClassVar[bool] = True
 
     def model(self, run: Run) -> Acquirer:
@@ -58,6 +58,7 @@ class Odin(BuiltInAgent[OdinSettings]):
             labels=settings.labels,
             predictor=predictor,
             generator=world.generator,
+            outages=run.outages,
             **run.rules,
         )
         reward = run.reward or (_guided if settings.shaping else "terminal")

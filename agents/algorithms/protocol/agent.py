@@ -27,12 +27,12 @@ class ChartPolicy(ScoringPolicy):
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
         """One action scores far higher than the others, and STOP comes next."""
-        layout, tests = self.schema.layout, self.schema.prices.test_of_feature
-        settled = (layout.split(observations).legal == 0)[:, tests] | self.schema.prices.known
-        features = self.chart["feature"][self.chart.walk(*layout.features(observations), settled)]
+        layout = self.schema.layout
+        legal = layout.split(observations).legal[:, :-1] > 0
+        tests = self.chart.next_tests(self.chart.walk(*layout.features(observations), legal), legal)
         scores = np.zeros((len(observations), layout.n_tests + 1))
         scores[:, -1] = _SURE
-        scores[np.arange(len(scores)), np.where(features < 0, -1, tests[features])] = 2 * _SURE
+        scores[np.arange(len(scores)), tests] = 2 * _SURE
         return scores
 
     def state(self) -> Saved:
@@ -50,6 +50,7 @@ class Protocol(BuiltInAgent[ChartSettings]):
 
     settings_class = ChartSettings
     restore = ChartPolicy.restore
+    takes = ("outages",)
 
     def fit(self, run: Run) -> tuple[ChartPolicy, Predictor]:
         """Grow the chart. It gives the answers too, unless the user has named a predictor."""

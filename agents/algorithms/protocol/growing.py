@@ -6,6 +6,7 @@ what its tests cost, is kept. So a dear test is bought where it pays, and a ques
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,12 @@ import numpy as np
 from acqenv.problem.prices import MICRO
 from agents.algorithms.protocol.questions import Question, Questions
 from agents.training.run import Run
-from generative.rows import at_most
+from generative.rows import Rows, at_most
 from generative.trees.chart import NO_RESULT, Chart, ChartSettings
 
 _MOST_ROWS = 20_000
 _MOST_FEATURES = 80  # of more, only those that tell most at the root are asked about
+_MOST_ROUTES = 3  # to one feature that is sold in several tests
 _SEARCHED_LEVELS = 4
 _PRIOR_ROWS = 1.0  # how strongly a node's belief is drawn to that of the node above
 # The best of many questions gains something by chance, in step with the root of its rows. So a question has to gain
@@ -33,7 +35,7 @@ class Node(NamedTuple):
     n_rows: int
     value: float  # the sum of its training rows' returns, each judged without itself
     question: Question | None = None
-    price: float = 0.0
+    route: tuple[int, ...] = ()  # the tests that are done to answer the question
     children: tuple[Node, ...] = ()
 
 
@@ -42,21 +44,30 @@ class Grower:
 
     def __init__(self, run: Run, settings: ChartSettings) -> None:
         task, self._run, self._settings = run.task, run, settings
-        self._rows = at_most(_MOST_ROWS, task.train, np.random.default_rng(run.policy_seed))
+        self._rng = np.random.default_rng(run.policy_seed)
+        self._rows, self._applying = self._as_met(at_most(_MOST_ROWS, task.train, self._rng))
         self._objective, self._prices = task.target.objective, task.prices
         self._questions = Questions(task, self._rows, settings.min_rows)
-        self._codes, self._cap = self._questions.codes(self._rows), task.prices.budget_range(run.budget)[-1]
+        self._codes, self._cap = self._questions.own_codes, task.prices.budget_range(run.budget)[-1]
         self._features = list(range(len(task.features)))
+
+    def _as_met(self, rows: Rows) -> tuple[Rows, np.ndarray]:
+        """The rows without the values that do not apply or are out, and the tests that each can get."""
+        gates = self._run.task.schema.gates
+        tests = gates.applying(rows.values)
+        if self._run.outages:
+            tests &= self._rng.random(tests.shape) >= self._run.outages
+        return Rows(np.where(gates.features_in(tests), rows.values, np.nan), rows.targets), tests
 
     def chart(self) -> Chart:
         """Grow and prune."""
         task, rows, n_classes = self._run.task, np.arange(len(self._rows)), self._objective.n_classes
         if len(self._features) > _MOST_FEATURES:
-            self._features = [one.feature for one, _ in self._candidates(rows, frozenset(), len(self._features))][
-                :_MOST_FEATURES
-            ]
+            ranked = self._candidates(rows, frozenset(), len(self._features))
+            self._features = list(dict.fromkeys(one.feature for one, _ in ranked))[:_MOST_FEATURES]
         root = self._grow(rows, np.full(n_classes, 1 / max(n_classes, 1)), frozenset(), 0)
-        nodes = [self._pruned(root, self._questions.codes(task.val), task.val.targets)[0]]
+        val, applying = self._as_met(task.val)
+        nodes = [self._pruned(root, self._questions.codes(val), val.targets, applying, frozenset())[0]]
         children = []
         for node in nodes:  # it grows as it is walked
             children.append([len(nodes) + branch if node.children else 0 for branch in range(3)])
@@ -69,7 +80,9 @@ class Grower:
             np.nan if np.isnan(one.threshold) else task.features[one.feature].encode(np.array([one.threshold]))[0]
             for one in asked
         ]
+        longest = max(1, *(len(node.route) for node in nodes))
         arrays = {
+            "route": np.array([[*node.route, *[-1] * (longest - len(node.route))] for node in nodes]),
             "feature": np.array([one.feature for one in asked]),
             "threshold": np.array([one.threshold for one in asked]),
             "cut": np.array(cuts, np.float32),
@@ -86,18 +99,18 @@ class Grower:
         if depth == settings.max_depth or len(rows) < 2 * settings.min_rows:
             return best
         leaf, n_tried = best, settings.n_tried if depth < _SEARCHED_LEVELS else 1
-        for question, price in self._candidates(rows, bought, n_tried):
+        for question, route in self._candidates(rows, bought, n_tried):
             branches = _branches(question, self._codes[question.feature, rows])
             cost = (
-                self._run.cost_weight * self._paid(price, branches).sum()
+                self._run.cost_weight * self._paid(route, bought, self._applying[rows], branches).sum()
                 + (1 + _DOUBT * len(rows) ** 0.5) * self._run.task.blind_loss
             )
             if -cost <= best.value:  # no subtree earns more than 0
                 continue
-            after = bought | {int(self._prices.test_of_feature[question.feature])} - {-1}
+            after = bought.union(route)
             children = tuple(self._grow(rows[branches == branch], leaf.belief, after, depth + 1) for branch in range(3))
             if (value := sum(child.value for child in children) - cost) > best.value:
-                best = leaf._replace(value=value, question=question, price=price, children=children)
+                best = leaf._replace(value=value, question=question, route=route, children=children)
         return best
 
     def _leaf(self, rows: np.ndarray, above: np.ndarray) -> Node:
@@ -113,34 +126,53 @@ class Grower:
         without = np.maximum(total - np.eye(len(classes)), 0) / (n - 1 + _PRIOR_ROWS)
         return Node(total / total.sum(), n, float(counts @ objective.merit(without + 1e-12, classes)))
 
-    def _candidates(self, rows: np.ndarray, bought: frozenset[int], n: int) -> list[tuple[Question, float]]:
-        """Affordable questions with their prices: in turn the best by net gain, by gain per price, and by gain."""
-        prices, found = self._prices, []
-        have = np.isin(range(len(prices.tests)), list(bought))
-        spent, asking = prices.micro_bill(have), prices.micro_asking((have @ prices.in_group)[None])[0] * ~have
+    def _candidates(self, rows: np.ndarray, bought: frozenset[int], n: int) -> list[tuple[Question, tuple[int, ...]]]:
+        """`n` questions with each affordable route: in turn the best by net gain, by gain per price, and by gain."""
+        found, costs = [], []
         for feature in self._features:
-            price = 0 if prices.known[feature] else asking[prices.test_of_feature[feature]]
-            if spent + price <= self._cap and (question := self._questions.best(feature, rows)) is not None:
-                found.append((question, float(price) / MICRO))
-        gains, costs = np.array([[question.gain, price] for question, price in found]).reshape(-1, 2).T
-        scores = (gains - self._run.cost_weight * costs * len(rows), gains / (costs + 0.1 * prices.cheapest), gains)
-        turns = np.column_stack([np.argsort(-score, kind="stable") for score in scores]).ravel()
-        return [found[place] for place in list(dict.fromkeys(turns.tolist()))[:n]]
+            if (routes := self._routes(feature, bought)) and (question := self._questions.best(feature, rows)):
+                found.append((question, routes))
+                costs.append((self._bill([*bought, *routes[0]]) - self._bill(bought)) / MICRO)
+        gains, prices = np.array([question.gain for question, _ in found]), np.array(costs)
+        net, rate = gains - self._run.cost_weight * prices * len(rows), gains / (prices + 0.1 * self._prices.cheapest)
+        turns = np.column_stack([np.argsort(-score, kind="stable") for score in (net, rate, gains)]).ravel()
+        best = (found[place] for place in list(dict.fromkeys(turns.tolist()))[:n])
+        return [(question, route) for question, routes in best for route in routes]
 
-    def _paid(self, price: float, branches: np.ndarray) -> np.ndarray:
-        return price * ((branches != NO_RESULT) | (self._run.missing == "charge"))
+    def _routes(self, feature: int, bought: frozenset[int]) -> list[tuple[int, ...]]:
+        """The affordable ways to a feature, cheapest first."""
+        if not (sellers := self._prices.sellers[self._prices.features[feature]]) or bought.intersection(sellers):
+            return [()]
+        routes = (self._prices.route([test], bought) for test in sellers)
+        bills = sorted((self._bill([*bought, *route]), route) for route in routes)
+        return [route for bill, route in bills[:_MOST_ROUTES] if bill <= self._cap]
 
-    def _pruned(self, node: Node, codes: np.ndarray, targets: np.ndarray) -> tuple[Node, np.ndarray]:
+    def _bill(self, tests: Iterable[int]) -> int:
+        have = np.zeros(len(self._prices.tests), dtype=bool)
+        have[list(tests)] = True
+        return int(self._prices.micro_bill(have))
+
+    def _paid(
+        self, route: tuple[int, ...], bought: frozenset[int], applying: np.ndarray, branches: np.ndarray
+    ) -> np.ndarray:
+        """What each row pays on a route."""
+        steps = np.diff([self._bill([*bought, *route[:length]]) for length in range(len(route) + 1)]) / MICRO
+        return applying[:, list(route)] @ steps * ((branches != NO_RESULT) | (self._run.missing == "charge"))
+
+    def _pruned(
+        self, node: Node, codes: np.ndarray, targets: np.ndarray, applying: np.ndarray, bought: frozenset[int]
+    ) -> tuple[Node, np.ndarray]:
         """The subtree without what does harm or changes no answer, and the return of each of these validation rows."""
         leaf = Node(node.belief, node.n_rows, node.value)
         stopping = self._objective.merit(np.broadcast_to(node.belief, (len(targets), *node.belief.shape)), targets)
         if node.question is None:
             return leaf, stopping
         branches, children = _branches(node.question, codes[node.question.feature]), []
-        returns = -self._run.cost_weight * self._paid(node.price, branches)
+        returns = -self._run.cost_weight * self._paid(node.route, bought, applying, branches)
         for branch, child in enumerate(node.children):
-            kept, own = self._pruned(child, codes[:, branches == branch], targets[branches == branch])
-            returns[branches == branch] += own
+            rows = branches == branch
+            kept, own = self._pruned(child, codes[:, rows], targets[rows], applying[rows], bought.union(node.route))
+            returns[rows] += own
             children.append(kept)
         gains, answers = returns - stopping, self._objective.decide(np.array([child.belief for child in children]))
         answers = answers[[child.n_rows > 0 for child in children]]

@@ -54,7 +54,7 @@ class Questions:
             len(one.categories or ()) or len(own) + 1 for one, own in zip(task.features, self.thresholds, strict=True)
         ]
         self._digits = [np.array([_count_digits(one) for one in own]) for own in self.thresholds]
-        self._codes = self.codes(rows)
+        self.own_codes = self.codes(rows)
         self._labels = strata(rows.targets, target.n_classes, _TARGET_BINS)
         self._n_labels = target.n_classes or int(self._labels.max()) + 1
         self._weights = target.objective.smooth.class_weights
@@ -75,7 +75,7 @@ class Questions:
     def best(self, feature: int, rows: np.ndarray) -> Question | None:
         """The one that gains most, if any leaves enough rows on both sides."""
         size, n_labels = self._sizes[feature], self._n_labels
-        cells = self._codes[feature, rows].astype(np.int64) * n_labels + self._labels[rows]
+        cells = self.own_codes[feature, rows].astype(np.int64) * n_labels + self._labels[rows]
         table = np.bincount(cells, minlength=(size + 1) * n_labels).reshape(-1, n_labels)
         counts, total, order = table[:-1], table.sum(axis=0), np.arange(size)
         if is_category := self._features[feature].categories is not None:

@@ -92,8 +92,7 @@ class Static(DraftingAgent[StaticSettings]):
     def _one_set(self, run: Run, models: Models) -> FixedOrder:
         """Under one budget only the final set counts. The tests after it are stand-ins for any that cannot be had."""
         search = self._search(run, models)
-        start = max((order[:length] for order, length in search.starts()), key=search.value)
-        order = search.stand_ins(chosen := search.swapped(start, self.settings.swap_passes))
+        order = search.stand_ins(chosen := search.best_set(self.settings.swap_passes))
         if run.missing == "charge" and run.cost_weight:
             return FixedOrder(run.task.schema, order, len(chosen))
         return FixedOrder(run.task.schema, order, run.holdout().best_prefix(order, models.predictor(), len(chosen))[0])

@@ -7,6 +7,7 @@ few rows and only the leaders go on to more, so a step takes about the same time
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from acqenv import Predictor
 from acqenv.episode.prediction import merits_adding
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
+from agents.algorithms.static.bills import Bills, obtainable
 from agents.algorithms.static.teams import underrated_by
 from agents.training.run import Run
+from agents.training.shortlist import relevance_of_tests
 from generative.masks import Masks
 from generative.rows import at_most
 
@@ -35,13 +38,14 @@ class Search:
     def __init__(self, run: Run, predictor: Predictor, masks: Masks, n_rows: int, patience: int) -> None:
         task, prices = run.task, run.task.prices
         # Training rows only: auto goes on to compare the chosen set with other policies on the validation rows.
-        self._rows = at_most(n_rows, task.train, np.random.default_rng(run.policy_seed))
+        self._rows = obtainable(task, at_most(n_rows, task.train, np.random.default_rng(run.policy_seed)))
+        self._bills = Bills(task.schema, self._rows.values)
         self._run, self._predictor, self._patience = run, predictor, patience
         self._prices, self._cap = prices, prices.budget_range(run.budget)[-1]
         self._heat = _HEAT if hasattr(predictor, "predict_adding") else min(_HEAT, _HEAT_CELLS // len(task.features))
         teams = (tuple(sorted(set(prices.test_of_feature[team].tolist()) - {-1})) for team in masks.teams)
-        self._teams = [team for team in dict.fromkeys(teams) if len(team) > 1]
-        self._by_relevance = np.argsort(-masks.test_relevance, kind="stable").tolist()
+        self._teams = [prices.route(team) for team in dict.fromkeys(teams) if len(team) > 1]
+        self._by_relevance = np.argsort(-relevance_of_tests(masks, prices), kind="stable").tolist()
         self._merits: dict[frozenset[int], np.ndarray] = {}
         self._steps: dict[tuple[frozenset[int], bool], list[Move]] = {}
 
@@ -58,23 +62,66 @@ class Search:
         """The return on each row of buying `tests`."""
         if (key := frozenset(tests)) not in self._merits:
             self._merits[key] = self._adding(tests, [()], slice(None), self._run.task.target)[:, 0]
-        return self._merits[key] - self._run.cost_weight * self.bill(tests) / MICRO
+        return self._merits[key] - self._run.cost_weight * self._bills.mean(tests) / MICRO
 
     def value(self, tests: Sequence[int]) -> float:
         """Their mean."""
         return float(self.returns(tests).mean())
 
     def bill(self, tests: Sequence[int]) -> int:
-        """What `tests` cost together, in micro-units."""
-        prices, own = self._prices, list(tests)
-        return int(prices.micro_prices[own].sum() + prices.in_group[own].any(axis=0) @ prices.micro_fees)
+        """The most that `tests` cost together, in micro-units."""
+        return self._bills.most(tests)
 
     def within(self, order: Sequence[int], cap: int) -> list[int]:
         """The tests that following `order` buys under a budget."""
         bought: list[int] = []
-        for test in order:
-            bought += [test] * (self.bill([*bought, test]) <= cap)
+        for place, test in enumerate(order):
+            move = self._move([test], bought)
+            bought += move if set(move) <= set(order[: place + 1]) and self.bill([*bought, *move]) <= cap else ()
         return bought
+
+    def best_set(self, passes: int) -> list[int]:
+        """The best of the :meth:`starts`, improved by dropping, exchanging or adding one test at a time."""
+        tests = max((order[:length] for order, length in self.starts()), key=self.value)
+        for _ in range(passes):
+            before = tests
+            for test in [*tests, None]:
+                rest = self._without(tests, test)
+                added = self.step(rest, per_price=False)[:1]
+                best = max([rest, *([*rest, *move] for move in added)], key=self.value)
+                tests = best if self.value(best) > self.value(tests) + 1e-6 else tests
+            if (tests := self._repacked(tests)) == before:
+                break
+        return tests
+
+    def _without(self, tests: Sequence[int], test: int | None) -> list[int]:
+        """The `tests` but for one, and but for those that then lack what they require."""
+        rest = [other for other in tests if other != test]
+        stranded = (one for one in rest if len(self._prices.route([one], set(rest) - {one})) > 1)
+        return rest if (other := next(stranded, None)) is None else self._without(rest, other)
+
+    def _repacked(self, tests: list[int]) -> list[int]:
+        """Exchange tests for a bundle that holds them, or a bundle for its parts, while that is better or cheaper."""
+        prices, others = self._prices, []
+        for bundle in prices.overlapping:
+            if bundle not in tests:
+                is_held = ~(prices.reveals & ~prices.reveals[bundle]).any(axis=1)
+                others.append([*(test for test in tests if not is_held[test]), bundle])
+                continue
+            parts = (
+                [one for one in prices.sellers[name] if one != bundle][:1] for name in prices.tests[bundle].features
+            )
+            other = list(prices.route([*(test for test in tests if test != bundle), *chain(*parts)]))
+            for part in set(other) - set(tests):
+                other = max(self._without(other, part), other, key=self.value)
+            others.append(other)
+
+        def merit(own: list[int]) -> float:
+            return self.value(own) - 1e-5 * self._bills.mean(own) / prices.micro_total
+
+        fitting = [other for other in map(list, map(prices.route, others)) if self.bill(other) <= self._cap]
+        best = max([tests, *fitting], key=merit)
+        return self._repacked(best) if merit(best) > merit(tests) + 1e-9 else tests
 
     def starts(self, *, by_gain_too: bool = False) -> list[tuple[list[int], int]]:
         """:meth:`forward` in each way that may give another order.
@@ -100,7 +147,7 @@ class Search:
         values, moves = {0: self.value(()), len(order): self.value(order)}, list[Move]()
         while len(order) - max(values, key=values.__getitem__) < self._patience:
             if then and len(order) >= len(first) + _AFTER_TEAM:
-                moves = [(test,) for test in then if test not in order and self.bill([*order, test]) <= self._cap]
+                moves = self._allowed([(test,) for test in then], order)
             else:
                 moves = self.step(order, per_price=per_price, teams=teams)
             if not moves:
@@ -114,35 +161,33 @@ class Search:
         """The `tests`, by what each adds per price to those `before`."""
         if len(tests) < 2:
             return list(tests)
-        moves: list[Move] = [(test,) for test in tests]
-        return [tests[place] for place in np.argsort(-self._rates(before, moves, slice(None), True), kind="stable")]
-
-    def swapped(self, tests: list[int], passes: int) -> list[int]:
-        """Drop, exchange or add one test at a time, as long as that raises the value."""
-        for _ in range(passes):
-            before = tests
-            for test in [*tests, None]:
-                rest = [other for other in tests if other != test]
-                added = self.step(rest, per_price=False)[:1]
-                best = max([rest, *([*rest, *move] for move in added)], key=self.value)
-                tests = best if self.value(best) > self.value(tests) + 1e-6 else tests
-            if tests == before:
-                break
-        return tests
+        moves: list[Move] = [self._prices.route([test], before) for test in tests]
+        rates = self._rates(before, moves, slice(None), True)
+        ranked = [tests[place] for place in np.argsort(-rates, kind="stable")]
+        return [test for test in self._prices.route(ranked, before) if test in tests]
 
     def stand_ins(self, tests: Sequence[int]) -> list[int]:
         """An order of all tests that begins with `tests`. The others follow by what they add, whatever they cost."""
-        moves = self._race(tests, [(test,) for test in self._by_relevance[:_MOST_TESTS] if test not in tests], True)
-        return list(dict.fromkeys([*self.ranked(tests), *(test for (test,) in moves), *self._by_relevance]))
+        moves = filter(None, (self._move([test], tests) for test in self._by_relevance[:_MOST_TESTS]))
+        return list(dict.fromkeys(chain(self.ranked(tests), *self._race(tests, list(moves), True), self._by_relevance)))
 
     def step(self, tests: Sequence[int], *, per_price: bool, teams: bool = True) -> list[Move]:
         """The moves that the budget still allows, best first."""
         if (key := (frozenset(tests), per_price)) not in self._steps:
             groups = [*((test,) for test in self._by_relevance[:_MOST_TESTS]), *self._teams]
-            moves = dict.fromkeys(tuple(test for test in group if test not in key[0]) for group in groups)
-            allowed = [move for move in moves if move and self.bill([*tests, *move]) <= self._cap]
-            self._steps[key] = self._race(tests, allowed, per_price)
-        return [move for move in self._steps[key] if teams or len(move) == 1]
+            self._steps[key] = self._race(tests, self._allowed(groups, tests), per_price)
+        return [move for move in self._steps[key] if teams or move == self._prices.route(move[-1:], tests)]
+
+    def _allowed(self, groups: Sequence[Move], tests: Sequence[int]) -> list[Move]:
+        moves = dict.fromkeys(self._move(group, tests) for group in groups)
+        return [move for move in moves if move and self.bill([*tests, *move]) <= self._cap]
+
+    def _move(self, wanted: Sequence[int], tests: Sequence[int]) -> Move:
+        """Those of the `wanted` that add something to `tests`, each after what it requires."""
+        if self._prices.overlapping:
+            unseen = ~self._prices.reveals[list(tests)].any(axis=0)
+            wanted = [test for test in wanted if self._prices.reveals[test, unseen].any()]
+        return self._prices.route(wanted, tests)
 
     def _race(self, tests: Sequence[int], moves: list[Move], per_price: bool) -> list[Move]:
         beaten: list[Move] = []
@@ -160,7 +205,7 @@ class Search:
     def _rates(self, tests: Sequence[int], moves: list[Move], rows: slice, per_price: bool) -> np.ndarray:
         now, *after = self._adding(tests, [(), *moves], rows, self._run.task.schema.smooth.target).mean(axis=0)
         gains = np.array(after) - now
-        prices = (np.array([self.bill([*tests, *move]) for move in moves]) - self.bill(tests)) / MICRO
+        prices = (np.array([self._bills.mean([*tests, *move]) for move in moves]) - self._bills.mean(tests)) / MICRO
         if not per_price:
             return gains - self._run.cost_weight * prices
         # Of tests that do harm, a dear one is not the better.

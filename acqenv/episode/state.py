@@ -1,0 +1,73 @@
+"""What is known in a batch of episodes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from acqenv.problem.prices import MICRO
+
+
+def read_only(*arrays: Any) -> None:
+    """Freeze arrays."""
+    for array in arrays:
+        array.setflags(False)  # by keyword it takes three times as long
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class State:
+    """What is known about a batch of episodes. It holds no hidden value and no target, and is read-only."""
+
+    values: np.ndarray  # (B, n_features) float32, 0 where unseen
+    observed: np.ndarray  # (B, n_features) bool
+    position: np.ndarray  # (B, n_tests) int32: 1 for the first test tried, 2 for the second, 0 if not tried
+    fees_paid: np.ndarray  # (B, n_fee_groups) bool
+    legal: np.ndarray  # (B, n_tests + 1) bool, STOP last
+    micro_spent: np.ndarray  # (B,) int64
+    micro_budget: np.ndarray  # (B,) int64
+    n_attempted: np.ndarray  # (B,) int32: tests tried
+    n_purchases: np.ndarray  # (B,) int32: tests paid for
+    done: np.ndarray  # (B,) bool
+    # Only a price list with requirements or overlaps needs these two. For any other they have no columns.
+    offered: np.ndarray  # (B, n_tests) bool: neither tried nor unavailable, so legal now or perhaps later
+    settled: np.ndarray  # (B, n_features) bool: known, in hand or paid for, with or without a result
+
+    def __init__(self, **arrays: np.ndarray) -> None:
+        read_only(*arrays.values())
+        self.__dict__.update(arrays)  # a frozen dataclass's own __init__ would take a tenth of a single env's step
+
+    def __len__(self) -> int:
+        return len(self.done)
+
+    @property
+    def attempted(self) -> np.ndarray:
+        """(B, n_tests) bool: the tests that were tried, with or without a result."""
+        return self.position > 0
+
+    @property
+    def spent(self) -> np.ndarray:
+        """(B,): the bill so far, in the user's units."""
+        return self.micro_spent / MICRO
+
+    @property
+    def budget(self) -> np.ndarray:
+        """(B,): the cap on the bill, in the user's units. With no budget it is the total price."""
+        return self.micro_budget / MICRO
+
+    def order(self, row: int) -> list[int]:
+        """The tests that one episode has tried, first to last."""
+        tried = np.flatnonzero(self.position[row])
+        return tried[np.argsort(self.position[row, tried])].tolist()
+
+    def __getitem__(self, index: Any) -> State:
+        rows = np.arange(len(self))[index]  # take is several times faster than a mask
+        return State(**{name: array.take(rows, axis=0) for name, array in vars(self).items()})
+
+    def with_rows(self, index: np.ndarray, other: State) -> State:
+        """A copy in which the episodes at `index` are those of `other`."""
+        arrays = {name: array.copy() for name, array in vars(self).items()}
+        for name, array in arrays.items():
+            array[index] = getattr(other, name)
+        return State(**arrays)

@@ -1,0 +1,55 @@
+"""``acqenv predict``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from acqenv_cli import options, sources
+from acqenv_cli.printing import complain, print_json, say
+
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".gz", ".zip")
+
+
+@options.with_group("reading", options.READING)
+def predict(
+    folder: options.ModelFolder,
+    data: Annotated[Path, Option(metavar="FILE", help="The rows, with or without the target.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
+    id: Annotated[
+        str | None, Option(metavar="COL", help="A column to copy; by default those that look like ids.")
+    ] = None,
+    budget: Annotated[float | None, Option(metavar="B", help="Cap on what each row may spend.")] = None,
+    next_test: Annotated[
+        bool, Option("--next", help="Write each row's next test. Filled cells are in hand, empty ones not yet bought.")
+    ] = False,
+    skip: Annotated[list[str] | None, Option(metavar="TEST", help="A test that cannot be had for any row.")] = None,
+    prices: options.NewPrices = None,
+    as_json: options.Json = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Answer for every row of a file, or write tomorrow's work list."""
+    from acqenv.tables.options import ReadOptions
+    from acqenv.tables.reader import open_table
+    from acqenv.tables.writing import write_table
+    from agents.serving.batch import Batch
+
+    model, out, how = sources.load_model(folder, prices), out.expanduser(), ReadOptions(**reading)
+    inputs = [path.expanduser() for path in (data, prices, folder / "manifest.json") if path is not None]
+    if out.suffix.lower() in _NOT_CSV or out.is_dir():
+        raise ValueError(f"--out takes the name of a CSV file; got {out}.")
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise ValueError(f"--out is {out}, which would be lost. Choose another file.")
+    model.schema, cap = model.schema.with_missing(how.na_values), model.check_budget(budget)
+    hints = [*model.schema.prices.features[:1], *filter(None, [id])]
+    batch = Batch(model, open_table(data, how, hints), float(cap), id, next_test, skip or ())  # type: ignore[arg-type]
+    for notice in batch.notices:
+        complain("warning", notice)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_table(out, (part if batch.has_ids else part.reset_index() for part in batch.parts(progress=True)))
+    if as_json:
+        return print_json({"out": str(out), "n_rows": len(batch), "notices": batch.notices})
+    say(f"Wrote {len(batch):,} rows to {out}")

@@ -1,0 +1,38 @@
+"""What a fixed set of tests costs and shows, where skip logic spares some rows some of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from acqenv import Task
+from acqenv.problem.schema import Schema
+from generative import Rows
+
+
+def obtainable(task: Task, rows: Rows) -> Rows:
+    """The rows without the values that no policy could get."""
+    gates = task.schema.gates
+    return Rows(np.where(gates.obtainable(rows.values), rows.values, np.nan), rows.targets) if gates.gates else rows
+
+
+class Bills:
+    """The bills of a set of tests on `rows`, in micro-units. Each row pays for the tests that apply to it."""
+
+    def __init__(self, schema: Schema, rows: np.ndarray) -> None:
+        applying = schema.gates.applying(rows if schema.gates.gates else rows[:1])
+        self._kinds, counts = np.unique(applying, axis=0, return_counts=True)
+        self._prices, self._shares = schema.prices, counts / counts.sum()
+
+    def mean(self, tests: Sequence[int]) -> float:
+        """The mean bill."""
+        return float(self._shares @ self._by_kind(list(tests)))
+
+    def most(self, tests: Sequence[int]) -> int:
+        """The highest bill."""
+        return int(self._by_kind(list(tests)).max())
+
+    def _by_kind(self, tests: list[int]) -> np.ndarray:
+        prices, bought = self._prices, self._kinds[:, tests]
+        return bought @ prices.micro_prices[tests] + (bought @ prices.in_group[tests]) @ prices.micro_fees

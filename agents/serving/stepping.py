@@ -1,0 +1,44 @@
+"""A case that is driven by the values gathered so far, as ``acqenv ask --json`` and the server do it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from acqenv.problem.encoding import Feature
+from acqenv.problem.schema import Schema
+from acqenv.tables.values import check_value, suspect_value
+from agents.serving.case import Case
+from agents.serving.request import Request
+
+NO_RESULT = "?"
+
+
+def read_answer(feature: Feature, value: Any) -> Any:
+    """The raw value that a person's or a program's answer stands for. None is no result."""
+    return None if isinstance(value, str) and value.strip() == NO_RESULT else check_value(feature, value)
+
+
+def answer_from(case: Case, values: Mapping[str, Any], refused: Collection[str]) -> Request | None:
+    """Answer requests from `values`, and refuse the `refused` tests. Return the first request that is left open."""
+    while (request := case.next()) is not None:
+        if request.test in refused:
+            case.skip()
+        elif all(name in values for name in request.features):
+            case.tell({name: values[name] for name in request.features})
+        else:
+            break
+    return request
+
+
+def reply(schema: Schema, case: Case) -> dict[str, Any]:
+    """Where a case stands, as JSON data."""
+    request = case.next()
+    found: dict[str, Any] = {"request": request and dataclasses.asdict(request), "done": request is None}
+    found |= {"prediction": case.prediction, "probabilities": case.probabilities, "spent": case.spent}
+    found |= {key: value for key in ("reason", "interval") if (value := getattr(case, key)) is not None}
+    values = case.values
+    numbers = {feature: values.get(feature.name) for feature in schema.features if feature.categories is None}
+    doubts = [suspect_value(feature, number) for feature, number in numbers.items() if number is not None]
+    return found | {"order": case.order} | ({"warnings": list(filter(None, doubts))} if any(doubts) else {})

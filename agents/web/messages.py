@@ -1,0 +1,121 @@
+"""What the server takes and gives. The OpenAPI description is made from these classes."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
+
+_LONGEST = 1000  # characters in a name or a value
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | dict) or (isinstance(value, str) and len(value) > _LONGEST):
+        raise ValueError(f"it must be a number, a text of up to {_LONGEST} characters, true, false or null")
+    return value
+
+
+Name = Annotated[str, Field(max_length=_LONGEST)]
+Label = str | int | float | bool
+Value = Annotated[Any, AfterValidator(_plain), WithJsonSchema({"type": ["number", "string", "boolean", "null"]})]
+
+
+class Step(BaseModel):
+    """All that has happened in a case so far. Every field is optional."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    known: dict[Name, Value] | None = Field(
+        default=None,
+        description='Every value gathered so far. Each is paid for when it is asked for. null or "?" is no result.',
+    )
+    have: dict[Name, Value] | None = Field(
+        default=None, description="Results already in hand: free, and never asked for."
+    )
+    skip: list[Name] | None = Field(default=None, description="Tests to refuse when they are asked for.")
+    budget: float | None = Field(
+        default=None, ge=0, allow_inf_nan=False, description="A cap on the bill; by default the model's."
+    )
+
+
+class Request(BaseModel):
+    """The test to do next."""
+
+    test: str
+    features: list[str] = Field(description="The values to add to known.")
+    price: float = Field(description="With any shared fee not yet paid.")
+    preference: float | None = Field(description="The policy's probability for this test.")
+    runner_up: str | None = Field(description="Its second choice: a test, or STOP.")
+    runner_up_preference: float | None
+
+
+class Reply(BaseModel):
+    """Where the case stands."""
+
+    request: Request | None
+    done: bool
+    prediction: Label
+    probabilities: dict[str, float] | None = Field(description="By class; null for a numeric target.")
+    spent: float
+    order: list[str] = Field(description="The tests asked for and answered so far, refused ones included.")
+    reason: str | None = Field(default=None, description="Why the prediction is not the likeliest class.")
+    interval: tuple[float, float] | None = None
+    warnings: list[str] = Field(default=[], description="Values that are far outside the training rows.")
+
+
+class Feature(BaseModel):
+    """One column of the table."""
+
+    name: str
+    type: str = Field(description="numeric or categorical.")
+    known: bool = Field(description="Whether it is free, and given at the start.")
+    categories: list[Label] | None
+    unit: str | None
+    low: float | None = Field(description="The lowest number in training.")
+    high: float | None
+
+
+class Test(BaseModel):
+    """What one request buys."""
+
+    name: str
+    features: list[str]
+    price: float
+    fee_group: str | None
+    fee: float
+    requires: list[str] = Field(description="Its conditions, as a price list writes them.")
+    opens: list[str] = Field(description="The tests that may have to wait for it.")
+
+
+class Target(BaseModel):
+    """What is predicted."""
+
+    name: str
+    kind: str = Field(description="classification or regression.")
+    classes: list[Label] | None
+
+
+class Model(BaseModel):
+    """What the model asks for and answers."""
+
+    fingerprint: str = Field(description="A hash of the encoding and the prices.")
+    agent: str | None
+    target: Target
+    features: list[Feature]
+    tests: list[Test]
+    budget: float | None = Field(description="The default cap on a bill; null for none.")
+    promise: str | None = Field(description="Its guarantee, in a sentence.")
+
+
+class Mistake(BaseModel):
+    """One thing that is wrong with a body."""
+
+    loc: list[str | int] = Field(description="Where, as in body, known, age.")
+    msg: str
+    type: str
+
+
+class Mistakes(BaseModel):
+    """The reply to a body that cannot be used."""
+
+    detail: list[Mistake]
