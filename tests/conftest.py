@@ -28,7 +28,7 @@ def _loopback_only():
     resolve = socket.getaddrinfo
 
     def guarded(host, *args, **kwargs):
-        if host != "127.0.0.1":
+        if host not in ("127.0.0.1", "localhost"):
             raise AssertionError(f"A test tried to reach {host}.")
         return resolve(host, *args, **kwargs)
 

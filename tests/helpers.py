@@ -1,5 +1,6 @@
 """Small tasks and models whose right answers are known."""
 
+import io
 import os
 import subprocess
 import sys
@@ -9,7 +10,9 @@ import pandas as pd
 import pytest
 
 import acqenv
+import agents
 from acqenv.datasets import describe
+from acqenv.episode.policies import FixedOrder
 
 #: Enough for ODIN to solve the small tasks here in a few seconds.
 QUICK = {
@@ -142,3 +145,39 @@ def cube_posterior(task, values, observed):
             mean[k, k + j], std[k, k + j] = (k >> j) & 1, 0.1
     log = ((-0.5 * ((x[:, None] - mean) / std) ** 2 - np.log(std)) * observed[:, None]).sum(axis=2)
     return np.exp(log - np.logaddexp.reduce(log, axis=1, keepdims=True))
+
+
+SURVEY_PRICES = """feature,price,test,fee_group,fee,requires
+age,0,,,,
+glucose,4,,lab,2,
+glucose,9,metabolic panel,lab,2,
+sodium,9,metabolic panel,lab,2,
+biopsy,400,,,,ultrasound;age>=50
+packs per day,1,,,,smoker=yes
+ultrasound,60,,,,
+smoker,1,,,,
+"""
+
+
+def survey_frame(n=300):
+    """Heavy smokers are ill. Only smokers have a number of packs."""
+    rng = np.random.default_rng(0)
+    smokes, packs = rng.random(n) < 0.6, rng.uniform(0.2, 3, n).round(1)
+    frame = pd.DataFrame(rng.normal(5, 1, (n, 4)).round(1), columns=["glucose", "sodium", "ultrasound", "biopsy"])
+    frame = frame.assign(age=rng.integers(20, 90, n), smoker=np.where(smokes, "yes", "no"))
+    return frame.assign(
+        **{"packs per day": np.where(smokes, packs, np.nan)},
+        state=np.where(smokes & (packs + rng.normal(0, 0.2, n) > 1.2), "ill", "well"),
+    )
+
+
+def survey_task(prices=SURVEY_PRICES, frame=None):
+    table = pd.read_csv(io.StringIO(prices)) if isinstance(prices, str) else prices
+    return acqenv.Task.from_frame(survey_frame() if frame is None else frame, "state", prices=table)
+
+
+def scripted_model(task, tests, **rules):
+    """A model that buys the named tests, each as soon as it is legal, and answers as `Counting` does."""
+    first = [task.prices.index[name] for name in tests]
+    policy = FixedOrder(task.schema, dict.fromkeys([*first, *range(len(task.tests))]), len(first))
+    return agents.Acquirer.from_policy(task, policy, Counting(task), **rules)

@@ -12,6 +12,7 @@ _LONGEST = 1000  # characters in a name or a value
 def _plain(value: Any) -> Any:
     if isinstance(value, list | dict) or (isinstance(value, str) and len(value) > _LONGEST):
         raise ValueError(f"it must be a number, a text of up to {_LONGEST} characters, true, false or null")
+    str(value).encode()  # half of a surrogate pair is a ValueError
     return value
 
 

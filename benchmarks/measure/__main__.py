@@ -4,7 +4,19 @@ import argparse
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import adaptive, decisions, learning, resources, selector, shapes, speed, tables, worlds
+from benchmarks.measure import (
+    adaptive,
+    decisions,
+    learning,
+    ordering,
+    resources,
+    selector,
+    serving,
+    shapes,
+    speed,
+    tables,
+    worlds,
+)
 
 MEASUREMENTS = {
     "training": learning.training,
@@ -30,6 +42,11 @@ MEASUREMENTS = {
     "error-costs": decisions.error_costs,
     "intervals": decisions.intervals,
     "protocol": decisions.protocol,
+    "rules": ordering.rules,
+    "outages": ordering.outages,
+    "new-prices": ordering.new_prices,
+    "predict": serving.predict,
+    "serve": serving.serve,
     "latency": resources.latency,
     "reading": resources.reading,
     "large": resources.large,

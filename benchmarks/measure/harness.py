@@ -16,19 +16,25 @@ from generative.files import write_whole
 
 SEEDS = (0, 1, 2)
 
+# A process's peak memory starts from that of its parent, so a small one stands in between.
+_RELAY = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, sep="\\n")
+"""
+
 
 def run_python(*arguments: object) -> dict[str, Any]:
     """The JSON that a child prints, with its whole ``cpu_seconds`` and its ``peak_mb``. Needs Linux or macOS."""
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, env=environment) as child:
-        assert child.stdout is not None
-        printed = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
+    command = [sys.executable, "-c", _RELAY, *map(str, arguments)]
+    child = subprocess.run(command, stdout=subprocess.PIPE, env=environment, text=True)
     if child.returncode:
-        raise SystemExit(f"A measured process failed with status {child.returncode}.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {**json.loads(printed), "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_mb": peak / 1e6}
+        raise SystemExit("A measured process failed.")
+    *printed, seconds, peak = child.stdout.splitlines()
+    megabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return {**json.loads("".join(printed)), "cpu_seconds": float(seconds), "peak_mb": megabytes}
 
 
 def remembered(*arguments: object) -> dict[str, Any]:

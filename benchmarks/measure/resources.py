@@ -49,16 +49,6 @@ seconds, after = time.process_time() - start, resource.getrusage(resource.RUSAGE
 print(json.dumps({"seconds": seconds, "before_mb": before / per_mb, "after_mb": after / per_mb}))
 """
 
-# A process's peak memory starts from that of its parent, so a small one stands in between.
-_RELAY = "import subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:]], check=True)"
-
-_WRITE = """
-import sys
-from benchmarks.measure.resources import write_table
-write_table(sys.argv[1], int(sys.argv[2]))
-print("{}")
-"""
-
 
 def latency() -> None:
     """Wall time of --help, to Cube's first finished episode after the imports, and of Case.next()."""
@@ -82,7 +72,7 @@ def reading() -> None:
         small = _table(folder, 200)
         for n in (10_000, 100_000):
             path = _table(folder, n)
-            runs = [run_python("-c", _RELAY, "-c", _READ, small, path) for _ in range(3)]
+            runs = [run_python("-c", _READ, small, path) for _ in range(3)]
             seconds, before, peak = (
                 np.median([run[key] for run in runs]) for key in ("seconds", "before_mb", "after_mb")
             )
@@ -121,17 +111,12 @@ def _help() -> float:
 
 
 def _table(folder: str, n: int) -> Path:
-    # Written by a child, since a process's peak memory starts from that of its parent.
-    run_python("-c", _WRITE, path := Path(folder, f"{n}.csv"), n)
-    return path
-
-
-def write_table(path: str, n: int) -> None:
     """90 numbers at full precision and 10 categories, 5% blank. Three numbers and a category decide the class."""
     import pandas as pd
 
-    rng = np.random.default_rng(0)
+    rng, path = np.random.default_rng(0), Path(folder, f"{n}.csv")
     frame = pd.DataFrame(rng.normal(size=(n, 90))).add_prefix("x")
     frame = frame.join(pd.DataFrame(rng.choice(["north", "south", "east", "west"], (n, 10))).add_prefix("c"))
     score = frame["x3"] + frame["x40"] - frame["x77"] + 2 * (frame["c5"] == "east") + rng.normal(0, 0.5, n)
     frame.mask(rng.random(frame.shape) < 0.05).assign(y=np.where(score > 0.5, "yes", "no")).to_csv(path, index=False)
+    return path

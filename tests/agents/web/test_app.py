@@ -1,0 +1,123 @@
+import dataclasses
+import json
+
+import pytest
+from fastapi.testclient import TestClient
+from hypothesis import given
+from hypothesis import strategies as st
+
+import agents
+from acqenv_cli import main
+from agents.web import messages
+from tests.helpers import clinic_frame, scripted_model, survey_task
+
+JSON = {"Content-Type": "application/json"}
+
+
+@pytest.fixture(scope="module")
+def client(clinic_model):
+    return TestClient(agents.create_app(clinic_model))
+
+
+def test_the_server_gives_the_answers_of_a_case_at_every_step(client, clinic_model):
+    for row in json.loads(clinic_frame(15, seed=3).to_json(orient="records")):
+        case = clinic_model.start(known := {"age": row["age"]})
+        while True:
+            reply, request = client.post("/step", json={"known": known}).json(), case.next()
+            messages.Reply.model_validate(reply)
+            assert reply["request"] == json.loads(json.dumps(request and dataclasses.asdict(request)))
+            assert [reply[key] for key in ("prediction", "probabilities", "spent", "order", "done")] == [
+                case.prediction,
+                case.probabilities,
+                case.spent,
+                case.order,
+                case.done,
+            ]
+            if request is None:
+                break
+            case.tell(results := {name: row[name] for name in request.features})
+            known |= results
+
+
+@pytest.mark.filterwarnings("default")
+def test_its_reply_is_that_of_ask(client, clinic_model, tmp_path, capsys):
+    clinic_model.save(tmp_path)
+    flags = ["--known", "age=610", "--known", "ward=?", "--have", "sugar=5.5", "--skip", "marker", "--budget", "9"]
+    assert main(["ask", str(tmp_path), "--json", *flags]) == 0
+    body = {"known": {"age": 610, "ward": None}, "have": {"sugar": "5.5"}, "skip": ["marker"], "budget": 9}
+    expected = json.loads(capsys.readouterr().out)
+    assert client.post("/step", json=body).json() == expected and "'age' = 610" in expected["warnings"][0]
+    assert client.post("/step").json() == client.post("/step", json={"budget": None}).json()
+
+
+def test_no_value_reaches_a_log(client, capfd, caplog, recwarn):
+    caplog.set_level("DEBUG")
+    client.post("/step", json={"known": {"age": 987654}}), client.post("/step", json={"known": {"ward": "secret"}})
+    logged = "".join([*capfd.readouterr(), caplog.text, *(str(one.message) for one in recwarn)])
+    assert "987654" not in logged and "secret" not in logged
+
+
+@pytest.mark.parametrize(
+    ("body", "field"),
+    [
+        ('{"known": {"agee": 3}}', ["known", "agee"]),
+        ('{"known": {"age": "old"}}', ["known", "age"]),
+        ('{"known": {"age": [1]}}', ["known", "age"]),
+        ('{"known": {"age": Infinity}}', ["known", "age"]),
+        ('{"known": {"age": 1' + "0" * 400 + "}}", ["known", "age"]),
+        ('{"have": {"ward": "west"}}', ["have", "ward"]),
+        ('{"have": {"ward": "\\ud800"}}', ["have", "ward"]),
+        ('{"known": {"age": 3}, "have": {"age": 4}}', ["have"]),
+        ('{"skip": ["x-ray"]}', ["skip"]),
+        ('{"skip": "marker"}', ["skip"]),
+        ('{"budget": -1}', ["budget"]),
+        ('{"budget": NaN}', ["budget"]),
+        ('{"budget": true}', ["budget"]),
+        ('{"budgte": 1}', ["budgte"]),
+        ("[]", []),
+    ],
+)
+def test_a_mistake_is_a_422_that_names_the_field(client, body, field):
+    response = client.post("/step", content=body, headers=JSON)
+    assert (response.status_code, response.json()["detail"][0]["loc"]) == (422, ["body", *field])
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [(b"{", 422), (b"\xff\xfe\xfd", 400), (b"[" * 30_000, 400), (b" " * 70_000, 413), (iter([b" " * 40_000] * 2), 413)],
+    ids=["cut short", "binary", "deep", "large", "large with no length"],
+)
+def test_a_body_that_cannot_be_read_is_refused(client, body, status):
+    assert client.post("/step", content=body, headers=JSON).status_code == status
+
+
+TEXT = st.text(st.characters(), max_size=8) | st.sampled_from(
+    ["age", "marker", "ward", "ecg", "1e999", "5%", "1:30", "\0"]
+)
+ANY = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | TEXT,
+    lambda own: st.lists(own, max_size=2) | st.dictionaries(TEXT, own, max_size=2),
+    max_leaves=4,
+)
+
+
+@given(
+    st.dictionaries(st.sampled_from(["known", "have", "skip", "budget"]), st.dictionaries(TEXT, ANY, max_size=2) | ANY)
+)
+def test_no_body_gives_a_server_error(client, body):
+    assert client.post("/step", content=json.dumps(body), headers=JSON).status_code in (200, 422)
+
+
+def test_the_model_and_the_api_are_described():
+    client = TestClient(agents.create_app(scripted_model(survey_task(), ["smoker"], budget=20)))
+    model = messages.Model.model_validate(client.get("/model").json())
+    tests = {test.name: test for test in model.tests}
+    assert (tests["biopsy"].requires, tests["smoker"].opens, model.budget) == (
+        ["age>=50", "ultrasound"],
+        ["packs per day"],
+        20,
+    )
+    assert [one.categories for one in model.features if one.name == "smoker"] == [["no", "yes"]]
+    assert set(client.get("/openapi.json").json()["paths"]) == {"/", "/step", "/model", "/health"}
+    assert client.get("/health").json() == {"status": "ok"}
+    assert "default-src 'none'" in client.get("/").headers["content-security-policy"]
