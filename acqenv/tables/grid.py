@@ -136,6 +136,7 @@ def _drop_extras(grid: Grid, has_header: bool, skip_footer: int | None, notices:
     for row in reversed(range(max(1, len(keep) - 10), len(keep))) if skip_footer is None else ():
         label = columns[0][row].as_py()
         is_note = len(used) > 1 and sum(filled[index][row] for index in used) == 1 and " " in label
+        is_note = is_note and not _is_like_those_above(columns[0], row)
         is_named = (is_note or _TOTAL.fullmatch(label)) and pc.sum(pc.equal(columns[0], label)).as_py() == 1
         if not is_named and not _holds_sums(columns, row):
             break
@@ -147,6 +148,12 @@ def _drop_extras(grid: Grid, has_header: bool, skip_footer: int | None, notices:
     if not keep.any():
         raise ValueError("The table has a header but no rows.")
     return Grid(names, columns if keep.all() else [column.filter(keep) for column in columns], grid.lines[keep])
+
+
+def _is_like_those_above(column: pa.Array, row: int) -> bool:
+    """Whether a lone cell of several words is one more name in a column of names, as in a work list."""
+    *above, own = (len(label.split()) for label in column[max(row - _HEAD_ROWS, 0) : row + 1].to_pylist())
+    return bool(np.median(above) > 1) and own <= max(above) and ":" not in column[row].as_py()
 
 
 def _holds_sums(columns: list[pa.Array], row: int) -> bool:

@@ -15,6 +15,8 @@ from acqenv.problem.names import Names
 from acqenv.tables.cells import ALWAYS_MISSING, MARKERS, Cells
 from acqenv.tables.options import ReadOptions, check_size, flag
 
+_MOST_KEPT = 20_000  # distinct cells of a column
+
 
 class Declared(NamedTuple):
     """What a file says about one of its columns, which wins over any guess."""
@@ -22,6 +24,14 @@ class Declared(NamedTuple):
     kind: str | None = None  # "numbers", "labels" or "text"
     missing: tuple[Any, ...] = ()
     value_labels: tuple[tuple[Any, str], ...] = ()
+
+
+class _Texts(NamedTuple):
+    """What one pass over the columns of text finds."""
+
+    cells: dict[str, Cells]
+    markers: set[str]
+    marks: set[str]  # decimal marks
 
 
 def as_frame(table: Any) -> Any:
@@ -69,8 +79,8 @@ class Table:
         return Names(self.frame.columns)
 
     def cells(self, name: str) -> Cells:
-        """A column. Those of text are read once."""
-        return self._texts[name] if name in self._texts else Cells.of(self.frame[name])
+        """A column. Those of text are read once, unless they would take much memory."""
+        return self._texts.cells[name] if name in self._texts.cells else Cells.of(self.frame[name])
 
     def holds_dates(self, name: str) -> bool:
         """Whether a column's own type is that of dates."""
@@ -85,15 +95,10 @@ class Table:
         shown = "; ".join(f"{text!r} {word} {', '.join(own)}" for text, own in lines.items())
         return shown + (f" and {len(rows) - 5} more" if len(rows) > 5 else "")
 
-    @cached_property
+    @property
     def markers(self) -> set[str]:
         """How the table writes "missing" where that is beyond doubt."""
-        return {
-            key
-            for cells in self._texts.values()
-            for key in MARKERS.intersection(word.casefold() for word in cells.words.values())
-            if key in ALWAYS_MISSING or _mostly_numbers(cells)
-        }
+        return self._texts.markers
 
     def decimal_mark(self, cells: Cells, notices: list[str], learned: str | None = None) -> str | None:
         """The mark that the options, the column, the other columns or else training show. None if nothing does."""
@@ -101,8 +106,8 @@ class Table:
         if self.options.decimal or len(shown) == 1:
             return self.options.decimal or next(iter(shown))
         has_commas = any("," in text for text in doubtful)
-        if len(self._marks) == 1:
-            (mark,) = self._marks
+        if len(self._texts.marks) == 1:
+            (mark,) = self._texts.marks
             if doubtful and mark != learned and (has_commas or mark == ","):
                 notices.append(
                     f"In {cells.name!r}, {doubtful[0]!r} was read with {mark!r} as the decimal mark, as in the other "
@@ -111,7 +116,7 @@ class Table:
             return mark
         if learned or not doubtful:
             return learned
-        if not has_commas and not self._marks and self.separator != ";":
+        if not has_commas and not self._texts.marks and self.separator != ";":
             return "."
         first = cells.where(cells.codes[cells.readings.ambiguous[cells.codes]][:1])
         raise ValueError(
@@ -121,15 +126,18 @@ class Table:
         )
 
     @cached_property
-    def _texts(self) -> dict[str, Cells]:
-        kinds = self.frame.dtypes.items()
-        return {
-            name: Cells.of(self.frame[name]) for name, kind in kinds if kind.kind in "OU" and name not in self.unread
-        }
-
-    @cached_property
-    def _marks(self) -> set[str]:
-        return {mark for cells in self._texts.values() if _mostly_numbers(cells) for mark in cells.readings.marks}
+    def _texts(self) -> _Texts:
+        found = _Texts({}, set(), set())
+        for name in (name for name, kind in self.frame.dtypes.items() if kind.kind in "OU" and name not in self.unread):
+            cells = Cells.of(self.frame[name])
+            words = MARKERS.intersection(word.casefold() for word in cells.words.values())
+            if _mostly_numbers(cells):
+                found.marks.update(cells.readings.marks)
+                found.markers.update(words)
+            found.markers.update(words & ALWAYS_MISSING)
+            if len(cells) <= _MOST_KEPT:
+                found.cells[name] = cells
+        return found
 
 
 def _mostly_numbers(cells: Cells) -> bool:

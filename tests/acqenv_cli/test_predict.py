@@ -37,11 +37,13 @@ def test_negative_predictions_stay_numbers_and_rows_with_no_id_get_their_line(ru
 
 
 def test_a_work_list_names_the_next_test_at_the_prices_given(run, saved):
-    Path("today.csv").write_text("patient id,age,marker\nA,61,\nB,61,16\n")
+    Path("today.csv").write_text("patient id,age,marker\nA 1,61,\nB 2,61,16\nC 3,,\n")
     Path("new-prices.csv").write_text(Path("prices.csv").read_text().replace("5.17", "6"))
     _, err = run("predict", saved, "--data", "today.csv", "--out", "out.csv", "--next", "--prices", "new-prices.csv")
     table = pd.read_csv("out.csv")
-    assert table.iloc[0][["patient id", "next_test", "next_price"]].tolist() == ["A", "marker", 8.1]
+    assert (
+        table.iloc[0][["patient id", "next_test", "next_price"]].tolist() == ["A 1", "marker", 8.1] and len(table) == 3
+    )
     assert table.iloc[1]["prediction"] == "ill" and table.iloc[1]["next_test"] != "marker"
     assert "cannot choose anew" in err
 
