@@ -49,7 +49,7 @@ def quality_curve(model: Acquirer, task: Task, result: Replay, predictor: Predic
     rows = task.test
 
     def yardstick(buys: bool) -> Replay:
-        fixed = dataclasses.replace(model, policy=Yardstick(task.layout, buys), allow_stop=True)
+        fixed = dataclasses.replace(model, policy=Yardstick(task.schema, buys), allow_stop=True)
         fixed.predictor = predictor or model.predictor
         return fixed.replay(rows.values, math.inf)
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acqenv import Layout, Task
+from acqenv import Task
 from acqenv.episode.replay import Replay
 from acqenv.episode.summary import Finding, findings, show, why_not_likeliest
+from acqenv.problem.schema import Schema
 from acqenv.scoring.evaluation import play, summarise
 from agents import Acquirer
 from benchmarks.report.comparison import Judge
@@ -21,15 +22,18 @@ _BANDS = 4
 
 @dataclass(frozen=True)
 class Yardstick:
-    """A policy that buys every test it may, in column order, or none."""
+    """A policy that buys every test it may, or none. Of tests that overlap it takes the largest first."""
 
-    layout: Layout
+    schema: Schema
     buys: bool
 
     def predict(self, observation: np.ndarray, *, deterministic: bool = True) -> tuple[np.ndarray, None]:
         """The first legal action, or STOP."""
-        first = self.layout.split(observation).legal.argmax(axis=-1)
-        return (first if self.buys else np.full_like(first, self.layout.n_tests)), None
+        prices, layout = self.schema.prices, self.schema.layout
+        appeal = np.append(np.ones(layout.n_tests), 0.5)
+        appeal[prices.overlapping] = prices.reveals[prices.overlapping].sum(axis=1)
+        first = (layout.split(observation).legal * appeal).argmax(axis=-1)
+        return (first if self.buys else np.full_like(first, layout.n_tests)), None
 
 
 class Example(NamedTuple):
@@ -59,7 +63,7 @@ def yardsticks(
     if "guarantee" in model.details:
         judge = Judge(model, task.rows(split).targets, model.replay(task.rows(split).values))
     for name, buys in (("buy_nothing", False), ("buy_everything", True)):
-        played = play(Yardstick(task.layout, buys), task, split=split, **same)
+        played = play(Yardstick(task.schema, buys), task, split=split, **same)
         schema = model.schema if judge is None else judge.schema_for(played.result.predictions)
         found[name] = summarise(played._replace(rules=dataclasses.replace(played.rules, schema=schema)))
     return found

@@ -1,4 +1,4 @@
-"""Every agent on eight tasks, at three budgets each."""
+"""Every agent on the twelve tasks of the standard suite."""
 
 from __future__ import annotations
 
@@ -9,26 +9,23 @@ from matplotlib.figure import Figure
 
 import acqenv
 from agents import agent_names
+from agents.registry import AGENTS
 from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import plan
 from benchmarks.runner.jobs import Job
+from benchmarks.runner.suites import STANDARD, Entry, load_entry
 from benchmarks.runner.work import OK
 
-BUDGETS = {
-    "Cube": (3, 5, 8),
-    "CubeContext": (4, 6, 8),
-    "Heart": (10, 110, 220),
-    "Thyroid": (15, 25, 40),
-    "Spambase": (3, 5, 8),
-    "Actg175": (2, 4, 8),
-    "Boston": (2, 4, 8),
-    "Energy": (1, 2, 4),
+# To keep the whole run at a few CPU hours, the slowest agents leave out the widest and the longest tables.
+_LARGE = ("Digits", "Splice", "Letter", "California", "California4", "Fashion20")
+_LEFT_OUT = {
+    **dict.fromkeys(("eddi", "aaco"), ("CubeContext", *_LARGE)),
+    **dict.fromkeys(("dqn", "odin-model-free"), _LARGE),
+    "odin": ("Digits", "California", "California4", "Fashion20"),
+    "dime": ("Fashion20",),
 }
-# Fewer than the tasks' own 10,000, since eddi takes up to a tenth of a second for a row.
-_TEST_ROWS = {"Cube": {"n_test": 2000}, "CubeContext": {"n_test": 1000}}
-# Here lookahead's validation rows prefer the mixture by so much that the PointNet would hide every policy's merit.
-_PREDICTORS = {"CubeContext": "mixture"}
+_FIRST = ("lookahead", "auto", "static")  # these share their models, if they run one after another
 _SEEDS = 3
 _HEADLINE = ("lookahead", "odin", "dqn", "aaco", "dime", "eddi", "static", "bayes")
 _PRICED = ("Heart", "Thyroid")
@@ -49,24 +46,23 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 def runs(quick: bool) -> list[Job]:
-    """Default settings on each task's default split.
+    """Default settings on the suite ``standard``.
 
-    One training serves an agent's three budgets, but for ``static``, which improves its set only for a single budget.
+    One training serves an agent's budgets, but for ``protocol``, whose chart is drawn for one budget.
     """
     jobs = []
-    for name, budgets in ({"Cube": (2, 3)} if quick else BUDGETS).items():
-        task = acqenv.load_task(name, **({"n_test": 50} if quick else _TEST_ROWS.get(name, {})))
-        for agent in agent_names():
-            is_given = name in _PREDICTORS and agent not in ("lookahead", "auto", "bayes")
-            entry = {agent: (agent, {"train": {"predictor": _PREDICTORS[name]}} if is_given else {})}
-            how = {"seeds": 1 if quick else _SEEDS, "budgets": budgets, "train_once": agent != "static"}
-            jobs += plan({name: task}, entry, quick, shares=True, **how)
+    for name, entry in ({"Cube": Entry((2, 3))} if quick else STANDARD).items():
+        task = acqenv.load_task(name, n_test=50) if quick else load_entry(name)
+        for agent in dict.fromkeys((*_FIRST, *agent_names())):
+            if name not in _LEFT_OUT.get(agent, ()) and AGENTS[agent].why_not(task) is None:
+                how = {"seeds": 1 if quick else _SEEDS, "budgets": entry.budgets, "train_once": agent != "protocol"}
+                jobs += plan({name: task}, {agent: (agent, {})}, quick, shares=True, **how)
     return jobs
 
 
 def headline(rows: pd.DataFrame) -> Figure:
     """The first panels of :func:`figure`, with one agent of each kind."""
-    shown = rows["task"].isin(list(BUDGETS)[:2]) & rows["agent"].isin(_HEADLINE)
+    shown = rows["task"].isin(["Letter", "Cube"]) & rows["agent"].isin(_HEADLINE)
     return figure(rows[shown], "Accuracy by budget: means of the seeds, on test rows")
 
 
