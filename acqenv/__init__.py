@@ -16,6 +16,7 @@ from acqenv.layout import Layout
 from acqenv.models.cache import default_generator, default_predictor
 from acqenv.models.fitting import fit_generator, fit_mixture, fit_predictor
 from acqenv.models.sklearn_predictor import SklearnPredictor
+from acqenv.models.torch_predictor import TorchPredictor
 from acqenv.problem.task import Task
 from acqenv.scoring.evaluation import evaluate
 from acqenv.scoring.fidelity import fidelity
@@ -39,6 +40,7 @@ __all__ = [
     "Step",
     "Task",
     "TerminalReward",
+    "TorchPredictor",
     "default_generator",
     "default_predictor",
     "evaluate",

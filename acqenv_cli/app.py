@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import io
+import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import typer
 
-from acqenv_cli import ask, benchmark, inspect, list_all, predict, reproduce, select, serve, train
+from acqenv_cli import ask, benchmark, fetch, inspect, list_all, predict, reproduce, select, serve, train
 from acqenv_cli.printing import complain
 
 app = typer.Typer(
@@ -26,6 +28,7 @@ app.command("serve")(serve.serve)
 app.command("inspect")(inspect.inspect)
 app.command("benchmark")(benchmark.benchmark)
 app.command("reproduce")(reproduce.reproduce)
+app.command("fetch")(fetch.fetch)
 app.command("select")(select.select)
 app.command("list")(list_all.list_all)
 
@@ -35,6 +38,8 @@ _UsageError: Any = typer.BadParameter.__base__
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. A user's mistake is one line on stderr and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows a redirected stdout lacks most characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: complain("warning", message)
         try:

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 @options.with_group("table", options.TABLE | options.READING)
 def benchmark(
-    tasks: Annotated[list[str], Argument(metavar="TASK...", help="Built-in tasks, or files that share --target.")],
+    tasks: Annotated[
+        list[str] | None, Argument(metavar="[TASK]...", help="Built-in tasks, or files that share --target.")
+    ] = None,
     agents: Annotated[
         str, Option(metavar="A,B", help="Names from acqenv list, or module:name for your own or an SB3 class.")
     ] = "static,dime,odin",
@@ -41,28 +43,39 @@ def benchmark(
     setting: Annotated[
         list[str] | None, Option(metavar="AGENT.NAME=VALUE", help="Such as odin.total_timesteps=200000.")
     ] = None,
+    suite: Annotated[
+        str | None, Option(metavar="NAME", help="quick or standard: fixed tasks and budgets, with our published runs.")
+    ] = None,
+    reference: Annotated[
+        str, Option(metavar="AGENT", help="Give paired differences from this agent; by default static.")
+    ] = "",
+    predictor: Annotated[
+        str | None, Option(metavar="NAME", help="The predictor that all agents share: a family, or module:name.")
+    ] = None,
+    keep_models: Annotated[bool, Option("--keep-models", help="Save each trained model.")] = False,
+    learning_curves: Annotated[
+        bool, Option("--learning-curves", help="Score each policy on the validation rows while it trains.")
+    ] = False,
     as_json: options.Json = False,
     *,
     table: dict[str, Any],
 ) -> None:
     """Compare agents on tasks. Run it again to resume; the exit status is 1 if a run failed."""
     labels, weights = _items([agents]), [_number("--cost-weights", text) for text in _items(cost_weights)]
-    caps, changes = [options.parse_budget(text) for text in _items(budgets)], _by_agent(setting or [], labels)
+    caps, changes = (
+        [options.parse_budget(text) for text in _items(budgets)],
+        _by_agent(setting or [], [*labels, *filter(None, [reference])]),
+    )
     task_options = options.parse_pairs("--task-option", task_option)
+    if suite is None and not tasks:
+        raise ValueError("Name at least one task, or a --suite. acqenv list has the built-in tasks.")
+    if suite is not None and (table or task_options):
+        raise ValueError("A suite fixes its rows, so it takes no options for tasks or files.")
 
-    import acqenv
     import benchmarks
 
-    # Options for files and for built-in tasks may stand side by side, each going to the tasks that it is for.
-    built_in = [name in acqenv.task_names() for name in tasks]
-    mixed = any(built_in) and not all(built_in)
-    loaded = [
-        sources.task_to_train(name, {} if mixed and known else table, {} if mixed and not known else task_options, 0)[0]
-        for name, known in zip(tasks, built_in, strict=True)
-    ]
-    distinct = len({task.name for task in loaded}) == len(loaded)
     found = benchmarks.benchmark(
-        loaded if distinct else dict(zip(tasks, loaded, strict=True)),
+        tasks if suite else _loaded(tasks or [], table, task_options),
         labels,
         out=out,
         seeds=seeds,
@@ -72,23 +85,52 @@ def benchmark(
         settings=changes,
         n_jobs=jobs,
         scheduler=scheduler,
+        suite=suite,
+        reference=reference or None,
+        predictor=predictor,
+        keep_models=keep_models,
+        learning_curves=learning_curves,
     )
     n_failed = int(found.summary["n_failed"].sum())
     if as_json:
-        summary = json.loads(found.summary.to_json(orient="records"))
-        print_json({"out": str(out), "n_runs": len(found.results), "n_failed": n_failed, "summary": summary})
+        tables = {
+            name: json.loads(getattr(found, name).to_json(orient="records")) for name in ("summary", "areas", "ranks")
+        }
+        print_json({"out": str(out), "n_runs": len(found.results), "n_failed": n_failed, **tables})
     else:
         for (task, trade), rows in found.summary.groupby(["task", "trade"], sort=False):
             say()
             say(f"{task}, {trade}")
-            _print_rows(rows.dropna(axis=1, how="all"))
+            _print_rows(rows.dropna(axis=1, how="all"), reference or "static")
+        if found.areas["task"].nunique() > 1 and len(ranks := found.ranks.dropna(subset="mean_rank")):
+            say()
+            print_table(
+                ["agent", "mean rank"],
+                ([one["agent"], f"{one['mean_rank']:.2f}"] for one in ranks.to_dict("records")),
+                numbers=True,
+            )
         say()
         say("Means over seeds on the test rows, with 95% intervals. Shared: scored by one predictor for all.")
-        if "static" not in labels:
+        if "static" not in set(found.summary["agent"]) and not reference:
             say("Add static to the agents to see whether adapting was worth it.")
-        say(f"Wrote results.csv, summary.csv and {len(found.pictures)} picture(s) in {out}")
+        say(f"Wrote results.csv, summary.csv, summary.tex, summary.md and {len(found.pictures)} picture(s) in {out}")
     if n_failed:
         raise Exit(1)
+
+
+def _loaded(tasks: list[str], table: dict[str, Any], task_options: dict[str, Any]) -> Any:
+    """The tasks, labelled by their sources if their own names do not tell them apart."""
+    import acqenv
+
+    # Options for files and for built-in tasks may stand side by side, each going to the tasks that it is for.
+    built_in = [name in acqenv.task_names() for name in tasks]
+    mixed = any(built_in) and not all(built_in)
+    loaded = [
+        sources.task_to_train(name, {} if mixed and known else table, {} if mixed and not known else task_options, 0)[0]
+        for name, known in zip(tasks, built_in, strict=True)
+    ]
+    distinct = len({task.name for task in loaded}) == len(loaded)
+    return loaded if distinct else dict(zip(tasks, loaded, strict=True))
 
 
 def _items(texts: list[str] | None) -> list[str]:
@@ -113,13 +155,13 @@ def _by_agent(pairs: list[str], labels: list[str]) -> dict[str, Any]:
     return {label: options.parse_pairs("--setting", texts) for label, texts in own.items()}
 
 
-def _print_rows(rows: pd.DataFrame) -> None:
+def _print_rows(rows: pd.DataFrame, reference: str) -> None:
     measure = "accuracy" if "accuracy" in rows else "mae"
     regret = "regret" if rows["cost_weight"].any() else "accuracy_regret"  # whichever bayes maximises
     columns = {
         measure: (measure.replace("mae", "MAE"), ".3f"),
         f"shared_{measure}": ("shared", ".3f"),
-        f"{measure}_minus_static": ("minus static", "+.3f"),
+        f"{measure}_minus_{reference}": (f"minus {reference}", "+.3f"),
         "mean_spent": ("spent", ",.2f"),
         "mean_return": ("return", ".3f"),
         regret: (regret.replace("_", " "), ".3f"),
@@ -130,12 +172,18 @@ def _print_rows(rows: pd.DataFrame) -> None:
     def cell(row: dict[str, Any], name: str, form: str) -> str:
         if math.isnan(row[name]):
             return ""
-        with_interval = name in (measure, f"{measure}_minus_static", regret)
+        with_interval = name in (measure, f"{measure}_minus_{reference}", regret)
         ends = f" ({row[f'{name}_low']:{form}} to {row[f'{name}_high']:{form}})" if with_interval else ""
         return f"{row[name]:{form}}{ends}"
 
     def note(row: dict[str, Any]) -> str:
-        return f"{row['n_failed']} failed" if row["n_failed"] else "" if row["n_seeds"] else row["status"]
+        return (
+            f"{row['n_failed']} failed"
+            if row["n_failed"]
+            else "published" * row["published"]
+            if row["n_seeds"]
+            else row["status"]
+        )
 
     lines = [
         [row["agent"], *(cell(row, name, form) for name, (_, form) in shown.items()), note(row)]

@@ -17,8 +17,7 @@ def say(text: str = "", end: str = "\n") -> None:
     """Print one line on stdout."""
     from acqenv.checks import printable
 
-    encoding = sys.stdout.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), end=end, flush=True)
+    print(printable(text), end=end, flush=True)
 
 
 def complain(kind: str, message: object) -> None:
@@ -43,7 +42,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, numbers
 
     table = Table(box=None, pad_edge=False, header_style="bold")
     for position, name in enumerate(header):
-        table.add_column(name, justify="right" if numbers and position else "left", overflow="fold")
+        table.add_column(Text(printable(name)), justify="right" if numbers and position else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console(highlight=False, width=200 if numbers else None).print(table)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from acqenv import Task
 from acqenv.checks import check_number
 from acqenv.problem.prices import Budget
+from acqenv.tables.arrays import default_names, prices_by_name, unused_name
 from acqenv.tables.cells import plain
 from acqenv.tables.preparation import Preparation
 from acqenv.tables.table import as_frame
@@ -89,15 +90,8 @@ class _AcquisitionEstimator(BaseEstimator):
         """`own` are the arguments of the task and of training that only a classifier or only a regressor has."""
         share = check_number("validation_fraction", self.validation_fraction, high=0.9)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        prices = self.prices
-        if isinstance(prices, list | tuple | np.ndarray):
-            if len(prices) != frame.shape[1]:
-                raise ValueError(f"prices has {len(prices)} entries, but X has {frame.shape[1]} columns.")
-            prices = dict(zip(frame.columns, prices, strict=True))
-        target, group = (
-            name + "_" * max(map(len, map(str, frame.columns))) if name in frame.columns else name
-            for name in ("target", "group")
-        )
+        prices = prices_by_name(self.prices, frame.columns)
+        target, group = (unused_name(name, frame.columns) for name in ("target", "group"))
         table = frame.assign(**{target: pd.Categorical(y) if own["kind"] == "classification" else y})
         if groups is not None:
             check_consistent_length(frame, groups := column_or_1d(np.asarray(groups)))
@@ -126,7 +120,7 @@ class _AcquisitionEstimator(BaseEstimator):
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"))
-        return X.set_axis(getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])]), axis=1)
+        return X.set_axis(getattr(self, "feature_names_in_", default_names(X.shape[1])), axis=1)
 
     def _checked(self, X: Any, y: Any, dtype: Any) -> tuple[pd.DataFrame, np.ndarray]:
         if y is None:

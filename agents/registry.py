@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +95,7 @@ def train(
     interval: float | None = None,
     confidence: float = 0.95,
     outages: float = 0.0,
+    callback: Callable[[Policy, int], Any] | None = None,
 ) -> Acquirer:
     """Train an agent on a task's training rows, choosing on its validation rows. The test rows are not read.
 
@@ -137,6 +139,9 @@ def train(
     confidence : float
     outages : float
         Refuse each test in this share of the training cases, so that the policy learns what to buy in its place.
+    callback : function, optional
+        Called with the policy so far and its number of env steps, each time that training looks at the validation rows.
+        Only the agents that learn step by step call it: the ODINs, ``lookahead``, ``auto``, ``dime`` and ``dqn``.
 
     Returns
     -------
@@ -199,6 +204,7 @@ def train(
         device=device,
         monitor=Monitor(progress, log_dir),
         outages=float(outages),
+        callback=callback,
         goal=goal,
     )
     with using_threads(min(cpu_count(), 4) if n_threads is None else check_count("n_threads", n_threads)):

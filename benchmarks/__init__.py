@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from benchmarks.report.page import render_report
     from benchmarks.report.protocol import render_protocol
     from benchmarks.reproductions.experiments import Reproduction, reproduce
-    from benchmarks.runner.grid import Benchmark, benchmark
+    from benchmarks.runner.grid import benchmark
+    from benchmarks.runner.outputs import Benchmark
 
 __all__ = ["Benchmark", "Reproduction", "benchmark", "render_protocol", "render_report", "reproduce"]
 
@@ -19,7 +20,7 @@ _LATE = {
     "render_protocol": "report.protocol",
     "Reproduction": "reproductions.experiments",
     "reproduce": "reproductions.experiments",
-    "Benchmark": "runner.grid",
+    "Benchmark": "runner.outputs",
     "benchmark": "runner.grid",
 }
 

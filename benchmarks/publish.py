@@ -14,6 +14,9 @@ from acqenv.datasets import describe, task_names
 from benchmarks.report.plots import to_png
 from benchmarks.reproductions import experiments, leaderboard
 from benchmarks.reproductions.rows import read_rows
+from benchmarks.runner import published
+from benchmarks.runner.store import Store
+from benchmarks.runner.tables import markdown_grid
 from generative.files import write_whole
 
 _PLACE = re.compile(r"^(<!-- table: (.+?) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
@@ -25,8 +28,10 @@ def publish(root: Path) -> None:
     """Write the pictures beside the result files, and the tables into the pages."""
     for name in experiments.NAMES:
         experiments.draw(name, root / "results" / f"{name}.csv")
-    headline = leaderboard.headline(read_rows(root / "results" / "leaderboard.csv"))
-    write_whole(root / "results" / "headline.png", to_png(headline))
+    rows = read_rows(table := root / "results" / "leaderboard.csv")
+    write_whole(root / "results" / "headline.png", to_png(leaderboard.headline(rows)))
+    if all(runs := [Store(table).read(key) for key in rows["key"]]):  # only in the checkout that ran the leaderboard
+        write_whole(published.FILE, published.pack(filter(None, runs)))
     for page, text in pages(root).items():
         write_whole(page, text.encode())
 
@@ -46,15 +51,9 @@ def fill(text: str, tables: Mapping[str, Lines]) -> str:
     def replacement(place: re.Match[str]) -> str:
         if place[2] not in tables:
             raise ValueError(f"There is no table {place[2]!r}. The tables are: {', '.join(tables)}.")
-        return f"{place[1]}\n{_markdown(tables[place[2]])}\n\n{place[3]}"
+        return f"{place[1]}\n{markdown_grid(tables[place[2]])}\n\n{place[3]}"
 
     return _PLACE.sub(replacement, text)
-
-
-def _markdown(lines: Lines) -> str:
-    columns = list(dict.fromkeys(column for line in lines for column in line))
-    rows = [columns, ["---"] * len(columns), *([line.get(column, "") for column in columns] for line in lines)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _tasks() -> Lines:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 DRAFT = ".saving-"  # how the name of a file begins while it is being written
+_PAUSES = (0.01, 0.03, 0.1, 0.3)
 
 
 @contextmanager
@@ -25,6 +27,11 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        for pause in _PAUSES:  # Windows cannot replace a file while a reader has it open
+            with suppress(PermissionError):
+                draft.replace(real)
+                return
+            time.sleep(pause)
         draft.replace(real)
     except OSError as error:
         advice = " If another program has it open, close it there." if isinstance(error, PermissionError) else ""

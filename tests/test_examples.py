@@ -12,6 +12,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 LEAST_RETURN = {
     "sb3_ppo": -0.55,
     "maskable_ppo": -0.55,
+    "cleanrl_ppo": -0.55,
     "sb3_a2c": -1.0,
     "sb3_dqn": -1.0,
     "maskable_ppo_subprocess": -1.0,
@@ -42,4 +43,8 @@ def test_an_example_learns(name, tmp_path):
 
 
 def test_no_example_is_left_out():
-    assert {path.stem for path in EXAMPLES.glob("*.py")} == {*LEAST_RETURN, "heart_table"}  # the tutorial runs that one
+    assert {path.stem for path in EXAMPLES.glob("*.py")} == {
+        *LEAST_RETURN,
+        "heart_table",
+        "my_agent",
+    }  # the docs run those

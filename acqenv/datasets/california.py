@@ -13,7 +13,7 @@ from acqenv.files import cache_dir
 if TYPE_CHECKING:
     import pandas as pd
 
-_PATH = "california/cal_housing.data"
+PATH = "california/cal_housing.data"
 _TARGET = "MedHouseVal"
 _N_ROWS = 20_640
 
@@ -36,13 +36,13 @@ def _districts() -> pd.DataFrame:
     import pandas as pd
     from sklearn.datasets import fetch_california_housing
 
-    if (path := own_copy(_PATH)) is None:
+    if (path := own_copy(PATH)) is None:
         try:
             return fetch_california_housing(data_home=cache_dir() / "data" / "california", as_frame=True).frame
         except OSError as error:
             raise DownloadError(
                 f"scikit-learn could not download the California housing table: {type(error).__name__}. "
-                f"Set ACQENV_DATA to a folder that holds StatLib's file as {_PATH}."
+                f"Set ACQENV_DATA to a folder that holds StatLib's file as {PATH}."
             ) from error
     raw = pd.read_csv(path, header=None)
     if raw.shape != (_N_ROWS, 9) or raw.select_dtypes("number").count().sum() < raw.size:
@@ -61,3 +61,16 @@ def _districts() -> pd.DataFrame:
             _TARGET: value / 100_000,
         }
     )
+
+
+def content() -> bytes:
+    """The table in the form of StatLib's file."""
+    if (path := own_copy(PATH)) is not None:
+        _districts()
+        return path.read_bytes()
+    frame = _districts()
+    households = (frame["Population"] / frame["AveOccup"]).round()
+    rooms, bedrooms = ((frame[name] * households).round() for name in ("AveRooms", "AveBedrms"))
+    columns = [frame["Longitude"], frame["Latitude"], frame["HouseAge"], rooms, bedrooms, frame["Population"]]
+    columns += [households, frame["MedInc"], (frame[_TARGET] * 100_000).round()]
+    return "".join(",".join(map(repr, row)) + "\n" for row in np.column_stack(columns).tolist()).encode()

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acqenv.files import cache_dir
+from generative.files import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,6 +30,13 @@ def own_copy(path: str) -> Path | None:
     """The file at `path` under ``ACQENV_DATA``, if there is one."""
     folder = os.environ.get("ACQENV_DATA")
     return own if folder and (own := Path(folder, path).expanduser()).is_file() else None
+
+
+def export(path: str, content: bytes, folder: Path) -> Path:
+    """Save a file's content where :func:`own_copy` finds it, once ``ACQENV_DATA`` names `folder`."""
+    (file := folder / path).parent.mkdir(parents=True, exist_ok=True)
+    write_whole(file, gzip.compress(content, 1, mtime=0) if file.suffix == ".gz" else content)
+    return file
 
 
 @dataclass(frozen=True)
@@ -57,13 +65,16 @@ class DataFile:
 
     def content(self) -> bytes:
         """The file's bytes, unpacked if it is a ``.gz``."""
-        return self._verified(path := self.fetch(), str(path), path.suffix == ".gz")
+        return self._verified(path := own_copy(self.path) or self._retrieved(), str(path), path.suffix == ".gz")
 
     def fetch(self) -> Path:
         """The file's path: under ``ACQENV_DATA`` if it is there, else in the cache, downloaded if need be."""
-        if (own := own_copy(self.path)) is not None:
-            self._verified(own, str(own), own.suffix == ".gz")
-            return own
+        if (own := own_copy(self.path)) is None:
+            return self._retrieved()
+        self._verified(own, str(own), own.suffix == ".gz")
+        return own
+
+    def _retrieved(self) -> Path:
         import pooch
 
         cached = cache_dir() / "data" / self.path.removesuffix(".gz")

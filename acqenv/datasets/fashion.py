@@ -18,6 +18,7 @@ _HASHES = {
     "t10k-images-idx3": "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
     "t10k-labels-idx1": "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
 }
+FILES = {name: DataFile(f"fashion/{name}-ubyte.gz", f"{_SITE}/{name}-ubyte.gz", sha) for name, sha in _HASHES.items()}
 _CLASSES = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot")
 _SIDE = 28
 _PATCH = 4
@@ -60,7 +61,7 @@ def _images(pixels: Sequence[int]) -> Table:
 
 
 def _numbers(name: str, header: int) -> np.ndarray:
-    file = DataFile(f"fashion/{name}-ubyte.gz", f"{_SITE}/{name}-ubyte.gz", _HASHES[name])
+    file = FILES[name]
     return np.frombuffer(file.content(), np.uint8, offset=header)
 
 

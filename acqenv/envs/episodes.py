@@ -10,7 +10,6 @@ import numpy as np
 from acqenv.checks import check_choice
 from acqenv.datasets import load_task
 from acqenv.envs.sources import LABELS, REAL_FRACTION, RowSource
-from acqenv.episode.protocols import Generator, Predictor
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.episode.step import Belief, Step
@@ -54,7 +53,7 @@ class Episodes:
         self.models = Models(task, predictor, generator, device=device, families=families)
         self.source = RowSource(task, self.models, split, transitions, real_fraction, labels)
         self.rules = Rules(task.schema, allow_stop, illegal, missing, outages)
-        self._budgets = task.prices.budget_range(budget)
+        self.budget, self._budgets = budget, task.prices.budget_range(budget)
         self.cost_weight = task.resolve_cost_weight(cost_weight, budget)
 
         n_features, dtype = len(task.features), task.train.targets.dtype
@@ -81,6 +80,11 @@ class Episodes:
         """Give a lane a new random generator, and forget the rows drawn with the old one."""
         self.rngs[lane] = rng
         self._cursor[lane] = self._queued_targets.shape[1]
+
+    def set_budget(self, budget: Budget) -> None:
+        """Give later episodes another budget. The rows that were drawn ahead under the old one are dropped."""
+        self.budget, self._budgets = budget, self.task.prices.budget_range(budget)
+        self._cursor[:] = self._queued_targets.shape[1]
 
     def reset(self, lanes: np.ndarray, options: Mapping[str, Any] | None = None) -> None:
         """Start new episodes. `options` may hold a ``budget`` and a ``row``, for all lanes or one per lane."""
@@ -174,22 +178,6 @@ class Episodes:
                 f"The reset option {name} takes one value, or one per env ({len(self._cursor)}); got {value!r}."
             )
         return np.broadcast_to(value, self._cursor.shape)
-
-
-class WithModels:
-    """What the single env and the vector env show of their episodes' models."""
-
-    _episodes: Episodes
-
-    @property
-    def predictor(self) -> Predictor:
-        """The model that answers at the end of an episode. A default one is trained or loaded when first needed."""
-        return self._episodes.models.predictor()
-
-    @property
-    def generator(self) -> Generator:
-        """The model that samples rows, likewise."""
-        return self._episodes.models.generator()
 
 
 def _resolve_task(task: Task | str | None, options: dict[str, Any]) -> Task:

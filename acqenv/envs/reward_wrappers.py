@@ -14,6 +14,7 @@ from gymnasium.vector import VectorEnv
 from acqenv.checks import check_number
 from acqenv.envs.wrapping import BatchWrapper, EitherWrapper, core_of
 from acqenv.episode.rewards import RewardLike, make_order_sensitive, resolve_reward, score
+from acqenv.problem.prices import Budget
 
 
 class _Scorer:
@@ -21,21 +22,53 @@ class _Scorer:
 
     def __init__(self, env: Any, reward: RewardLike, cost_weight: float | None, merit: str | None = None) -> None:
         self._core = core = core_of(env)
-        self._weight = core.cost_weight if cost_weight is None else check_number("cost_weight", cost_weight)
+        self._own_weight = None if cost_weight is None else check_number("cost_weight", cost_weight)
         if merit is None:
-            self._function = resolve_reward(reward, core.task.schema, self._weight)
+            self._function = resolve_reward(reward, core.task.schema, self.weight)
         else:
-            self._function = make_order_sensitive(core.task.schema, self._weight, merit)
+            self._function = make_order_sensitive(core.task.schema, self.weight, merit)
+
+    @property
+    def weight(self) -> float:
+        return self._core.cost_weight if self._own_weight is None else self._own_weight
+
+    @weight.setter
+    def weight(self, value: float) -> None:
+        self._core.cost_weight, self._own_weight = value, None
 
     def __call__(self) -> np.ndarray:
         step = self._core.last_step
         assert step is not None
-        if step.cost_weight != self._weight:
-            step = dataclasses.replace(step, cost_weight=self._weight)
+        if step.cost_weight != self.weight:
+            step = dataclasses.replace(step, cost_weight=self.weight)
         return score(self._function, step)
 
 
-class _VectorRewardWrapper(BatchWrapper):
+class _Scored:
+    """Passes the terms that a curriculum sets on to the env."""
+
+    _scorer: _Scorer
+
+    @property
+    def cost_weight(self) -> float:
+        """The cost weight that the reward uses. Setting it sets the env's."""
+        return self._scorer.weight
+
+    @cost_weight.setter
+    def cost_weight(self, value: float) -> None:
+        self._scorer.weight = value
+
+    @property
+    def budget(self) -> Budget:
+        """The env's budget."""
+        return core_of(self).budget
+
+    @budget.setter
+    def budget(self, value: Budget) -> None:
+        core_of(self).budget = value
+
+
+class _VectorRewardWrapper(_Scored, BatchWrapper):
     def __init__(self, env: VectorEnv, scorer: _Scorer) -> None:
         super().__init__(env)
         self._scorer = scorer
@@ -45,7 +78,7 @@ class _VectorRewardWrapper(BatchWrapper):
         return observations, self._scorer(), terminated, truncated, info
 
 
-class RewardWrapper(EitherWrapper):
+class RewardWrapper(_Scored, EitherWrapper):
     """Replace an env's reward. It never adds to the reward underneath.
 
     Parameters

@@ -8,7 +8,8 @@ import gymnasium as gym
 import numpy as np
 
 from acqenv.checks import check_choice
-from acqenv.envs.episodes import Episodes, WithModels
+from acqenv.envs.attributes import Attributes
+from acqenv.envs.episodes import Episodes
 from acqenv.envs.rendering import RENDER_METADATA, render
 from acqenv.episode.step import Step
 from acqenv.problem.task import Task
@@ -16,7 +17,7 @@ from acqenv.problem.task import Task
 _LANE = np.array([0])
 
 
-class AcquisitionEnv(WithModels, gym.Env):
+class AcquisitionEnv(Attributes, gym.Env):
     """Buy tests on one hidden row, then stop and predict.
 
     This is the core, whose reward is always 0. ``gym.make`` wraps it in the reward chosen with ``reward=``.
@@ -112,7 +113,6 @@ class AcquisitionEnv(WithModels, gym.Env):
         check_choice("render_mode", render_mode, (None, *RENDER_METADATA["render_modes"]))
         self._episodes = Episodes(1, task, **arguments)
         self.task = self._episodes.task
-        self.cost_weight = self._episodes.cost_weight
         self.metadata = dict(self.metadata)
         self.render_mode = render_mode
         self.observation_space = self.task.layout.space()

@@ -12,18 +12,19 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from acqenv.checks import check_choice, check_count
-from acqenv.envs.episodes import Episodes, WithModels
+from acqenv.envs.attributes import Attributes
+from acqenv.envs.episodes import Episodes
 from acqenv.envs.rendering import RENDER_METADATA, render
 from acqenv.episode.step import Step
 from acqenv.problem.task import Task
 
 
-def spawn_seeds(seed: int | None, n: int) -> list[int]:
+def spawn_seeds(seed: int | Sequence[int] | None, n: int) -> list[int]:
     """One seed per env. Unlike ``seed + i``, neighbouring seeds share no stream."""
     return np.random.SeedSequence(seed).generate_state(n, dtype=np.uint64).tolist()
 
 
-class AcquisitionVectorEnv(WithModels, VectorEnv):
+class AcquisitionVectorEnv(Attributes, VectorEnv):
     """`num_envs` copies of :class:`acqenv.AcquisitionEnv`, stepped as one batch. It takes the same arguments.
 
     Given a list of seeds, env *i* plays exactly the episodes of a single env with seed *i* of the list. One
@@ -59,7 +60,6 @@ class AcquisitionVectorEnv(WithModels, VectorEnv):
         self.num_envs = check_count("num_envs", num_envs)
         self._episodes = Episodes(self.num_envs, task, **arguments)
         self.task = self._episodes.task
-        self.cost_weight = self._episodes.cost_weight
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = render_mode

@@ -14,6 +14,12 @@ from acqenv.problem.schema import Schema
 from generative.weights import Arrays, Saved
 
 
+def best_actions(scores: np.ndarray, deterministic: bool) -> np.ndarray:
+    """(B,): the action with the highest logit, or one drawn by them."""
+    noise = 0 if deterministic else np.random.gumbel(size=scores.shape)  # noqa: NPY002 (Stable-Baselines3 seeds it)
+    return (scores + noise).argmax(axis=1)
+
+
 class ScoringPolicy:
     """The base of our policies. A subclass gives :meth:`scores`."""
 
@@ -46,9 +52,7 @@ class ScoringPolicy:
         """The best legal action for each observation, or one drawn by preference."""
         observation = np.asarray(observation, dtype=np.float32)
         scores = self.legal_scores(np.atleast_2d(observation))
-        if not deterministic:
-            scores += np.random.gumbel(size=scores.shape)  # noqa: NPY002 (Stable-Baselines3 seeds this generator)
-        return scores.argmax(axis=1).reshape(observation.shape[:-1]), None
+        return best_actions(scores, deterministic).reshape(observation.shape[:-1]), None
 
     def with_prices(self, prices: PriceList) -> Self:
         """The same policy, weighing other prices. Its observations stay in the money that it was trained with."""

@@ -15,6 +15,7 @@ from acqenv.episode.state import State
 from acqenv.layout import Layout
 
 _BATCH_CELLS = 2**19
+RESCALED = "The policy was trained on observations rescaled by VecNormalize. Train it with norm_obs=False."
 
 
 class Replay(NamedTuple):
@@ -29,6 +30,15 @@ def check_policy(policy: Any) -> None:
     """Raise unless `policy` can be asked for actions."""
     if not callable(getattr(policy, "predict", None)):
         raise ValueError(f"A policy must have a predict(observation, deterministic=...) method; got {policy!r}.")
+    # A saved Stable-Baselines3 model loses its VecNormalize, but keeps the last observation that it was shown.
+    last, layout = (
+        getattr(policy, "_last_obs", None),
+        getattr(getattr(policy, "observation_space", None), "layout", None),
+    )
+    if not isinstance(last, np.ndarray) or layout is None or policy.get_vec_normalize_env() is not None:
+        return
+    if not np.isin(layout.split(last[:, : layout.size]).legal, (0, 1)).all():
+        raise ValueError(RESCALED)
 
 
 def replay(

@@ -10,6 +10,7 @@ from acqenv.models.cache import default_model
 from acqenv.models.fitting import VAEGenerator
 from acqenv.models.registry import families_that
 from acqenv.models.selection import Candidates
+from acqenv.models.torch_predictor import is_module
 from acqenv.problem.task import Task
 
 
@@ -46,6 +47,8 @@ class Models:
                 f"{type(predictor).__name__} is a scikit-learn model, which cannot read partial rows. "
                 "Pass acqenv.SklearnPredictor(model).fit(task)."
             )
+        elif is_module(predictor) and not isinstance(predictor, Predictor):
+            raise ValueError(f"{type(predictor).__name__} is a torch module. Pass acqenv.TorchPredictor(module).")
         elif predictor is not None and not isinstance(predictor, Predictor):
             raise ValueError(f"predictor must be a name or have a predict(values, observed) method; got {predictor!r}.")
         self._task, self._device, self._fits_anew = task, device, candidates is not None

@@ -166,6 +166,34 @@ class Task:
         return cls._prepared(name, preparation.run({"train": frame, "val": val, "test": test}))
 
     @classmethod
+    def from_arrays(
+        cls, X: Any, y: Any, prices: Any = None, feature_names: Sequence[str] | None = None, **options: Any
+    ) -> Self:
+        """Make a task from arrays. Every column of `X` is a feature, and NaN is a missing value.
+
+        Parameters
+        ----------
+        X : array of shape (n, n_features)
+        y : array of shape (n,)
+        prices : sequence, mapping or DataFrame, optional
+            One price per column in order, or a price list as in :meth:`from_frame`.
+        feature_names : sequence of str, optional
+            By default ``x0``, ``x1`` and so on.
+        **options
+            As in :meth:`from_frame`, but `val` and `test` are pairs ``(X, y)``, `group` and `time` are arrays with one
+            value per row, and `categorical` and `numeric` may also hold the numbers of columns.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).normal(size=(50, 3))
+        >>> Task.from_arrays(X, X[:, 0] > 0, prices=[0, 1, 5])
+        Task('Tabular', classification, 3 features, 2 tests, rows 30/10/10)
+        """
+        from acqenv.tables.arrays import frame_arguments
+
+        return cls.from_frame(**frame_arguments(X, y, prices, feature_names, options))
+
+    @classmethod
     def from_file(
         cls,
         path: str | Path,

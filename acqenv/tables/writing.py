@@ -18,12 +18,17 @@ def write_table(path: Path, table: pd.DataFrame | Iterable[pd.DataFrame], digits
     """Save a table, or its parts in turn. Text that a spreadsheet would run as a formula gets an apostrophe first."""
     with writing_whole(path) as file:
         for number, part in enumerate([table] if isinstance(table, pd.DataFrame) else table):
-            texts = {name: part[name].astype(object).map(_inert) for name in part.select_dtypes(exclude="number")}
-            safe = pd.DataFrame({name: texts.get(name, part[name]) for name in part}).rename(columns=_inert)
-            # Only with this line end does the csv module quote a cell that holds a lone carriage return.
-            how = {"index": False, "header": not number, "float_format": digits and f"%.{digits}g"}
-            ends = "\r\n" if any("\r" in str(cell) for own in (safe, *texts.values()) for cell in own) else "\n"
-            file.write(safe.to_csv(lineterminator=ends, **how).encode(errors="backslashreplace"))
+            file.write(as_csv(part, digits, header=not number))
+
+
+def as_csv(table: pd.DataFrame, digits: int | None = None, *, header: bool = True) -> bytes:
+    """What :func:`write_table` writes."""
+    texts = {name: table[name].astype(object).map(_inert) for name in table.select_dtypes(exclude="number")}
+    safe = pd.DataFrame({name: texts.get(name, table[name]) for name in table}).rename(columns=_inert)
+    # Only with this line end does the csv module quote a cell that holds a lone carriage return.
+    ends = "\r\n" if any("\r" in str(cell) for own in (safe, *texts.values()) for cell in own) else "\n"
+    text = safe.to_csv(index=False, header=header, float_format=digits and f"%.{digits}g", lineterminator=ends)
+    return text.encode(errors="backslashreplace")
 
 
 def _inert(cell: object) -> object:

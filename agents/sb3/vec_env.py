@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
@@ -62,20 +64,27 @@ class BatchedVecEnv(VecEnv):
         self.env = env
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
         self._actions: np.ndarray | None = None
+        self._steps_done = 0
 
     def seed(self, seed: int | None = None) -> Sequence[int]:
         """Set the seeds of the next reset, and return them."""
         seeds = spawn_seeds(seed, self.num_envs)
-        self._seeds = list(seeds)
+        self._seeds, self._steps_done = list(seeds), _steps_of_caller()
         return seeds
 
     def reset(self) -> np.ndarray:
-        """Start new episodes. Seeds and options apply once, so a second reset continues the streams."""
+        """Start new episodes. Seeds and options apply once, so a second reset continues the streams.
+
+        A model that resumes training seeds the env as it did at first. It gets other episodes, by its number of steps.
+        """
         keys = {key for options in self._options for key in options}
         if any(set(options) != keys for options in self._options):
             raise ValueError(f"Every env needs the same reset options; some lack one of {sorted(keys)}.")
         options = {key: [options[key] for options in self._options] for key in keys}
-        observations, info = self.env.reset(seed=self._seeds, options=options)  # type: ignore[arg-type]
+        seeds: Any = self._seeds
+        if seeds[0] is not None and (steps := self._steps_done or _steps_of_caller()):
+            seeds = spawn_seeds([seeds[0], steps], self.num_envs)
+        observations, info = self.env.reset(seed=seeds, options=options)
         self._reset_seeds()
         self._reset_options()
         self.reset_infos = [{"action_mask": mask} for mask in info["action_mask"]]
@@ -120,10 +129,13 @@ class BatchedVecEnv(VecEnv):
         """Set an attribute of the whole batch."""
         if len(set(self._get_indices(indices))) != self.num_envs:
             raise ValueError(f"The envs share one {attr_name!r}, so it cannot be set for only some of them.")
-        setattr(self.env.unwrapped, attr_name, value)
+        setattr(self._owner(attr_name), attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Call ``action_masks``, ``predictions`` or ``render`` on the batch, and return one result per env."""
+        if method_name == "set_wrapper_attr":
+            self.set_attr(args[0], args[1], indices)
+            return [True] * self.num_envs
         method = getattr(self._owner(method_name), method_name)
         if method_name not in ("action_masks", "predictions", "render"):
             raise ValueError(f"{method_name!r} cannot be called on single envs of a batch.")
@@ -136,3 +148,14 @@ class BatchedVecEnv(VecEnv):
 
     def _owner(self, name: str) -> VectorEnv:
         return self.env if hasattr(self.env, name) else self.env.unwrapped
+
+
+def _steps_of_caller() -> int:
+    """The steps taken by the model that is seeding or resetting the env, if one is. Nothing else tells an env that."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        is_seeding = frame.f_code.co_name in ("set_random_seed", "_setup_learn")
+        if is_seeding and isinstance(model := frame.f_locals.get("self"), BaseAlgorithm):
+            return model.num_timesteps
+        frame = frame.f_back
+    return 0

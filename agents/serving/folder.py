@@ -11,6 +11,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,8 @@ def write(folder: Path, body: dict[str, Any], files: Mapping[str, bytes]) -> Non
             write_whole(folder / name, content)
         for path in folder.iterdir():
             if _OWN_FILE.fullmatch(path.name) and path.name not in (*names, _LOCK):
-                path.unlink()
+                with suppress(PermissionError):  # Windows cannot while it is being read; the next save will
+                    path.unlink()
 
 
 def read(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:

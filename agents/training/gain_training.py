@@ -73,7 +73,7 @@ class GainTrainer:
     def __init__(self, run: Run, settings: GainSettings, predictor: Predictor) -> None:
         self.run, self.settings, self.task = run, settings, run.task
         self.rng, self.holdout = np.random.default_rng(run.policy_seed), run.holdout()
-        self.rules = self.holdout.rules
+        self.rules, self.n_steps = self.holdout.rules, 0
         self._predictor, self._budgets = predictor, run.task.prices.budget_range(run.budget)
 
     def teach(self, lanes: Lanes, predictions: np.ndarray, actions: np.ndarray) -> None:
@@ -110,16 +110,23 @@ class GainTrainer:
                 predictions = self.predict(lanes.state)
                 actions = self._explore(lanes, predictions, done / settings.n_rounds)
                 self.teach(lanes, predictions, actions)
-                lanes = lanes.after(self.rules, actions)
+                lanes = self.step(lanes, actions)
                 tune(lanes)
                 lanes = self._restart(lanes)
                 if done * settings.n_checks % settings.n_rounds < settings.n_checks:
                     checkpoints.add(dataclasses.replace(self.policy), returns := self.validate())
                     log(done, val_return=returns.mean())
+                    if run.callback is not None:
+                        run.callback(dataclasses.replace(self.policy), self.n_steps)
                     if self.gives_up(done / settings.n_rounds):
                         break
         kept = checkpoints.best() if self.may_overfit else self.policy
         return kept, kept.predictor
+
+    def step(self, lanes: Lanes, actions: np.ndarray) -> Lanes:
+        """The episodes one action later. Each counts as an env step."""
+        self.n_steps += len(actions)
+        return lanes.after(self.rules, actions)
 
     def frozen(self, network: Any) -> GainNetwork:
         """A torch network as it stands."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from acqenv import Predictor, Task
+from acqenv import Policy, Predictor, Task
 from acqenv.checks import check_number
 from acqenv.episode.protocols import can
 from acqenv.episode.rewards import RewardLike
@@ -61,6 +61,7 @@ class Run:
     device: str
     monitor: Monitor
     outages: float = 0.0
+    callback: Callable[[Policy, int], Any] | None = None
     goal: Goal = field(default_factory=Goal)
     fitted: dict[Any, Candidates] = field(default_factory=dict)  # by settings, so that auto's agents share theirs
     summary: list[str] = field(default_factory=list)  # sentences for the user on what training chose

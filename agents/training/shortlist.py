@@ -52,7 +52,10 @@ def on_shortlist(run: Run, size: int, train: Callable[[Run], Acquirer]) -> Acqui
         }
         return Acquirer(task.schema, *parts, **run.rules | own)
 
-    return widened(train(dataclasses.replace(run, task=narrow)))
+    def callback(policy: Any, steps: int) -> Any:
+        return run.callback and run.callback(Narrowed(task.schema, tests, policy), steps)
+
+    return widened(train(dataclasses.replace(run, task=narrow, callback=run.callback and callback)))
 
 
 def narrowed_task(task: Task, tests: list[int]) -> tuple[Task, np.ndarray]:

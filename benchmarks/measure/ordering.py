@@ -88,7 +88,7 @@ def outages(agent: str = "auto") -> None:
 
     for seed in SEEDS:
         task, lean = problem.task(seed), without.task(seed)
-        rows, line = problem.frame.loc[task.test_table.index], {}
+        rows, line = problem.frame.loc[task.test_table.index], dict[str, float]()
         for name, share in (("plain", 0.0), ("with outages", 0.1)):
             model = _trained(task, agent, budget=1, seed=seed, outages=share)
             trace = model.acquire(rows, sources={"first": down}, on_error="skip")

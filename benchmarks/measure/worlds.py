@@ -21,11 +21,12 @@ from acqenv.problem.task import FIRST_FAMILIES
 from acqenv.scoring.intervals import error_of_mean, interval
 from benchmarks.measure.harness import SEEDS, header, remembered, row, spread
 from benchmarks.measure.speed import vector_rate
-from benchmarks.reproductions.leaderboard import BUDGETS as LEADERBOARD
+from benchmarks.runner.suites import STANDARD
 from generative.likeness import detection_auc
 from generative.rows import at_most
 
-BUDGETS = {**LEADERBOARD, "Spambase": (3, 5, 10), "Letter": (2, 3, 4, 6, 8), "Splice": (3, 5, 8)}
+BUDGETS = {name: entry.budgets for name, entry in STANDARD.items()}
+BUDGETS |= {"Actg175": (2, 4, 8), "Energy": (1, 2, 4), "Splice": (3, 5, 8)}
 _FEW_ROWS = (100, 300, 1000)
 _FEW_ROWS_STEPS = 300_000
 _MOST_TEST_ROWS = 4000

@@ -85,12 +85,21 @@ def _test_label(task: Task, index: int) -> str:
 
 
 @plain_text
+def to_files(figure: Figure, *formats: str) -> list[bytes]:
+    """Draw a figure in each format. A PDF embeds TrueType fonts, since publishers refuse those of Type 3."""
+    make_legible(figure)
+    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+    contents = []
+    with rc_context({"pdf.fonttype": 42}):
+        for name in formats:
+            figure.savefig(buffer := io.BytesIO(), format=name, metadata=undated.get(name))
+            contents.append(buffer.getvalue())
+    return contents
+
+
 def to_png(figure: Figure) -> bytes:
     """Draw a figure."""
-    buffer = io.BytesIO()
-    make_legible(figure)
-    figure.savefig(buffer, format="png")
-    return buffer.getvalue()
+    return to_files(figure, "png")[0]
 
 
 @plain_text

@@ -13,6 +13,7 @@ from agents.registry import AGENTS
 from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import plan
+from benchmarks.runner.comparison import main_measure
 from benchmarks.runner.jobs import Job
 from benchmarks.runner.suites import STANDARD, Entry, load_entry
 from benchmarks.runner.work import OK
@@ -72,7 +73,7 @@ def figure(rows: pd.DataFrame, title: str = "Every agent by budget: means of the
     n_tasks = rows["task"].nunique()
     drawn, grid = panels(min(n_tasks, 4), -(-n_tasks // 4))
     for axes, (name, own) in zip(grid, rows.groupby("task", sort=False), strict=False):
-        measure = _measure(own)
+        measure = main_measure(own)
         means = own.pivot_table(measure, "budget", "agent")
         for agent in sorted(means, key=lambda agent: [*_STYLES, agent].index(agent)):
             axes.plot(means[agent], **{"linewidth": 1.1, "markersize": 4, **_STYLES.get(agent, {})}, label=agent)
@@ -92,7 +93,7 @@ def table(rows: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
     for name, own in rows.groupby("task", sort=False):
         if not (own["status"] == OK).any():
             continue
-        measure = _measure(own)
+        measure = main_measure(own)
         form, title = (".3f", "accuracy") if measure == "accuracy" else (".2f", "MAE")
         for agent in own.groupby("agent")[measure].mean().sort_values(ascending=measure == "mae").index:
             mine = own[own["agent"] == agent]
@@ -109,7 +110,3 @@ def table(rows: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
                 line["ms per row"] = f"{done['ms_per_row'].mean():.2f}"
             tables.setdefault(name, []).append(line)
     return tables
-
-
-def _measure(rows: pd.DataFrame) -> str:
-    return "accuracy" if "accuracy" in rows and rows["accuracy"].notna().any() else "mae"

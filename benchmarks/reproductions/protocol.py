@@ -49,7 +49,7 @@ def plan(
         for label, (name, own) in agents.items()
     }
     options = {"seeds": 2 if quick else N_SEEDS, "shares": False, **options}
-    return lay_out(tasks, names, settings=settings, **options)
+    return lay_out(tasks, names.items(), settings=settings, **options)
 
 
 def seen_by_step(task: Task, state: State) -> Iterator[np.ndarray]:

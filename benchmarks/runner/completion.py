@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from acqenv.checks import check_count, printable
 from benchmarks.runner import pool
@@ -20,8 +21,14 @@ def complete(
     """The result of each run, in their order. Those that had failed are tried again."""
     if n_jobs != -1:
         check_count("n_jobs", n_jobs)
-    stored = (store.read(run.key) for run in runs)
-    results = {result.key: result for result in stored if result is not None and result.record["status"] == OK}
+    stored = ((run, store.read(run.key)) for run in runs)
+    results = {
+        run.key: result
+        for run, result in stored
+        if result is not None
+        and result.record["status"] == OK
+        and (not isinstance(run, Job) or run.is_served_by(result, store.table.parent))
+    }
     for run in runs:
         if isinstance(run, Job) and (reason := run.entrant.why_not(run.task)) is not None:
             results[run.key] = run.unfinished(NOT_APPLICABLE, reason)
@@ -34,17 +41,18 @@ def complete(
 
     if waiting:
         with pool.workers(n_jobs, scheduler) as crashes:
-            store.write([], ordered())  # a folder that cannot be written should not cost a run first
+            store.write_table(ordered())  # a folder that cannot be written should not cost a run first
             pieces: list[Work] = [*trainings(run for run in waiting if isinstance(run, Job))]
             pieces += [run for run in waiting if isinstance(run, Simulation)]
             for number, (work, new) in enumerate(pool.run_all(pieces, crashes), 1):
-                results |= {result.key: result for result in new}
-                store.write(new, ordered())
+                store.write(new)
+                results |= {result.key: result._replace(outputs={}) for result in new}
+                with suppress(PermissionError):  # on Windows, while a spreadsheet has it open
+                    store.write_table(ordered())
                 line = f"{work.title}: {_outcome(new[-1])}"
                 failures += [line for result in new if result.record["status"] == FAILED]
                 report(f"[{number}/{len(pieces)}] {line}")
-    else:
-        store.write([], ordered())
+    store.write_table(ordered())
     if failures:
         warnings.warn(
             f"{len(failures)} of {len(runs)} runs failed, and {store.table} has their errors. "

@@ -2,46 +2,20 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from acqenv.checks import as_tuple, check_choice, listing, suggest
 from acqenv.problem.prices import Budget
-from acqenv.tables.writing import write_table
-from benchmarks.report.plots import to_png
-from benchmarks.runner.comparison import compare
+from agents import agent_names
+from benchmarks.runner import published
 from benchmarks.runner.completion import complete, tell
-from benchmarks.runner.figures import agents_by_spend
-from benchmarks.runner.planning import lay_out
-from benchmarks.runner.store import Store, as_table
-from benchmarks.runner.work import OK, Result
-from generative.files import write_whole
-
-_MARK, _FORMAT = "benchmark.json", "acqenv-benchmark"
-
-
-@dataclass(frozen=True, eq=False)
-class Benchmark:
-    """What :func:`benchmark` found, as it is also written to its folder.
-
-    Attributes
-    ----------
-    results : DataFrame
-        One row per run.
-    summary : DataFrame
-        One row per task, budget or cost weight, and agent.
-    pictures : list of Path
-    """
-
-    results: pd.DataFrame
-    summary: pd.DataFrame
-    pictures: list[Path]
+from benchmarks.runner.entrants import label_of
+from benchmarks.runner.outputs import Benchmark, claim_folder, write_outputs
+from benchmarks.runner.planning import labelled, lay_out
+from benchmarks.runner.store import Store
+from benchmarks.runner.suites import entries_of, load_entry
 
 
 def benchmark(
@@ -57,6 +31,11 @@ def benchmark(
     n_jobs: int = -1,
     scheduler: str | None = None,
     progress: bool = True,
+    suite: str | None = None,
+    reference: str | None = None,
+    predictor: Any = None,
+    keep_models: bool = False,
+    learning_curves: bool = False,
 ) -> Benchmark:
     """Train every agent on every task, once per seed and per budget or cost weight, and score it on the test rows.
 
@@ -66,6 +45,7 @@ def benchmark(
     ----------
     tasks : sequence, or mapping from label to task
         Each is a built-in name or a :class:`acqenv.Task`. A function from a seed to a task gives each seed other rows.
+        With a `suite`, None or some of its tasks' names.
     agents : sequence, or mapping from label to agent
         Each is one of :func:`agents.agent_names`, a Stable-Baselines3 class, an :class:`acqenv.Agent` or its class, a
         function like its ``train``, or ``"module:name"`` for any of those.
@@ -86,6 +66,17 @@ def benchmark(
         The address of a Dask scheduler, to run on its workers instead.
     progress : bool
         Print a line per run on stderr.
+    suite : {"quick", "standard"}, optional
+        Fixed tasks, rows and budgets. Our published runs on them join the tables, for the agents that are not run here.
+    reference : str, optional
+        The agent from which paired differences are given; by default ``static``. One of ours is run if it has to be.
+    predictor : optional
+        The shared predictor, in place of each task's default. Every agent then trains with it. It is a family's name, a
+        predictor, a torch module, a scikit-learn model, a function from a task to one of those, or ``"module:name"``.
+    keep_models : bool
+        Save each trained model under ``models/``.
+    learning_curves : bool
+        Score each policy on the validation rows while it trains.
 
     Returns
     -------
@@ -95,38 +86,41 @@ def benchmark(
     --------
     >>> benchmark(["Cube"], ["static", "dime"], budgets=[3, 5], out="runs/cube").summary  # doctest: +SKIP
     """
-    trades: dict[str, Any] = {"budgets": budgets, "cost_weights": cost_weights, "train_once": train_once}
-    jobs, store = lay_out(tasks, agents, seeds, settings=settings, **trades), Store(Path(out, "results.csv"))
-    _mark(Path(out), _earlier_pictures(Path(out)))
-    if progress and (others := len(store.keys() - {job.key for job in jobs})):
+    entrants, seeds = labelled("agents", agents), seeds if isinstance(seeds, int) else as_tuple(seeds)
+    groups = (
+        [(tasks, budgets)] if suite is None else _of_suite(suite, tasks, [*as_tuple(budgets), *as_tuple(cost_weights)])
+    )
+    if reference is not None and reference not in (labels := [label_of(*entrant) for entrant in entrants]):
+        if reference not in agent_names():
+            options = [*labels, *agent_names()]
+            raise ValueError(
+                f"reference must be one of {listing(options, 30)}; got {reference!r}.{suggest(reference, options)}"
+            )
+        has_runs = {run.record["task"] for run in published.read() if run.record["agent"] == reference} if suite else ()
+        if suite is None or predictor is not None or any(task.name not in has_runs for task, _ in groups):
+            entrants.append((reference, reference))
+    keeps = frozenset(["purchases", *["model"] * keep_models, *["curve"] * learning_curves])
+    how = {
+        "cost_weights": cost_weights,
+        "settings": settings,
+        "train_once": train_once,
+        "predictor": predictor,
+        "keeps": keeps,
+    }
+    jobs = [job for own, caps in groups for job in lay_out(own, entrants, seeds, budgets=caps, **how)]
+    keys, store = {job.key for job in jobs}, Store(Path(out, "results.csv"))
+    claim_folder(Path(out))
+    if progress and (others := len(store.keys() - keys)):
         tell(f"{others} runs of other agents, settings or code stay stored in {out}. The tables leave them out.")
-    return _write(Path(out), complete(jobs, store, n_jobs=n_jobs, scheduler=scheduler, progress=progress))
+    results = complete(jobs, store, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
+    return write_outputs(Path(out), results, published.beside(jobs) if suite else [], reference or "static")
 
 
-def _write(folder: Path, results: list[Result]) -> Benchmark:
-    summary, pictures = compare(results), {}
-    write_table(folder / "summary.csv", summary)
-    for number, (label, rows) in enumerate(summary.groupby("task", sort=False), 1):
-        if len(rows := rows[rows["status"] == OK]):
-            pictures[f"{number}-{re.sub(r'[^A-Za-z0-9]+', '-', label)[:60]}.png"] = to_png(agents_by_spend(rows))
-    for name in _earlier_pictures(folder):
-        (folder / Path(name).name).unlink(missing_ok=True)
-    _mark(folder, list(pictures))
-    for name, content in pictures.items():
-        write_whole(folder / name, content)
-    return Benchmark(as_table(results), summary, [folder / name for name in pictures])
-
-
-def _earlier_pictures(folder: Path) -> list[str]:
-    """Raises unless `folder` is new, empty or a benchmark's."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        if (mark := json.loads((folder / _MARK).read_bytes()))["format"] == _FORMAT:
-            return mark["pictures"]
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
-        raise FileExistsError(f"{folder} is not a benchmark's folder and is not empty. Choose another.")
-    return []
-
-
-def _mark(folder: Path, pictures: list[str]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / _MARK, json.dumps({"format": _FORMAT, "format_version": 1, "pictures": pictures}).encode())
+def _of_suite(suite: str, names: Any, trades: list[Any]) -> list[tuple[Any, Any]]:
+    """The suite's tasks, or those that are named, each with its budgets."""
+    entries = entries_of(suite)
+    if trades:
+        raise ValueError("A suite fixes its budgets, so it takes neither budgets nor cost weights.")
+    for name in (chosen := as_tuple(names or tuple(entries))):
+        check_choice(f"A task of the suite {suite!r}", name, entries)
+    return [(load_entry(name), entries[name].budgets) for name in dict.fromkeys(chosen)]

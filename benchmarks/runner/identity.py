@@ -12,7 +12,7 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 from platform import python_version
 from types import ModuleType
@@ -90,6 +90,12 @@ class _StablePickler(cloudpickle.Pickler):
     def __init__(self, file: Any) -> None:
         super().__init__(file, protocol=0)
 
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type) and "__slotnames__" in vars(value):  # a cache that pickling an instance leaves
+            with suppress(TypeError, AttributeError):
+                delattr(value, "__slotnames__")
+        return super().reducer_override(value)
+
     def persistent_id(self, value: Any) -> str | None:
         if isinstance(value, torch.Tensor):
             content = value.detach().cpu().to_dense().flatten().contiguous().view(torch.uint8).numpy().tobytes()
@@ -138,7 +144,16 @@ def _listen() -> None:
 
 
 def _is_users(path: Path) -> bool:
-    return not any(path.is_relative_to(folder) for folder in (*_NOT_THE_USERS, cache_dir()))
+    return not any(path.is_relative_to(folder) for folder in (*_NOT_THE_USERS, *_installed(*sys.path), cache_dir()))
+
+
+@cache
+def _installed(*folders: str) -> list[Path]:
+    """What pip has put into other folders on the path, as with ``--user`` or ``--target``."""
+    others = [folder for folder in folders if folder and folder not in _NOT_THE_USERS]
+    wheels = (one for one in distributions(path=others) if one.read_text("RECORD"))
+    tops = {Path(str(one.locate_file(file.parts[0]))) for one in wheels for file in one.files or ()}
+    return [top.absolute() for top in tops if top.name != ".."]
 
 
 def _users_modules() -> list[ModuleType]:

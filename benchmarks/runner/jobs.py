@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
+import re
+import tempfile
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import acqenv
 from acqenv import Predictor, Task
 from acqenv.episode.prediction import answer
 from acqenv.models.memo import reusing_models
@@ -19,9 +22,13 @@ from acqenv.problem.prices import Budget
 from acqenv.scoring.evaluation import Played, play, summarise, terminal_returns
 from acqenv.scoring.intervals import error_of_mean
 from acqenv.scoring.metrics import by_row
+from acqenv.tables.writing import as_csv
 from agents import Acquirer
+from agents.serving.results import results_table
 from benchmarks.runner.entrants import Entrant
-from benchmarks.runner.identity import as_json, key_of
+from benchmarks.runner.identity import as_json, key_of, pickled
+from benchmarks.runner.learning import Curve
+from benchmarks.runner.shared import Shared
 from benchmarks.runner.work import OK, Result
 
 #: Gives further columns of a run's row, from the trained model, the task and the test episodes.
@@ -40,14 +47,24 @@ class Job:
     cost_weight: float | None  # None is the task's default
     trained_for: Budget = None  # a range of budgets, if one training serves several jobs
     probe: Probe | None = None
-    shares: bool = True  # whether the task's default predictor scores the purchases too
+    shared: Shared | None = None  # the predictor that scores the purchases too
+    keeps: frozenset[str] = frozenset()  # what is wanted beside the scores: "purchases", "model", "curve"
 
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the result."""
-        return key_of(
-            self.record(OK), self.task.fingerprint, self.task.schema.fingerprint, self.entrant.identity, self.probe
+        task, shared = (
+            (self.task.fingerprint, self.task.schema.fingerprint),
+            self.shared.identity if self.shared else [],
         )
+        return key_of(self.record(OK), *task, self.entrant.identity, self.probe, *shared)
+
+    def is_served_by(self, result: Result, folder: Path) -> bool:
+        """Whether a stored result has all that is wanted beside the scores."""
+        has = {
+            name for name in ("purchases", "model") if name in result.record and (folder / result.record[name]).exists()
+        }
+        return self.keeps <= has | set(result.arrays)
 
     @property
     def trade(self) -> str:
@@ -59,14 +76,24 @@ class Job:
         """The budget and the resolved cost weight."""
         return {"budget": self.budget, "cost_weight": self.task.resolve_cost_weight(self.cost_weight, self.budget)}
 
+    @cached_property
+    def test_rows(self) -> str:
+        """A short hash of the test rows."""
+        return hashlib.sha256(self.task.test.values.tobytes() + self.task.test.targets.tobytes()).hexdigest()[:12]
+
     def record(self, status: str, **fields: Any) -> dict[str, Any]:
         """The columns that say which run this is, and then `fields`."""
         run = {"task": self.label, "agent": self.entrant.label, "trade": self.trade, **self.rules, "seed": self.seed}
         run["budget"] = None if self.budget is None else float(np.max(self.budget))
         if self.trained_for is not None:
             run["trained_for"] = _in_words(self.trained_for, None)
-        test_rows = hashlib.sha256(self.task.test.values.tobytes() + self.task.test.targets.tobytes()).hexdigest()[:12]
-        return {**run, "status": status, **fields, "test_rows": test_rows, "settings": as_json(self.entrant.settings)}
+        return {
+            **run,
+            "status": status,
+            **fields,
+            "test_rows": self.test_rows,
+            "settings": as_json(self.entrant.settings),
+        }
 
     def unfinished(self, status: str, reason: str) -> Result:
         """The result of a run that gave no scores."""
@@ -87,7 +114,16 @@ class Job:
         if self.probe is not None:
             scores |= self.probe(model, self.task, played)
         arrays = {name: rows.astype(np.float32) for name, rows in {"mean_spent": state.spent, **arrays}.items()}
-        return Result(self.key, self.record(OK, **scores, **times), arrays)
+        if "purchases" not in self.keeps:
+            return Result(self.key, self.record(OK, **scores, **times), arrays)
+        path, table = f"purchases/{self.file_name}.csv", results_table(model, self.task, played.result)
+        table = table.drop(columns=[name for name in table if name.startswith("probability of ")]).reset_index()
+        return Result(self.key, self.record(OK, **scores, **times, purchases=path), arrays, {path: as_csv(table, 6)})
+
+    @property
+    def file_name(self) -> str:
+        """The run in words that are safe in any file system, and enough of its key to set it apart."""
+        return f"{slug(self.label)}_{slug(self.entrant.label)}_{slug(self.trade)}_seed-{self.seed}_{self.key[:8]}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +131,8 @@ class Training:
     """The jobs that one training serves, as a piece of work. They differ at most in their budget."""
 
     jobs: tuple[Job, ...]
-    shared: Predictor | None
+    shared: Predictor | None  # that of the jobs, whose own stays at home
+    is_users_predictor: bool  # then every agent is given it to train with
 
     @property
     def title(self) -> str:
@@ -114,9 +151,22 @@ class Training:
         job, started = self.jobs[0], time.process_time()
         with reusing_models() as spared:
             rules = {**job.rules, "budget": job.trained_for or job.budget}
-            model = job.entrant.train(job.task, self.shared, job.seed, rules)
-        seconds = time.process_time() - started + sum(spared)
-        return [job.score(model, self.shared, seconds) for job in self.jobs]
+            extras: dict[str, Any] = {"predictor": self.shared} if self.is_users_predictor else {}
+            curve = Curve(job.task, self.shared, rules, spared) if self.shared and "curve" in job.keeps else None
+            model = job.entrant.train(
+                job.task, self.shared, job.seed, rules, extras | ({"callback": curve} if curve else {})
+            )
+            if curve is not None:
+                curve(model)
+        seconds = time.process_time() - started + sum(spared) - (curve.own_seconds if curve else 0)
+        results = [job.score(model, self.shared, seconds) for job in self.jobs]
+        for result in results:
+            result.arrays.update({"curve": np.array(curve.points)} if curve else {})
+            result.record.update({"model": f"models/{job.file_name}"} if "model" in job.keeps else {})
+        if "model" in job.keeps:
+            files = {f"models/{job.file_name}/{name}": content for name, content in _saved(model).items()}
+            results[0] = results[0]._replace(outputs={**results[0].outputs, **files})
+        return results
 
     def unfinished(self, status: str, reason: str) -> list[Result]:
         """The results if it gave no scores."""
@@ -126,13 +176,38 @@ class Training:
 def trainings(jobs: Iterable[Job]) -> list[Training]:
     """Group jobs, and obtain the shared predictors. Trainings that can reuse each other's models come together."""
     groups: dict[tuple[str, int], dict[Any, list[Job]]] = {}
-    shared: dict[Task, Predictor] = {}
     for job in jobs:
         which = (job.entrant.label, job.trained_for or job.trade)
         groups.setdefault((job.label, job.seed), {}).setdefault(which, []).append(job)
-        if job.shares and job.task not in shared:
-            shared[job.task] = acqenv.default_predictor(job.task)
-    return [Training(tuple(own), shared.get(own[0].task)) for group in groups.values() for own in group.values()]
+    batches = ((tuple(own), own[0].shared) for group in groups.values() for own in group.values())
+    return [
+        Training(tuple(map(_travelling, own)), shared.predictor if shared else None, bool(shared and shared.identity))
+        for own, shared in batches
+    ]
+
+
+def _travelling(job: Job) -> Job:
+    """The job as a worker gets it: with its key, but without the user's recipe for the shared predictor."""
+    twin = dataclasses.replace(job, shared=None)
+    twin.__dict__["key"] = job.key
+    return twin
+
+
+def slug(text: str) -> str:
+    """Text as part of a file's name."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", text)[:60]
+
+
+def _saved(model: Acquirer) -> dict[str, bytes]:
+    """The files of a saved model, which travel since a worker may have no shared disk.
+
+    A policy or a predictor of the user's own is no part of that format, so it is pickled beside it.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(folder)
+        files = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    parts = (part for part in ("policy", "predictor") if not any(name.startswith(f"{part}-") for name in files))
+    return {f"{part}.pkl": pickled(getattr(model, part)) for part in parts} | files
 
 
 def _in_words(budget: Budget, cost_weight: float | None) -> str:

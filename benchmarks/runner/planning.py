@@ -15,28 +15,34 @@ from acqenv.checks import as_tuple, check_count, check_number, listing, suggest
 from acqenv.problem.prices import Budget
 from benchmarks.runner.entrants import Entrant
 from benchmarks.runner.jobs import Job
+from benchmarks.runner.shared import Shared
 
 
 def lay_out(
     tasks: Any,
-    agents: Any,
+    agents: Iterable[tuple[str | None, Any]],
     seeds: Any,
     *,
     budgets: Any = (),
     cost_weights: Any = (),
     settings: Mapping[str, Any] | None = None,
     train_once: bool = False,
+    shares: bool = True,
+    predictor: Any = None,
     **details: Any,
 ) -> list[Job]:
-    """One job per task, budget or cost weight, agent and seed. `details` are further fields of each :class:`Job`."""
+    """One job per task, budget or cost weight, agent and seed. `details` are further fields of each :class:`Job`.
+
+    If it `shares`, one predictor scores every agent's purchases too: `predictor`, or else the task's default.
+    """
     settings = settings or {}
     seeds = range(check_count("seeds", seeds)) if not isinstance(seeds, Iterable) else seeds
     seeds = list(dict.fromkeys(check_count("Each seed", seed, low=0) for seed in seeds))
-    entrants = [Entrant.of(label, agent, settings) for label, agent in _labelled("agents", agents)]
+    entrants = [Entrant.of(label, agent, settings) for label, agent in agents]
     labels = [entrant.label for entrant in entrants]
     if unknown := [label for label in settings if label not in labels]:
         raise ValueError(f"settings names {unknown[0]!r}, which is not among the agents.{suggest(unknown[0], labels)}")
-    given = [(label, _maker(task)) for label, task in _labelled("tasks", tasks)]
+    given = [(label, _maker(task)) for label, task in labelled("tasks", tasks)]
     if not seeds:
         raise ValueError("seeds must hold at least one seed.")
     makers = [(label or make(seeds[0]).name, make) for label, make in given]
@@ -48,13 +54,15 @@ def lay_out(
     if train_once and not caps:
         raise ValueError("Training once for all budgets needs at least one budget.")
     trades += [(None, check_number("Each cost weight", weight)) for weight in as_tuple(cost_weights)]
-    jobs = []
+    jobs, shared = [], cache(lambda task: Shared(task, predictor) if shares else None)
     for (label, make), (budget, weight), entrant, seed in product(
         makers, dict.fromkeys(trades or [(None, None)]), entrants, seeds
     ):
         make(seed).prices.budget_range(budget)
         trained_for = (min(caps), max(caps)) if train_once and budget is not None else None
-        jobs.append(Job(label, make(seed), entrant, seed, budget, weight, trained_for, **details))
+        jobs.append(
+            Job(label, make(seed), entrant, seed, budget, weight, trained_for, shared=shared(make(seed)), **details)
+        )
     return jobs
 
 
@@ -64,7 +72,8 @@ def _budget(budget: Any) -> Budget:
     return None if budget in (None, float("inf")) else check_number("Each budget", budget)
 
 
-def _labelled(argument: str, items: Any) -> list[tuple[str | None, Any]]:
+def labelled(argument: str, items: Any) -> list[tuple[str | None, Any]]:
+    """The entries of a sequence or a mapping, each with its label if it has one."""
     pairs: list[Any] = list(items.items()) if isinstance(items, Mapping) else [(None, item) for item in as_tuple(items)]
     if not pairs:
         raise ValueError(f"{argument} must hold at least one entry.")

@@ -44,12 +44,19 @@ class Store:
                 return Result(key, json.loads(arrays.pop("record").item()), arrays)
         return None
 
-    def write(self, new: list[Result], everything: list[Result]) -> None:
-        """Save each new result in one step, and the table of all so far."""
+    def write(self, new: list[Result]) -> None:
+        """Save each new result in one step."""
         self._runs.mkdir(parents=True, exist_ok=True)
         for result in new:
+            for name, content in result.outputs.items():  # first, since the run counts as done once its file is there
+                (self.table.parent / name).parent.mkdir(parents=True, exist_ok=True)
+                write_whole(self.table.parent / name, content)
             buffer = io.BytesIO()
             np.savez_compressed(buffer, record=json.dumps(result.record), **result.arrays)  # type: ignore[arg-type]
             write_whole(self._runs / f"{result.key}.npz", buffer.getvalue())
+
+    def write_table(self, everything: list[Result]) -> None:
+        """Save the table of all results so far."""
+        self.table.parent.mkdir(parents=True, exist_ok=True)
         table = as_table(everything).drop(columns=["settings"] * self._brief, errors="ignore")
         write_table(self.table, table, 6 if self._brief else None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import traceback
 import warnings
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import cloudpickle
@@ -24,6 +25,7 @@ class Result(NamedTuple):
     key: str
     record: dict[str, Any]
     arrays: dict[str, np.ndarray]
+    outputs: Mapping[str, bytes] = {}  # further files for the user, by their paths in the benchmark's folder
 
 
 class Work(Protocol):

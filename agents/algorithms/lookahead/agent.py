@@ -42,7 +42,7 @@ class Lookahead(DraftingAgent[LookaheadSettings]):
             run.device,
             self.settings,
         )
-        once = fit_once if run.generator is None else lambda _, fit: fit()
+        once = fit_once if run.generator is None and run.callback is None else lambda _, fit: fit()
         policy = once((key, span), train)
         policy = dataclasses.replace(policy, cost_weight_range=span, keeps_predictor=True)
         finish = partial(specialise, policy, models, run, self.settings.tuning_steps, tuned=policy.predictor)

@@ -133,7 +133,7 @@ class LookaheadTrainer(GainTrainer):
             owners, tests, favourite = self._branches(lanes, predictions, n_branches)
             gains, weights = np.zeros((2, len(actions), self.rules.stop), dtype=np.float32)
             if len(owners):
-                worth = self._play_out(lanes[owners].after(self.rules, tests), horizon)
+                worth = self._play_out(self.step(lanes[owners], tests), horizon)
                 gains[owners, tests] = worth - self._worth(lanes, predictions)[owners]
                 weights[owners, tests] = np.where(favourite, 1, settings.random_weight) / np.bincount(owners)[owners]
         self._buffer.append((self.inputs(lanes, predictions), gains, weights))
@@ -167,7 +167,7 @@ class LookaheadTrainer(GainTrainer):
             actions = scores.argmax(axis=1)
             if not (buying := actions < self.rules.stop).any():
                 break
-            lanes, running = lanes[buying].after(self.rules, actions[buying]), running[buying]
+            lanes, running = self.step(lanes[buying], actions[buying]), running[buying]
         return returns
 
     def _worth(self, lanes: Lanes, predictions: np.ndarray) -> np.ndarray:

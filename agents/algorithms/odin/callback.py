@@ -75,3 +75,5 @@ class KeepBest(BaseCallback):
         scores = self._validate(policy := NetworkPolicy(saved[0], saved[1], self._run.task.schema, self._predictor))
         self.checkpoints.add(policy, scores["val_return"])
         self._log(self.model.num_timesteps, **scores, best_val_return=self.checkpoints.best_score)
+        if self._run.callback is not None:
+            self._run.callback(policy, self.model.num_timesteps)

@@ -8,7 +8,10 @@ import zipfile
 
 import pytest
 
-from acqenv.datasets.download import DataFile, DownloadError
+from acqenv.datasets import california, describe, fetching, task_names
+from acqenv.datasets.download import DataFile, DownloadError, export
+from acqenv_cli import main
+from tests.helpers import need_data
 
 CONTENT = b"1,2\n3,?\n"
 SHA = hashlib.sha256(CONTENT).hexdigest()
@@ -95,3 +98,29 @@ def test_a_gzip_is_known_by_its_content_however_it_was_packed(offline, cached, t
     monkeypatch.setenv("ACQENV_DATA", str(tmp_path))
     (tmp_path / "rows.gz").write_bytes(gzip.compress(CONTENT, compresslevel=1, mtime=5))
     assert DataFile("rows.gz", offline, SHA).content() == CONTENT
+
+
+def test_fetch_fills_a_folder_that_serves_with_no_network(site, offline, tmp_path, monkeypatch, capsys):
+    files = [DataFile("set/rows.data", f"{site}/good.zip", SHA), DataFile("set/packed.gz", f"{site}/rows.data.gz", SHA)]
+    monkeypatch.setitem(fetching._FILES, "Heart", [DataFile("set/lost.data", offline, SHA), *files])
+    assert main(["fetch", "Cube", "Heart", "--out", str(tmp_path / "data")]) == 1
+    assert "Could not download lost.data" in capsys.readouterr().err
+    monkeypatch.setenv("ACQENV_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("ACQENV_CACHE", str(tmp_path / "another machine"))
+    assert [DataFile(file.path, offline, SHA).content() for file in files] == [CONTENT] * 2
+
+
+@pytest.mark.parametrize("name", [name for name in task_names() if describe(name)["origin"] == "download"])
+def test_fetch_knows_the_files_of_every_task(name):
+    assert fetching.files_of([name])
+
+
+def test_california_from_scikit_learn_is_fetched_in_the_form_of_its_file(tmp_path, monkeypatch):
+    need_data("California")
+    districts = california._districts()
+    with monkeypatch.context() as patch:
+        patch.setenv("ACQENV_DATA", str(tmp_path))
+        patch.setattr(california, "_districts", lambda: districts)
+        export(california.PATH, california.content(), tmp_path)
+    monkeypatch.setenv("ACQENV_DATA", str(tmp_path))
+    assert california._districts().equals(districts)

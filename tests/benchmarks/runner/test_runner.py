@@ -217,8 +217,10 @@ def test_further_arguments_of_train(task):
 
 def test_any_sb3_class(task):
     settings = {"stable_baselines3:A2C": {"total_timesteps": 80}, "stable_baselines3:DQN": {"total_timesteps": 160}}
+    settings["sb3_contrib:QRDQN"] = {"total_timesteps": 160, "policy_kwargs": {"n_quantiles": 5}}
+    settings["sb3_contrib:RecurrentPPO"] = {"total_timesteps": 64, "n_steps": 4, "batch_size": 64, "n_epochs": 1}
     results = run([task], list(settings), seeds=1, settings=settings).results
-    assert results["status"].tolist() == ["ok", "ok"] and (results["illegal_rate"] == 0).all()
+    assert results["status"].tolist() == ["ok"] * 4 and (results["illegal_rate"] == 0).all()
 
 
 def test_a_killed_benchmark_resumes(capsys):
@@ -232,6 +234,20 @@ def test_a_killed_benchmark_resumes(capsys):
     assert main([*arguments, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["summary"][0]["n_seeds"] == 4
     assert Path("trained").read_text() in ("01023", "01123")  # only the damaged run was repeated
+
+
+@pytest.mark.slow
+def test_a_benchmark_in_two_processes_resumes_after_ctrl_c(capsys):
+    arguments = "benchmark Cube --task-option n_test=200 --agents mine:hangs_once --seeds 4 --budget 2 --jobs 2".split()
+    command, table = [sys.executable, "-m", "acqenv_cli", *arguments], Path("runs/benchmark/results.csv")
+    restore = partial(signal.signal, signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True, preexec_fn=restore) as child:
+        while not (table.exists() and len(pd.read_csv(table)) == 3) and child.poll() is None:
+            time.sleep(0.1)
+        os.killpg(child.pid, signal.SIGINT)
+    assert child.returncode == 130 and set(pd.read_csv(table)["status"]) == {"ok"}
+    assert main([*arguments[:-1], "1"]) == 0
+    assert sorted(Path("trained").read_text()) == list("0123") and pd.read_csv(table)["seed"].tolist() == [0, 1, 2, 3]
 
 
 def test_the_command_on_a_users_file(capsys):
