@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test test-slow test-wheel lint install
+.PHONY: demo test test-slow test-wheel lint docs install
 
 demo: $(READY)
 	$(BIN)/acqenv train Cube --out runs/demo
@@ -23,6 +23,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/mkdocs build
 
 install: $(READY)
 

@@ -50,9 +50,3 @@ def test_a_pages_code_runs(page, tmp_path):
 
 def test_the_tutorial_shows_the_price_file_as_it_is():
     assert blocks(ROOT / "docs" / "tutorial.md", "csv") == [(ROOT / "examples" / "heart_prices.csv").read_text()]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,6 +1,7 @@
 """What must hold for any install. `make test-wheel` runs these on the wheel, and again after a git install."""
 
 import json
+import re
 import subprocess
 import sys
 from importlib.resources import files
@@ -41,3 +42,16 @@ def test_the_command_trains_beside_the_users_own_packages(project):
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["accuracy"] > 0.9
     assert {"manifest.json", "report.html", "purchases.png"} <= {path.name for path in (project / "model").iterdir()}
+
+
+@pytest.mark.slow
+def test_one_command_takes_an_agent_of_30_lines_to_a_latex_table_and_a_pdf_plot(tmp_path):
+    source = (Path(__file__).parents[1] / "examples" / "my_agent.py").read_text()
+    (tmp_path / "my_agent.py").write_text(source)
+    flags = "benchmark Digits --suite quick --agents my_agent:Neighbours --reference lookahead --seeds 1 --out paper"
+    subprocess.run([Path(sys.executable).with_name("acqenv"), *flags.split()], cwd=tmp_path, check=True)
+    paired = (tmp_path / "paper" / "summary.tex").read_text().partition("minus that of lookahead")[2]
+    assert len(source.splitlines()) <= 30 and re.search(
+        r"my\\_agent:Neighbours( & \$[-+]0\.\d{3} \\pm 0\.\d{3}\$){6}", paired
+    )
+    assert (tmp_path / "paper" / "1-Digits.pdf").read_bytes().startswith(b"%PDF")

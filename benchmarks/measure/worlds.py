@@ -27,6 +27,7 @@ from generative.rows import at_most
 
 BUDGETS = {name: entry.budgets for name, entry in STANDARD.items()}
 BUDGETS |= {"Actg175": (2, 4, 8), "Energy": (1, 2, 4), "Splice": (3, 5, 8)}
+_ODIN_TASKS = ("Cube", "CubeContext", "Heart", "Thyroid", "Spambase", "Actg175", "Boston", "Energy", "Letter")
 _FEW_ROWS = (100, 300, 1000)
 _FEW_ROWS_STEPS = 300_000
 _MOST_TEST_ROWS = 4000
@@ -69,7 +70,7 @@ def first_use(*names: str) -> None:
 def odin(*names: str) -> None:
     """odin beside its model-free twin, each trained once for a task's budgets."""
     header("task", "budgets", "odin", "model-free", "difference (95% interval)", "samples chosen", "CPU s")
-    for name in names or (*LEADERBOARD, "Letter"):
+    for name in names or _ODIN_TASKS:
         runs = _pair(name, 0)
         seconds = " / ".join(f"{np.mean([run['seconds'] for run in own]):.0f}" for own in runs)
         row(name, ", ".join(map(str, BUDGETS[name])), *_compared(*runs), seconds)

@@ -84,7 +84,8 @@ def test_tables_pictures_and_purchases_keep_names_as_text(task):
     row, tex = found.summary.iloc[0], Path("out/summary.tex").read_text()
     lead = row["accuracy_minus__other"]
     assert lead == pytest.approx(row["accuracy"] - found.summary["accuracy"][1])
-    escaped = r"=50\% a\_b \& \textbackslash{}input\{x\} {[}\textless{}b\textgreater{}\textbar{}\$\textasciicircum{}\textasciitilde{}\#"
+    escaped = r"=50\% a\_b \& \textbackslash{}input\{x\} {[}\textless{}b\textgreater{}"
+    escaped += r"\textbar{}\$\textasciicircum{}\textasciitilde{}\#"
     assert rf"{escaped} & ${lead:+.3f} \pm {row['accuracy_minus__other_high'] - lead:.3f}$" in tex
     assert r"| =50% a\_b &amp; \\input{x} \[&lt;b&gt;\|\$^&#126;\# |" in Path("out/summary.md").read_text()
     assert {pd.read_csv(f"out/{name}.csv")["agent"][0] for name in ("results", "summary", "areas", "ranks")} == {
