@@ -189,7 +189,7 @@ def train(
     task.prices.budget_range(budget)
     check_device(device)
     guarantee = Guarantee(positive, sensitivity, specificity, interval, confidence)
-    task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0))
+    task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0), device)
     weight = task.resolve_cost_weight(cost_weight, budget)
     run = Run(
         task=task,

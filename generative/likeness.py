@@ -41,13 +41,13 @@ def detection_auc(samples: Rows, real: Rows, rounds: int) -> float:
     is_real = np.arange(len(table)) >= len(samples)
     folds = StratifiedKFold(min(_FOLDS, len(real)), shuffle=True, random_state=0)
     classifier = boosted_trees(real, rounds, is_class=True)
-    chances = cross_val_predict(classifier, _filled(table), is_real, cv=folds, method="predict_proba")
+    chances = cross_val_predict(classifier, filled(table), is_real, cv=folds, method="predict_proba")
     return float(roc_auc_score(is_real, chances[:, 1]))
 
 
 def quality(estimator: Any, train: Rows, held_out: Rows) -> float:
     """The accuracy, or the MAE of the scaled target, of a scikit-learn model that learns from `train`."""
-    answers = estimator.fit(_filled(train.values), train.targets).predict(_filled(held_out.values))
+    answers = estimator.fit(filled(train.values), train.targets).predict(filled(held_out.values))
     is_class = train.targets.dtype.kind == "i"
     return float(np.mean(answers == held_out.targets if is_class else np.abs(answers - held_out.targets)))
 
@@ -65,6 +65,6 @@ def nearer_share(samples: Rows, train: Rows, held_out: Rows, columns: Columns, r
     return float(np.mean(np.sign((to_held_out - to_train).round(5)) + 1) / 2)
 
 
-def _filled(table: np.ndarray) -> np.ndarray:
+def filled(table: np.ndarray) -> np.ndarray:
     """A missing cell becomes a number below all others, which trees can split off."""
     return np.nan_to_num(table, nan=-100.0)

@@ -50,12 +50,18 @@ def compare(task: Task, models: Mapping[str, Any], masks: Any, rng: np.random.Ge
     held_out, n_rows = masks.draw(task.val, size, rng), min(len(task.val), size)
     each = side_by_side(partial(model.predict, held_out.values, held_out.observed) for model in models.values())
     blend, blended = Blend.of(list(models.values()), held_out, each, n_rows)
-    chosen, row = " + ".join(name for name, model in models.items() if model in blend.members), np.arange(size) % n_rows
+    chosen = " + ".join(name for name, model in models.items() if model in blend.members)
     merits = {
-        name: np.bincount(row, task.target.objective.smooth.merit(predictions, held_out.targets)) / np.bincount(row)
+        name: merits_by_row(task, predictions, held_out.targets)
         for name, predictions in {chosen: blended, **dict(zip(models, each, strict=True))}.items()
     }
     return Selection(dict(models), blend, merits, chosen)
+
+
+def merits_by_row(task: Task, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The mean merit on each validation row, of predictions for the rows as a draw of masks repeats them."""
+    row = np.arange(len(targets)) % len(task.val)
+    return np.bincount(row, task.target.objective.smooth.merit(predictions, targets)) / np.bincount(row)
 
 
 class Candidates:

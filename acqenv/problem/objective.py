@@ -63,7 +63,7 @@ class Objective:
     def reason(self, probabilities: np.ndarray, names: Sequence[str]) -> str | None:
         """Why the answer to one prediction is not its likeliest class, or None if it is."""
         answer, likeliest = int(self.decide(probabilities[None])[0]), int(probabilities.argmax())
-        if not self.n_classes or probabilities[answer] == probabilities[likeliest]:
+        if probabilities[answer] == probabilities[likeliest]:
             return None
         if self.threshold is not None and self.positive in (answer, likeliest):
             return f"the model answers {names[self.positive or 0]} from {self.threshold:.1%} on, to keep its guarantee"
@@ -89,6 +89,10 @@ class Objective:
             return -np.abs(predictions - targets).astype(np.float64)
         probability = np.maximum(self.true_probability(predictions, targets), MIN_PROBABILITY)
         return self.class_weights[targets] * np.log(probability)
+
+    def total_cost(self, predictions: np.ndarray, targets: np.ndarray, spent: np.ndarray) -> np.ndarray:
+        """With error costs: each row's bill, plus the cost of its answer."""
+        return spent - self.merit(predictions, targets)
 
     def reward(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """What stopping earns in an env: the merit, but for an error cost its far less noisy expectation."""

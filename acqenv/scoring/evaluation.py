@@ -13,7 +13,7 @@ from acqenv.models.choice import Models, model_name
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
-from acqenv.scoring.metrics import confusion, metrics
+from acqenv.scoring.metrics import confusion, coverage, metrics
 
 
 class Played(NamedTuple):
@@ -135,11 +135,8 @@ def _decisions(played: Played) -> dict[str, Any]:
         found["mean_error_cost"] = cost = float(-target.objective.merit(predictions, played.targets).mean())
         found["mean_total_cost"] = cost + float(state.spent.mean())
     if played.intervals is not None:
-        (low, high), truths = played.intervals.T, target.decode(played.targets)
-        found |= {
-            "coverage": float(((low <= truths) & (truths <= high)).mean()),
-            "mean_width": float((high - low).mean()),
-        }
+        holds, widths = coverage(target, played.intervals, played.targets)
+        found |= {"coverage": float(holds.mean()), "mean_width": float(widths.mean())}
     return found
 
 

@@ -89,3 +89,9 @@ def _auroc(positive: np.ndarray, negative: np.ndarray, axis: int = -1) -> np.nda
 
     wins = mannwhitneyu(positive.astype(float), negative.astype(float), axis=axis, method="asymptotic").statistic
     return wins / (positive.shape[axis] * negative.shape[axis])
+
+
+def coverage(target: Target, intervals: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row's interval (n, 2), in the target's units: whether it holds the target, and its width."""
+    (low, high), truths = intervals.T, target.decode(targets)
+    return (low <= truths) & (truths <= high), high - low

@@ -39,7 +39,7 @@ def inspect_file(path: str | Path, **options: Any) -> dict[str, Any]:
     if preparation.target is not None:
         target = preparation.fit_target(rows, rows)
         described |= {"target": target.name, "kind": target.kind, "target_values": _values(preparation.outcomes[rows])}
-    if preparation.group is None and preparation.time is None:
+    if preparation.times() is None and preparation.group is None:
         preparation.copies()
     features, columns, lines = [], [], []
     for feature, column in preparation.features(rows, rows):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from acqenv.problem.names import label_key
+from acqenv.tables.cells import ALWAYS_MISSING, USUALLY_MISSING
 from acqenv.tables.learning import ColumnLearner
 from acqenv.tables.table import Table
 
@@ -18,7 +19,7 @@ def read_groups(table: Table, name: str) -> np.ndarray:
     cells = table.cells(name)
     texts = [label_key(text).removesuffix(".0") for text in cells.written(range(len(cells)))]
     keys = np.array(texts, dtype=object)[cells.codes]
-    alone = np.flatnonzero(np.isin(keys, ["", "?", "na", "n/a", "nan", "null"]))
+    alone = np.flatnonzero(np.isin(keys, list(ALWAYS_MISSING | USUALLY_MISSING)))
     keys[alone] = [f" {id(table)} {row}" for row in alone]
     return keys
 

@@ -123,17 +123,21 @@ class ColumnLearner:
             else texts.filter(pc.and_(pc.match_substring_regex(texts, r"^0\d+$"), self._present)).to_pylist()
         )
 
+    def _missing_with_labels(self) -> tuple[str, ...]:
+        """The words for "missing", with the labels that the file gives to its missing codes."""
+        labels, notation = self._declared.value_labels, self._notation
+        return notation.missing + tuple(text.casefold() for number, text in labels if number in notation.codes)
+
     def _numbers(self, is_target: bool) -> np.ndarray:
         cells, table = self.cells, self.table
         aliases = tuple(
             (text, number) for number, text in self._declared.value_labels if number not in self._notation.codes
         )
-        gone = tuple(text.casefold() for number, text in self._declared.value_labels if number in self._notation.codes)
         self._learn(
             decimal=table.decimal_mark(cells, self._notices),
             unit=self._unit,
             aliases=aliases,
-            missing=self._notation.missing + gone,
+            missing=self._missing_with_labels(),
         )
         numbers = numbers_of(cells, self._notation, self._notation.decimal)[0]
         if self._unit is not None and not is_symbol(self._unit):
@@ -183,8 +187,7 @@ class ColumnLearner:
                 labels[code] = None
         if named := dict(self._declared.value_labels):
             labels = [named.get(label, label) for label in labels]
-            gone = tuple(text.casefold() for number, text in named.items() if number in self._notation.codes)
-            self._learn(aliases=self._declared.value_labels, missing=self._notation.missing + gone)
+            self._learn(aliases=self._declared.value_labels, missing=self._missing_with_labels())
         elif self.table.source is not None and not is_declared:
             labels = self._merged(labels)
         seen = {label for label, n in zip(labels, self._counts.tolist(), strict=True) if n} - {None}

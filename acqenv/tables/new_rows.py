@@ -16,10 +16,13 @@ from acqenv.tables.targets import as_feature
 from generative import Rows
 
 
-def read_features(schema: Schema, table: Table, notices: list[str], *, optional: Collection[str] = ()) -> np.ndarray:
+def read_features(
+    schema: Schema, table: Table, notices: list[str], *, optional: Collection[str] = (), rows: str = "new"
+) -> np.ndarray:
     """(n, n_features): numbers in the user's units, and indices of categories.
 
-    A known or `optional` feature with no column is missing. Other columns are ignored.
+    A known or `optional` feature with no column is missing. Other columns are ignored. `rows` is as in
+    :func:`read_column`.
     """
     found = {
         feature.name: table.names.find(feature.name) for feature in schema.features if feature.name not in optional
@@ -31,7 +34,7 @@ def read_features(schema: Schema, table: Table, notices: list[str], *, optional:
     values = np.full((len(table), len(schema.features)), np.nan, order="F")
     for position, feature in enumerate(schema.features):
         if (column := found.get(feature.name)) is not None:
-            values[:, position] = read_column(feature, table, table.cells(column), notices)
+            values[:, position] = read_column(feature, table, table.cells(column), notices, rows=rows)
         elif feature.name in known:
             notices.append(f"The rows lack the known feature {feature.name!r}, so it counts as missing.")
     return values

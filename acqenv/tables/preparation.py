@@ -20,7 +20,7 @@ from acqenv.tables.conditions import with_room_for_limits
 from acqenv.tables.error_costs import cost_matrix
 from acqenv.tables.keys import read_groups, read_times
 from acqenv.tables.learning import ColumnLearner
-from acqenv.tables.new_rows import read_targets
+from acqenv.tables.new_rows import encode_features, read_features, read_targets
 from acqenv.tables.options import MAX_WIDTH, ReadOptions, check_size, flag
 from acqenv.tables.price_file import price_table
 from acqenv.tables.price_list import parse_prices, priced_names
@@ -76,11 +76,10 @@ class Preparation:
         check_size(rows=sum(map(len, tables.values())), columns=tables["train"].frame.shape[1])
         table, others = tables.pop("train"), tables
         self.begin(table)
-        if len(self.rows) < _MIN_ROWS:
-            raise ValueError(f"The train table needs at least {_MIN_ROWS} rows with a target; it has {len(self.rows)}.")
+        _check_enough(self.rows)
         to_make = [split for split, frame in frames.items() if frame is None]
         rng, labels = np.random.default_rng(check_count("seed", self.seed, low=0)), self.outcomes[self.rows]
-        times = None if self._time is None else read_times(table, self._time, self.rows)
+        times = self.times()
         groups = (
             self._groups(others) if self._group is not None else self.copies() if to_make and times is None else None
         )
@@ -107,8 +106,7 @@ class Preparation:
         """For a built-in task, whose tables are clean: nothing is guessed, and all rows say what a column holds."""
         self.begin(Table.of(pd.concat(frames.values()), "The rows"), guesses=False)
         parts = np.split(self.rows, np.cumsum([len(frame) for frame in frames.values()])[:-1])
-        if len(parts[0]) < _MIN_ROWS:
-            raise ValueError(f"The train table needs at least {_MIN_ROWS} rows with a target; it has {len(parts[0])}.")
+        _check_enough(parts[0])
         return self._encode(dict(zip(frames, parts, strict=True)), {})
 
     def begin(self, table: Table, *, guesses: bool = True) -> None:
@@ -155,6 +153,10 @@ class Preparation:
         if self.class_weight is not None:
             raise ValueError("Give either error_costs or class_weight, not both: each says which mistakes matter more.")
         return dataclasses.replace(target, error_costs=cost_matrix(self.error_costs, target))
+
+    def times(self) -> np.ndarray | None:
+        """A number for each of `rows` that grows with its time, if they are split by one."""
+        return None if self._time is None else read_times(self._table, self._time, self.rows)
 
     def copies(self) -> np.ndarray | None:
         """A number for each of `rows` that its copies share, if there are any to keep together."""
@@ -237,19 +239,15 @@ class Preparation:
         return frame.set_axis(frame.index.to_flat_index().rename("line" if table.source else "row"))
 
     def _read_given(self, schema: Schema, split: str, table: Table) -> tuple[Rows, Any]:
-        found = {column.name: table.names.find(column.name) for column in (schema.target, *schema.features)}  # type: ignore[attr-defined]
-        if lacking := [name for name, own in found.items() if own is None]:
+        if lacking := [name for name in (schema.target.name, *schema.prices.features) if not table.names.find(name)]:
             raise ValueError(f"The {split} rows lack the column {lacking[0]!r}.")
         if not len(table):
             raise ValueError(f"The {split} table needs at least 1 rows with a target; it has 0.")
-        notices, table.unread = table.notices, frozenset(table.names) - set(found.values())
+        notices = table.notices
+        values = encode_features(schema, read_features(schema, table, notices, rows="given"))
         rows, targets = read_targets(schema.target, table, notices)
-        columns = (
-            read_column(one, table, table.cells(str(found[one.name])), notices, rows="given") for one in schema.features
-        )
-        values = np.column_stack([encoded(*pair)[rows] for pair in zip(schema.features, columns, strict=True)])
         self.notices += [f"{table.source or f'The {split} rows'}: {notice}" for notice in notices]
-        return Rows(values, targets), rows
+        return Rows(values[rows], targets), rows
 
     def screen(self, schema: Schema, train: Rows, seen: Rows) -> None:
         """Look for rare classes and leaks."""
@@ -267,3 +265,8 @@ class Preparation:
                     f"The column {feature.name!r} all but equals the target {target.name!r}, which may be a leak. "
                     f"If it is not known before the target is, list it in {flag('drop')}."
                 )
+
+
+def _check_enough(rows: np.ndarray) -> None:
+    if len(rows) < _MIN_ROWS:
+        raise ValueError(f"The train table needs at least {_MIN_ROWS} rows with a target; it has {len(rows)}.")

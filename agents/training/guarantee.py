@@ -58,7 +58,7 @@ class Guarantee:
             ((name, float(level)) for name in ("sensitivity", "specificity") if (level := getattr(self, name))), None
         )
 
-    def set_aside(self, task: Task, seed: int) -> tuple[Task, Rows | None]:
+    def set_aside(self, task: Task, seed: int, device: str = "cpu") -> tuple[Task, Rows | None]:
         """The task to train on, and the calibration rows, which are independent of each other."""
         target = task.target
         if self.interval and target.n_classes:
@@ -86,7 +86,7 @@ class Guarantee:
             aside = aside[np.unique(groups[aside], return_index=True)[1]]
             if len(aside) >= needed:
                 kept = dataclasses.replace(task, train=rows[parts["train"]], train_groups=groups[parts["train"]])
-                return self._tilted(kept, seed), rows[aside]
+                return self._tilted(kept, seed, device), rows[aside]
         raise ValueError(self._too_few(task, needed, len(np.unique(groups[counts]))))
 
     def calibrate(self, model: Acquirer, task: Task, rows: Rows, seed: int) -> Acquirer:
@@ -113,13 +113,13 @@ class Guarantee:
             return np.ones(len(rows), dtype=bool)
         return (rows.targets == task.target.decision.positive) == (self.rate[0] == "sensitivity")
 
-    def _tilted(self, task: Task, seed: int) -> Task:
+    def _tilted(self, task: Task, seed: int, device: str) -> Task:
         """Weigh the classes so that the policy spends on the cases near the threshold that is to come."""
         target, rows = task.target, task.val[self._counts(task, task.val)]
         if self.rate is None or target.error_costs is not None or target.weights is not None or not len(rows):
             return task
         positive, (name, level) = target.decision.positive, self.rate
-        scores = predict_whole(fit_family("network", task, seed=seed), target, rows.values)[:, positive]
+        scores = predict_whole(fit_family("network", task, seed=seed, device=device), target, rows.values)[:, positive]
         threshold = float(np.quantile(scores, 1 - level if name == "sensitivity" else level))
         tilt = np.clip((1 - threshold) / max(threshold, 1e-9), 1 / _MOST_TILT, _MOST_TILT)
         weights = np.where(np.arange(target.n_classes) == positive, tilt, 1.0)

@@ -52,7 +52,7 @@ def error_costs(*names: str) -> None:
             return state.spent + costs[rows.targets, answers]
 
         theirs, result = plain_costs("test")[plain_costs("val").mean(axis=1).argmin()], model.replay(task.test.values)
-        ours = result.state.spent - task.target.objective.merit(result.predictions, task.test.targets)
+        ours = task.target.objective.total_cost(result.predictions, task.test.targets, result.state.spent)
         value, low, high = mean_interval(ours - theirs)
         row(name, f"{ours.mean():.1f}", f"{theirs.mean():.1f}", f"{value:+.1f} ({low:+.1f} to {high:+.1f})")
 

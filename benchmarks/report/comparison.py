@@ -63,7 +63,7 @@ class Judge:
         target: Target = self.schema_for(result.predictions, rows).target
         predictions, targets = result.predictions[rows], self._targets[rows]
         if self.is_money:
-            return result.state.spent[rows] - target.objective.merit(predictions, targets)
+            return target.objective.total_cost(predictions, targets, result.state.spent[rows])
         return (
             rates(target, predictions, targets)[self.measure]
             if self.guaranteed
@@ -113,7 +113,7 @@ def subgroups(model: Acquirer, task: Task, result: Replay, by: str) -> Iterator[
             name, own = by_row(target, predictions, targets)
             found = {"mean spend": spent, LABELS[name]: own}
             if target.error_costs is not None:
-                found["total cost"] = spent - target.objective.merit(predictions, targets)
+                found["total cost"] = target.objective.total_cost(predictions, targets, spent)
             found |= {name: own for name, own in rates(target, predictions, targets).items() if name in _OTHER_RATE}
             scores = {name: mean_interval(own) if len(own) else None for name, own in found.items()}
             yield {"name": label, "n_rows": len(rows), "scores": scores}

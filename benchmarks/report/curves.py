@@ -82,7 +82,7 @@ def point_of(target: Target, result: Replay, targets: np.ndarray) -> Point:
     quality = main_intervals(target, result.predictions, targets)
     if target.error_costs is not None:
         quality = {
-            "total cost": mean_interval(result.state.spent - target.objective.merit(result.predictions, targets))
+            "total cost": mean_interval(target.objective.total_cost(result.predictions, targets, result.state.spent))
         } | quality
     if len(quality) > 1 and (target.error_costs is not None or target.decision.threshold is not None):
         del quality["accuracy"]

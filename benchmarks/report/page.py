@@ -12,11 +12,11 @@ from acqenv.checks import as_tuple
 from acqenv.episode.replay import Replay
 from acqenv.models.choice import model_name
 from acqenv.scoring.intervals import mean_interval
-from acqenv.scoring.metrics import LABELS, confusion, rates
+from acqenv.scoring.metrics import LABELS, confusion, coverage, rates
 from agents import Acquirer
 from agents.training.sampled import about_samples
 from benchmarks.report import comparison, curves, plots, rivals, summary
-from benchmarks.report.pages import render
+from benchmarks.report.templates import render
 
 _MOST_CLASSES = 12  # in a confusion matrix
 _FIXED, _FULL = "the best fixed set with boosted trees", "the full policy"
@@ -70,8 +70,8 @@ def render_report(model: Acquirer, task: Task, *, by: str | Sequence[str] = ()) 
     points = {name.removeprefix("the "): curves.point_of(target, own, targets) for name, own in replays.items()}
     counted = {LABELS[name]: rows for name, rows in rates(target, result.predictions, targets).items()}
     if model.intervals is not None:
-        (low, high), truths = model.intervals.around(target, state, result.predictions).T, target.decode(targets)
-        counted = {"coverage of the intervals": (low <= truths) & (truths <= high), "their mean width": high - low}
+        holds, widths = coverage(target, model.intervals.around(target, state, result.predictions), targets)
+        counted = {"coverage of the intervals": holds, "their mean width": widths}
     fidelity, figures = model.details.get("fidelity"), dict.fromkeys(("when", "whom"))
     if order is None:
         figures = {"when": plots.purchases_by_step(task, result), "whom": plots.purchases_by_class(task, result)}

@@ -10,7 +10,7 @@ from acqenv.episode.summary import show
 from acqenv.problem.prices import MICRO
 from acqenv.tables.numbers import SECONDS
 from agents import Acquirer
-from benchmarks.report.pages import render
+from benchmarks.report.templates import render
 from generative.trees.chart import NO, NO_RESULT, YES, Chart
 
 

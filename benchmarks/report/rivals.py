@@ -21,7 +21,7 @@ from agents.training.run import Run
 from agents.training.shortlist import narrowed_task
 from generative import Monitor, Rows
 from generative.frozen import loss_by_row
-from generative.likeness import boosted_trees
+from generative.likeness import boosted_trees, filled
 from generative.rows import at_most
 from generative.threads import using_threads
 
@@ -80,8 +80,8 @@ class _Trees:
         return self._widened(next(islice(stages, self._stage, None)))
 
     def _inputs(self, values: np.ndarray) -> np.ndarray:
-        """A missing cell lies below all values. A constant column stands in for none at all."""
-        return np.pad(np.nan_to_num(values[:, self._columns], nan=-100.0), ((0, 0), (0, 1)))
+        """A constant column stands in for none at all."""
+        return np.pad(filled(values[:, self._columns]), ((0, 0), (0, 1)))
 
     def _widened(self, predictions: np.ndarray) -> np.ndarray:
         if not self._n_classes:

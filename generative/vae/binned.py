@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from generative.bins import Bins, sparse_rows
+from generative.bins import Bins
 from generative.columns import Columns
 from generative.forward import Layers, relu, softmax, to_scale
 from generative.frozen import PointPredictor
@@ -218,9 +218,8 @@ class BinnedVAE(PointPredictor, PartialVAE):
         return softmax(self._hidden(code + self._weights["latent.bias"]) @ output.T + bias.T)
 
     def _code(self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray | None = None) -> np.ndarray:
-        row, column = np.nonzero(observed)
-        slots, table = self.bins.find(values[row, column], column), self._weights["table"]
-        code = sparse_rows(row, slots, np.ones(len(row), np.float32), (len(values), len(table))) @ table
+        table = self._weights["table"]
+        code = self.bins.one_hot(values, observed) @ table
         return code if targets is None else code + table[self._target_slots(targets)]
 
     def _values(self, slots: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,13 +14,13 @@ from generative.bins import Bins
 from generative.columns import Columns
 from generative.networks import Batch, Trainable, to_scale
 from generative.settings import BinnedVAESettings
+from generative.vae.network import kl_divergence, warmed_up
 
 # Each row of a minibatch practises one of three jobs. The rest fill in a partial row.
 _ROLLING_OUT = 0.55
 _PREDICTING = 0.2
 _TARGET_WEIGHT = 0.3  # of predicting, beside describing all the features
 _NEXT_WEIGHT = 8  # what a cell of the next block counts more than a later one
-_WARM_UP = 0.3  # the share of training over which the KL term gains its full weight
 _OUTPUT_SCALE = 0.3
 _MANY_ROWS = 12_000  # dropout falls to 0 at this many
 
@@ -79,8 +79,8 @@ class BinnedNetwork(Trainable):
         logits = torch.addmm(bias[:, None], table, hidden.T).clamp(-30, 30)
         totals = logits.new_zeros(slots.T.shape).index_add(0, self.owners, logits.exp())
         surprise = (totals.log() - logits.gather(0, slots.T)).T.clamp(max=20)
-        kl = (0.5 * (mean**2 + std**2 - 1) - std.log()).sum(1) * (extra[:, 0] > 0)
-        return ((surprise * asked).sum(1) + self._kl_weight * min(1.0, progress / _WARM_UP) * kl).mean()
+        kl = kl_divergence(mean, std, 0.0, torch.ones_like(std)) * (extra[:, 0] > 0)
+        return ((surprise * asked).sum(1) + self._kl_weight * warmed_up(progress) * kl).mean()
 
     def export(self) -> dict[str, np.ndarray]:
         weights = {key: value for key, value in self.state_dict().items() if "." in key}

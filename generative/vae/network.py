@@ -45,7 +45,7 @@ class VAENetwork(MaskedNetwork):
         z = mean + std * torch.randn_like(mean)
         fit = self._log_features(z, batch.values, batch.present)
         fit = fit + self.settings.target_weight * self._log_target(z, targets)
-        return (_kl(mean, std, 0.0, torch.ones_like(std)) - fit).mean()
+        return (kl_divergence(mean, std, 0.0, torch.ones_like(std)) - fit).mean()
 
     def _conditional_loss(self, batch: Batch, values: Tensor, targets: Tensor, progress: float) -> Tensor:
         """The ELBO of each row's values under p(z | target), plus terms that teach the encoder to do with less.
@@ -64,11 +64,11 @@ class VAENetwork(MaskedNetwork):
         fit = self._log_features(z, batch.values, batch.present)
         fit = fit + self.settings.target_weight * self._log_target(z, targets)
         # At full weight from the start, the KL term shuts latents off before the decoder finds a use for them.
-        negative_elbo = min(1.0, progress / _WARM_UP) * _kl(shift, std, 0.0, torch.ones_like(std)) - fit
+        negative_elbo = warmed_up(progress) * kl_divergence(shift, std, 0.0, torch.ones_like(std)) - fit
 
         blind_mean, blind_std = self._posterior(part)
-        cover = _kl(shift.detach(), std.detach(), *self._posterior(part + target))
-        cover = cover + _kl(mean.detach(), std.detach(), blind_mean, blind_std)
+        cover = kl_divergence(shift.detach(), std.detach(), *self._posterior(part + target))
+        cover = cover + kl_divergence(mean.detach(), std.detach(), blind_mean, blind_std)
         draws = blind_mean + blind_std * torch.randn(_TARGET_SAMPLES, *mean.shape, device=mean.device)
         prediction = self._log_target(draws, targets).logsumexp(0) - math.log(_TARGET_SAMPLES)
         return negative_elbo + _COVER_WEIGHT * cover - self.settings.target_weight * prediction
@@ -101,7 +101,12 @@ def _log_normal(x: Tensor, mean: Tensor, std: Tensor) -> Tensor:
     return -0.5 * ((x - mean) / std) ** 2 - std.log() - 0.5 * math.log(2 * math.pi)
 
 
-def _kl(mean: Tensor, std: Tensor, other_mean: Tensor | float, other_std: Tensor) -> Tensor:
+def kl_divergence(mean: Tensor, std: Tensor, other_mean: Tensor | float, other_std: Tensor) -> Tensor:
     """KL divergence between two diagonal Gaussians, per row."""
     ratio = std / other_std
     return (0.5 * (ratio**2 + ((mean - other_mean) / other_std) ** 2 - 1) - ratio.log()).sum(1)
+
+
+def warmed_up(progress: float) -> float:
+    """The share of its weight that the KL term has, when this share of the training is done."""
+    return min(1.0, progress / _WARM_UP)

@@ -16,6 +16,7 @@ from acqenv.envs.sources import REAL_FRACTION, RowSource
 from acqenv.episode.prediction import checked_predict
 from acqenv.models.choice import Models, model_name
 from acqenv.models.registry import fit_family
+from acqenv.models.selection import merits_by_row
 from agents.algorithms.odin.settings import OdinSettings
 from agents.training.run import Run
 from generative import Rows
@@ -101,5 +102,4 @@ class _Trial:
         """The mean merit on each validation row."""
         task, (values, observed, targets) = self._run.task, self._held_out
         predictions = checked_predict(predictor, task.target, np.where(observed, values, 0), observed)
-        row = np.arange(len(targets)) % len(task.val)
-        return np.bincount(row, task.target.objective.smooth.merit(predictions, targets)) / np.bincount(row)
+        return merits_by_row(task, predictions, targets)
