@@ -11,15 +11,19 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from acqenv.datasets import describe, task_names
+from acqenv.scoring.metrics import LABELS
 from benchmarks.report.plots import to_png
 from benchmarks.reproductions import experiments, leaderboard
 from benchmarks.reproductions.rows import read_rows
 from benchmarks.runner import published
+from benchmarks.runner.comparison import compare, main_measure, mean_ranks, under_the_curves
 from benchmarks.runner.store import Store
-from benchmarks.runner.tables import markdown_grid
+from benchmarks.runner.tables import cell, markdown_grid, rank_lines
 from generative.files import write_whole
 
 _PLACE = re.compile(r"^(<!-- table: (.+?) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
+
+_SHOWN = ("auto", "lookahead", "odin", "dime", "protocol")
 
 Lines = list[dict[str, str]]
 
@@ -38,7 +42,7 @@ def publish(root: Path) -> None:
 
 def pages(root: Path) -> dict[Path, str]:
     """What each page under ``docs/`` should say."""
-    tables = {"tasks": _tasks()}
+    tables = {"tasks": _tasks(), **_overview()}
     for name in experiments.NAMES:
         rows = read_rows(root / "results" / f"{name}.csv")
         tables |= {f"{name} {part}".strip(): lines for part, lines in experiments.tables(name, rows).items()}
@@ -54,6 +58,18 @@ def fill(text: str, tables: Mapping[str, Lines]) -> str:
         return f"{place[1]}\n{markdown_grid(tables[place[2]])}\n\n{place[3]}"
 
     return _PLACE.sub(replacement, text)
+
+
+def _overview() -> dict[str, Lines]:
+    """The leaderboard's paired differences and mean ranks, which need each test row's outcome."""
+    areas, differences = compare(under_the_curves(published.read())), []
+    for task, rows in areas.groupby("task", sort=False):
+        by_agent, measure = rows.set_index("agent").to_dict("index"), main_measure(rows)
+        line = {"task": task, "measure": LABELS[measure], "static": f"{by_agent['static'][measure]:.3f}"}
+        differences.append(
+            line | {name: cell(by_agent.get(name, {}), f"{measure}_minus_static", "+.3f") for name in _SHOWN}
+        )
+    return {"differences": differences, "ranks": rank_lines(mean_ranks(areas))}
 
 
 def _tasks() -> Lines:

@@ -25,8 +25,8 @@ def agents_by_spend(summary: pd.DataFrame) -> Figure:
         if rows["published"].any():  # they stand behind the agents that were run here
             style |= {"alpha": 0.5, "linewidth": 0.8, "zorder": 1}
         for axes, name in zip(grid, (measure, f"shared_{measure}"), strict=True):
-            arms = (rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name])
-            lines[agent] = axes.errorbar(rows["mean_spent"], rows[name], arms, capsize=2, **style)
+            spent, low, mean, high = rows[["mean_spent", f"{name}_low", name, f"{name}_high"]].to_numpy(float).T
+            lines[agent] = axes.errorbar(spent, mean, (mean - low, high - mean), capsize=2, **style)
     for axes, whose in zip(grid, ("its own", "the shared"), strict=True):
         axes.set(xlabel="mean spend", title=f"each agent with {whose} predictor")
     grid[0].set_ylabel("accuracy" if measure == "accuracy" else "MAE (lower is better)")

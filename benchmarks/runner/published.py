@@ -46,7 +46,7 @@ def read() -> list[Result]:
         for name in (name for name in _OUTCOMES if name in record):
             own, rows[name] = np.split(rows[name], [record["n_rows"]])
             arrays[name] = own.astype(np.float32)
-        results.append(Result("", record | {"published": True}, arrays))
+        results.append(Result("", record | {"published": True, "test_rows": record["task"]}, arrays))
     return results
 
 

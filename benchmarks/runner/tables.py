@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -44,32 +44,36 @@ def paper_tables(summary: pd.DataFrame, areas: pd.DataFrame, ranks: pd.DataFrame
         if (name := f"{measure}_minus_{reference}") in rows and rows[name].notna().any():
             lines = _lines(rows[rows[name].notna()], area, name, overall, "+.3f")
             yield Table(f"{task}: {what} minus that of {reference}, with 95% intervals paired by row and seed.", lines)
-    if summary["task"].nunique() > 1 and len(ranked := ranks.dropna(subset="mean_rank")):
-        published = set(summary.loc[summary["published"], "agent"])
-        lines = [
-            {
-                "agent": agent + " *" * (agent in published),
-                "mean rank": f"{own:.2f}",
-                "one predictor for all": "" if pd.isna(shared) else f"{shared:.2f}",
-            }
-            for agent, own, shared in ranked[["agent", "mean_rank", "shared_mean_rank"]].to_numpy()
-        ]
-        yield Table(
-            f"Mean ranks over {summary['task'].nunique()} tasks, of the agents that ran on all. 1 is best.{note}", lines
-        )
+    if (n := summary["task"].nunique()) > 1 and (
+        lines := rank_lines(ranks, set(summary["agent"][summary["published"]]))
+    ):
+        yield Table(f"Mean ranks over {n} tasks, of the agents that ran on all. 1 is best.{note}", lines)
+
+
+def rank_lines(ranks: pd.DataFrame, starred: Collection[str] = ()) -> list[dict[str, str]]:
+    """The ranked agents, as lines of a table."""
+    ranked = ranks.dropna(subset="mean_rank")[["agent", "mean_rank", "shared_mean_rank"]].to_numpy()
+    return [
+        {
+            "agent": agent + " *" * (agent in starred),
+            "mean rank": f"{own:.2f}",
+            "with the shared predictor": "" if pd.isna(shared) else f"{shared:.2f}",
+        }
+        for agent, own, shared in ranked
+    ]
 
 
 def _lines(rows: pd.DataFrame, area: pd.DataFrame, name: str, overall: str, form: str) -> list[dict[str, str]]:
     lines, areas = [], {row["agent"]: row for row in area.to_dict("records")}
     for agent, own in rows.groupby("agent", sort=False):
         line = {"agent": agent + " *" * bool(own["published"].any())}
-        line |= {row["trade"]: _cell(row, name, form) for row in own.to_dict("records")}
-        line |= {overall: _cell(areas[agent], name, form)} if rows["trade"].nunique() > 1 else {}
-        lines.append(line | {f"{overall}, shared": _cell(areas[agent], f"shared_{name}", form)})
+        line |= {row["trade"]: cell(row, name, form) for row in own.to_dict("records")}
+        line |= {overall: cell(areas[agent], name, form)} if rows["trade"].nunique() > 1 else {}
+        lines.append(line | {f"{overall}, shared": cell(areas[agent], f"shared_{name}", form)})
     return lines
 
 
-def _cell(row: Mapping[str, Any], name: str, form: str) -> str:
+def cell(row: Mapping[str, Any], name: str, form: str) -> str:
     """A mean, and the longer arm of its interval."""
     if pd.isna(row.get(name)):
         return ""
@@ -106,12 +110,12 @@ def latex(tables: Sequence[Table]) -> str:
     def plain(text: str) -> str:
         return printable(text).translate(str.maketrans(_LATEX))
 
-    def cell(text: str) -> str:
+    def figure(text: str) -> str:
         return "${}$".format(text.replace("±", r"\pm")) if _NUMBER.fullmatch(text) else plain(text)
 
     parts = [r"% Needs \usepackage{booktabs,graphicx}."]
     for table in tables:
-        header, *rows = (" & ".join([plain(name), *map(cell, cells)]) + r" \\" for name, *cells in _grid(table.lines))
+        header, *rows = (" & ".join([plain(name), *map(figure, cells)]) + r" \\" for name, *cells in _grid(table.lines))
         parts += [
             "",
             r"\begin{table}[htbp]\centering\small",

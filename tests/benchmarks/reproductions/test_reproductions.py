@@ -10,6 +10,7 @@ from benchmarks import reproduce
 from benchmarks.publish import fill, pages
 from benchmarks.reproductions import detection, drawing, experiments, phase_transition
 from benchmarks.reproductions.rows import read_rows
+from benchmarks.runner import published, suites
 from tests.helpers import need_data
 
 ROOT = Path(__file__).parents[3]
@@ -95,3 +96,12 @@ def test_the_docs_show_what_the_result_files_hold():
 def test_the_committed_results_name_the_commit_that_they_came_from(name):
     rows = read_rows(ROOT / "results" / f"{name}.csv")
     assert rows["commit"].str.fullmatch("[0-9a-f]{12}").all() and "failed" not in set(rows["status"])
+
+
+def test_the_published_runs_are_those_of_the_leaderboard():
+    table = pd.read_csv(ROOT / "results" / "leaderboard.csv")
+    assert {(one.task, one.budget) for one in table.itertuples()} == {
+        (name, b) for name, entry in suites.STANDARD.items() for b in entry.budgets
+    }
+    means = [run.arrays.get("accuracy", run.arrays.get("mae")).mean() for run in published.read()]
+    np.testing.assert_allclose(means, table["accuracy"].fillna(table["mae"]), rtol=1e-3)

@@ -17,7 +17,7 @@ import acqenv
 import agents
 from acqenv_cli import main
 from benchmarks import benchmark
-from benchmarks.runner import comparison, published, suites, tables
+from benchmarks.runner import comparison, published, tables
 from benchmarks.runner.work import Result
 from tests.helpers import Counting, Script, run_python
 
@@ -178,15 +178,6 @@ def test_a_suite_sets_a_new_agent_beside_the_published_runs(capsys):
     assert rows["accuracy_minus_lookahead_high"]["bayes"] == pytest.approx(
         lead.mean() + 1.96 * lead.std() / 2000**0.5, abs=1e-3
     )
-
-
-def test_the_published_runs_are_those_of_the_leaderboard():
-    table = pd.read_csv(Path(__file__).parents[3] / "results" / "leaderboard.csv")
-    assert {(one.task, one.budget) for one in table.itertuples()} == {
-        (name, b) for name, entry in suites.STANDARD.items() for b in entry.budgets
-    }
-    means = [run.arrays.get("accuracy", run.arrays.get("mae")).mean() for run in published.read()]
-    np.testing.assert_allclose(means, table["accuracy"].fillna(table["mae"]), rtol=1e-3)
 
 
 @pytest.mark.parametrize(
