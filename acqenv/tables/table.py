@@ -15,8 +15,6 @@ from acqenv.problem.names import Names
 from acqenv.tables.cells import ALWAYS_MISSING, MARKERS, Cells
 from acqenv.tables.options import ReadOptions, check_size, flag
 
-_MOST_KEPT = 20_000  # distinct cells of a column
-
 
 class Declared(NamedTuple):
     """What a file says about one of its columns, which wins over any guess."""
@@ -52,6 +50,7 @@ class Table:
     separator: str | None = None
     declared: dict[str, Declared] = field(default_factory=dict)
     unread: frozenset[str] = frozenset()  # columns that are of no interest, so should raise no doubt
+    spares_memory: bool = False  # read a column of text twice, rather than keep them all
 
     @classmethod
     def of(cls, frame: Any, what: str, options: ReadOptions | None = None) -> Table:
@@ -79,7 +78,7 @@ class Table:
         return Names(self.frame.columns)
 
     def cells(self, name: str) -> Cells:
-        """A column. Those of text are read once, unless they would take much memory."""
+        """A column. Those of text are read once, unless the table spares memory."""
         return self._texts.cells[name] if name in self._texts.cells else Cells.of(self.frame[name])
 
     def holds_dates(self, name: str) -> bool:
@@ -135,7 +134,7 @@ class Table:
                 found.marks.update(cells.readings.marks)
                 found.markers.update(words)
             found.markers.update(words & ALWAYS_MISSING)
-            if len(cells) <= _MOST_KEPT:
+            if not self.spares_memory:
                 found.cells[name] = cells
         return found
 

@@ -34,7 +34,7 @@ class Batch:
     ) -> None:
         schema, table = model.schema, Table.of(rows, "The rows")
         self._model, self._budget, self._is_work_list, self.notices = model, budget, next_test, list(table.notices)
-        tests = Names(schema.prices.index)
+        tests, table.spares_memory = Names(schema.prices.index), True
         self._unavailable = [schema.prices.index[tests.require("unavailable", name, "tests")] for name in unavailable]
         used = {table.names.find(name) for name in schema.prices.features} - {None}
         if id is None:
