@@ -44,11 +44,13 @@ def ask(
 ) -> None:
     """Work through one case, a test at a time."""
     from acqenv.problem.names import Names
+    from agents.serving.case import check_agree
     from agents.serving.stepping import NO_RESULT, reply
     from generative.files import write_whole
 
     model = sources.load_model(folder, prices)
     answers, in_hand = _values(model, "--known", known), _values(model, "--have", have)
+    check_agree(answers, in_hand)
     refused = {
         Names(test.name for test in model.schema.prices.tests).require("--skip", name, "tests") for name in skip or ()
     }

@@ -37,6 +37,7 @@ def predict(
     from acqenv.tables.writing import write_table
     from agents.serving.batch import Batch
 
+    reading = {"skip_footer": 0} | reading if next_test else reading  # there, a row with a lone name is a new case
     model, out, how = sources.load_model(folder, prices), out.expanduser(), ReadOptions(**reading)
     inputs = [path.expanduser() for path in (data, prices, folder / "manifest.json") if path is not None]
     if out.suffix.lower() in _NOT_CSV or out.is_dir():

@@ -19,6 +19,8 @@ _PAUSES = (0.01, 0.03, 0.1, 0.3)
 def writing_whole(path: Path) -> Iterator[BinaryIO]:
     """Open a file that ends up either as it was or complete. It keeps its permissions, and a link stays a link."""
     real = path.resolve()
+    if real.exists() and not real.is_file():
+        raise OSError(f"{path} cannot be written: it is not a plain file.")
     draft = real.with_name(DRAFT + uuid.uuid4().hex)
     try:
         with draft.open("xb") as file:

@@ -36,6 +36,7 @@ print(agents.MINE, benchmarks.MINE, round(env.step(0)[1], 4), env.step(20)[2])
     assert run_python(code, cwd=project) == "True True -0.05 True"
 
 
+@pytest.mark.slow
 def test_the_command_trains_beside_the_users_own_packages(project):
     command = [Path(sys.executable).with_name("acqenv"), "train", "Cube", "--agent", "bayes", "--budget", "4", "--json"]
     result = subprocess.run([*command, "--out", "model"], cwd=project, capture_output=True, text=True)

@@ -125,13 +125,18 @@ class FixedOrders(ScoringPolicy):
         self.orders, self.micro_budgets, self.refunds = list(orders), [int(one) for one in micro_budgets], refunds
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
-        """Those of the order for the episode's budget, which is what is left plus what was spent."""
+        """Those of the order for the episode's budget, which is what is left plus what was spent.
+
+        A test that an order has not come to yet was in hand, and so does not count as spent.
+        """
         prices, parts = self.schema.prices, self.schema.layout.split(observations)
         paid = parts.observed @ prices.reveals.T > 0 if self.refunds else parts.attempted > 0
-        spent = paid @ prices.micro_prices + (parts.fees_paid > 0) @ prices.micro_fees
-        budgets = parts.budget_left[:, 0].astype(np.float64) * prices.micro_total * (1 + 1e-6) + spent
-        each = np.concatenate([order.scores(observations[:1]) for order in self.orders])
-        return each[np.searchsorted(self.micro_budgets, budgets, "right")]
+        left = parts.budget_left[:, 0].astype(np.float64) * prices.micro_total * (1 + 1e-6)
+        left, chosen = left + (parts.fees_paid > 0) @ prices.micro_fees, np.zeros(len(observations), dtype=int)
+        for place, (own, least) in enumerate(zip(self.orders[1:], self.micro_budgets, strict=True), 1):
+            is_passed = (parts.legal[:, own.order].cumsum(axis=1) == 0) | prices.has_rules
+            chosen[left + (paid[:, own.order] & is_passed) @ prices.micro_prices[own.order] >= least] = place
+        return np.concatenate([order.scores(observations[:1]) for order in self.orders])[chosen]
 
     def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""

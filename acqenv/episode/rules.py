@@ -67,19 +67,22 @@ class Rules:
         prices, n, present = self.schema.prices, len(rows), ~np.isnan(rows)
         observed = present if in_hand else present & prices.known
         values, fees_paid = np.where(observed, rows, np.float32(0)), np.zeros((n, len(prices.fee_groups)), dtype=bool)
-        offered, position = np.ones((n, self.stop), dtype=bool), np.zeros((n, self.stop), dtype=np.int32)
+        offered, tried = np.ones((n, self.stop), dtype=bool), np.zeros((n, self.stop), dtype=bool)
         if unavailable:
             offered[:, unavailable] = False
-        if in_hand:
-            tried = ~prices.any_of(~present)
-            offered, position = offered & ~tried, tried * tried.cumsum(axis=1, dtype=np.int32)
-        elif self.missing == "unavailable":
-            offered &= prices.any_of(present)
         if self.outages and uniform is not None:
             # A live case learns of an outage beforehand, or by asking in vain. Half of the episodes show it each way.
             draws = uniform((n, self.stop + 1))
-            tried = (out := draws[:, :-1] < self.outages) & (draws[:, -1:] < 0.5)
-            offered, position = offered & ~out, tried * tried.cumsum(axis=1, dtype=np.int32)
+            offered &= draws[:, :-1] >= self.outages
+            tried = (draws[:, :-1] < self.outages) & (draws[:, -1:] < 0.5)
+        for gate in self.schema.gates.gates:  # or a test that cannot be had would look like one that is only waiting
+            tried[:, gate.test] |= ~offered[:, gate.test]
+        if in_hand:
+            tried |= ~prices.any_of(~present)
+            offered &= ~tried
+        elif self.missing == "unavailable":
+            offered &= prices.any_of(present)
+        position = tried * tried.cumsum(axis=1, dtype=np.int32) if tried.any() else np.zeros(tried.shape, np.int32)
         legal, settled = offered & (prices.micro_asking(fees_paid) <= micro_budgets[:, None]), observed | prices.known
         if prices.has_rules:
             legal &= self.schema.gates.open(values, observed, settled)
@@ -93,7 +96,7 @@ class Rules:
             legal=self._with_stop(legal),
             micro_spent=np.zeros(n, dtype=np.int64),
             micro_budget=np.array(micro_budgets, dtype=np.int64),
-            n_attempted=position.max(axis=1) if in_hand or self.outages else np.zeros(n, dtype=np.int32),
+            n_attempted=tried.sum(axis=1, dtype=np.int32),
             n_purchases=np.zeros(n, dtype=np.int32),
             done=np.zeros(n, dtype=bool),
             offered=offered,
@@ -136,7 +139,9 @@ class Rules:
         prices, menu, fees_paid = self.schema.prices, self._menu, state.fees_paid
         results = menu.reveals.take(actions, 0)
         results &= rows == rows  # not NaN
-        paid = actions if self.missing == "charge" else np.where(results @ menu.all_features, actions, self.stop)
+        paid = actions
+        if self.missing != "charge":
+            paid = np.where((results > state.observed) @ menu.all_features, actions, self.stop)
         micro_spent = state.micro_spent + menu.prices[paid]
         if prices.fee_groups:
             due = menu.fee_groups.take(paid, 0) > fees_paid
@@ -149,6 +154,8 @@ class Rules:
         observed, offered, settled = state.observed | results, state.offered, state.settled
         if prices.has_rules:
             offered, settled = offered & legal[:, :-1], settled | menu.reveals.take(paid, 0)
+            if self.missing == "unavailable":
+                offered &= prices.any_of((rows == rows) > observed)
             legal[:, :-1] = offered & self.schema.gates.open(values, observed, settled)
         else:  # paying a fee lowers a price by no more than it lowers the budget left, so illegal stays illegal
             legal &= state.legal

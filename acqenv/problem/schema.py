@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from acqenv.layout import Layout
 from acqenv.problem.encoding import Decision, Feature, Target
 from acqenv.problem.gates import Gates
 from acqenv.problem.notation import Notation
-from acqenv.problem.prices import PriceList, Test
+from acqenv.problem.prices import Condition, PriceList, Test
 from generative import Columns
 
 
@@ -62,7 +63,16 @@ class Schema:
         """The schema with only these tests, in order, and the known features. Also the numbers of its features."""
         kept = np.flatnonzero(self.prices.known | self.prices.reveals[list(tests)].any(axis=0))
         features = tuple(self.features[index] for index in kept)
-        prices = PriceList(tuple(one.name for one in features), tuple(self.prices.tests[test] for test in tests))
+        own = [self.prices.tests[test] for test in tests]
+        names = {test.name for test in own}
+
+        def kept_of(condition: Condition) -> Iterable[Condition]:
+            """A test that is left out has come in a bundle, so its features stand for it."""
+            is_kept = condition.relation or condition.name in names
+            return [condition] if is_kept else map(Condition, self.prices.features_of(condition))
+
+        own = [dataclasses.replace(test, requires=tuple(chain(*map(kept_of, test.requires)))) for test in own]
+        prices = PriceList(tuple(one.name for one in features), tuple(own))
         return Schema(features, self.target, prices), kept
 
     def to_json(self, *, whole: bool = True) -> dict[str, Any]:

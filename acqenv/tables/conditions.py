@@ -17,8 +17,8 @@ from acqenv.problem.prices import Condition, PriceList
 from acqenv.tables.values import check_value
 from generative.columns import VALUE_BOUND
 
-_RELATION = re.compile(r"<=|>=|==|[<>=≤≥]")
-_SPELLINGS = {"==": "=", "≤": "<=", "≥": ">="}
+_RELATION = re.compile(r"<=|>=|=[=<>]|[<>=≤≥]")
+_SPELLINGS = {"==": "=", "=<": "<=", "=>": ">=", "≤": "<=", "≥": ">="}
 _ROOM = 0.95 * VALUE_BOUND
 
 
@@ -71,7 +71,8 @@ def _comparison(feature: Feature, relation: str, text: str) -> Condition:
 def _value(feature: Feature, text: str, must_occur: bool) -> Any:
     notation = feature.notation
     lenient = dataclasses.replace(feature, std=np.inf, notation=dataclasses.replace(notation, low=None, other=None))
-    if (value := check_value(lenient, text)) is None:
+    is_bound = feature.categories is None and re.search(r"[<>≤≥]|\+$", text)
+    if is_bound or (value := check_value(lenient, text)) is None:
         raise ValueError(f"{text!r} is no value of {feature.name!r}.")
     if must_occur and notation.is_scale and (value % 1 or not notation.low <= value <= notation.high):
         raise ValueError(f"{feature.name!r} holds whole numbers from {notation.low:g} to {notation.high:g}.")

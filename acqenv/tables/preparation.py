@@ -250,9 +250,17 @@ class Preparation:
         return Rows(values[rows], targets), rows
 
     def screen(self, schema: Schema, train: Rows, seen: Rows) -> None:
-        """Look for rare classes and leaks."""
+        """Look for tests that can never be bought, rare classes and leaks."""
         if self.keep is True:
             return
+        if schema.gates.gates:
+            self.notices += [
+                f"No training row meets what the test {test.name!r} requires: {'; '.join(map(str, test.requires))}."
+                for test, applies in zip(
+                    schema.prices.tests, schema.gates.applying(train.values).sum(axis=0), strict=True
+                )
+                if not applies
+            ]
         target = schema.target
         counts = np.bincount(train.targets, minlength=target.n_classes).tolist() if target.classes else []
         if rare := [label for label, n in zip(target.classes or (), counts, strict=True) if n < 3]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from acqenv.checks import check_number, listing, suggest
 from acqenv.problem.encoding import Feature
-from acqenv.problem.names import Names
+from acqenv.problem.names import Names, name_key
 from acqenv.problem.prices import MICRO, PriceList, Test, to_micro
 from acqenv.tables.conditions import ConditionReader, check_no_circle
 
@@ -47,11 +47,12 @@ def parse_prices(prices: Any, features: Sequence[Feature], *, ignore: Sequence[s
 def parse_new_prices(
     prices: Any, features: Sequence[Feature], old: PriceList, *, ignore: Sequence[str] = ()
 ) -> PriceList:
-    """The tests of `old` at other prices and fees. A test stays a test even if it is now free."""
+    """The tests of `old` at other prices and fees. A fee that is not named stays, and a free test stays a test."""
     by_name = {feature.name: feature for feature in features}
     given = {test.name: test for test in _gather(_by_feature(prices, list(by_name), ignore), by_name)}
     known = {name for name, free in zip(old.features, old.known, strict=True) if free}
     tests, names = [], Names(given)
+    fees = {name_key(test.fee_group): test.fee for test in given.values() if test.fee_group is not None}
     for test in old.tests:
         if (name := names.find(test.name)) is None:
             raise ValueError(f"The new prices leave out the test {test.name!r}. They must be for the same tests.")
@@ -66,14 +67,13 @@ def parse_new_prices(
             raise ValueError(
                 f"The new prices change the {changed[0]} of the test {test.name!r}. That needs new training."
             )
-        tests.append(dataclasses.replace(test, price=new.price, fee=new.fee))
+        tests.append(dataclasses.replace(test, price=new.price, fee=fees.get(name_key(test.fee_group), test.fee)))
     if charged := [test for test in given.values() if (test.price or test.fee) and known.issuperset(test.features)]:
         raise ValueError(f"The new prices charge for {charged[0].name!r}, which the model takes as known.")
     if added := [test.name for test in given.values() if not known.issuperset(test.features)]:
         raise ValueError(f"The new prices add the test {listing(added)}. They must be for the same tests.")
     if not any(test.price or test.fee for test in tests):
         raise ValueError("Every feature has price 0, so there is nothing to buy.")
-    _check_fees(tests)
     return PriceList(old.features, tuple(tests))
 
 

@@ -114,7 +114,9 @@ class Acquirer(TrainedModel):
             Results that are already in hand. They cost nothing and are never asked for. A missing value is not in hand.
         """
         model, cap = self._asked_at(cost_weight), self._one_budget(budget)
-        return Case(model, {} if known is None else known, cap, as_tuple(unavailable), have)
+        if doubt := self.doubt_about(tests := as_tuple(unavailable)):
+            warnings.warn(doubt, stacklevel=2)
+        return Case(model, {} if known is None else known, cap, tests, have)
 
     def with_prices(self, prices: Any) -> Self:
         """The same model at new prices, which it also keeps when saved. Nothing is trained.

@@ -45,18 +45,18 @@ class Batch:
         if not len(table):
             raise ValueError("There are no rows to predict for.")
         # In a work list, a test with no column has not been bought for anyone.
-        never_asked = (
-            name
-            for name, own in schema.prices.sellers.items()
-            if own and (next_test or set(own) <= set(self._unavailable))
-        )
-        absent = [name for name in never_asked if table.names.find(name) is None]
+        refused = [name for name, own in schema.prices.sellers.items() if own and set(own) <= set(self._unavailable)]
+        sold = (name for name, own in schema.prices.sellers.items() if own)
+        absent = [name for name in (sold if next_test else refused) if table.names.find(name) is None]
+        self.notices += filter(None, [model.doubt_about(self._unavailable)])
         if next_test and not used:
             self.notices.append("The rows have no column that the model knows, so nothing counts as in hand.")
         self._values = encode_features(schema, read_features(schema, table, self.notices, optional=absent))
         self._ids = table.frame[ids].rename_axis("line") if table.source else table.frame[ids]
         self.has_ids = bool(ids)
-        if drift := drift_notice(schema, model.details.get("profile"), self._values, is_partial=next_test):
+        if drift := drift_notice(
+            schema, model.details.get("profile"), self._values, is_partial=next_test, ignore=refused
+        ):
             self.notices.append(drift)
 
     def __len__(self) -> int:
@@ -74,7 +74,7 @@ class Batch:
 
     def _scored(self, values: np.ndarray) -> dict[str, np.ndarray]:
         state, predictions, _ = self._model.replay(values, self._budget, unavailable=self._unavailable)
-        bought = {"spent": state.spent, "tests": tests_column(self._model, state)}
+        bought = {"spent": state.spent, "tests": tests_column(self._model, state, self._unavailable)}
         return answer_columns(self._model, state, predictions) | bought
 
     def _work_list(self, values: np.ndarray) -> dict[str, np.ndarray]:

@@ -60,8 +60,7 @@ class Case:
         )
         in_hand = self._checked({} if have is None else have, prices.features, "have", "")
         self._have = {name: value for name, value in in_hand.items() if value is not None}
-        if twice := [name for name, value in self._have.items() if self._known.get(name) not in (None, value)]:
-            raise ValueError(f"known and have give different values for {twice[0]!r}.")
+        check_agree(self._known, self._have)
         self._unavailable = [self._tests.require("unavailable", name, "tests") for name in unavailable]
         self._history: list[dict[str, Any]] = []
         self._request: Request | None = None
@@ -192,13 +191,14 @@ class Case:
             record = json.loads(text)
             if record["format"] != _FORMAT or record["format_version"] not in _FORMAT_VERSIONS:
                 raise ValueError(f"its format is {record['format']} {record['format_version']}, not {_FORMAT} 1 or 2.")
-            values = _values(record["known"] | record.get("have", {}), record["history"]) | record.get("pending", {})
+            have = record["have"] if record["format_version"] > 1 else {}
+            values = _values(record["known"] | have, record["history"]) | record.get("pending", {})
             given = f" The values given so far, for a new case, are {json.dumps(values, ensure_ascii=False)}."
             _check_model(record, model)
             if model.cost_weight_range is not None:
                 model = model.with_cost_weight(record.get("cost_weight", model.cost_weight))
             budget = math.inf if record["budget"] is None else record["budget"]
-            case = cls(model, record["known"], budget, record["unavailable"], record.get("have"))
+            case = cls(model, record["known"], budget, record["unavailable"], have)
             for entry in record["history"]:
                 case._redo(entry["test"], entry["values"])
         except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
@@ -257,6 +257,12 @@ class Case:
 
     def __repr__(self) -> str:
         return f"Case(order={self.order}, spent={self.spent:g}, prediction={self.prediction!r})"
+
+
+def check_agree(known: Mapping[str, Any], have: Mapping[str, Any]) -> None:
+    """Raise if the two give one feature different values."""
+    if twice := [name for name, value in have.items() if len({value, known.get(name)} - {None}) > 1]:
+        raise ValueError(f"known and have give different values for {twice[0]!r}.")
 
 
 def _values(known: dict[str, Any], history: list[dict[str, Any]]) -> dict[str, Any]:

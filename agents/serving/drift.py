@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,14 @@ def _profile(feature: Feature, column: np.ndarray) -> dict[str, Any]:
     return found | {name: round(float(value), 6) for name, value in moments.items()}
 
 
-def drift_notice(schema: Schema, trained: list[dict[str, Any]] | None, values: np.ndarray, *, is_partial: bool) -> str:
+def drift_notice(
+    schema: Schema,
+    trained: list[dict[str, Any]] | None,
+    values: np.ndarray,
+    *,
+    is_partial: bool,
+    ignore: Collection[str],
+) -> str:
     """A sentence on the encoded columns that have drifted, or nothing.
 
     In rows that are `is_partial`, cells are filled for the cases that needed them. So only full columns are compared.
@@ -48,7 +55,7 @@ def drift_notice(schema: Schema, trained: list[dict[str, Any]] | None, values: n
     found = []
     for place, (feature, new) in enumerate(zip(schema.features, profile_of(schema, values), strict=True)):
         old = scaled if trained is None else trained[place]
-        if not is_partial or new["n_present"] >= 0.95 * new["n_rows"]:
+        if feature.name not in ignore and (not is_partial or new["n_present"] >= 0.95 * new["n_rows"]):
             found += [f"{feature.name!r} {change}" for change in _changes(feature, old, new, is_partial)][:1]
     more = f"; and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
     listed = "; ".join(found[:_MOST_NAMED]) + more

@@ -74,6 +74,12 @@ class TrainedModel:
         """The prices that the policy was trained with."""
         return self.policy.old if isinstance(self.policy, Repriced) else self.schema.prices
 
+    def doubt_about(self, unavailable: Sequence[Any]) -> str | None:
+        """The warning for a model with a guarantee, if some tests are not on offer."""
+        if not unavailable or ("guarantee" not in self.details and self.intervals is None):
+            return None
+        return "The model was calibrated with every test on offer, and its guarantee may not hold without some."
+
     def _repriced(self, prices: PriceList) -> Self:
         """The model at new prices. Its spare, if it has one, is now its policy."""
         source, details = self.spare or self, {key: value for key, value in self.details.items() if key != "promise"}

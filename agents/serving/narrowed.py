@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any, Self
@@ -45,8 +46,8 @@ class Narrowed(ScoringPolicy):
 
     def with_prices(self, prices: PriceList) -> Self:
         """The same policy, weighing other prices."""
-        other, own = copy(self), PriceList(self._own.prices.features, tuple(prices.tests[test] for test in self.tests))
-        other.policy = self.policy.with_prices(own)
+        other, own = copy(self), dataclasses.replace(self.schema, prices=prices).narrowed(self.tests)[0]
+        other.policy = self.policy.with_prices(own.prices)
         return other
 
     def scores(self, observations: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,10 +36,13 @@ def answer_columns(model: TrainedModel, state: State, predictions: np.ndarray) -
     return columns
 
 
-def tests_column(model: TrainedModel, state: State) -> np.ndarray:
+def tests_column(model: TrainedModel, state: State, unavailable: Sequence[int] = ()) -> np.ndarray:
     """Each row's tests in their order, as text."""
     names = [test.name for test in model.schema.prices.tests]
-    return np.array(["; ".join(names[test] for test in state.order(row)) for row in range(len(state))], object)
+    return np.array(
+        ["; ".join(names[test] for test in state.order(row) if test not in unavailable) for row in range(len(state))],
+        object,
+    )
 
 
 def with_ids(ids: Mapping[str, Any], columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:

@@ -151,7 +151,8 @@ def _answer(model: TrainedModel, case: Case, result: Any) -> None:
         if len(prices.tests[prices.index[request.test]].features) > 1 and result is not None:
             raise ValueError(f"The source of a panel must return a mapping with {list(features)}; got {result!r}.")
         result = dict.fromkeys(features, result)
-    if model.missing != "charge" and all(pd.isna(value) is True for _, value in result.items()):
+    seen = case.values
+    if model.missing != "charge" and all(pd.isna(value) is True for name, value in result.items() if name not in seen):
         case.skip()
     else:
         case.tell(result)

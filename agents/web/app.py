@@ -20,6 +20,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 import acqenv
 from acqenv.problem.names import Names
 from agents.serving.acquirer import Acquirer
+from agents.serving.case import check_agree
 from agents.serving.stepping import answer_from, read_answer, reply
 from agents.web import messages
 
@@ -89,6 +90,7 @@ class _Steps:
                 feature.name: values[feature.name] for feature in self._model.schema.known if feature.name in values
             }
             with _blaming("have"):
+                check_agree(values, have)
                 case = self._model.start(known, body.budget, have=have)
             answer_from(case, values, refused)
             return reply(self._model.schema, case)

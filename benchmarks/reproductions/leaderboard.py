@@ -18,7 +18,7 @@ from benchmarks.runner.jobs import Job
 from benchmarks.runner.suites import STANDARD, Entry, load_entry
 from benchmarks.runner.work import OK
 
-# To keep the whole run at a few CPU hours, the slowest agents leave out the widest and the longest tables.
+# To keep the whole run at a few CPU hours, the slowest agents leave out the largest tables, and some seeds.
 _LARGE = ("Digits", "Splice", "Letter", "California", "California4", "Fashion20")
 _LEFT_OUT = {
     **dict.fromkeys(("eddi", "aaco"), ("CubeContext", *_LARGE)),
@@ -27,7 +27,7 @@ _LEFT_OUT = {
     "dime": ("Fashion20",),
 }
 _FIRST = ("lookahead", "auto", "static")  # these share their models, if they run one after another
-_SEEDS = 3
+_SEEDS, _ONE_SEED = 3, ("dqn", "eddi", "aaco")
 _HEADLINE = ("lookahead", "odin", "dqn", "aaco", "dime", "eddi", "static", "bayes")
 _PRICED = ("Heart", "Thyroid")
 _STYLES: dict[str, dict[str, Any]] = {
@@ -39,6 +39,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "aaco": {"color": "#805ad5", "marker": "v"},
     "dime": {"color": "#2f855a", "marker": "D"},
     "eddi": {"color": "#68d391", "marker": "D"},
+    "protocol": {"color": "#d53f8c", "marker": "*"},
     "static": {"color": "#4a5568", "marker": "P"},
     "composite": {"color": "#975a16", "marker": "X"},
     "random": {"color": "#a0aec0", "marker": "."},
@@ -56,7 +57,11 @@ def runs(quick: bool) -> list[Job]:
         task = acqenv.load_task(name, n_test=50) if quick else load_entry(name)
         for agent in dict.fromkeys((*_FIRST, *agent_names())):
             if name not in _LEFT_OUT.get(agent, ()) and AGENTS[agent].why_not(task) is None:
-                how = {"seeds": 1 if quick else _SEEDS, "budgets": entry.budgets, "train_once": agent != "protocol"}
+                how = {
+                    "seeds": 1 if quick or agent in _ONE_SEED else _SEEDS,
+                    "budgets": entry.budgets,
+                    "train_once": agent != "protocol",
+                }
                 jobs += plan({name: task}, {agent: (agent, {})}, quick, shares=True, **how)
     return jobs
 

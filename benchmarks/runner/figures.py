@@ -51,7 +51,11 @@ def learning_curves(curves: pd.DataFrame) -> Figure:
 
 def _styled(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
     for index, ((agent, own), marker) in enumerate(zip(rows.groupby("agent", sort=False), cycle("osD^vP<"))):
-        style = {"color": "black", "linestyle": "--"} if agent == "bayes" else {"color": colormaps["tab10"](index % 10)}
+        style = (
+            {"color": "black", "linestyle": "--"}
+            if agent == "bayes"
+            else {"color": colormaps["tab20"]((2 * index + index // 10) % 20)}
+        )
         yield agent, own, {"marker": marker, "markersize": 4, "linewidth": 1.3, **style}
 
 

@@ -119,7 +119,7 @@ def latex(tables: Sequence[Table]) -> str:
         parts += [
             "",
             r"\begin{table}[htbp]\centering\small",
-            rf"\caption{{{plain(table.caption)}}}",
+            rf"\caption{{{plain(table.caption)}}}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (len(_grid(table.lines)[0]) - 1)}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),

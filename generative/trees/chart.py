@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,13 +43,14 @@ class Chart(PointPredictor):
         values, observed = self._checked(values, observed)
         return self["belief"][self.walk(values, observed)].astype(values.dtype)
 
-    def walk(self, values: np.ndarray, observed: np.ndarray, legal: np.ndarray | None = None) -> np.ndarray:
-        """(B,): each row's leaf, or the first node whose feature is unseen while a test on its route is `legal`."""
+    def walk(
+        self, values: np.ndarray, observed: np.ndarray, waits: Callable[..., np.ndarray] | None = None
+    ) -> np.ndarray:
+        """(B,): each row's leaf, or the first node whose feature is unseen and for which ``waits(nodes, rows)``."""
         nodes, rows = np.zeros(len(values), np.int64), np.arange(len(values))
         while len(rows := rows[self["feature"][nodes[rows]] >= 0]):
-            if legal is not None:
-                waits = (self.next_tests(nodes[rows], legal[rows]) >= 0) & ~observed[rows, self["feature"][nodes[rows]]]
-                rows = rows[~waits]
+            if waits is not None:
+                rows = rows[observed[rows, self["feature"][nodes[rows]]] | ~waits(nodes[rows], rows)]
             own, features = nodes[rows], self["feature"][nodes[rows]]
             seen, is_category = observed[rows, features], np.isnan(self["cut"][own])
             numbers = np.where(seen, values[rows, features], 0).astype(np.float32)
@@ -57,9 +59,3 @@ class Chart(PointPredictor):
             )
             nodes[rows] = self["children"][own, np.where(seen, yes, NO_RESULT)]
         return nodes
-
-    def next_tests(self, nodes: np.ndarray, legal: np.ndarray) -> np.ndarray:
-        """(B,): the first test on each node's route that is `legal` (B, n_tests), or -1."""
-        routes, rows = self["route"][nodes], np.arange(len(nodes))
-        open_ = (routes >= 0) & legal[rows[:, None], routes]
-        return np.where(open_.any(axis=1), routes[rows, open_.argmax(axis=1)], -1)

@@ -67,7 +67,7 @@ class Referee:
         return self.tests[name]["price"] + self.fees[self.tests[name]["group"]]
 
     def has_result(self, name):
-        return self.row[list(self.tests[name]["features"])].notna().any()
+        return self.row[list(self.tests[name]["features"] - self.settled)].notna().any()
 
     def holds(self, name, sign, value):
         if not sign:

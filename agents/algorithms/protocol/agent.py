@@ -28,12 +28,28 @@ class ChartPolicy(ScoringPolicy):
     def scores(self, observations: np.ndarray) -> np.ndarray:
         """One action scores far higher than the others, and STOP comes next."""
         layout = self.schema.layout
-        legal = layout.split(observations).legal[:, :-1] > 0
-        tests = self.chart.next_tests(self.chart.walk(*layout.features(observations), legal), legal)
+        nodes = self.chart.walk(
+            *layout.features(observations), lambda at, rows: self._next(at, observations[rows]) >= 0
+        )
+        tests = self._next(nodes, observations)
         scores = np.zeros((len(observations), layout.n_tests + 1))
         scores[:, -1] = _SURE
         scores[np.arange(len(scores)), tests] = 2 * _SURE
         return scores
+
+    def _next(self, nodes: np.ndarray, observations: np.ndarray) -> np.ndarray:
+        """(B,): the first legal test on each node's route, or -1. A route that cannot be finished is not begun."""
+        prices, parts = self.schema.prices, self.schema.layout.split(observations)
+        routes, rows = self.chart["route"][nodes], np.arange(len(nodes))
+        open_ = (routes >= 0) & (parts.legal[rows[:, None], routes] > 0)
+        if routes.shape[1] > 1:
+            on_route = (routes[:, :, None] == np.arange(len(prices.tests))).any(axis=1)
+            ahead = on_route & (parts.attempted == 0) & prices.any_of(parts.observed == 0)
+            fits = prices.micro_bill(ahead, parts.fees_paid > 0) <= parts.budget_left[:, 0] * prices.micro_total * (
+                1 + 1e-6
+            )
+            open_ &= (fits & ahead[rows, routes[rows, (routes >= 0).sum(axis=1) - 1]])[:, None]
+        return np.where(open_.any(axis=1), routes[rows, open_.argmax(axis=1)], -1)
 
     def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""

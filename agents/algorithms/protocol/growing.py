@@ -64,7 +64,9 @@ class Grower:
         task, rows, n_classes = self._run.task, np.arange(len(self._rows)), self._objective.n_classes
         if len(self._features) > _MOST_FEATURES:
             ranked = self._candidates(rows, frozenset(), len(self._features))
-            self._features = list(dict.fromkeys(one.feature for one, _ in ranked))[:_MOST_FEATURES]
+            gated = np.flatnonzero(task.prices.reveals[[gate.test for gate in task.schema.gates.gates]].any(axis=0))
+            best = list(dict.fromkeys(one.feature for one, _ in ranked))[:_MOST_FEATURES]
+            self._features = list(dict.fromkeys([*best, *gated.tolist()]))
         root = self._grow(rows, np.full(n_classes, 1 / max(n_classes, 1)), frozenset(), 0)
         val, applying = self._as_met(task.val)
         nodes = [self._pruned(root, self._questions.codes(val), val.targets, applying, frozenset())[0]]
@@ -137,7 +139,22 @@ class Grower:
         net, rate = gains - self._run.cost_weight * prices * len(rows), gains / (prices + 0.1 * self._prices.cheapest)
         turns = np.column_stack([np.argsort(-score, kind="stable") for score in (net, rate, gains)]).ravel()
         best = (found[place] for place in list(dict.fromkeys(turns.tolist()))[:n])
-        return [(question, route) for question, routes in best for route in routes]
+        return [self._first(question, route, rows, bought) for question, routes in best for route in routes]
+
+    def _first(
+        self, question: Question, route: tuple[int, ...], rows: np.ndarray, bought: frozenset[int]
+    ) -> tuple[Question, tuple[int, ...]]:
+        """The question or, if it applies to only some of the rows, the one that says to which.
+
+        Otherwise the cases to which it does not apply would share a branch with those whose test failed.
+        """
+        values = self._rows.values[rows]
+        for gate in (gate for test in route for gate in self._run.task.schema.gates.gates if gate.test == test):
+            if gate.condition.relation and (ways := self._routes(gate.features[0], bought)):
+                holds = gate.holds(values, ~np.isnan(values), ~np.isnan(values))
+                if (first := self._questions.separating(gate.features[0], rows, holds)) is not None:
+                    return first, ways[0]
+        return question, route
 
     def _routes(self, feature: int, bought: frozenset[int]) -> list[tuple[int, ...]]:
         """The affordable ways to a feature, cheapest first."""

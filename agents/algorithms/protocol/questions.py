@@ -93,6 +93,20 @@ class Questions:
         threshold = np.nan if is_category else float(self.thresholds[feature][cut])
         return Question(float(gains[cut]), feature, order.argsort() > cut, threshold)
 
+    def separating(self, feature: int, rows: np.ndarray, holds: np.ndarray) -> Question | None:
+        """The question that best tells the rows of which a condition `holds` from the others, if any helps."""
+        size = self._sizes[feature]
+        lead = np.bincount(self.own_codes[feature, rows], 2.0 * holds - 1, minlength=size + 1)[:-1]
+        if self._features[feature].categories is not None:
+            yes, threshold = lead > 0, np.nan
+        elif size > 1:
+            cut = int(np.abs(lead.sum() - 2 * lead.cumsum()[:-1]).argmax())
+            yes, threshold = np.arange(size) > cut, float(self.thresholds[feature][cut])
+        else:
+            return None
+        sorted_out = (abs(lead[yes].sum()) + abs(lead[~yes].sum()) - abs(lead.sum())) / 2
+        return Question(0.0, feature, yes, threshold) if sorted_out >= self._min_rows else None
+
     def _merit(self, counts: np.ndarray) -> np.ndarray:
         """What each row of counts earns in all, under its own best prediction."""
         if self._levels is not None:

@@ -54,6 +54,14 @@ def test_a_prerequisite_may_come_in_a_bundle():
     assert "biopsy" in episode(task, "metabolic panel")[0]
 
 
+def test_a_shortlist_keeps_a_prerequisite_that_comes_in_a_bundle():
+    task = survey_task(
+        SURVEY_PRICES.replace("ultrasound;age>=50", "sugar;age=>50").replace("glucose,4,,", "glucose,4,sugar,")
+    )
+    narrow = task.schema.narrowed([task.prices.index[name] for name in ("metabolic panel", "biopsy")])[0]
+    assert [str(gate.condition) for gate in narrow.gates.gates] == ["age>=50", "glucose"]
+
+
 def test_a_free_question_with_a_condition_is_not_known_from_the_start():
     task = survey_task(SURVEY_PRICES.replace("packs per day,1", "packs per day,0"))
     assert [feature.name for feature in task.schema.known] == ["age"]
@@ -61,7 +69,8 @@ def test_a_free_question_with_a_condition_is_not_known_from_the_start():
 
 
 def test_a_limit_far_out_in_a_tail_is_kept_exactly():
-    task = survey_task(SURVEY_PRICES.replace("ultrasound;age>=50", "age>1000"))
+    with pytest.warns(UserWarning, match="No training row meets what the test 'biopsy' requires: age>1000"):
+        task = survey_task(SURVEY_PRICES.replace("ultrasound;age>=50", "age>1000"))
     rows = np.zeros((3, len(task.features)), np.float32)
     place = task.prices.features.index("age")
     rows[:, place] = task.features[place].encode(np.array([999, 1000, 1001]))
@@ -100,6 +109,7 @@ def test_each_test_is_out_in_its_share_of_the_episodes_and_costs_nothing(clinic)
         ("smoker=yes", "smoker>1", "'smoker' holds categories"),
         ("smoker=yes", "smoker=", "'' is no value of 'smoker'"),
         ("smoker=yes", "state=ill", "'state' is not a feature"),
+        ("age>=50", "age= >50", "'>50' is no value of 'age'"),
         ("age>=50", "age>=old", "'age' must be a finite number"),
         ("ultrasound;", "ultrasond;", "neither a test nor a feature. Did you mean 'ultrasound'"),
         (

@@ -92,6 +92,7 @@ def test_an_unwritable_cache_only_warns(trainings, tmp_path):
         assert acqenv.default_predictor(line_task()).n_classes == 0
 
 
+@pytest.mark.slow
 def test_concurrent_processes_train_once(tmp_path, monkeypatch):
     monkeypatch.setenv("ACQENV_CACHE", str(tmp_path))
     code = """

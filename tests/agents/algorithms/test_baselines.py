@@ -123,6 +123,7 @@ def test_a_fixed_order_replaces_a_test_that_cannot_be_had_only_where_that_pays(a
     assert (case.order, case.next().test) == (["a"], "b")
 
 
+@pytest.mark.slow
 def test_static_finds_the_set_that_suits_a_goal():
     assert train(two_tests((10, 1, 0.2)), "static", budget=10, tolerance=0.05).start().next().test == "a"
     assert train(two_tests((5.5, 9, 5)), "static", mean_spend=5).start().next().test == "b"
@@ -169,6 +170,7 @@ def test_the_true_posterior(cube):
     np.testing.assert_allclose(found, cube_posterior(cube, values, observed), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_bayes_reaches_the_known_limit(tmp_path):
     task = acqenv.load_task("Cube", n_test=100_000)
     agents.train(task, "bayes", budget=(1, 5), progress=False).save(tmp_path)

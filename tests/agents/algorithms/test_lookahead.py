@@ -79,6 +79,7 @@ def test_its_bare_policy_follows_the_cost_weight_too(model, ladder):
     assert agents.Acquirer.from_policy(ladder, model.policy, model.predictor, cost_weight=0.45).start().next() is None
 
 
+@pytest.mark.slow
 def test_the_report_draws_the_whole_curve(model, ladder):
     assert "at other cost weights" in render_report(model, ladder)
 

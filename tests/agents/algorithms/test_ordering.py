@@ -7,6 +7,9 @@ import pytest
 
 import acqenv
 import agents
+from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.rules import Rules
+from agents.serving.detours import with_what_they_open
 from benchmarks import render_protocol, render_report
 from benchmarks.measure.ordering import COST_WEIGHT, problems, twins
 from tests.helpers import QUICK_MODELS, TINY, barely_trained, survey_frame, survey_task
@@ -45,6 +48,39 @@ def test_a_printed_protocol_says_what_to_get_first_and_for_whom():
     assert "Get referral (price 1), then scan (price 2), then biopsy (price 5)" in text
     model = agents.train(survey_task(), "protocol", progress=False)
     assert "packs per day, only if smoker=yes (price 1)" in re.sub("<[^>]+>", "", render_protocol(model))
+
+
+def test_a_protocol_tells_a_question_that_does_not_apply_from_one_that_failed():
+    model, smokers = (
+        agents.train(survey_task(), "protocol", cost_weight=0.002, progress=False),
+        survey_frame().query("smoker == 'yes'"),
+    )
+    cases = [model.start(have={"smoker": answer}, unavailable="packs per day") for answer in ("yes", "no")]
+    assert [case.probabilities["ill"] for case in cases] == pytest.approx(
+        [(smokers["state"] == "ill").mean(), 0], abs=0.08
+    )
+
+
+def test_a_protocol_buys_no_gateway_to_a_test_that_it_cannot_get():
+    model = assert_optimal("two in a chain", "protocol")
+    with pytest.warns(UserWarning, match="trained with no budget"):
+        assert model.start(budget=7.9).done
+    assert model.start(unavailable="biopsy").done and model.start(have={"referral": 0}).next().test == "scan"
+
+
+def test_exact_gains_credit_a_gateway_with_the_test_behind_it_less_the_way_there():
+    task = PROBLEMS["two in a chain"].task()
+    rules, index = Rules(task.schema), task.prices.index
+    own = np.where(np.arange(5) == index["biopsy"], 1.0, 0.0)[None]
+
+    def gain_of_referral(budget=9, **how):
+        observations = rules.observe(rules.start(task.test.values[:1], np.array([budget * 10**6]), **how))
+        return with_what_they_open(ScoringPolicy(task.schema), observations, own, np.array([0.1]), np.ones(5))[
+            0, index["referral"]
+        ]
+
+    assert gain_of_referral() == pytest.approx(1 - 0.1 * (5 + 2))
+    assert gain_of_referral(budget=7) == gain_of_referral(unavailable=[index["biopsy"]]) == 0
 
 
 @pytest.mark.slow

@@ -112,6 +112,7 @@ def test_another_env_is_refused():
         PPO(agents.MaskedPolicy, gym.make("CartPole-v1"))
 
 
+@pytest.mark.slow
 def test_a_users_ppo_save_loads_in_another_process(tmp_path):
     venv = agents.make_vec_env(CUBE, 4)
     model = PPO(agents.MaskedPolicy, venv, policy_kwargs=POINT_NET, **SHORT).learn(64)

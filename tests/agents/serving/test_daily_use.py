@@ -9,8 +9,19 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 import acqenv
 import agents
-from acqenv.episode.policies import ScoringPolicy
-from tests.helpers import CLINIC_PRICES, clinic_frame, scripted_model, survey_frame, survey_task
+from acqenv.episode.policies import FixedOrder, FixedOrders, ScoringPolicy
+from tests.helpers import (
+    CLINIC_PRICES,
+    ECG,
+    MARKER,
+    SUGAR,
+    WARD,
+    Counting,
+    clinic_frame,
+    scripted_model,
+    survey_frame,
+    survey_task,
+)
 
 DEARER = CLINIC_PRICES | {
     "ward": 3,
@@ -73,6 +84,31 @@ def test_a_fixed_order_is_billed_at_new_prices_and_says_that_it_cannot_choose_an
     assert acqenv.evaluate(repriced, clinic)["mean_spent"] == 9  # the ward no longer fits
     assert acqenv.evaluate(model, clinic)["mean_spent"] == pytest.approx(11.37)
     assert model.with_prices(CLINIC_PRICES) is model
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot choose anew")
+def test_a_fee_that_the_new_prices_do_not_name_stays(clinic):
+    model = scripted_model(clinic, ["marker"]).with_prices(CLINIC_PRICES | {"marker": 5, "sugar": 3})
+    assert model.start().next().price == 7.1
+
+
+def test_a_result_in_hand_does_not_change_which_order_a_budget_gets(clinic):
+    orders = [FixedOrder(clinic.schema, order) for order in ([MARKER, WARD, SUGAR, ECG], [WARD, SUGAR, MARKER, ECG])]
+    model = agents.Acquirer(
+        clinic.schema, FixedOrders(clinic.schema, orders, [9 * 10**6], False), Counting(clinic), (1, 30), 0
+    )
+    asked = [model.start(budget=budget, have={"pulse": 70, "rhythm": "regular"}).next().test for budget in (8, 9)]
+    assert asked == ["marker", "ward"]
+
+
+@pytest.mark.parametrize("missing", ["refund", "unavailable"])
+def test_a_bundle_that_adds_nothing_is_free_by_every_way_in(missing):
+    model, rows = (
+        scripted_model(survey_task(), ["glucose", "metabolic panel"], missing=missing),
+        survey_frame(2).assign(sodium=np.nan),
+    )
+    ways = (None, {}, {"metabolic panel": lambda row: row[["glucose", "sodium"]]})
+    assert [model.acquire(rows, sources=sources).spent.tolist() for sources in ways] == [[6, 6]] * 3
 
 
 def test_a_policy_that_heeds_prices_chooses_by_the_new_ones(clinic):

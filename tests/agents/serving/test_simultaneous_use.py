@@ -33,6 +33,7 @@ def test_threads_always_find_one_whole_model(tmp_path):
     assert agents.load(tmp_path).details["agent"] in ("odin", "lookahead") and len(list(tmp_path.iterdir())) == 3
 
 
+@pytest.mark.slow
 def test_processes_always_find_one_whole_model(tmp_path):
     children = [subprocess.Popen([sys.executable, "-c", ROUNDS, tmp_path, *pair]) for pair in (MODELS, MODELS[::-1])]
     assert [child.wait() for child in children] == [0, 0] and len(list(tmp_path.iterdir())) == 3

@@ -68,6 +68,7 @@ def test_no_value_reaches_a_log(client, capfd, caplog, recwarn):
         ('{"have": {"ward": "west"}}', ["have", "ward"]),
         ('{"have": {"ward": "\\ud800"}}', ["have", "ward"]),
         ('{"known": {"age": 3}, "have": {"age": 4}}', ["have"]),
+        ('{"known": {"ward": "east"}, "have": {"ward": "north"}}', ["have"]),
         ('{"skip": ["x-ray"]}', ["skip"]),
         ('{"skip": "marker"}', ["skip"]),
         ('{"budget": -1}', ["budget"]),

@@ -91,6 +91,7 @@ def test_a_regression_report_even_if_nothing_is_bought(tests):
     assert f"MAE is {acqenv.evaluate(model, task)['mae']:.3f}" in text and not re.search(r"\bnan\b", text)
 
 
+@pytest.mark.slow
 def test_an_image_tasks_report_and_rendering_show_the_pixels_bought():
     task = acqenv.load_task("Digits")
     model = agents.Acquirer.from_policy(task, Script(task, [27, 36]), Counting(task))

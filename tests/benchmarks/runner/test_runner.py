@@ -122,12 +122,14 @@ def test_a_change_to_our_own_code_is_another_run(task, monkeypatch, capsys):
     assert identity.file_hash(inspect.getfile(AGENTS["bayes"])) in hashes
 
 
+@pytest.mark.slow
 def test_an_agent_has_the_same_identity_in_every_process():
     code = "import mine, torch; from benchmarks.runner.identity import digest; torch.manual_seed(0)\n"
     code += "print(digest([mine.InOrder, {'a', 'b', 'c'}, torch.nn.Linear(2, 2)]))"
     assert run_python(code) == run_python(code) != "unpicklable"
 
 
+@pytest.mark.slow
 def test_the_tables_hold_what_evaluate_gives(task):
     found = run([task], ["static", "bayes", "mine:InOrder"], seeds=2, budgets=[2, 4], settings=STATIC)
     results = pd.read_csv("out/results.csv")
@@ -163,6 +165,7 @@ def test_a_failure_is_recorded_and_tried_again_and_an_edit_is_noticed(task, caps
         assert f"of which {still} are still to do" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_other_arguments_or_code_that_was_loaded_again_are_other_runs(task):
     def buying(k):
         return lambda task, **options: Script(task, range(k))
@@ -223,6 +226,7 @@ def test_any_sb3_class(task):
     assert results["status"].tolist() == ["ok"] * 4 and (results["illegal_rate"] == 0).all()
 
 
+@pytest.mark.slow
 def test_a_killed_benchmark_resumes(capsys):
     arguments = "benchmark Cube --task-option n_test=200 --agents mine:hangs_once --seeds 4 --budget 2 --jobs 1".split()
     with subprocess.Popen([sys.executable, "-m", "acqenv_cli", *arguments], stderr=subprocess.DEVNULL) as child:
