@@ -3,6 +3,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 import agents
 
 MODELS = [Path(__file__).parents[2] / "fixtures" / "format-1-agents" / name for name in ("odin", "lookahead")]
