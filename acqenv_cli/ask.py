@@ -90,7 +90,9 @@ def _open(
     file: Path | None,
 ) -> tuple[Case, dict[str, Any]]:
     """Resume the case in `file`, or start one. Also return the values that it holds for an unfinished panel."""
-    known = {feature.name: answers[feature.name] for feature in model.schema.known if feature.name in answers}
+    from agents.serving.stepping import known_among
+
+    known = known_among(model.schema, answers)
     if file is None or not file.exists():
         return model.start(known, budget, cost_weight=cost_weight, have=have), {}
     case = model.resume(text := file.read_bytes())

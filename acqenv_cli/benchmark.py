@@ -62,10 +62,8 @@ def benchmark(
 ) -> None:
     """Compare agents on tasks. Run it again to resume; the exit status is 1 if a run failed."""
     labels, weights = _items([agents]), [_number("--cost-weights", text) for text in _items(cost_weights)]
-    caps, changes = (
-        [options.parse_budget(text) for text in _items(budgets)],
-        _by_agent(setting or [], [*labels, *filter(None, [reference])]),
-    )
+    caps = [options.parse_budget(text) for text in _items(budgets)]
+    changes = _by_agent(setting or [], [*labels, *filter(None, [reference])])
     task_options = options.parse_pairs("--task-option", task_option)
     if suite is None and not tasks:
         raise ValueError("Name at least one task, or a --suite. acqenv list has the built-in tasks.")

@@ -19,9 +19,10 @@ def list_all(as_json: options.Json = False) -> None:
     if as_json:
         return print_json({"tasks": tasks, "agents": agents, "experiments": experiments})
     print_table(
-        ["task", "data", "description"], ([task["name"], task["origin"], task["description"]] for task in tasks)
+        ["task", "env", "data", "description"],
+        ([task["name"], task["env_id"].rpartition("-")[2], task["origin"], task["description"]] for task in tasks),
     )
-    say(f"Each is the Gymnasium env {env_id('NAME')}.")
+    say(f"Each is a Gymnasium env of that version, such as {env_id('Cube')} or {env_id('Heart')}.")
     for title, entries in (("agent", agents), ("experiment", experiments)):
         say()
         print_table([title, "description"], ([entry["name"], entry["description"]] for entry in entries))

@@ -195,10 +195,8 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The model's answer: the most probable class, unless weights, error costs or a guarantee say otherwise."""
-        answers, places = (
-            self.acquire(X).predictions,
-            {plain(label): place for place, label in enumerate(self.classes_)},
-        )
+        answers = self.acquire(X).predictions
+        places = {plain(label): place for place, label in enumerate(self.classes_)}
         return self.classes_[[places[answer] for answer in answers.tolist()]]
 
 

@@ -7,11 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from generative.ensemble import Ensemble
+from generative.ensemble import Group
 from generative.forward import softmax
 from generative.frozen import PointPredictor, loss_by_row
 from generative.masks import Shown
-from generative.weights import Saved
 
 _FLOOR = 1e-4  # added to each member's probabilities, so that no single one can rule a class out
 _MEMBER_COST = 0.003  # each member has to lower the loss by this share, as it slows every prediction
@@ -19,7 +18,7 @@ _PRIOR_ROWS = 4.0  # how strongly the weights are drawn to an even split
 _SMOOTHING_ROWS = 25.0  # and to those at the neighbouring counts
 
 
-class Blend(PointPredictor):
+class Blend(Group, PointPredictor):
     """A weighted sum of its members' log-probabilities, which also calibrates them, or a weighted mean of numbers.
 
     The weights are fitted at counts of observed features that grow by a factor of about 1.4, and interpolated between.
@@ -64,11 +63,6 @@ class Blend(PointPredictor):
         values, observed = self._checked(values, observed)
         terms = _terms([member.predict(values, observed) for member in self.members])
         return _pooled(terms, _knots(observed) @ self._weights["shares"]).astype(values.dtype)
-
-    def state(self) -> Saved:
-        """JSON data and arrays for :meth:`of_members`."""
-        config, arrays = Ensemble(self.members).state()
-        return {**config, **self._header()}, arrays | self._weights
 
     @classmethod
     def of_members(cls, members: Sequence[Any], weights: Mapping[str, np.ndarray]) -> Self:

@@ -1,4 +1,4 @@
-"""The mean of several predictors."""
+"""Models that are made of other models, and the simplest of them: the mean of several predictors."""
 
 from __future__ import annotations
 
@@ -11,7 +11,29 @@ from generative.frozen import FrozenModel
 from generative.weights import Saved, nested, part_of
 
 
-class Ensemble(FrozenModel):
+class Group(FrozenModel):
+    """A model that is made of other models, and is saved with them."""
+
+    members: Sequence[Any]
+
+    def state(self) -> Saved:
+        """JSON data and arrays for ``of_members``."""
+        configs, weights = zip(*(member.state() for member in self._saved_members), strict=True)
+        arrays = {key: array for number, own in enumerate(weights) for key, array in nested(number, own).items()}
+        return {**self._header(), "members": list(configs)}, arrays | self._weights
+
+    @property
+    def _saved_members(self) -> Sequence[Any]:
+        return self.members
+
+
+def member_states(config: dict[str, Any], weights: Mapping[str, np.ndarray]) -> Iterator[Saved]:
+    """Split what :meth:`Group.state` gave. The registry of families restores each member."""
+    for number, own in enumerate(config["members"]):
+        yield own, part_of(number, weights)
+
+
+class Ensemble(Group):
     """Averages its members' predictions. They must have been fitted to the same columns."""
 
     name = "ensemble"
@@ -33,15 +55,3 @@ class Ensemble(FrozenModel):
         """Return log p(target | observed values), (B,)."""
         each = [member.log_prob(values, observed, targets) for member in self.members]
         return np.logaddexp.reduce(each, axis=0) - np.log(len(each))
-
-    def state(self) -> Saved:
-        """JSON data and arrays for :meth:`member_states`."""
-        configs, weights = zip(*(member.state() for member in self.members), strict=True)
-        arrays = {key: array for number, own in enumerate(weights) for key, array in nested(number, own).items()}
-        return {**self._header(), "members": list(configs)}, arrays
-
-    @staticmethod
-    def member_states(config: dict[str, Any], weights: Mapping[str, np.ndarray]) -> Iterator[Saved]:
-        """Split what :meth:`state` gave. The registry of families restores each member."""
-        for number, own in enumerate(config["members"]):
-            yield own, part_of(number, weights)

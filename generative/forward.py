@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from generative.columns import Columns
+from generative.rows import slices
 
 _CHUNK_CELLS = 2**18  # the PointNet's intermediate array stays this small, so that it fits the CPU's cache
 _SPARSE_BELOW = 0.3  # below this share of observed cells, gathering them is faster than computing every cell
@@ -46,8 +47,7 @@ def in_chunks(n_rows: int, additions: np.ndarray) -> tuple[list[slice], Any]:
     """Slices of rows few enough that their codes under all `additions` fit the CPU's cache, and those as sparse."""
     from scipy import sparse
 
-    size = max(1, 2048 // max(additions.shape))
-    return [slice(start, start + size) for start in range(0, n_rows, size)], sparse.csr_array(additions, dtype="f4")
+    return slices(n_rows, 2048 // max(additions.shape)), sparse.csr_array(additions, dtype="f4")
 
 
 def _sum_of_seen(numbers: np.ndarray, seen: np.ndarray, lines: np.ndarray) -> np.ndarray:
@@ -55,13 +55,12 @@ def _sum_of_seen(numbers: np.ndarray, seen: np.ndarray, lines: np.ndarray) -> np
     from scipy import sparse
 
     flat, code = lines.reshape(-1, lines.shape[2]), []
-    step = max(1, _CHUNK_CELLS * len(seen) // (lines.shape[2] * max(np.count_nonzero(seen), 1)))
-    for start in range(0, len(seen), step):
-        part = seen[start : start + step]
+    for rows in slices(len(seen), _CHUNK_CELLS * len(seen) // (lines.shape[2] * max(np.count_nonzero(seen), 1))):
+        part = seen[rows]
         row, column = np.divmod(np.flatnonzero(part), part.shape[1])
         # One sparse row per cell, holding (x, 1), picks its feature's slope and intercept.
         pairs, cells = np.ones((len(row), 2), dtype=numbers.dtype), np.arange(len(row) + 1)
-        pairs[:, 0] = numbers[start + row, column]
+        pairs[:, 0] = numbers[rows.start + row, column]
         places = (2 * column[:, None] + (0, 1)).ravel()
         points = sparse.csr_array((pairs.ravel(), places, 2 * cells), shape=(len(row), len(flat))) @ flat
         ends = np.searchsorted(row, np.arange(len(part) + 1))
@@ -118,10 +117,9 @@ class SetEncoder:
             return code + _sum_of_seen(wide[:, :n], seen, lines[:n])
         inputs = np.empty((n, len(wide), 2), dtype=wide.dtype)
         inputs[..., 0], inputs[..., 1] = wide[:, :n].T, seen.T
-        chunk = max(1, _CHUNK_CELLS // max(1, n * code.shape[1]))
-        for start in range(0, len(wide), chunk):
-            points = inputs[:, start : start + chunk] @ lines[:n]
-            code[start : start + chunk] += np.maximum(points, 0, out=points).sum(axis=0)
+        for rows in slices(len(wide), _CHUNK_CELLS // max(1, n * code.shape[1])):
+            points = inputs[:, rows] @ lines[:n]
+            code[rows] += np.maximum(points, 0, out=points).sum(axis=0)
         return code
 
     @cached_property

@@ -12,7 +12,7 @@ from torch.nn import functional
 from generative.columns import Columns
 from generative.forward import MIN_SCALE
 from generative.layers import PointNet, mlp
-from generative.rows import Rows
+from generative.rows import Rows, target_scaling
 from generative.settings import ModelSettings
 
 
@@ -56,9 +56,8 @@ class MaskedNetwork(Trainable):
         self.shortcut = mlp([settings.set_size, outputs]) if settings.shortcut else None
         for name in ("numeric", "categorical", "offsets", "slot_codes", "slot_columns"):
             self.register_buffer(name, torch.tensor(getattr(columns, name)), persistent=False)
-        mean, std = (0.0, 1.0) if n_classes else (float(train.targets.mean()), float(train.targets.std()))
-        self.register_buffer("target_mean", torch.tensor([mean]))
-        self.register_buffer("target_std", torch.tensor([std or 1.0]))
+        for name, array in target_scaling(train, n_classes).items():
+            self.register_buffer(name, torch.tensor(array))
 
     def export(self) -> dict[str, np.ndarray]:
         weights = {key: value for key, value in self.state_dict().items() if not key.startswith("points.")}

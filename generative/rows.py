@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,3 +66,15 @@ def at_most(n: int, rows: Rows, rng: np.random.Generator) -> Rows:
 def joined(*parts: Rows) -> Rows:
     """The rows of all parts."""
     return Rows(np.concatenate([part.values for part in parts]), np.concatenate([part.targets for part in parts]))
+
+
+def slices(n_rows: int, size: int) -> list[slice]:
+    """Cut `n_rows` rows into parts of `size` rows, and of at least one. No rows give one empty part."""
+    size = max(size, 1)
+    return [slice(start, start + size) for start in range(0, max(n_rows, 1), size)]
+
+
+def target_scaling(train: Rows, n_classes: int, centre: Callable[..., Any] = np.mean) -> dict[str, np.ndarray]:
+    """The weights by which a model standardises a numeric target. They leave classes as they are."""
+    mean, std = (0, 1) if n_classes else (centre(train.targets), train.targets.std() or 1)
+    return {"target_mean": np.array([mean], np.float32), "target_std": np.array([std], np.float32)}

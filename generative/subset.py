@@ -8,12 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from generative.columns import Columns
-from generative.ensemble import Ensemble
-from generative.frozen import FrozenModel
-from generative.weights import Saved
+from generative.ensemble import Group
 
 
-class Subset(FrozenModel):
+class Subset(Group):
     """Hands the columns numbered `kept` to a model that was fitted to them alone."""
 
     name = "subset"
@@ -21,11 +19,7 @@ class Subset(FrozenModel):
     def __init__(self, model: Any, columns: Columns, kept: np.ndarray) -> None:
         super().__init__(columns, model.n_classes, None, {"kept": kept, "all": np.array(columns.cardinalities)})
         self.model, self.name = model, model.name  # type: ignore[misc]
-
-    @property
-    def members(self) -> Sequence[Any]:
-        """The models that its predictions come from."""
-        return getattr(self.model, "members", [self.model])
+        self.members = getattr(model, "members", [model])  # those that its predictions come from
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Return class probabilities (B, C) or point predictions (B,)."""
@@ -38,10 +32,9 @@ class Subset(FrozenModel):
     def _kept(self, values: np.ndarray, observed: np.ndarray) -> list[np.ndarray]:
         return [part[:, self._weights["kept"]] for part in self._checked(values, observed)]
 
-    def state(self) -> Saved:
-        """JSON data and arrays for :meth:`of_members`."""
-        config, arrays = Ensemble([self.model]).state()
-        return {**config, **self._header()}, arrays | self._weights
+    @property
+    def _saved_members(self) -> Sequence[Any]:
+        return [self.model]
 
     @classmethod
     def of_members(cls, members: Sequence[Any], weights: Mapping[str, np.ndarray]) -> Self:

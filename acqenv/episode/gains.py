@@ -10,6 +10,7 @@ import numpy as np
 
 from acqenv.problem.objective import Objective
 from acqenv.problem.schema import Schema
+from generative.rows import slices
 
 _CHUNK_ROWS = 256
 _TINY = np.float32(1e-30)
@@ -26,7 +27,7 @@ def exact_gains(model: Any, schema: Schema, values: np.ndarray, observed: np.nda
     marks = model.bins.one_hot(values, observed) @ np.sin(np.arange(1.0, len(model.bins) + 1) ** 1.5) + bonus
     _, firsts, which = np.unique(marks, return_index=True, return_inverse=True)
     parts = []
-    for rows in (firsts[start : start + _CHUNK_ROWS] for start in range(0, len(firsts), _CHUNK_ROWS)):
+    for rows in (firsts[part] for part in slices(len(firsts), _CHUNK_ROWS)):
         chances, outcomes = model.outcomes(values[rows], observed[rows])
         as_is = ((label, slice(None), chance[:, None]) for label, chance in enumerate(chances.T))
         how = (schema.target.objective, model, bonus[rows, None].astype(np.float32))

@@ -11,6 +11,7 @@ import numpy as np
 from acqenv.episode.protocols import Predictor
 from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
+from generative.forward import softmax
 from generative.weights import Arrays, Saved
 
 
@@ -39,9 +40,7 @@ class ScoringPolicy:
 
     def preferences(self, observations: np.ndarray) -> np.ndarray:
         """(B, n_actions): a softmax over the legal actions' scores, and 0 for the others."""
-        scores = self.legal_scores(observations)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(self.legal_scores(observations))
 
     def legal_scores(self, observations: np.ndarray) -> np.ndarray:
         """:meth:`scores`, with minus infinity for the illegal actions."""
@@ -73,6 +72,11 @@ class ScoringPolicy:
     def asking_prices(self, observations: np.ndarray) -> np.ndarray:
         """What each test would cost now, in the user's units. Broadcasts to (B, n_tests)."""
         return self.prices.micro_asking(self.schema.layout.split(observations).fees_paid > 0) / MICRO
+
+    def micro_left(self, observations: np.ndarray) -> np.ndarray:
+        """The budget left at today's prices. An observation holds it in single precision, so this errs upwards."""
+        share = self.schema.layout.split(observations).budget_left[..., 0].astype(np.float64)
+        return share * self.schema.prices.micro_total * self.inflation * (1 + 1e-6)
 
     def per_price(self, gains: np.ndarray, observations: np.ndarray, threshold: float) -> np.ndarray:
         """Scores that rank tests by gain per price, and put STOP at `threshold`.
@@ -131,8 +135,8 @@ class FixedOrders(ScoringPolicy):
         """
         prices, parts = self.schema.prices, self.schema.layout.split(observations)
         paid = parts.observed @ prices.reveals.T > 0 if self.refunds else parts.attempted > 0
-        left = parts.budget_left[:, 0].astype(np.float64) * prices.micro_total * (1 + 1e-6)
-        left, chosen = left + (parts.fees_paid > 0) @ prices.micro_fees, np.zeros(len(observations), dtype=int)
+        left = self.micro_left(observations) + (parts.fees_paid > 0) @ prices.micro_fees
+        chosen = np.zeros(len(observations), dtype=int)
         for place, (own, least) in enumerate(zip(self.orders[1:], self.micro_budgets, strict=True), 1):
             is_passed = (parts.legal[:, own.order].cumsum(axis=1) == 0) | prices.has_rules
             chosen[left + (paid[:, own.order] & is_passed) @ prices.micro_prices[own.order] >= least] = place

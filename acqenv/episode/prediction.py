@@ -7,6 +7,7 @@ import numpy as np
 from acqenv.episode.protocols import Predictor, can
 from acqenv.episode.state import State
 from acqenv.problem.encoding import Target
+from generative.rows import slices
 
 _CHUNK_CELLS = 2**21
 
@@ -50,10 +51,10 @@ def predict_adding(
     """
     if hasattr(predictor, "predict_adding"):
         return predictor.predict_adding(rows, observed, additions)
-    size, parts = max(1, _CHUNK_CELLS // additions.size), []
-    for start in range(0, len(rows), size):
-        values = rows[start : start + size, None]
-        seen = (observed[start : start + size, None] | additions) & ~np.isnan(values)
+    parts = []
+    for chunk in slices(len(rows), _CHUNK_CELLS // additions.size):
+        values = rows[chunk, None]
+        seen = (observed[chunk, None] | additions) & ~np.isnan(values)
         flat = (part.reshape(-1, rows.shape[1]) for part in (np.where(seen, values, 0), seen))
         predictions = checked_predict(predictor, target, *flat)
         parts.append(predictions.reshape(*seen.shape[:2], *predictions.shape[1:]))
@@ -69,8 +70,8 @@ def merits_adding(
     additions: np.ndarray,
 ) -> np.ndarray:
     """(B, M): the terminal merits of :func:`predict_adding`'s predictions."""
-    size, parts = max(1, _CHUNK_CELLS // (len(additions) * (target.n_classes + 1))), []
-    for chunk in (slice(start, start + size) for start in range(0, len(rows), size)):
+    parts = []
+    for chunk in slices(len(rows), _CHUNK_CELLS // (len(additions) * (target.n_classes + 1))):
         predictions = predict_adding(predictor, target, rows[chunk], observed[chunk], additions)
         flat = predictions.reshape(-1, *predictions.shape[2:])
         parts.append(

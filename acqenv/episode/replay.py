@@ -13,6 +13,7 @@ from acqenv.episode.protocols import Policy, Predictor
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.layout import Layout
+from generative.rows import slices
 
 _BATCH_CELLS = 2**19
 RESCALED = "The policy was trained on observations rescaled by VecNormalize. Train it with norm_obs=False."
@@ -31,10 +32,8 @@ def check_policy(policy: Any) -> None:
     if not callable(getattr(policy, "predict", None)):
         raise ValueError(f"A policy must have a predict(observation, deterministic=...) method; got {policy!r}.")
     # A saved Stable-Baselines3 model loses its VecNormalize, but keeps the last observation that it was shown.
-    last, layout = (
-        getattr(policy, "_last_obs", None),
-        getattr(getattr(policy, "observation_space", None), "layout", None),
-    )
+    last = getattr(policy, "_last_obs", None)
+    layout = getattr(getattr(policy, "observation_space", None), "layout", None)
     if not isinstance(last, np.ndarray) or layout is None or policy.get_vec_normalize_env() is not None:
         return
     if not np.isin(layout.split(last[:, : layout.size]).legal, (0, 1)).all():
@@ -55,16 +54,13 @@ def replay(
     The `unavailable` tests are not on offer.
     """
     check_policy(policy)
-    size = max(1, _BATCH_CELLS // rules.schema.layout.size)
     states, predictions, n_actions, n_illegal = [], [], 0, 0
-    for first in range(0, len(rows), size):
-        state, asked, illegal = play_out(
-            policy, rules, rows[first : first + size], micro_budgets[first : first + size], rng, unavailable
-        )
+    for part in slices(len(rows), _BATCH_CELLS // rules.schema.layout.size):
+        state, asked, illegal = play_out(policy, rules, rows[part], micro_budgets[part], rng, unavailable)
         n_actions, n_illegal = n_actions + asked, n_illegal + illegal
         states.append(vars(state))
         predictions.append(answer(predictor, rules.schema.target, state))
-    joined = State(**{name: np.concatenate([part[name] for part in states]) for name in states[0]})
+    joined = State(**{name: np.concatenate([one[name] for one in states]) for name in states[0]})
     return Replay(joined, np.concatenate(predictions), n_illegal / n_actions)
 
 

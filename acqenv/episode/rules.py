@@ -224,7 +224,7 @@ class _Menu:
         self.is_test = with_stop(np.ones(len(own), dtype=bool))
         self.counts = self.is_test.astype(np.int32)
         # Beside an array, an array of one number is faster than a Python number.
-        self.dearest = np.array([(prices.micro_prices + prices.in_group @ prices.micro_fees).max()])
+        self.dearest = np.array([prices.micro_first.max()])
         self.total = np.array([float(prices.micro_total)])
         # A product with these is `any` along a row, and three times faster.
         self.all_features, self.all_actions = np.ones(len(prices.features), bool), np.ones(len(own) + 1, bool)

@@ -9,6 +9,7 @@ import numpy as np
 
 from acqenv.datasets.synthetic import cube_distributions
 from acqenv.problem.task import Task
+from generative.forward import softmax
 from generative.weights import Saved
 
 
@@ -50,9 +51,7 @@ class CubePosterior:
         """Return class probabilities (B, 8)."""
         x, precision = np.where(observed, self.raw(values), 0), self.std**-2
         constant = np.log(self.std) + self.mean**2 * precision / 2
-        logits = x @ (self.mean * precision).T - x**2 @ precision.T / 2 - observed @ constant.T
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(x @ (self.mean * precision).T - x**2 @ precision.T / 2 - observed @ constant.T)
 
     def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""

@@ -11,7 +11,7 @@ from acqenv.models.memo import fit_once
 from acqenv.problem.task import Task
 from generative import GaussianMixture, Monitor, PartialVAE, PointNetModel
 from generative.blend import Blend
-from generative.ensemble import Ensemble
+from generative.ensemble import Ensemble, member_states
 from generative.masks import Masks
 from generative.mixtures.histograms import HistogramMixture
 from generative.piecewise.model import PiecewiseNetwork
@@ -74,6 +74,6 @@ def restore(config: dict[str, Any], weights: Arrays) -> Any:
     if (name := config.get("model", CubePosterior.__name__)) not in by_class:  # format 1 names every class but that
         raise ValueError(f"The model is a {name}, which this acqenv lacks. Upgrade acqenv.")
     if "members" in config:
-        members = [restore(*state) for state in Ensemble.member_states(config, weights)]
+        members = [restore(*state) for state in member_states(config, weights)]
         return by_class[name].of_members(members, weights)
     return by_class[name].restore(config, weights)

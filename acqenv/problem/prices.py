@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -167,6 +167,11 @@ class PriceList:
         return np.array([to_micro(fees[group]) for group in self.fee_groups], dtype=np.int64)
 
     @cached_property
+    def micro_first(self) -> np.ndarray:
+        """(n_tests,): what each test costs as the first, fee included."""
+        return self.micro_prices + self.in_group @ self.micro_fees
+
+    @cached_property
     def micro_total(self) -> int:
         """The bill for buying everything."""
         return int(self.micro_prices.sum() + self.micro_fees.sum())
@@ -200,6 +205,10 @@ class PriceList:
         tests, features = np.nonzero(self.reveals)
         return features, np.searchsorted(tests, np.arange(len(self.tests)))
 
+    def shown_by(self, tests: Iterable[int]) -> np.ndarray:
+        """(n_features,) bool: the known features, and those of these tests."""
+        return self.known | self.reveals[list(tests)].any(axis=0)
+
     def any_of(self, features: np.ndarray) -> np.ndarray:
         """(B, n_tests) bool: whether any of each test's features is set in `features` (B, n_features)."""
         return np.logical_or.reduceat(features[:, self.members[0]], self.members[1], axis=1)
@@ -221,6 +230,20 @@ class PriceList:
     def micro_bill(self, tests: np.ndarray, fees_paid: np.ndarray | bool = False) -> np.ndarray:
         """What each set of tests (..., n_tests) costs together, with the fees that are not yet paid."""
         return tests @ self.micro_prices + ((tests @ self.in_group) & np.logical_not(fees_paid)) @ self.micro_fees
+
+    def micro_bill_of(self, tests: Iterable[int]) -> int:
+        """What these tests cost together."""
+        chosen = np.zeros(len(self.tests), dtype=bool)
+        chosen[list(tests)] = True
+        return int(self.micro_bill(chosen))
+
+    def prices_along(self, route: Sequence[int], having: Collection[int] = ()) -> np.ndarray:
+        """What each test of `route` adds to the bill, in the user's units, after `having` and the earlier ones."""
+        return np.diff([self.micro_bill_of([*having, *route[:n]]) for n in range(len(route) + 1)]) / MICRO
+
+    def micro_unspent(self, attempted: np.ndarray, fees_paid: np.ndarray) -> np.ndarray:
+        """What it would still cost to buy everything, from an observation's bits."""
+        return self.micro_total - (attempted > 0) @ self.micro_prices - (fees_paid > 0) @ self.micro_fees
 
     def budget_range(self, budget: Budget) -> range:
         """The budgets an episode may draw, in micro-units and capped at the total price.

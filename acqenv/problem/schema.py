@@ -61,7 +61,7 @@ class Schema:
 
     def narrowed(self, tests: Sequence[int]) -> tuple[Schema, np.ndarray]:
         """The schema with only these tests, in order, and the known features. Also the numbers of its features."""
-        kept = np.flatnonzero(self.prices.known | self.prices.reveals[list(tests)].any(axis=0))
+        kept = np.flatnonzero(self.prices.shown_by(tests))
         features = tuple(self.features[index] for index in kept)
         own = [self.prices.tests[test] for test in tests]
         names = {test.name for test in own}

@@ -19,6 +19,7 @@ from acqenv.problem.picture import Picture
 from acqenv.problem.prices import Budget, PriceList, Test
 from acqenv.problem.schema import Schema
 from generative import Rows
+from generative.rows import slices
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -290,7 +291,7 @@ class Task:
         digest = hashlib.sha256(repr((self.schema.columns.cardinalities, self.target.n_classes)).encode())
         for rows in (self.train, self.val):
             digest.update(repr((len(rows), len(self.features) + 1)).encode())
-            for part in (rows[start : start + 1024] for start in range(0, len(rows), 1024)):
+            for part in (rows[chunk] for chunk in slices(len(rows), 1024)):
                 cells = np.nan_to_num(np.column_stack([part.values, part.targets]).astype(np.float64), nan=-1e3)
                 # Rounded, because the last bits of the scaling differ between processors.
                 digest.update(np.round(cells * 1e4).astype("<i8").tobytes())

@@ -62,15 +62,11 @@ def fidelity(task: Task, generator: Any = None, *, split: str = "test", seed: in
 
 def compare_with_real(task: Task, generator: Any, held_out: Rows, effort: Effort, seed: int) -> dict[str, float]:
     """Do the work of :func:`fidelity`."""
-    most, n_classes, rng = (
-        max(1000, _MOST_CELLS // len(task.features)),
-        task.target.n_classes,
-        np.random.default_rng(seed),
-    )
-    held_out, real = (
-        at_most(min(most, effort.held_out), held_out, rng),
-        at_most(min(most, effort.training), task.train, rng),
-    )
+    most = max(1000, _MOST_CELLS // len(task.features))
+    n_classes = task.target.n_classes
+    rng = np.random.default_rng(seed)
+    held_out = at_most(min(most, effort.held_out), held_out, rng)
+    real = at_most(min(most, effort.training), task.train, rng)
     rounds = int(np.clip(effort.trees // max(n_classes, 1), 3, effort.rounds))
     learner, n = boosted_trees(real, rounds, is_class=n_classes > 0), len(held_out)
     unit, repeats = 1.0 if n_classes else task.target.span, min(-(-effort.held_out // (8 * n)), 8)

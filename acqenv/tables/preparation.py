@@ -173,10 +173,8 @@ class Preparation:
         table, priced = self._table, {self._table.names.find(name) for name in priced_names(self.prices)}
         for name in self._names:
             learner = ColumnLearner(table, name, seen, guesses=self._guesses)
-            column, cells = (
-                learner.column("labels" if table.holds_dates(name) else self._kinds.get(name)),
-                learner.cells,
-            )
+            column = learner.column("labels" if table.holds_dates(name) else self._kinds.get(name))
+            cells = learner.cells
             values = column.values[cells.codes]
             if name not in self._kept and (reason := why_unusable(name, values[seen], priced=name in priced)):
                 self.notices.append(

@@ -34,8 +34,7 @@ def parse_prices(prices: Any, features: Sequence[Feature], *, ignore: Sequence[s
         if (own := tuple(name for name in test.features if name not in known))
     ]
     done |= {test.name for test in tests} - {test.name for test in kept}
-    if not any(test.price or test.fee for test in kept):
-        raise ValueError("Every feature has price 0, so there is nothing to buy.")
+    _check_not_all_free(kept)
     kept = [
         dataclasses.replace(test, requires=tuple(one for one in test.requires if one.relation or one.name not in done))
         for test in kept
@@ -72,8 +71,7 @@ def parse_new_prices(
         raise ValueError(f"The new prices charge for {charged[0].name!r}, which the model takes as known.")
     if added := [test.name for test in given.values() if not known.issuperset(test.features)]:
         raise ValueError(f"The new prices add the test {listing(added)}. They must be for the same tests.")
-    if not any(test.price or test.fee for test in tests):
-        raise ValueError("Every feature has price 0, so there is nothing to buy.")
+    _check_not_all_free(tests)
     return PriceList(old.features, tuple(tests))
 
 
@@ -166,3 +164,8 @@ def _check_fees(tests: Sequence[Test]) -> None:
                 f"The fees of the group {test.fee_group!r} disagree: "
                 f"{other.features[0]!r} has {other.fee:g} and {test.features[0]!r} has {test.fee:g}."
             )
+
+
+def _check_not_all_free(tests: Sequence[Test]) -> None:
+    if not any(test.price or test.fee for test in tests):
+        raise ValueError("Every feature has price 0, so there is nothing to buy.")

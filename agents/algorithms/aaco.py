@@ -21,7 +21,7 @@ from agents.training.run import Run
 from generative import PredictorSettings
 from generative.checkpoints import Checkpoints
 from generative.masks import random_masks
-from generative.rows import Rows, at_most
+from generative.rows import Rows, at_most, slices
 from generative.settings import Settings
 from generative.weights import Arrays, Saved
 
@@ -70,17 +70,14 @@ class AacoPolicy(ScoringPolicy):
         for members in np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1]):
             first = layout.split(observations[members[0]])
             if (legal := first.legal[:-1] > 0).any():
-                sets, bills = self._sets(legal, first.fees_paid > 0, float(first.budget_left[0]))
+                sets, bills = self._sets(legal, first.fees_paid > 0, float(self.micro_left(observations[members[0]])))
                 worth = self._merits(values[members], observed[members[0]], sets) - self.cost_weight * bills
                 scores[members] = _rank(worth, sets, np.flatnonzero(legal))
         return scores
 
-    def _sets(self, legal: np.ndarray, fees_paid: np.ndarray, share_left: float) -> tuple[np.ndarray, np.ndarray]:
+    def _sets(self, legal: np.ndarray, fees_paid: np.ndarray, left: float) -> tuple[np.ndarray, np.ndarray]:
         """The empty set, each legal test alone, and the affordable sampled sets; and their bills."""
         prices, n = self.prices, len(self.draws)
-        left = (
-            share_left * self.schema.prices.micro_total * self.inflation * (1 + 1e-6)
-        )  # the observation holds it in single precision
         ranked = np.argsort(np.where(legal, -self.draws, np.inf), axis=1)[:, : min(legal.sum(), _MOST_ADDED)]
         sizes, sampled = 2 + np.arange(n) % (_MOST_ADDED - 1), np.zeros(self.draws.shape, dtype=bool)
         for tests in ranked.T:
@@ -94,8 +91,8 @@ class AacoPolicy(ScoringPolicy):
 
     def _merits(self, values: np.ndarray, observed: np.ndarray, sets: np.ndarray) -> np.ndarray:
         """(B, M): the mean merit of each case's neighbours, with the observed features and each set revealed."""
-        size = max(1, _CHUNK_CELLS // len(self.rows))
-        near = np.concatenate([self._near(values[i : i + size], observed) for i in range(0, len(values), size)])
+        chunks = slices(len(values), _CHUNK_CELLS // len(self.rows))
+        near = np.concatenate([self._near(values[chunk], observed) for chunk in chunks])
         used = near.any(axis=0)
         rows, additions = self.rows[used], sets @ self.schema.prices.reveals
         merits = merits_adding(

@@ -49,10 +49,8 @@ class _DqnTrainer(GainTrainer):
         before, after = self.predict(lanes.state), self.predict(later.state)
         costs = self.run.cost_weight * self.policy.asking_prices(self.rules.observe(later.state))
         # The newest weights choose the next action, and the averaged ones value it.
-        online, inputs = (
-            dataclasses.replace(self.policy, network=self.frozen(self.learner.network)),
-            self.inputs(later, after),
-        )
+        online = dataclasses.replace(self.policy, network=self.frozen(self.learner.network))
+        inputs = self.inputs(later, after)
         newest, averaged = (np.pad(one.gains(inputs) - costs, ((0, 0), (0, 1))) for one in (online, self.policy))
         onward = averaged[np.arange(len(actions)), np.where(later.state.legal, newest, -np.inf).argmax(axis=1)]
         gains = merit(after, lanes.targets) - merit(before, lanes.targets) + onward

@@ -21,6 +21,7 @@ from acqenv.problem.schema import Schema
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
 from generative import PartialVAE, PredictorSettings, VAESettings
+from generative.rows import slices
 from generative.settings import Settings
 from generative.weights import Arrays, Saved
 
@@ -60,8 +61,8 @@ class EddiPolicy(ScoringPolicy):
         distinct, index = np.unique(observations, axis=0, return_inverse=True)
         values, observed = self.schema.layout.features(distinct)
         measure = self._latent if self.criterion == "latent" else self._output
-        size = max(1, _CHUNK_CELLS // (self.n_samples * values.shape[1]))
-        gains = [measure(values[i : i + size], observed[i : i + size]) for i in range(0, len(values), size)]
+        chunks = slices(len(values), _CHUNK_CELLS // (self.n_samples * values.shape[1]))
+        gains = [measure(values[chunk], observed[chunk]) for chunk in chunks]
         return self.per_price(np.concatenate(gains)[index.ravel()], observations, self.threshold)
 
     def _latent(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:

@@ -75,7 +75,7 @@ class Acquirer(TrainedModel):
 
     def _asked_at(self, cost_weight: float | None) -> Self:
         model, span = self if cost_weight is None else self.with_cost_weight(cost_weight), self.cost_weight_range
-        if model is not self and ("guarantee" in self.details or self.intervals is not None):
+        if model is not self and self._is_calibrated:
             warnings.warn(
                 f"The model was calibrated at a cost weight of {self.cost_weight:g}, "
                 "and its guarantee may not hold at another.",
@@ -114,7 +114,7 @@ class Acquirer(TrainedModel):
             Results that are already in hand. They cost nothing and are never asked for. A missing value is not in hand.
         """
         model, cap = self._asked_at(cost_weight), self._one_budget(budget)
-        if doubt := self.doubt_about(tests := as_tuple(unavailable)):
+        if doubt := self._doubt_about(tests := as_tuple(unavailable)):
             warnings.warn(doubt, stacklevel=2)
         return Case(model, {} if known is None else known, cap, tests, have)
 
@@ -144,7 +144,7 @@ class Acquirer(TrainedModel):
                 f"The policy of {self.details.get('agent') or 'this model'} cannot choose anew. It is billed at the "
                 "new prices and keeps to the budget, but prefers the same tests as before. Train again, or use auto."
             )
-        if model is not self and ("guarantee" in self.details or self.intervals is not None):
+        if model is not self and self._is_calibrated:
             notices.append(
                 "The model was calibrated at the old prices, and its guarantee may not hold at the new ones."
             )
@@ -230,14 +230,12 @@ class Acquirer(TrainedModel):
         """Return `budget`, or for None the highest trained one. Warn if it is outside the trained range."""
         if budget is None:
             return self.highest_budget
-        if "guarantee" in self.details and self.schema.prices.budget_range(budget) != self.schema.prices.budget_range(
-            self.highest_budget
-        ):
+        asked, trained, highest = map(self.schema.prices.budget_range, (budget, self.budget, self.highest_budget))
+        if "guarantee" in self.details and asked != highest:
             warnings.warn(
                 f"The guarantee was set under a budget of {self.highest_budget:g}, and may not hold under {budget}.",
                 stacklevel=4,
             )
-        asked, trained = (self.schema.prices.budget_range(one) for one in (budget, self.budget))
         if self.cost_weight_range is None and (asked[0] < trained[0] or asked[-1] > trained[-1]):
             how = "no budget" if self.budget is None else f"a budget of {self.budget}"
             warnings.warn(

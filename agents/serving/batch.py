@@ -19,6 +19,7 @@ from agents.serving.drift import drift_notice
 from agents.serving.model import TrainedModel
 from agents.serving.results import answer_columns, tests_column, with_ids
 from generative import Monitor
+from generative.rows import slices
 
 _PART_CELLS = 2**18
 
@@ -48,7 +49,7 @@ class Batch:
         refused = [name for name, own in schema.prices.sellers.items() if own and set(own) <= set(self._unavailable)]
         sold = (name for name, own in schema.prices.sellers.items() if own)
         absent = [name for name in (sold if next_test else refused) if table.names.find(name) is None]
-        self.notices += filter(None, [model.doubt_about(self._unavailable)])
+        self.notices += filter(None, [model._doubt_about(self._unavailable)])
         if next_test and not used:
             self.notices.append("The rows have no column that the model knows, so nothing counts as in hand.")
         self._values = encode_features(schema, read_features(schema, table, self.notices, optional=absent))
@@ -64,13 +65,12 @@ class Batch:
 
     def parts(self, progress: bool) -> Iterator[pd.DataFrame]:
         """The result, some rows at a time."""
-        size = max(1, _PART_CELLS // self._model.schema.layout.size)
         with Monitor(progress).stage("predicting", len(self)) as log:
-            for start in range(0, len(self), size):
-                values, ids = self._values[start : start + size], self._ids.iloc[start : start + size]
+            for part in slices(len(self), _PART_CELLS // self._model.schema.layout.size):
+                values, ids = self._values[part], self._ids.iloc[part]
                 columns = self._work_list(values) if self._is_work_list else self._scored(values)
                 yield with_ids({name: ids[name].to_numpy() for name in ids.columns}, columns, ids.index)
-                log(start + len(values))
+                log(part.start + len(values))
 
     def _scored(self, values: np.ndarray) -> dict[str, np.ndarray]:
         state, predictions, _ = self._model.replay(values, self._budget, unavailable=self._unavailable)

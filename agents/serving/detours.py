@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from acqenv.episode.policies import ScoringPolicy
+from acqenv.problem.prices import MICRO
 
 
 def with_what_they_open(
@@ -21,7 +22,7 @@ def with_what_they_open(
     parts, (values, observed) = schema.layout.split(observations), schema.layout.features(observations)
     settled = observed | prices.known
     asking = np.broadcast_to(policy.asking_prices(observations), gains.shape)
-    left = parts.budget_left[:, 0] * prices.total * policy.inflation * (1 + 1e-6)
+    left = policy.micro_left(observations) / MICRO
     gains, credits, onward = gains.copy(), np.zeros_like(gains), np.zeros(gains.shape)
     by_test = {test: list(gates) for test, gates in groupby(schema.gates.gates, lambda gate: gate.test)}
     for test in sorted(by_test, key=lambda test: -prices.depths[test]):

@@ -74,9 +74,13 @@ class TrainedModel:
         """The prices that the policy was trained with."""
         return self.policy.old if isinstance(self.policy, Repriced) else self.schema.prices
 
-    def doubt_about(self, unavailable: Sequence[Any]) -> str | None:
+    @property
+    def _is_calibrated(self) -> bool:
+        return "guarantee" in self.details or self.intervals is not None
+
+    def _doubt_about(self, unavailable: Sequence[Any]) -> str | None:
         """The warning for a model with a guarantee, if some tests are not on offer."""
-        if not unavailable or ("guarantee" not in self.details and self.intervals is None):
+        if not unavailable or not self._is_calibrated:
             return None
         return "The model was calibrated with every test on offer, and its guarantee may not hold without some."
 

@@ -55,7 +55,7 @@ class Narrowed(ScoringPolicy):
         layout, prices = self.schema.layout, self._own.prices
         parts, (values, observed) = layout.split(observations), layout.features(observations)
         attempted, fees_paid = parts.attempted[:, self.tests], parts.fees_paid[:, self._fees]
-        unspent = prices.micro_total - attempted @ prices.micro_prices - fees_paid @ prices.micro_fees
+        unspent = prices.micro_unspent(attempted, fees_paid)
         left = np.minimum(parts.budget_left[:, 0].astype(np.float64) * self.schema.prices.micro_total, unspent)
         seen = (values[:, self._features], observed[:, self._features])
         own = self._own.layout.build(

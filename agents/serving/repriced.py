@@ -39,10 +39,7 @@ class Repriced:
         """A budget counts as many typical tests as it now buys. One that buys everything still does."""
         observation, new = np.array(observation, dtype=np.float32), self.schema.prices
         parts = self.schema.layout.split(observation)
-        was, now = (
-            prices.micro_total - (parts.attempted > 0) @ prices.micro_prices - (parts.fees_paid > 0) @ prices.micro_fees
-            for prices in (self.old, new)
-        )
+        was, now = (prices.micro_unspent(parts.attempted, parts.fees_paid) for prices in (self.old, new))
         left = parts.budget_left[..., 0].astype(np.float64) * new.micro_total
         left = np.where(left >= now * (1 - 1e-6), was, np.minimum(left * self.old.typical / new.typical, was))
         parts.budget_left[..., 0] = left / self.old.micro_total

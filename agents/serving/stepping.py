@@ -20,6 +20,11 @@ def read_answer(feature: Feature, value: Any) -> Any:
     return None if isinstance(value, str) and value.strip() == NO_RESULT else check_value(feature, value)
 
 
+def known_among(schema: Schema, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that a case starts with. The others wait until they are asked for."""
+    return {feature.name: values[feature.name] for feature in schema.known if feature.name in values}
+
+
 def answer_from(case: Case, values: Mapping[str, Any], refused: Collection[str]) -> Request | None:
     """Answer requests from `values`, and refuse the `refused` tests. Return the first request that is left open."""
     while (request := case.next()) is not None:

@@ -19,9 +19,8 @@ class FamilySettings(Settings):
     histograms: HistogramSettings = dataclasses.field(default_factory=HistogramSettings)
     network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
     trees: TreeSettings = dataclasses.field(default_factory=TreeSettings)
-    predictor: PredictorSettings = dataclasses.field(
-        default_factory=PredictorSettings
-    )  # if changed, a PointNet competes
+    # If these are changed, a PointNet competes too.
+    predictor: PredictorSettings = dataclasses.field(default_factory=PredictorSettings)
 
     @property
     def families(self) -> dict[str, Any]:

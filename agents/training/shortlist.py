@@ -79,19 +79,13 @@ def _most_wanted(run: Run, cap: int) -> np.ndarray:
     masks = Masks.of(train, columns, n_classes, prices.test_of_feature)
     how = {"columns": columns, "n_classes": n_classes, "settings": _ROUGH, "seed": run.policy_seed, "masks": masks}
     model = HistogramMixture.fit(train, task.val, **how)  # type: ignore[arg-type]
-    rows, asking = train[train.cycle(_EPISODES, rng)], prices.micro_prices + prices.in_group @ prices.micro_fees
+    rows, asking = train[train.cycle(_EPISODES, rng)], prices.micro_first
     # Half of the episodes go by gain and half by gain per price.
     appeal = (asking <= cap) / np.maximum(asking, 1) ** (np.arange(_EPISODES) % 2)[:, None]
     bought, votes = np.zeros((_EPISODES, len(task.tests)), bool), np.zeros(len(task.tests))
     seen = np.tile(prices.known, (_EPISODES, 1))
     for _ in range(_PURCHASES):
-        gains = exact_gains(
-            model,
-            task.schema.smooth,
-            rows.values,
-            seen & rows.present,
-            np.zeros(_EPISODES),
-        )
+        gains = exact_gains(model, task.schema.smooth, rows.values, seen & rows.present, np.zeros(_EPISODES))
         chosen = np.where(bought, -1, gains * appeal).argmax(axis=1)
         bought[np.arange(_EPISODES), chosen] = True
         seen |= prices.reveals[chosen]

@@ -14,6 +14,7 @@ from acqenv.episode.rules import Rules
 from agents.training.run import Run
 from generative import Rows
 from generative.masks import Masks, Shown
+from generative.rows import slices
 from generative.threads import side_by_side
 
 _NEVER = np.iinfo(np.int16).max
@@ -86,4 +87,4 @@ class Visits:
             return np.where(is_shown | prices.known, steps, _NEVER).astype(np.int16)
 
         size = max(1024, 2**19 // run.task.layout.size)
-        return np.concatenate(side_by_side(partial(part, slice(i, i + size)) for i in range(0, len(index), size)))
+        return np.concatenate(side_by_side(partial(part, chunk) for chunk in slices(len(index), size)))

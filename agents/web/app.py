@@ -21,7 +21,7 @@ import acqenv
 from acqenv.problem.names import Names
 from agents.serving.acquirer import Acquirer
 from agents.serving.case import check_agree
-from agents.serving.stepping import answer_from, read_answer, reply
+from agents.serving.stepping import answer_from, known_among, read_answer, reply
 from agents.web import messages
 
 _BODY_BYTES, _BYTES_PER_FEATURE = 65_536, 256
@@ -86,12 +86,9 @@ class _Steps:
             values, have = self._values("known", body.known or {}), self._values("have", body.have or {})
             with _blaming("skip"):
                 refused = {self._tests.require("skip", name, "tests") for name in body.skip or ()}
-            known = {
-                feature.name: values[feature.name] for feature in self._model.schema.known if feature.name in values
-            }
             with _blaming("have"):
                 check_agree(values, have)
-                case = self._model.start(known, body.budget, have=have)
+                case = self._model.start(known_among(self._model.schema, values), body.budget, have=have)
             answer_from(case, values, refused)
             return reply(self._model.schema, case)
 

@@ -6,11 +6,13 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from acqenv import Task
 from acqenv.files import locked
 from generative.files import write_whole
 
@@ -33,8 +35,38 @@ def run_python(*arguments: object) -> dict[str, Any]:
     if child.returncode:
         raise SystemExit("A measured process failed.")
     *printed, seconds, peak = child.stdout.splitlines()
-    megabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return {**json.loads("".join(printed)), "cpu_seconds": float(seconds), "peak_mb": megabytes}
+    return {**json.loads("".join(printed)), "cpu_seconds": float(seconds), "peak_mb": peak_mb(int(peak))}
+
+
+def peak_mb(maxrss: int | None = None) -> float:
+    """A ``ru_maxrss`` in megabytes; by default this process's own."""
+    import resource
+
+    maxrss = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss if maxrss is None else maxrss
+    return maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def raw_rows(task: Task, n: int | None = None) -> list[dict[str, Any]]:
+    """The first `n` test rows as a user would type them."""
+    return [
+        {one.name: one.decode(value) for one, value in zip(task.features, values, strict=True)}
+        for values in task.test.values[:n]
+    ]
+
+
+def waits_ms(model: Any, rows: list[dict[str, Any]]) -> list[float]:
+    """The wall time of each ``Case.next()``, as the rows are worked through as live cases."""
+    waits = []
+    for cells in rows:
+        case = model.start()
+        while True:
+            started = time.perf_counter()
+            request = case.next()
+            waits.append(1e3 * (time.perf_counter() - started))
+            if request is None:
+                break
+            case.tell({name: cells[name] for name in request.features})
+    return waits
 
 
 def remembered(*arguments: object) -> dict[str, Any]:

@@ -22,31 +22,22 @@ print(json.dumps({"seconds": time.perf_counter() - start}))
 """
 
 _LIVE = """
-import json, sys, time
+import json, sys
 import numpy as np, acqenv, agents
-task, model, times = acqenv.load_task("Cube"), agents.load(sys.argv[1]), []
-for values in task.test.values[:300]:
-    row, case = {f.name: f.decode(v) for f, v in zip(task.features, values)}, model.start()
-    while True:
-        start = time.perf_counter()
-        request = case.next()
-        times.append(1000 * (time.perf_counter() - start))
-        if request is None:
-            break
-        case.tell({name: row[name] for name in request.features})
+from benchmarks.measure.harness import raw_rows, waits_ms
+times = waits_ms(agents.load(sys.argv[1]), raw_rows(acqenv.load_task("Cube"), 300))
 print(json.dumps({"median": np.median(times), "p99": np.percentile(times, 99)}))
 """
 
 # A small file is read first, so that imports count for neither time nor memory.
 _READ = """
-import json, resource, sys, time
+import json, sys, time
 import acqenv
+from benchmarks.measure.harness import peak_mb
 acqenv.Task.from_file(sys.argv[1], "y")
-before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+before, start = peak_mb(), time.process_time()
 acqenv.Task.from_file(sys.argv[2], "y")
-per_mb = 1e6 if sys.platform == "darwin" else 1e3 / 1.024
-seconds, after = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(json.dumps({"seconds": seconds, "before_mb": before / per_mb, "after_mb": after / per_mb}))
+print(json.dumps({"seconds": time.process_time() - start, "before_mb": before, "after_mb": peak_mb()}))
 """
 
 

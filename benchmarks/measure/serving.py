@@ -20,7 +20,7 @@ import pandas as pd
 
 import acqenv
 import agents
-from benchmarks.measure.harness import header, row, run_python
+from benchmarks.measure.harness import header, raw_rows, row, run_python
 
 _CLIENTS, _SECONDS = 32, 15
 
@@ -53,7 +53,7 @@ def predict(agent: str = "auto") -> None:
 def serve(*names: str) -> None:
     """Steps a second of a Heart model, with 32 clients that each work through one test row after another."""
     task = acqenv.load_task("Heart")
-    rows = [{one.name: one.decode(v) for one, v in zip(task.features, row, strict=True)} for row in task.test.values]
+    rows = raw_rows(task)
     header("agent", "steps a second", "median ms", "99th percentile ms", "errors")
     for agent in names or ("auto", "odin"):
         with tempfile.TemporaryDirectory() as folder:

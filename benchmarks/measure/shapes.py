@@ -10,7 +10,7 @@ import pandas as pd
 
 from acqenv import Task
 from benchmarks.measure.harness import header, remembered, row
-from benchmarks.measure.tables import measure_auto
+from benchmarks.measure.tables import DIGITS, measure_auto
 
 _SHAPES = ((300, 200, 2), (300, 2000, 2), (5000, 20, 2), (50_000, 20, 2), (10_000, 20, 250))
 _TELLING = 10
@@ -31,11 +31,10 @@ def shapes() -> None:
     )
     for shape in _SHAPES:
         run = remembered("-m", __name__, *shape)
-        digits = {"seconds": 0, "peak_mb": 0, "saved_mb": 1, "replay_ms": 2, "request_ms": 1}
         row(
             *(f"{size:,}" for size in shape),
             f"{run['quality'][-1]:.3f}",
-            *(f"{run[key]:.{n}f}" for key, n in digits.items()),
+            *(f"{run[key]:.{n}f}" for key, n in DIGITS.items()),
         )
 
 

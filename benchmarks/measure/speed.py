@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import resource
-import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -14,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 import acqenv
-from benchmarks.measure.harness import SEEDS, header, row, run_python
+from benchmarks.measure.harness import SEEDS, header, peak_mb, row, run_python
 
 _CUBE = "FeatureAcquisition-Cube-v0"
 _N_ENVS = 1024
@@ -99,9 +97,6 @@ def wide(n_features: int) -> None:
 
     import agents
 
-    def peak() -> float:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3 / 1.024)
-
     def task_of(n: int) -> acqenv.Task:
         frame = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, n)))
         return acqenv.Task.from_frame(frame.assign(y=np.arange(1000) % 8), "y", keep=True)
@@ -119,13 +114,13 @@ def wide(n_features: int) -> None:
 
     warnings.simplefilter("ignore", UserWarning)
     train(task_of(2), 1, settings={"n_envs": 2, "predictor": {"max_steps": 1}, "vae": {"max_steps": 1}})
-    task, before, steps = task_of(n_features), peak(), 6 * 8192
+    task, before, steps = task_of(n_features), peak_mb(), 6 * 8192
     models: dict[str, Any] = {
         "predictor": acqenv.fit_predictor(task, PredictorSettings(max_steps=2)),
         "generator": acqenv.fit_generator(task, VAESettings(max_steps=2)),
     }
     learning = _rate(lambda: train(task, steps, settings={"n_checks": 1}, **models), steps)
-    added = peak() - before
+    added = peak_mb() - before
     env = gym.make_vec("FeatureAcquisition-Tabular-v0", _N_ENVS, task=task, budget=10, reward="order", **models)
     print(json.dumps({"env": 1e6 / vector_rate(env, 200), "ppo": 1e6 / learning, "added_mb": added}))
 

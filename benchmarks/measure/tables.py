@@ -17,7 +17,7 @@ import numpy as np
 import acqenv
 from acqenv import Task
 from acqenv.datasets import BUILDERS
-from benchmarks.measure.harness import SEEDS, header, remembered, row
+from benchmarks.measure.harness import SEEDS, header, raw_rows, remembered, row, waits_ms
 
 BUDGETS: dict[str, Sequence[int]] = {
     "Letter": (2, 3, 4, 6, 8),
@@ -34,6 +34,8 @@ _MOST_FOR_SEEDS = 10_000_000  # a task with more training cells is run once, and
 _SPLIT_FILES = {"Spambase": "spambase", "California4": "california"}
 _SHOWN = (1, 2, 3, 4, 5, 10, 20)  # of a long range of budgets
 _LIVE_CASES = 30
+#: The decimals with which each cost of a training is shown.
+DIGITS = {"seconds": 0, "peak_mb": 0, "saved_mb": 1, "replay_ms": 2, "request_ms": 1}
 
 
 def tables(*names: str) -> None:
@@ -64,10 +66,9 @@ def tables(*names: str) -> None:
             quality = np.array([run["quality"] for run in own])
             by_budget = " ".join(f"{quality[:, budgets.index(budget)].mean():.3f}" for budget in shown)
             mean = f"{quality.mean():.4f}" + (f" ± {quality.mean(axis=1).std(ddof=1):.4f}" if len(own) > 1 else "")
-            digits = {"seconds": 0, "peak_mb": 0, "saved_mb": 1, "replay_ms": 2, "request_ms": 1}
             costs = (
                 f"{np.mean([run[key] for run in own]):.{n}f}" if method == "`auto`" or key == "seconds" else ""
-                for key, n in digits.items()
+                for key, n in DIGITS.items()
             )
             row(name, ", ".join(map(str, shown)), method, by_budget, mean, *costs)
 
@@ -94,30 +95,17 @@ def measure_auto(task: Task, budgets: Sequence[int], seed: int) -> dict[str, Any
     found: dict[str, Any] = {"seconds": time.process_time() - started, "cells": task.train.values.size}
     with tempfile.TemporaryDirectory() as folder:
         model.save(folder)
-        found["saved_mb"], model = (
-            sum(file.stat().st_size for file in Path(folder).iterdir()) / 1e6,
-            agents.load(folder),
-        )
+        found["saved_mb"] = sum(file.stat().st_size for file in Path(folder).iterdir()) / 1e6
+        model = agents.load(folder)
     quality = []
     for budget in budgets:
         started = time.process_time()
         scores = acqenv.evaluate(model, task, budget=budget)
         quality.append(scores.get("accuracy", scores.get("mae")))
     warnings.filterwarnings("ignore", ".*far outside the training rows")
-    found["replay_ms"], waits = 1e3 * (time.process_time() - started) / len(task.test), []
-    for values in task.test.values[:_LIVE_CASES]:
-        cells, case = (
-            {one.name: one.decode(value) for one, value in zip(task.features, values, strict=True)},
-            model.start(),
-        )
-        while True:
-            started = time.perf_counter()
-            request = case.next()
-            waits.append(time.perf_counter() - started)
-            if request is None:
-                break
-            case.tell({name: cells[name] for name in request.features})
-    return {**found, "quality": quality, "request_ms": 1e3 * float(np.median(waits)), "chosen": model.details["chosen"]}
+    found["replay_ms"] = 1e3 * (time.process_time() - started) / len(task.test)
+    waits = waits_ms(model, raw_rows(task, _LIVE_CASES))
+    return {**found, "quality": quality, "request_ms": float(np.median(waits)), "chosen": model.details["chosen"]}
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import acqenv
 from acqenv import Task
 from acqenv.envs.registration import env_id
 from acqenv.problem.task import FIRST_FAMILIES
+from acqenv.scoring import metrics
 from acqenv.scoring.intervals import error_of_mean, interval
 from benchmarks.measure.harness import SEEDS, header, remembered, row, spread
 from benchmarks.measure.speed import vector_rate
@@ -104,10 +105,8 @@ def _compared(ours: list[dict[str, Any]], theirs: list[dict[str, Any]]) -> list[
 
 def _measure_fidelity(task: Task) -> dict[str, Any]:
     """No faithful generator is harder to detect than the training rows themselves."""
-    n, rng = (
-        min(len(task.train), len(task.test), _MOST_TEST_ROWS, 2**19 // len(task.features)),
-        np.random.default_rng(0),
-    )
+    n = min(len(task.train), len(task.test), _MOST_TEST_ROWS, 2**19 // len(task.features))
+    rng = np.random.default_rng(0)
     return {
         **acqenv.fidelity(task),
         "floor": detection_auc(at_most(n, task.train, rng), at_most(n, task.test, rng), 100),
@@ -133,10 +132,8 @@ def _measure_agent(agent: str, name: str, n_train: int, seed: int) -> dict[str, 
 def _by_row(model: Any, task: Task, budgets: Sequence[float]) -> np.ndarray:
     """Each test row's hits or absolute error, as a mean over the budgets."""
     rows, target = task.test[:_MOST_TEST_ROWS], task.target
-    answers = np.array([target.objective.decide(model.replay(rows.values, cap).predictions) for cap in budgets])
-    return np.mean(
-        answers == rows.targets if target.n_classes else np.abs(answers - rows.targets) * target.span, 0, float
-    )
+    replays = (model.replay(rows.values, cap) for cap in budgets)
+    return np.mean([metrics.by_row(target, one.predictions, rows.targets)[1] for one in replays], 0, float)
 
 
 def _measure_transfer(name: str, real_fraction: float, seed: int) -> dict[str, Any]:

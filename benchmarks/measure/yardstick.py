@@ -48,9 +48,9 @@ def _predict(
     try:
         import lightgbm
     except ImportError:
-        raise SystemExit("The yardstick needs LightGBM: pip install 'acqenv[yardstick]'.") from None
+        raise SystemExit("LightGBM is missing. Install the extra: pip install '.[yardstick]'.") from None
 
-    used, n_classes = np.flatnonzero(task.prices.known | task.prices.reveals[tests].any(axis=0)), task.target.n_classes
+    used, n_classes = np.flatnonzero(task.prices.shown_by(tests)), task.target.n_classes
     kind = (
         {"objective": "multiclass", "num_class": n_classes}
         if n_classes > 2

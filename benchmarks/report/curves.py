@@ -73,7 +73,7 @@ def _running_bills(model: Acquirer, result: Replay) -> list[float]:
     for row in range(min(len(result.state), 200)):
         order = result.state.order(row)
         for n in range(1, len(order) + 1):
-            bills.append(float(prices.micro_bill(np.isin(range(len(prices.tests)), order[:n]))) / MICRO)
+            bills.append(prices.micro_bill_of(order[:n]) / MICRO)
     return [bill for bill in bills if bill <= model.highest_budget]
 
 

@@ -198,7 +198,7 @@ def calibration(task: Task, result: Replay) -> Figure:
         axes.set(xlabel=f"predicted {name}", ylabel=f"true {name}")
         return figure
     if target.n_classes == 2:
-        rarer = int(np.bincount(task.train.targets, minlength=2).argmin())
+        rarer = _rarer_class(task)
         bins, event = (reliability(predictions[:, rarer], truths == rarer), cut(show(target.classes[rarer]), 24))
     else:
         bins, event = reliability(predictions.max(axis=1), predictions.argmax(axis=1) == truths), "the likeliest class"
@@ -257,13 +257,11 @@ def operating_point(task: Task, result: Replay) -> Figure | None:
 
     target, positive = task.target, task.target.decision.positive
     if positive is None and target.n_classes == 2:
-        positive = int(np.bincount(task.train.targets, minlength=2).argmin())
+        positive = _rarer_class(task)
     if positive is None or len(np.unique(truly := task.test.targets == positive)) < 2:
         return None
-    said, figure = (
-        target.objective.decide(result.predictions) == positive,
-        Figure((4.8, 4.2), 110, layout="constrained"),
-    )
+    said = target.objective.decide(result.predictions) == positive
+    figure = Figure((4.8, 4.2), 110, layout="constrained")
     axes, (x, y) = figure.subplots(), (mean_interval(said[rows]) for rows in (~truly, truly))
     axes.plot(*roc_curve(truly, result.predictions[:, positive])[:2], color=_BLUE, label="at other thresholds")
     axes.errorbar(
@@ -276,6 +274,10 @@ def operating_point(task: Task, result: Replay) -> Figure | None:
     )
     axes.legend(loc="lower right", frameon=False)
     return figure
+
+
+def _rarer_class(task: Task) -> int:
+    return int(np.bincount(task.train.targets, minlength=2).argmin())
 
 
 def _arms(intervals: list[Interval]) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from acqenv.episode.summary import show
-from acqenv.problem.prices import MICRO
 from acqenv.tables.numbers import SECONDS
 from agents import Acquirer
 from benchmarks.report.templates import render
@@ -54,8 +53,7 @@ def _step(model: Acquirer, chart: Any, node: int, bought: frozenset[int]) -> dic
         members = chart["members"][node, : len(feature.categories)]
         labels = np.array([show(label) for label in feature.categories], dtype=object)
         conditions = {NO: " or ".join(labels[~members]), YES: " or ".join(labels[members])}
-    sets = [np.isin(range(len(prices.tests)), [*bought, *route[:length]]) for length in range(len(route) + 1)]
-    steps = (np.diff(prices.micro_bill(np.array(sets))) / MICRO).tolist()
+    steps = prices.prices_along(route, bought).tolist()
     tests = [
         {"name": own.name, "price": price, "only_if": [str(one) for one in own.requires if one.relation]}
         for own, price in zip((prices.tests[test] for test in route), steps, strict=True)

@@ -46,7 +46,7 @@ def fixed_set(model: Acquirer, task: Task, result: Replay) -> tuple[list[int], A
         candidates = run.candidates()
         search = Search(run, candidates.select().quick, candidates.masks, _SEARCH_ROWS, _PATIENCE)
         chosen = [tests[test] for test in search.best_set(passes=1)]
-        trees = _Trees(task, obtainable(task, train), task.prices.known | task.prices.reveals[chosen].any(axis=0))
+        trees = _Trees(task, obtainable(task, train), task.prices.shown_by(chosen))
     order = [*chosen, *(test for test in range(len(task.tests)) if test not in chosen)]
     policy = FixedOrder(task.schema, order, len(chosen))
     return chosen, Acquirer(task.schema, policy, trees, **rules)

@@ -106,10 +106,8 @@ def _row(runs: BySeed, by_agent: Mapping[str, BySeed], reference: str) -> dict[s
         return row
     records = pd.DataFrame([result.record for result in done.values()])
     row |= {name: records[name].astype(float).mean() for name in _MEANS if name in records}
-    same_rows, measures = (
-        records["test_rows"].nunique() == 1,
-        [name for name in MEASURES if name in next(iter(done.values())).arrays],
-    )
+    same_rows = records["test_rows"].nunique() == 1
+    measures = [name for name in MEASURES if name in next(iter(done.values())).arrays]
 
     def add(name: str, outcomes: list[np.ndarray]) -> None:
         if outcomes:

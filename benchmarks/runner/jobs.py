@@ -53,10 +53,8 @@ class Job:
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the result."""
-        task, shared = (
-            (self.task.fingerprint, self.task.schema.fingerprint),
-            self.shared.identity if self.shared else [],
-        )
+        task = (self.task.fingerprint, self.task.schema.fingerprint)
+        shared = self.shared.identity if self.shared else []
         return key_of(self.record(OK), *task, self.entrant.identity, self.probe, *shared)
 
     def is_served_by(self, result: Result, folder: Path) -> bool:

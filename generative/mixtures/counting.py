@@ -5,8 +5,9 @@ Pooling rough fits predicts better than one converged fit does, for the reason t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from generative.bins import Bins, sparse_rows
 from generative.columns import Columns
 from generative.masks import Masks
 from generative.mixtures.clustering import clusters_of_at_least, members
+from generative.mixtures.ladders import Ladders
 from generative.rows import Rows
 from generative.settings import HistogramSettings
 from generative.threads import side_by_side
@@ -126,7 +128,11 @@ def smooth(counts: Counts, columns: Columns, bins: Bins, loss: Callable[[np.ndar
         spread += prior[:, counts.stratum]
         return normalised(spread)
 
-    return shares(*_climb(cache(lambda *strengths: loss(shares(*strengths)))))
+    loss_at = cache(lambda strengths: loss(shares(*strengths)))
+    search = Ladders(_LADDERS, _FIRST_RUNGS, lambda new, old: loss_at(new) < loss_at(old) * (1 - 2e-4))
+    for axis, step in product((0, 2, 1, 0), (1, -1)):
+        search.climb(axis, step)
+    return shares(*search.values)
 
 
 def _kernel(columns: Columns, bins: Bins, overall: np.ndarray, width: float) -> Any:
@@ -140,19 +146,3 @@ def _kernel(columns: Columns, bins: Bins, overall: np.ndarray, width: float) -> 
     weight = np.exp(-np.abs(steps) / width) * near * np.sqrt(overall[other])
     weight = (weight / weight.sum(axis=1, keepdims=True)).astype(np.float32)
     return sparse.csr_array((weight[near], (other[near], np.nonzero(near)[0])), shape=(len(bins), len(bins)))
-
-
-def _climb(loss: Callable[..., float]) -> Sequence[float]:
-    """Move along each ladder in turn for as long as the loss falls."""
-    rungs = list(_FIRST_RUNGS)
-
-    def at(rungs: list[int]) -> list[float]:
-        return [ladder[rung] for ladder, rung in zip(_LADDERS, rungs, strict=True)]
-
-    for axis, step in ((axis, step) for axis in (0, 2, 1, 0) for step in (1, -1)):
-        while 0 <= rungs[axis] + step < len(_LADDERS[axis]):
-            moved = [rung + step * (index == axis) for index, rung in enumerate(rungs)]
-            if loss(*at(moved)) >= loss(*at(rungs)) * (1 - 2e-4):
-                break
-            rungs = moved
-    return at(rungs)

@@ -154,9 +154,8 @@ def _maximise(
     moments[..., :rank, :rank] += spread * shares[..., None, None]
     gram = (cells.seen.T @ moments.reshape(n_parts, n, -1)).reshape(n_parts, -1, rank + 1, rank + 1)
     cross = cells.numbers.T @ weighted
-    ridge = np.append(
-        np.full(rank, float(prior_rows)), 0.3
-    )  # means are easy to learn, and are what tells classes apart
+    # The means get a weak ridge: they are easy to learn, and are what tells classes apart.
+    ridge = np.append(np.full(rank, float(prior_rows)), 0.3)
     prior = np.concatenate([pooled.loadings, pooled.mean[..., None]], axis=2)
     solved = np.linalg.solve(gram + np.diag(ridge), (cross + ridge * prior)[..., None])[..., 0]
     explained = 2 * (solved * cross).sum(axis=2) - np.einsum("kni,knij,knj->kn", solved, gram, solved)

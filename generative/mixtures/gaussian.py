@@ -11,8 +11,9 @@ import numpy as np
 from generative.columns import VALUE_BOUND, Columns
 from generative.frozen import FrozenModel
 from generative.mixtures.em import Cells, Components, eliminate, fit_group, fit_pooled, latent_terms
+from generative.mixtures.ladders import Ladders
 from generative.noise import Random, noise
-from generative.rows import Rows, at_most
+from generative.rows import Rows, at_most, slices, target_scaling
 from generative.settings import MixtureSettings
 
 _CHUNK_CELLS = 2**18
@@ -61,9 +62,7 @@ class GaussianMixture(FrozenModel):
         chosen, rng = settings or MixtureSettings(), np.random.default_rng(seed)
         most = min(chosen.max_rows, max(500, _MOST_CELLS // columns.width))
         train, val = at_most(most, train, rng), at_most(most, val, rng)
-        mean, std = (0.0, 1.0) if n_classes else (train.targets.mean(), train.targets.std() or 1.0)
-        scaling = {"target_mean": np.array([mean], np.float32), "target_std": np.array([std], np.float32)}
-        scaling["n_rows"] = np.array([len(train)])
+        scaling = {**target_scaling(train, n_classes), "n_rows": np.array([len(train)])}
         blank = cls(columns, n_classes, chosen, scaling)
         cells = blank._cells(train.values, train.present, train.targets)
         groups = train.targets if n_classes else np.zeros(len(train), dtype=np.int64)
@@ -85,31 +84,20 @@ class GaussianMixture(FrozenModel):
         ranks = (0, *(rank for rank in chosen.ranks if rank < len(blank._variables.numeric) <= _MOST_CORRELATED))
         ladders, rungs = (ranks, chosen.n_components, chosen.prior_rows), [0, 0, min(1, len(chosen.prior_rows) - 1)]
 
-        def at(rungs: list[int]) -> tuple[float, Self]:
-            return trial(*(ladder[rung] for ladder, rung in zip(ladders, rungs, strict=True)))
+        search = Ladders(ladders, rungs, lambda new, old: trial(*new)[0] > trial(*old)[0] + 0.01)
 
-        def too_slow(rungs: list[int]) -> bool:
-            return len(labels) * ladders[1][rungs[1]] * (ranks[rungs[0]] + 1) ** 2 > _MOST_WORK
+        def too_slow(rank: int, n_parts: int, _: int) -> bool:
+            return len(labels) * n_parts * (rank + 1) ** 2 > _MOST_WORK
 
-        def climb(axis: int, step: int) -> bool:
-            """Move along one ladder while that pays. True if it was the bound on the work that ended the climb."""
-            while 0 <= rungs[axis] + step < len(ladders[axis]):
-                moved = [rung + step * (index == axis) for index, rung in enumerate(rungs)]
-                if step > 0 and too_slow(moved):
-                    return True
-                if at(moved)[0] <= at(rungs)[0] + 0.01:
-                    break
-                rungs[:] = moved
-            return False
-
-        climb(0, 1)
-        wants_more = climb(1, 1)
-        for axis, step in ((2, 1), (2, -1), (0, -1)):
-            climb(axis, step)
+        search.climb(0, 1, too_slow)
+        wants_more = search.climb(1, 1, too_slow)
+        search.climb(2, 1, too_slow)
+        search.climb(2, -1)
+        search.climb(0, -1)
         if wants_more:  # a lower rank may have made room for more components
-            climb(1, 1)
-            climb(0, -1)
-        return at(rungs)[1]
+            search.climb(1, 1, too_slow)
+            search.climb(0, -1)
+        return trial(*search.values)[1]
 
     @property
     def size(self) -> tuple[int, int]:
@@ -194,8 +182,8 @@ class GaussianMixture(FrozenModel):
         """For a few rows at a time, each (K, B): the joint log-density, and for regression the target's mean."""
         (n_parts, rank), parts = self.size, self._parts
         step = max(64, _CHUNK_CELLS // (n_parts * (rank + 1) ** 2))
-        for start in range(0, max(len(cells.seen), 1), step):
-            density, precision, pull = latent_terms(parts, cells.take(slice(start, start + step)))
+        for chunk in slices(len(cells.seen), step):
+            density, precision, pull = latent_terms(parts, cells.take(chunk))
             if self.n_classes:
                 vectors = pull[:, None]
             else:

@@ -15,7 +15,7 @@ from generative.frozen import PointPredictor
 from generative.masks import Masks
 from generative.mixtures.counting import count, smooth
 from generative.noise import Random, noise
-from generative.rows import Rows
+from generative.rows import Rows, slices
 from generative.screening import strata
 from generative.settings import HistogramSettings
 
@@ -197,9 +197,9 @@ class HistogramMixture(PointPredictor):
         values, observed = self._checked(values, observed)
         step, prior = max(1, _CHUNK_CELLS // len(self._weights["stratum"])), self._weights["log_weight"]
         cells = self.bins.one_hot(values, observed)
-        for start in range(0, max(len(values), 1), step):
+        for chunk in slices(len(values), step):
             # A sparse product adds in a fixed order, so a row's result does not depend on its neighbours.
-            odds = (cells if len(values) <= step else cells[start : start + step]) @ self._log_shares
+            odds = (cells if len(values) <= step else cells[chunk]) @ self._log_shares
             odds += prior
             odds -= odds.max(axis=1, keepdims=True)
             odds = np.exp(np.maximum(odds, _FLOOR, out=odds), out=odds).astype(values.dtype, copy=False)

@@ -14,7 +14,7 @@ from generative.forward import Layers, relu, softmax
 from generative.frozen import PointPredictor
 from generative.masks import Masks
 from generative.monitor import Monitor
-from generative.rows import Rows
+from generative.rows import Rows, slices, target_scaling
 from generative.settings import NetworkSettings
 
 _MOST_TABLE = 300_000  # slots x width
@@ -85,7 +85,7 @@ class PiecewiseNetwork(PointPredictor):
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Return class probabilities (B, C), or point predictions (B,) in the scaled target's units."""
         (values, observed), parts = self._checked(values, observed), []
-        for rows in (slice(start, start + _CHUNK_ROWS) for start in range(0, max(len(values), 1), _CHUNK_ROWS)):
+        for rows in slices(len(values), _CHUNK_ROWS):
             code = self.inputs(values[rows], observed[rows]) @ self._weights["table"]
             parts.append(self._head(code.astype(values.dtype, copy=False)))
         return np.concatenate(parts)
@@ -97,8 +97,7 @@ class PiecewiseNetwork(PointPredictor):
         """
         (values, observed), table, parts = self._checked(values, observed), self._weights["table"], []
         added, feature = np.nonzero(additions)
-        step = max(1, _CHUNK_ROWS // len(additions))
-        for rows in (slice(start, start + step) for start in range(0, len(values), step)):
+        for rows in slices(len(values), _CHUNK_ROWS // len(additions)):
             own, seen = values[rows], observed[rows]
             row, place = np.nonzero(~seen[:, feature] & ~np.isnan(own[:, feature]))
             new = self._knots(
@@ -172,6 +171,5 @@ def _first_weights(
         "shortcut.weight": np.zeros((n_out, width)),
         "shortcut.bias": np.zeros(n_out),
     }
-    mean, std = (0, 1) if n_classes else (np.median(train.targets), train.targets.std() or 1)
-    weights |= {"target_mean": np.array([mean]), "target_std": np.array([std])}
+    weights |= target_scaling(train, n_classes, np.median)
     return {**{key: array.astype(np.float32) for key, array in weights.items()}, **bins.arrays()}

@@ -11,7 +11,7 @@ from generative.columns import Columns
 from generative.forward import softmax
 from generative.frozen import PointPredictor
 from generative.masks import Masks, Shown
-from generative.rows import Rows
+from generative.rows import Rows, slices
 from generative.settings import TreeSettings
 from generative.threads import side_by_side
 from generative.trees.boosting import bands, grow, plan_for, tree_inputs
@@ -87,9 +87,10 @@ class BoostedTrees(PointPredictor):
         values, observed = self._checked(values, observed)
         band_of, scores = _band_of(observed, self._weights["band_ends"]), np.empty((len(values), self.n_classes or 1))
         for band, forest in enumerate(self._forests):
-            own, step = np.flatnonzero(band_of == band), max(1, _CHUNK_CELLS // len(forest["roots"]))
+            if not len(own := np.flatnonzero(band_of == band)):
+                continue
             scores[own] = forest["start"]
-            for rows in (own[first : first + step] for first in range(0, len(own), step)):
+            for rows in (own[chunk] for chunk in slices(len(own), _CHUNK_CELLS // len(forest["roots"]))):
                 leaves = forest["value"][_leaves(forest, tree_inputs(values[rows], observed[rows], forest))]
                 by_round = leaves.reshape(len(rows), -1, len(forest["outputs"]))
                 scores[rows[:, None], forest["outputs"]] += by_round.sum(axis=1, dtype=np.float64)

@@ -15,7 +15,7 @@ from generative.frozen import PointPredictor
 from generative.masks import Shown, random_masks
 from generative.monitor import Monitor
 from generative.noise import Random, noise
-from generative.rows import Rows
+from generative.rows import Rows, slices, target_scaling
 from generative.settings import BinnedVAESettings
 from generative.threads import using_threads
 from generative.vae.closeness import settle_closeness
@@ -78,8 +78,7 @@ class BinnedVAE(PointPredictor, PartialVAE):
 
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen, rng = settings or BinnedVAESettings(), np.random.default_rng(seed)
-        mean, std = (0, 1) if n_classes else (train.targets.mean(), train.targets.std() or 1)
-        weights = {"target_mean": np.array([mean], np.float32), "target_std": np.array([std], np.float32)}
+        weights = target_scaling(train, n_classes)
         blank = cls(columns, n_classes, chosen, weights)
         table = blank._joined(train.values, train.targets)
         n_bins = chosen.n_bins or int(np.clip(min(len(train) ** 0.5, _USUAL_SLOTS / (len(columns.numeric) + 1)), 6, 64))
@@ -171,7 +170,7 @@ class BinnedVAE(PointPredictor, PartialVAE):
         self, rows: Rows, n: int, rng: np.random.Generator, closeness: float
     ) -> tuple[np.ndarray, np.ndarray]:
         index = rows.cycle(n, rng)
-        chunks = (index[start : start + _CHUNK_ROWS] for start in range(0, max(n, 1), _CHUNK_ROWS))
+        chunks = (index[chunk] for chunk in slices(n, _CHUNK_ROWS))
         parts = [self._rolled_out(rows.values[chunk], rows.targets[chunk], rng, closeness) for chunk in chunks]
         return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 

@@ -14,7 +14,7 @@ from generative.frozen import FrozenNetwork
 from generative.masks import random_masks
 from generative.monitor import Monitor
 from generative.noise import Random, SharedNoise, noise
-from generative.rows import Rows
+from generative.rows import Rows, slices
 from generative.settings import VAESettings
 
 _LATENT_DRAWS = 100  # behind the target's likelihood, as in Appendix B.2 of the ODIN paper
@@ -187,8 +187,7 @@ class PartialVAE(FrozenNetwork):
 
     def _target_outputs(self, values: np.ndarray, observed: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         mean, std = self.posterior(values, observed)
-        for start in range(0, max(len(mean), 1), _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
+        for rows in slices(len(mean), _CHUNK_ROWS):
             yield rows, self._layers["target"](mean[rows, None] + std[rows, None] * self._fixed_noise)
 
     def _draw_latent(

@@ -45,9 +45,7 @@ class ChartPolicy(ScoringPolicy):
         if routes.shape[1] > 1:
             on_route = (routes[:, :, None] == np.arange(len(prices.tests))).any(axis=1)
             ahead = on_route & (parts.attempted == 0) & prices.any_of(parts.observed == 0)
-            fits = prices.micro_bill(ahead, parts.fees_paid > 0) <= parts.budget_left[:, 0] * prices.micro_total * (
-                1 + 1e-6
-            )
+            fits = prices.micro_bill(ahead, parts.fees_paid > 0) <= self.micro_left(observations)
             open_ &= (fits & ahead[rows, routes[rows, (routes >= 0).sum(axis=1) - 1]])[:, None]
         return np.where(open_.any(axis=1), routes[rows, open_.argmax(axis=1)], -1)
 

@@ -6,7 +6,6 @@ what its tests cost, is kept. So a dear test is bought where it pays, and a ques
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -130,11 +129,11 @@ class Grower:
 
     def _candidates(self, rows: np.ndarray, bought: frozenset[int], n: int) -> list[tuple[Question, tuple[int, ...]]]:
         """`n` questions with each affordable route: in turn the best by net gain, by gain per price, and by gain."""
-        found, costs = [], []
+        found, costs, bill = [], [], self._prices.micro_bill_of
         for feature in self._features:
             if (routes := self._routes(feature, bought)) and (question := self._questions.best(feature, rows)):
                 found.append((question, routes))
-                costs.append((self._bill([*bought, *routes[0]]) - self._bill(bought)) / MICRO)
+                costs.append((bill([*bought, *routes[0]]) - bill(bought)) / MICRO)
         gains, prices = np.array([question.gain for question, _ in found]), np.array(costs)
         net, rate = gains - self._run.cost_weight * prices * len(rows), gains / (prices + 0.1 * self._prices.cheapest)
         turns = np.column_stack([np.argsort(-score, kind="stable") for score in (net, rate, gains)]).ravel()
@@ -161,19 +160,14 @@ class Grower:
         if not (sellers := self._prices.sellers[self._prices.features[feature]]) or bought.intersection(sellers):
             return [()]
         routes = (self._prices.route([test], bought) for test in sellers)
-        bills = sorted((self._bill([*bought, *route]), route) for route in routes)
+        bills = sorted((self._prices.micro_bill_of([*bought, *route]), route) for route in routes)
         return [route for bill, route in bills[:_MOST_ROUTES] if bill <= self._cap]
-
-    def _bill(self, tests: Iterable[int]) -> int:
-        have = np.zeros(len(self._prices.tests), dtype=bool)
-        have[list(tests)] = True
-        return int(self._prices.micro_bill(have))
 
     def _paid(
         self, route: tuple[int, ...], bought: frozenset[int], applying: np.ndarray, branches: np.ndarray
     ) -> np.ndarray:
         """What each row pays on a route."""
-        steps = np.diff([self._bill([*bought, *route[:length]]) for length in range(len(route) + 1)]) / MICRO
+        steps = self._prices.prices_along(route, bought)
         return applying[:, list(route)] @ steps * ((branches != NO_RESULT) | (self._run.missing == "charge"))
 
     def _pruned(

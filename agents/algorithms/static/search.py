@@ -129,7 +129,7 @@ class Search:
         Gain per price can spend a budget on cheap tests and never afford the good one, so gain alone is tried too. A
         team may be the best that a budget can buy though it is not the best per price, or be of no use cut short.
         """
-        differ = np.ptp(self._prices.micro_asking(np.zeros((1, len(self._prices.fee_groups)), bool)))
+        differ = np.ptp(self._prices.micro_first)
         ways = (True, False) if differ and (by_gain_too or self._cap < self._prices.micro_total) else (True,)
         found = [self.forward(per_price=way, teams=teams) for way in ways for teams in (True, False)]
         for team in self._best_teams():
@@ -213,6 +213,6 @@ class Search:
 
     def _adding(self, tests: Sequence[int], moves: list[Move], part: slice, target: Target) -> np.ndarray:
         reveals, values, targets = self._prices.reveals, self._rows.values[part], self._rows.targets[part]
-        observed = (self._prices.known | reveals[list(tests)].any(axis=0)) & ~np.isnan(values)
+        observed = self._prices.shown_by(tests) & ~np.isnan(values)
         additions = np.array([reveals[list(move)].any(axis=0) for move in moves])
         return merits_adding(self._predictor, target, values, targets, observed, additions)

@@ -26,7 +26,7 @@ def underrated_by(task: Task, team: Sequence[int], predictor: Predictor, seed: i
     """How much more merit trees get from the team than `predictor` does, on training rows that they did not see."""
     if len(task.train) < _LEAST_ROWS:
         return 0.0
-    shown = task.prices.known | task.prices.reveals[list(team)].any(axis=0)
+    shown = task.prices.shown_by(team)
     rows = at_most(_MOST_ROWS, task.train, np.random.default_rng(seed))
     own, n, cut = Rows(rows.values[:, shown], rows.targets), int(shown.sum()), len(rows) // 5
     columns = Columns(tuple(np.array(task.schema.columns.cardinalities)[shown]))
