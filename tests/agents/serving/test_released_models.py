@@ -32,6 +32,14 @@ def test_a_case_file_and_a_users_ppo_file_open(clinic):
     assert PPO.load(FOLDER / "ppo.zip", device="cpu").policy.layout == clinic.layout
 
 
+def test_a_missing_code_given_in_format_1_holds_in_a_live_case(tmp_path):
+    agents.load(saved := FOLDER.with_name("format-1-codes")).save(tmp_path)  # trained with --na-values 77
+    for folder in (saved, tmp_path):
+        case = agents.load(folder).start()
+        case.tell({"level": 77})
+        assert (case.values, case.prediction) == ({"level": None}, "well")
+
+
 def test_every_agent_serves_without_torch():
     code = """
 import pathlib, sys
