@@ -28,11 +28,11 @@ _LEFT_OUT = {
 }
 _FIRST = ("lookahead", "auto", "static")  # these share their models, if they run one after another
 _SEEDS, _ONE_SEED = 3, ("dqn", "eddi", "aaco")
-_HEADLINE = ("lookahead", "odin", "dqn", "aaco", "dime", "eddi", "static", "bayes")
+_HEADLINE = ("auto", "odin", "dqn", "aaco", "dime", "eddi", "static", "bayes")
 _PRICED = ("Heart", "Thyroid")
 _STYLES: dict[str, dict[str, Any]] = {
-    "lookahead": {"color": "#2b6cb0", "marker": "o", "linewidth": 2.2, "zorder": 3},
-    "auto": {"color": "#63b3ed", "marker": "o"},
+    "lookahead": {"color": "#2b6cb0", "marker": "o", "zorder": 3},
+    "auto": {"color": "#a9d3f7", "linewidth": 6, "zorder": 1.8},  # wide, since it lies under the agent that it keeps
     "odin": {"color": "#dd6b20", "marker": "s"},
     "odin-model-free": {"color": "#f6ad55", "marker": "s"},
     "dqn": {"color": "#c53030", "marker": "^"},
@@ -67,7 +67,7 @@ def runs(quick: bool) -> list[Job]:
 
 
 def headline(rows: pd.DataFrame) -> Figure:
-    """The first panels of :func:`figure`, with one agent of each kind."""
+    """Two panels of :func:`figure`, with one agent of each kind."""
     shown = rows["task"].isin(["Letter", "Cube"]) & rows["agent"].isin(_HEADLINE)
     return figure(rows[shown], "Accuracy by budget: means of the seeds, on test rows")
 
@@ -99,7 +99,7 @@ def table(rows: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
         if not (own["status"] == OK).any():
             continue
         measure = main_measure(own)
-        form, title = (".3f", "accuracy") if measure == "accuracy" else (".2f", "MAE")
+        form, title = ".2f" if own[measure].max() > 1 else ".3f", "accuracy" if measure == "accuracy" else "MAE"
         for agent in own.groupby("agent")[measure].mean().sort_values(ascending=measure == "mae").index:
             mine = own[own["agent"] == agent]
             done = mine[mine["status"] == OK]
