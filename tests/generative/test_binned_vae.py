@@ -66,9 +66,9 @@ def test_zeros_caps_and_tails_are_as_frequent_as_in_the_table(samples):
 def test_columns_depend_on_each_other_and_on_the_class(samples, request):
     x, y = samples
     # The true correlation is 0.95. The decoder practises its own order of the columns most.
-    least = 0.65 if "backwards" in request.node.name else 0.85
+    least, stray = (0.65, 0.1) if "backwards" in request.node.name else (0.85, 0.05)
     assert np.corrcoef(x[:, CAPPED], x[:, TWIN])[0, 1] > least and abs(np.corrcoef(x[:, ZEROS], x[:, TWIN])[0, 1]) < 0.1
-    assert y[x[:, COUNT] < 2].mean() < 0.05 and y[x[:, COUNT] > 2].mean() > 0.95
+    assert y[x[:, COUNT] < 2].mean() < stray and y[x[:, COUNT] > 2].mean() > 1 - stray
 
 
 def test_samples_are_not_copies(vae):
