@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,8 +33,14 @@ def runs(quick: bool) -> list[Job]:
     agents |= {name: (name, {"train": same}) for name in ("eddi", "random")}
     if quick:
         del agents["random"]  # it has no settings by which to shrink its Partial VAE
-    tasks = {name: seeded(name) for name in ("Boston", "Energy")}
+    tasks = {name: partial(_with_gaussian_vae, name) for name in ("Boston", "Energy")}
     return plan(tasks, agents, quick, cost_weights=[0.0], probe=information_curve)
+
+
+def _with_gaussian_vae(name: str, seed: int) -> Task:
+    """``eddi`` always takes the Gaussian Partial VAE, and the other agents take the task's."""
+    task = seeded(name)(seed)
+    return dataclasses.replace(task, families=(task.families[0], "pvae"))
 
 
 def information_curve(model: Acquirer, task: Task, played: Played) -> dict[str, Any]:
