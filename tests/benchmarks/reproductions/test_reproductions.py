@@ -105,3 +105,10 @@ def test_the_published_runs_are_those_of_the_leaderboard():
     }
     means = [run.arrays.get("accuracy", run.arrays.get("mae")).mean() for run in published.read()]
     np.testing.assert_allclose(means, table["accuracy"].fillna(table["mae"]), rtol=1e-3)
+
+
+def test_in_the_committed_eddi_curves_one_model_predicts_for_all_agents():
+    """Before the first purchase, the loss depends on the predictor alone."""
+    rows = read_rows(ROOT / "results" / "eddi-curves.csv")
+    first = rows["curve"].map(lambda curve: json.loads(curve)[0]).groupby([rows["task"], rows["seed"]])
+    assert set(first.size()) == {3} and (first.max() - first.min()).max() < 1e-3
