@@ -10,7 +10,7 @@ demo: $(READY)
 	$(BIN)/acqenv train Cube --out runs/demo
 
 test: $(READY)
-	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "not slow"
 
 test-slow: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow
