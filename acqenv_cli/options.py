@@ -36,10 +36,12 @@ TABLE = {
     "numeric": _option(list[str], "COL", "A column of quantities that would be taken for codes."),
     "keep": _option(list[str], "COL", "A column to use although it would be set aside."),
     "kind": _option(str, "KIND", "classification or regression."),
+    "loss": _option(str, "LOSS", "For a numeric target: absolute (answer the median) or squared (the mean)."),
     "class_weight": _option(str, "balanced", "Make every class count alike."),
     "error_costs": _option(Path, "FILE", "What mistakes cost: label, cost; or true, answered, cost."),
     "group": _option(str, "COL", "Rows that share it, such as a patient's, stay in one split."),
     "time": _option(str, "COL", "The latest rows by this column are the test rows."),
+    "time_format": _option(str, "FORMAT", "How that column is written, such as %d%m%Y."),
     "split_copies": _option(bool, None, "Let identical rows fall into different splits.", "--split-copies"),
 }
 #: The user's own splits.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -53,8 +53,10 @@ class Task:
     test_table : DataFrame or None
         For a user's table, the test rows' columns that are no features. Its index holds their lines in the file, or
         their labels in the DataFrame.
-    train_groups : ndarray or None
-        A number for each training row, which the rows of one group share.
+    groups : mapping
+        By split, where its rows are not independent: a number for each row, which the rows of one group share.
+    times : mapping
+        By split, where the rows were split by time: a number for each row that grows with its time.
 
     Examples
     --------
@@ -74,7 +76,8 @@ class Task:
     picture: Picture | None = None
     families: tuple[str, str] = FAMILIES
     test_table: Any = None
-    train_groups: Any = None
+    groups: Mapping[str, np.ndarray] = field(default_factory=dict)
+    times: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def from_frame(
@@ -100,6 +103,8 @@ class Task:
         group: str | None = None,
         time: str | None = None,
         error_costs: Any = None,
+        time_format: str | None = None,
+        loss: str | None = None,
     ) -> Self:
         """Make a task from a table with one row per case.
 
@@ -149,6 +154,11 @@ class Task:
         error_costs : mapping or path, optional
             What a mistake costs, in the currency of the prices: ``{true class: cost of missing it}`` or
             ``{true class: {answer: cost}}``. Policy and answer then minimise the bill plus the expected mistakes.
+        time_format : str, optional
+            How the `time` column is written, in the codes of ``strptime``, such as ``"%d%m%Y"``.
+        loss : {"absolute", "squared"}, optional
+            For a numeric target, the error to keep small. The answer is then the median or the mean. By default it
+            is absolute, unless most targets are one value.
 
         Examples
         --------
@@ -162,7 +172,7 @@ class Task:
         columns = {"drop": drop, "categorical": categorical, "numeric": numeric, "keep": keep}
         cells = {"na_values": na_values, "not_missing": not_missing, "decimal": decimal}
         rows = {"kind": kind, "class_weight": class_weight, "seed": seed, "split_copies": split_copies}
-        rows |= {"group": group, "time": time, "error_costs": error_costs}
+        rows |= {"group": group, "time": time, "error_costs": error_costs, "time_format": time_format, "loss": loss}
         preparation = preparation_of(target=str(target), prices=prices, **columns, **cells, **rows)
         return cls._prepared(name, preparation.run({"train": frame, "val": val, "test": test}))
 
@@ -224,7 +234,7 @@ class Task:
         for notice in prepared.notices:
             warnings.warn(notice, stacklevel=3)
         splits = {"test": prepared.splits["val"], **prepared.splits}
-        extras = {key: getattr(prepared, key) for key in ("notices", "test_table", "train_groups")}
+        extras = {key: getattr(prepared, key) for key in ("notices", "test_table", "groups", "times")}
         return cls(name, prepared.schema, **splits, **extras)
 
     @property
@@ -256,6 +266,11 @@ class Task:
     def layout(self) -> Layout:
         """The layout of an observation."""
         return self.schema.layout
+
+    @property
+    def train_groups(self) -> np.ndarray | None:
+        """The training rows' entry in `groups`."""
+        return self.groups.get("train")
 
     def rows(self, split: str) -> Rows:
         """The rows of ``"train"``, ``"val"`` or ``"test"``."""

@@ -23,9 +23,16 @@ class Error(NamedTuple):
     n: int  # the draws that it was estimated from
 
 
-def error_of_mean(draws: np.ndarray) -> Error:
-    """The uncertainty of the mean of independent draws. Of a single one nothing can be said."""
-    return Error(float(np.var(draws, ddof=1)) / len(draws) if len(draws) > 1 else 0.0, len(draws))
+def error_of_mean(draws: np.ndarray, groups: np.ndarray | None = None) -> Error:
+    """The uncertainty of the mean of draws that are independent, except within `groups`.
+
+    It is the jackknife that leaves out one group at a time. Of a single draw or group nothing can be said.
+    """
+    members = np.arange(len(draws)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    if (n := len(sizes := np.bincount(members))) < 2:
+        return Error(0.0, n)
+    shifts = np.bincount(members, draws - np.mean(draws, dtype=float)) / (len(draws) - sizes)
+    return Error(float(np.square(shifts).sum()) * (n - 1) / n, n)
 
 
 def interval(value: float, errors: Iterable[Error], share_of: float | None = None) -> Interval:
@@ -46,6 +53,7 @@ def interval(value: float, errors: Iterable[Error], share_of: float | None = Non
     return Interval(value, float(np.clip(centre - half, 0, value)), float(np.clip(centre + half, value, 1)))
 
 
-def mean_interval(rows: np.ndarray) -> Interval:
+def mean_interval(rows: np.ndarray, groups: np.ndarray | None = None) -> Interval:
     """The mean of one outcome per row. Booleans make it a share."""
-    return interval(float(np.mean(rows)), [error_of_mean(rows)], len(rows) if rows.dtype == bool else None)
+    error = error_of_mean(rows, groups)
+    return interval(float(np.mean(rows)), [error], error.n if rows.dtype == bool else None)

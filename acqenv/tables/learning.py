@@ -16,9 +16,9 @@ from acqenv.checks import listing
 from acqenv.problem.names import label_key, name_key
 from acqenv.problem.notation import Notation
 from acqenv.tables.cells import ALWAYS_MISSING, MARKERS, SPREADSHEET_ERROR, USUALLY_MISSING, plain
+from acqenv.tables.codes import missing_codes
 from acqenv.tables.numbers import SECONDS, is_symbol
 from acqenv.tables.options import flag
-from acqenv.tables.screening import missing_codes
 from acqenv.tables.table import Declared, Table
 from acqenv.tables.values import numbers_of
 

@@ -40,8 +40,9 @@ class Prepared(NamedTuple):
     schema: Schema
     splits: dict[str, Rows]
     test_table: Any
-    train_groups: np.ndarray | None
     notices: tuple[str, ...]
+    groups: Mapping[str, np.ndarray] = {}
+    times: Mapping[str, np.ndarray] = {}
 
 
 @dataclass(kw_only=True)
@@ -62,6 +63,8 @@ class Preparation:
     error_costs: Any = None
     group: str | None = None
     time: str | None = None
+    time_format: str | None = None
+    loss: str | None = None
     split_copies: bool = False
     seed: int = 0
     options: ReadOptions = field(default_factory=ReadOptions)  # for tables that are not from files
@@ -90,7 +93,11 @@ class Preparation:
                 f"The table has too few different rows, groups or times to leave any for the {empty[0]} split."
             )
         prepared = self._encode({"train": self.rows} | {split: self.rows[own] for split, own in made.items()}, others)
-        return prepared if groups is None else prepared._replace(train_groups=groups[made.get("train", slice(None))])
+        own = made or {"train": np.arange(len(self.rows))}
+        keys = {"groups": groups, "times": times}
+        return prepared._replace(
+            **{name: {split: key[own[split]] for split in own} for name, key in keys.items() if key is not None}
+        )
 
     def _groups(self, others: Mapping[str, Table]) -> np.ndarray:
         keys = read_groups(self._table, str(self._group))[self.rows]
@@ -136,7 +143,7 @@ class Preparation:
             return
         kind = self.kind or {"labels": "classification", "numbers": "regression"}.get(self._kinds.get(self._target, ""))
         learner = ColumnLearner(table, self._target, guesses=guesses)
-        self._outcome = learn_target(learner, kind)
+        self._outcome = learn_target(learner, kind, self.loss)
         self.outcomes = self._outcome.values[learner.cells.codes]
         self.rows = np.flatnonzero(pd.notna(self.outcomes))
         self.notices += self._outcome.notices
@@ -223,7 +230,7 @@ class Preparation:
         few = seen[:: -(-len(seen) // _SCREENED_ROWS)]
         self.screen(schema, splits["train"], Rows(values[few], target.encode(self.outcomes[few])))
         extras = self._beside(schema, *places["test"]) if "test" in places else None
-        return Prepared(schema, splits, extras, None, tuple(dict.fromkeys(self.notices)))
+        return Prepared(schema, splits, extras, tuple(dict.fromkeys(self.notices)))
 
     def _beside(self, schema: Schema, table: Table, rows: np.ndarray) -> pd.DataFrame:
         """The rows' columns that no model reads. Its ``attrs["ids"]`` are those that tell which case a row is, and

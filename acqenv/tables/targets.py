@@ -21,7 +21,7 @@ _DOUBTFUL = range(6, 101)  # so many different whole numbers may be classes or a
 _CLASS_NAME = re.compile(r"class|label|digit|categor", re.IGNORECASE)
 
 
-def learn_target(learner: ColumnLearner, kind: str | None) -> Column:
+def learn_target(learner: ColumnLearner, kind: str | None, loss: str | None = None) -> Column:
     """The target, with labels for classification and floats for regression."""
     name = learner.name
     if kind == "regression" and learner.share_of_numbers < 0.5:

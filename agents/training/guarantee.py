@@ -85,7 +85,7 @@ class Guarantee:
             aside = rng.permutation(parts["val"][counts[parts["val"]]])
             aside = aside[np.unique(groups[aside], return_index=True)[1]]
             if len(aside) >= needed:
-                kept = dataclasses.replace(task, train=rows[parts["train"]], train_groups=groups[parts["train"]])
+                kept = dataclasses.replace(task, train=rows[parts["train"]], groups={"train": groups[parts["train"]]})
                 return self._tilted(kept, seed, device), rows[aside]
         raise ValueError(self._too_few(task, needed, len(np.unique(groups[counts]))))
 
