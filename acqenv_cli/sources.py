@@ -55,17 +55,16 @@ def load_model(folder: Path, prices: Path | None) -> Acquirer:
 
 
 def task_to_score(model: Acquirer, path: Path, reading: dict[str, Any]) -> Task:
-    from acqenv.tables.new_rows import task_of
+    from acqenv.scoring import held_out
     from acqenv.tables.options import ReadOptions
     from acqenv.tables.reader import open_table
 
     options = ReadOptions(**reading)
     table = open_table(path, options, [model.schema.target.name])
-    if _sha256(path) == model.details.get("file_sha256"):
-        table.notices.append(
-            "The model was trained on rows of this file, so these scores flatter it. Its report has fair ones."
-        )
-    task = task_of(model.schema.with_missing(options.na_values), table, path.stem)
+    schema = model.schema.with_missing(options.na_values)
+    task = held_out.task_to_score(schema, table, model.details.get("origin"), path.stem)
+    if _sha256(path) == model.details.get("file_sha256") and not any("held-out" in one for one in task.notices):
+        raise ValueError(held_out.TRAINED_ON)  # the file is read with other options, or its split was not recorded
     for notice in task.notices:
         complain("warning", notice)
     return task

@@ -100,7 +100,7 @@ class _AcquisitionEstimator(BaseEstimator):
         if groups is None and rows is not None:
             table[group] = rows
         options: dict[str, Any] = {
-            name: own.pop(name) for name in ("kind", "class_weight", "error_costs") if name in own
+            name: own.pop(name) for name in ("kind", "class_weight", "error_costs", "loss") if name in own
         }
         options |= {
             "prices": prices,
@@ -206,6 +206,8 @@ class AcquisitionRegressor(RegressorMixin, _AcquisitionEstimator):
     ----------------
     interval : float, optional
         As in :func:`agents.train`. ``acquire(X).intervals`` then has each row's.
+    loss : {"absolute", "squared"}, optional
+        As in :meth:`acqenv.Task.from_frame`.
 
     Examples
     --------
@@ -228,13 +230,14 @@ class AcquisitionRegressor(RegressorMixin, _AcquisitionEstimator):
         n_threads: int | None = None,
         interval: float | None = None,
         outages: float = 0.0,
+        loss: str | None = None,
     ) -> None:
         self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train the agent. A row counts as often as its weight says, and no group spans the inner split."""
         frame, y = self._checked(X, y, dtype=np.float64)
-        self._fit(frame, y, groups, sample_weight, kind="regression", interval=self.interval)
+        self._fit(frame, y, groups, sample_weight, kind="regression", interval=self.interval, loss=self.loss)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

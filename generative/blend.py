@@ -32,26 +32,30 @@ class Blend(Group, PointPredictor):
 
     @classmethod
     def of(
-        cls, members: Sequence[Any], held_out: Shown, predictions: Sequence[np.ndarray], n_rows: int
+        cls,
+        members: Sequence[Any],
+        held_out: Shown,
+        predictions: Sequence[np.ndarray],
+        n_rows: int,
+        loss: str = "absolute",
     ) -> tuple[Self, np.ndarray]:
         """Fit to the members' `predictions` for `held_out`, which repeats `n_rows` different rows. Also predict."""
         knots = _knots(held_out.observed)
         terms, kept = _terms(predictions), np.arange(len(members))
 
         def fitted(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-            shares = _best_shares(terms[kept], knots, held_out.targets, min(n_rows, len(knots)))
+            shares = _best_shares(terms[kept], knots, held_out.targets, min(n_rows, len(knots)), loss)
             pooled = _pooled(terms[kept], knots @ shares)
-            return shares, pooled, float(loss_by_row(pooled, held_out.targets).mean())
+            return shares, pooled, float(loss_by_row(pooled, held_out.targets, loss).mean())
 
-        shares, pooled, loss = fitted(kept)
+        shares, pooled, best = fitted(kept)
         while len(kept) > 1:
             fewer = np.delete(kept, (knots.mean(axis=0) @ shares).argmin())
-            if (trial := fitted(fewer))[2] > (1 + _MEMBER_COST) * loss:
+            if (trial := fitted(fewer))[2] > (1 + _MEMBER_COST) * best:
                 break
-            kept, (shares, pooled, loss) = fewer, trial
-        return cls(
-            [members[i] for i in kept.tolist()], {"shares": shares, "error_scale": np.array([max(loss, 1e-4)])}
-        ), pooled
+            kept, (shares, pooled, best) = fewer, trial
+        scale = np.array([max(float(loss_by_row(pooled, held_out.targets).mean()), 1e-4)])
+        return cls([members[i] for i in kept.tolist()], {"shares": shares, "error_scale": scale}), pooled
 
     @property
     def work(self) -> int:
@@ -88,12 +92,13 @@ def _pooled(terms: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return (terms.T * shares).sum(axis=1) / shares.sum(axis=1)
 
 
-def _best_shares(terms: np.ndarray, knots: np.ndarray, targets: np.ndarray, n_rows: int) -> np.ndarray:
+def _best_shares(terms: np.ndarray, knots: np.ndarray, targets: np.ndarray, n_rows: int, loss: str) -> np.ndarray:
     """(n_knots, M)."""
     from scipy.optimize import minimize
 
     even, rows = np.full((knots.shape[1], len(terms)), 1 / len(terms)), np.arange(len(targets))
-    unit = 1.0 if terms.ndim == 3 else np.abs(terms - targets).mean(axis=1).min() + 1e-9
+    power = 2 if loss == "squared" else 1
+    unit = 1.0 if terms.ndim == 3 else (np.abs(terms - targets) ** power).mean(axis=1).min() ** (1 / power) + 1e-9
     truth = terms[:, rows, targets].T if terms.ndim == 3 else None
 
     def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -103,8 +108,9 @@ def _best_shares(terms: np.ndarray, knots: np.ndarray, targets: np.ndarray, n_ro
             losses = -np.log(pooled[rows, targets] + 1e-30)
             slopes = np.einsum("mbc,bc->bm", terms, pooled) - truth
         else:
-            losses = np.hypot(errors := (pooled - targets) / unit, 0.05)  # an absolute error without its kink
-            slopes = (errors / losses / unit / by_row.sum(axis=1))[:, None] * (terms - pooled).T
+            sizes = np.hypot(errors := (pooled - targets) / unit, 0.05)  # an absolute error without its kink
+            losses = sizes**power / power
+            slopes = (errors / sizes ** (2 - power) / unit / by_row.sum(axis=1))[:, None] * (terms - pooled).T
         steps, gaps = np.diff(shares, axis=0), (shares - even) / len(even) ** 0.5
         pull = _PRIOR_ROWS * gaps / len(even) ** 0.5 - _SMOOTHING_ROWS * np.diff(steps, axis=0, prepend=0, append=0)
         penalty = (_PRIOR_ROWS * np.square(gaps).sum() + _SMOOTHING_ROWS * np.square(steps).sum()) / 2

@@ -54,6 +54,11 @@ class FrozenModel:
         """How many training rows it was fitted to, for a family that may leave some out."""
         return int(self._weights["n_rows"][0]) if "n_rows" in self._weights else None
 
+    @property
+    def loss(self) -> str:
+        """The error of a numeric target that it was fitted to keep small: "absolute" or "squared"."""
+        return "squared" if "squared" in self._weights else "absolute"
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
@@ -139,19 +144,25 @@ class PointPredictor(FrozenModel):
         return -losses if self.n_classes else -losses / scale - np.log(2 * scale)
 
     def _loss(self, shown: Shown) -> float:
-        return float(loss_by_row(self.predict(shown.values, shown.observed), shown.targets).mean())
+        return float(loss_by_row(self.predict(shown.values, shown.observed), shown.targets, self.loss).mean())
 
     def _measured(self, held_out: Shown) -> Self:
         """The last step of fitting: record the size of the errors."""
         if not self.n_classes:
-            self._weights["error_scale"] = np.array([max(self._loss(held_out), 1e-4)])
+            errors = loss_by_row(self.predict(held_out.values, held_out.observed), held_out.targets)
+            self._weights["error_scale"] = np.array([max(float(errors.mean()), 1e-4)])
         return self
 
 
-def loss_by_row(predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """What models are fitted by: minus the log-probability of the class, or the absolute error."""
+def loss_mark(loss: str) -> dict[str, np.ndarray]:
+    """The weights by which a fitted model knows its `loss`."""
+    return {"squared": np.ones(1, np.float32)} if loss == "squared" else {}
+
+
+def loss_by_row(predictions: np.ndarray, targets: np.ndarray, loss: str = "absolute") -> np.ndarray:
+    """What models are fitted by: minus the log-probability of the class, or the absolute or squared error."""
     if predictions.ndim == 1:
-        return np.abs(predictions - targets)
+        return np.square(predictions - targets) if loss == "squared" else np.abs(predictions - targets)
     return -np.log(np.maximum(predictions[np.arange(len(targets)), targets], 1e-6))
 
 

@@ -78,3 +78,16 @@ def target_scaling(train: Rows, n_classes: int, centre: Callable[..., Any] = np.
     """The weights by which a model standardises a numeric target. They leave classes as they are."""
     mean, std = (0, 1) if n_classes else (centre(train.targets), train.targets.std() or 1)
     return {"target_mean": np.array([mean], np.float32), "target_std": np.array([std], np.float32)}
+
+
+def digest(*parts: Rows) -> str:
+    """One checksum for the rows of all parts, whatever their order."""
+    total = np.zeros(1, np.uint64)
+    for part in parts:
+        mixed = np.zeros(len(part), np.uint64)
+        for column in (*part.values.T, part.targets):
+            mixed += (np.nan_to_num(column.astype(np.float32), nan=-1e3) + np.float32(0)).view(np.uint32)
+            mixed *= np.uint64(0x9E3779B97F4A7C15)
+            mixed ^= mixed >> np.uint64(29)
+        total += mixed.sum(keepdims=True)
+    return f"{total[0]:016x}"

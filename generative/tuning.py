@@ -41,7 +41,8 @@ def tune(
     at_once = max(1, _DRAWN_CELLS // (size * train.values.shape[1]))
 
     def check(version: Any) -> float:
-        loss = float(loss_by_row(version.predict(held_out.values, held_out.observed), held_out.targets).mean())
+        predictions = version.predict(held_out.values, held_out.observed)
+        loss = float(loss_by_row(predictions, held_out.targets, model.loss).mean())
         checkpoints.add(version, -loss)
         return loss
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +11,13 @@ import pandas as pd
 from scipy import sparse
 
 from acqenv.checks import listing, suggest
+from acqenv.problem.encoding import Feature
 from acqenv.problem.names import Names, find_label, name_key
 from acqenv.tables.cells import MARKERS
+from acqenv.tables.columns import read_column
+from acqenv.tables.learning import ColumnLearner
 from acqenv.tables.options import ReadOptions
-from acqenv.tables.reader import about, read_table
+from acqenv.tables.reader import about, open_table
 
 _COUNT_NAMES = ("count", "counts", "freq", "frequency", "n")
 
@@ -57,9 +61,7 @@ def read_counts(
     """
     given = {"--sequence": sequence, "--symbol": symbol, "--count": count, "--group": group}
     hints = [name for name in given.values() if name is not None]
-    # "none", "null" and "na" are words too.
-    words = {name: MARKERS - {""} for name in (sequence, symbol, group) if name is not None}
-    frame, notices = read_table(path, options, hints=hints, labels=words)
+    frame, notices = read_table(path, options, hints, [name for name in (sequence, symbol, group) if name is not None])
     with about(path):
         columns = Names(frame.columns)
         sequence, symbol, count, group = (name and columns.require(flag, name) for flag, name in given.items())
@@ -158,3 +160,21 @@ def _checked_counts(frame: pd.DataFrame, blank: float | None) -> np.ndarray:
             "Counts are whole numbers of at least 0."
         )
     return numbers
+
+
+def read_table(
+    path: str | Path, options: ReadOptions, hints: Sequence[str] = (), words: Sequence[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
+    """A file as floats and categories by line, and the notices. In the columns `words`, "na" is a word too."""
+    table, columns = open_table(path, options, hints), dict[str, Any]()
+    for name in table.names:
+        learner, is_words = ColumnLearner(table, name, guesses=False), name_key(name) in map(name_key, words)
+        column = learner.column("labels", real=MARKERS - {""}) if is_words else learner.column()
+        table.notices += column.notices
+        if column.values.dtype == object:
+            codes, categories = pd.factorize(column.values)
+            columns[name] = pd.Categorical.from_codes(codes[learner.cells.codes], pd.Index(categories, dtype=object))
+        else:
+            feature = Feature(name, notation=column.notation)
+            columns[name] = read_column(feature, table, learner.cells, table.notices, rows="own").values
+    return pd.DataFrame(columns, index=table.frame.index, copy=False), table.notices

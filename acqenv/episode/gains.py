@@ -42,6 +42,11 @@ def _worth(
 ) -> np.ndarray:
     """Each outcome's chance times what the best prediction then expects, summed up one class at a time."""
     total, merit, best = np.zeros((3, *shape), dtype=np.float32)
+    if objective.loss == "squared":  # the mean's squared error is a constant, less its own square
+        for label, rows, joint in outcomes:
+            total[rows] += joint
+            merit[rows] += np.float32(model.levels[label] - model.levels.mean()) * joint
+        return merit**2 / (total + _TINY)
     if not objective.n_classes:  # the median's absolute error is the area between it and the distribution function
         below = []
         for label, rows, joint in outcomes:

@@ -34,7 +34,7 @@ def answer(predictor: Predictor, target: Target, state: State) -> np.ndarray:
     Our models compute them in double precision. In single, a row's last digits depend on its place in the batch.
     """
     values = state.values.astype(np.float64) if can(predictor, "predict") else state.values
-    return checked_predict(predictor, target, values, state.observed)
+    return target.floored(checked_predict(predictor, target, values, state.observed))
 
 
 def predict_whole(predictor: Predictor, target: Target, values: np.ndarray) -> np.ndarray:

@@ -75,7 +75,8 @@ def default_model(name: str, task: Task, device: str) -> Any:
     if shipped.exists() and task.fingerprint == json.loads((SHIPPED / "task.json").read_text())["fingerprint"]:
         return family.load(shipped)
     tests = task.prices.test_of_feature.tolist() if "masks" in inspect.signature(family.fit).parameters else ""
-    key = hashlib.sha256(f"{task.fingerprint} {family.settings_class()!r} {_RECIPE}{tests}".encode()).hexdigest()
+    recipe = f"{_RECIPE}{tests}{task.target.loss.removeprefix('absolute')}"
+    key = hashlib.sha256(f"{task.fingerprint} {family.settings_class()!r} {recipe}".encode()).hexdigest()
     path = cache_dir() / "models" / f"{name}-{key[:32]}.safetensors"
     with locked(path.with_suffix(".lock")):  # of several processes, only the first trains
         with suppress(OSError, ValueError):  # absent or damaged

@@ -55,6 +55,7 @@ def fit_family(name: str, task: Task, settings: Any = None, *, monitor: Monitor 
     """
     family = FAMILIES[name]
     takes = inspect.signature(family.fit).parameters
+    options["loss"] = task.target.loss
     options = {key: value for key, value in options.items() if key in takes and value is not None}
     options |= {"masks": options["masks"]()} if "masks" in options else {}
     options |= {"columns": task.schema.columns, "n_classes": task.target.n_classes}

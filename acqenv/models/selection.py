@@ -49,7 +49,7 @@ def compare(task: Task, models: Mapping[str, Any], masks: Any, rng: np.random.Ge
     size = min(_TRIAL_ROWS, _TRIAL_CELLS // (len(task.features) + 8 * task.target.n_classes))
     held_out, n_rows = masks.draw(task.val, size, rng), min(len(task.val), size)
     each = side_by_side(partial(model.predict, held_out.values, held_out.observed) for model in models.values())
-    blend, blended = Blend.of(list(models.values()), held_out, each, n_rows)
+    blend, blended = Blend.of(list(models.values()), held_out, each, n_rows, task.target.loss)
     chosen = " + ".join(name for name, model in models.items() if model in blend.members)
     merits = {
         name: merits_by_row(task, predictions, held_out.targets)

@@ -95,7 +95,8 @@ class Decision:
 class Target:
     """The column to predict.
 
-    Classes are encoded as their index. A number is scaled so that the training rows span [0, 1].
+    Classes are encoded as their index. A number is scaled so that the training rows span [0, 1], apart from any that
+    lie far off. `loss` is the error of a number that counts, and `floor` a value that it never goes below.
     `weights` are class weights, scaled to a mean of 1 over the training rows. `error_costs` has a row for each true
     class, with the cost of each answer.
     """
@@ -108,6 +109,8 @@ class Target:
     notation: Notation = field(default=Notation(), compare=False, repr=False)
     error_costs: tuple[tuple[float, ...], ...] | None = None
     decision: Decision = field(default=Decision(), compare=False, repr=False)
+    loss: str = "absolute"
+    floor: float | None = field(default=None, compare=False, repr=False)
 
     @property
     def kind(self) -> str:
@@ -123,7 +126,8 @@ class Target:
     def objective(self) -> Objective:
         """How a prediction of it is scored."""
         own = self.decision
-        return Objective(self.n_classes, own.weights or self.weights, self.error_costs, own.positive, own.threshold)
+        weights = own.weights or self.weights
+        return Objective(self.n_classes, weights, self.error_costs, own.positive, own.threshold, self.loss)
 
     def index_of(self, argument: str, label: Any) -> int:
         """The index of the class that an argument names."""
@@ -144,6 +148,15 @@ class Target:
         if self.classes is not None:
             return np.array(self.classes, dtype=object)[targets]
         return np.asarray(targets, dtype=np.float64) * self.span + self.low
+
+    def floored(self, numbers: np.ndarray) -> np.ndarray:
+        """Encoded numbers, of which none decodes to less than the floor."""
+        if self.floor is None:
+            return numbers
+        least = self.encode(np.array(self.floor))
+        return np.maximum(
+            numbers, np.nextafter(least, np.float32(np.inf)) if self.decode(least) < self.floor else least
+        )
 
     if not TYPE_CHECKING:
 

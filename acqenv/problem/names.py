@@ -37,7 +37,7 @@ def _indices(labels: tuple[Any, ...]) -> tuple[dict[Any, int], dict[str, int | N
 
 
 def _spelling(label: Any) -> str:
-    key = re.sub(r"^(-?)0*(\d+)(?:[.,]0*)?$", r"\1\2", label_key(label))
+    key = re.sub(r"^(-?)0*(\d+)(?:[.,]0*|([.,]\d*[1-9])0*)?$", r"\1\2\3", label_key(label))
     return {"true": "1", "false": "0"}.get(key, key)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class Notation:
@@ -21,6 +23,15 @@ class Notation:
     low: float | None = None  # the range of the training values
     high: float | None = None
     is_scale: bool = False  # they are a few whole numbers, so any beyond them is suspect
+    ranges: tuple[tuple[float, float], ...] = ()  # of numbers that the training file itself declared missing
+    date_format: str | None = None  # of a column of dates, each of which is read as a year with a fraction
+
+    def is_code(self, numbers: Any) -> np.ndarray:
+        """Which numbers mean "missing"."""
+        found = np.zeros(np.shape(numbers), dtype=bool)
+        for low, high in (*self.ranges, *zip(self.codes, self.codes, strict=True)):
+            found |= (numbers >= low) & (numbers <= high)
+        return found
 
     @classmethod
     def of_missing(cls, values: Iterable[Any]) -> Self:

@@ -25,6 +25,7 @@ class Objective:
     costs: tuple[tuple[float, ...], ...] | None = None  # of each answer, for each true class
     positive: int | None = None  # the class that a test is meant to find
     threshold: float | None = None  # it is the answer from this probability on
+    loss: str = "absolute"  # or "squared": the error of a number that counts
 
     @cached_property
     def cost_matrix(self) -> np.ndarray:
@@ -47,7 +48,13 @@ class Objective:
     @property
     def quality_name(self) -> str:
         """What :meth:`mean_quality` is called. For regression it is minus this."""
-        return "MAE" if not self.n_classes else "accuracy" if self.weights is None else "class-weighted accuracy"
+        if not self.n_classes:
+            return "RMSE" if self.loss == "squared" else "MAE"
+        return "accuracy" if self.weights is None else "class-weighted accuracy"
+
+    def centre(self, targets: np.ndarray) -> np.ndarray:
+        """The one number that predicts all of these best."""
+        return np.array(np.mean(targets) if self.loss == "squared" else np.median(targets))
 
     def decide(self, predictions: np.ndarray) -> np.ndarray:
         """The encoded target to answer with: the number itself, or the class that is expected to be worth most."""
@@ -82,11 +89,11 @@ class Objective:
         return predictions[np.arange(len(targets)), targets] * weights[targets] / (predictions @ weights)
 
     def merit(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Minus the error cost, or else weighted log p(true class), or minus the scaled target's absolute error."""
+        """Minus the error cost, or else weighted log p(true class), or minus the scaled target's error."""
         if self.costs is not None:
             return -self.cost_matrix[targets, self.decide(predictions)]
         if not self.n_classes:
-            return -np.abs(predictions - targets).astype(np.float64)
+            return -(np.abs(predictions - targets).astype(np.float64) ** (2 if self.loss == "squared" else 1))
         probability = np.maximum(self.true_probability(predictions, targets), MIN_PROBABILITY)
         return self.class_weights[targets] * np.log(probability)
 
@@ -107,7 +114,7 @@ class Objective:
         return (tilted * np.log(np.maximum(tilted / (tilted @ ones)[:, None], MIN_PROBABILITY))) @ ones
 
     def quality(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The true class's weight where the answer is right and 0 elsewhere, or minus the absolute error."""
+        """The true class's weight where the answer is right and 0 elsewhere, or minus the error."""
         if not self.n_classes:
             return self.merit(predictions, targets)
         return self.class_weights[targets] * (self.decide(predictions) == targets)
@@ -118,6 +125,7 @@ class Objective:
         return self.class_weights[answers] * probabilities[np.arange(len(answers)), answers]
 
     def mean_quality(self, predictions: np.ndarray, targets: np.ndarray) -> float:
-        """The accuracy with each row counted by its class's weight, or minus the mean absolute error."""
+        """The accuracy with each row counted by its class's weight, or minus the MAE or the RMSE."""
         total = self.class_weights[targets].sum() if self.n_classes else len(targets)
-        return float(self.quality(predictions, targets).sum() / max(total, 1e-12))
+        mean = float(self.quality(predictions, targets).sum() / max(total, 1e-12))
+        return -((-mean) ** 0.5) if self.loss == "squared" else mean

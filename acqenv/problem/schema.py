@@ -81,7 +81,9 @@ class Schema:
         for column in () if whole else columns:
             del column["notation"]
         if not whole:
-            del target["decision"]
+            del target["decision"], target["floor"]
+        if self.target.loss == "absolute":
+            del target["loss"]
         if self.target.error_costs is None:
             del target["error_costs"]
         return {

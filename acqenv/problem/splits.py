@@ -51,7 +51,7 @@ def split_rows(
         groups = np.arange(len(targets)) if times is None else times
     _, firsts, groups, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     if times is None:
-        order = stratified_order(targets[firsts], is_class, rng)
+        order = stratified_order(_by_group(targets, is_class, groups, sizes), is_class, rng)
     else:
         np.minimum.at(starts := times[firsts], groups, times)
         order = np.argsort(starts, kind="stable")
@@ -65,3 +65,12 @@ def split_rows(
         needed = int(np.searchsorted(sizes[order[::-1]].cumsum(), wanted)) + 1
         order, parts[name] = np.split(order, [max(len(order) - needed, 1)])
     return {name: np.flatnonzero(np.isin(groups, own)) for name, own in {"train": order, **parts}.items()}
+
+
+def _by_group(targets: np.ndarray, is_class: bool, groups: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """What each group is stratified by: the rarest class that it holds, or its mean."""
+    if not is_class:
+        return np.bincount(groups, targets) / sizes
+    index: dict[object, int] = {}
+    classes = np.array([index.setdefault(label, len(index)) for label in targets.tolist()])
+    return classes[np.lexsort((classes, np.bincount(classes)[classes], groups))][sizes.cumsum() - sizes]

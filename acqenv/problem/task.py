@@ -57,6 +57,8 @@ class Task:
         By split, where its rows are not independent: a number for each row, which the rows of one group share.
     times : mapping
         By split, where the rows were split by time: a number for each row that grows with its time.
+    origin : mapping or None
+        For a user's table, how it was split and a checksum by which ``acqenv evaluate`` knows it again.
 
     Examples
     --------
@@ -78,6 +80,7 @@ class Task:
     test_table: Any = None
     groups: Mapping[str, np.ndarray] = field(default_factory=dict)
     times: Mapping[str, np.ndarray] = field(default_factory=dict)
+    origin: Mapping[str, Any] | None = None
 
     @classmethod
     def from_frame(
@@ -234,7 +237,9 @@ class Task:
         for notice in prepared.notices:
             warnings.warn(notice, stacklevel=3)
         splits = {"test": prepared.splits["val"], **prepared.splits}
-        extras = {key: getattr(prepared, key) for key in ("notices", "test_table", "groups", "times")}
+        extras = {key: getattr(prepared, key) for key in ("notices", "test_table", "groups", "times", "origin")}
+        if "test" not in prepared.splits and "val" in prepared.groups:
+            extras["groups"] = {**prepared.groups, "test": prepared.groups["val"]}
         return cls(name, prepared.schema, **splits, **extras)
 
     @property
@@ -297,7 +302,8 @@ class Task:
     def blind_loss(self) -> float:
         """Minus the mean merit, on the training rows, of the best prediction that sees no feature."""
         targets, n_classes = self.train.targets, self.target.n_classes
-        blind = np.bincount(targets, minlength=n_classes) / len(targets) if n_classes else np.median(targets)
+        centre = self.target.objective.centre
+        blind = np.bincount(targets, minlength=n_classes) / len(targets) if n_classes else centre(targets)
         return float(-self.target.objective.merit(np.broadcast_to(blind, (len(targets), *blind.shape)), targets).mean())
 
     @cached_property

@@ -1,43 +1,60 @@
-"""ARFF files as rows of cells. SciPy's reader stops at the stray tabs and commas that published files have."""
+"""ARFF files as rows of cells. SciPy's reader and liac-arff stop at the stray separators that Weka passes over."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
+from acqenv.problem.notation import Notation
 from acqenv.tables.table import Declared
-from acqenv.tables.text import Row, split_lines
+from acqenv.tables.text import Row
 
-_ATTRIBUTE = re.compile(r"""@attribute\s+('(?:[^'\\]|\\.)*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
-_KINDS = {"{": "labels", "n": "numbers", "r": "numbers", "i": "numbers", "s": "text"}  # by the type's first letter
+_TOKEN = r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([{}]|[^\s,%{}]+)|%.*"""
+_SPACED_TOKEN = _TOKEN.replace(r"[^\s,%{}]+", r"[^\s,%{}][^,%{}]*")  # some writers leave out the quotes around spaces
+_KINDS = {"{": "labels", "n": "numbers", "r": "numbers", "i": "numbers", "s": "text", "d": "dates"}  # by first letter
+_DATE_CODES = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
 
 
 def is_arff(first_lines: list[str]) -> bool:
     """Whether the first line that is not a comment declares a relation."""
-    meaningful = (line.strip().lower() for line in first_lines if line.strip() and line.strip()[0] != "%")
-    return next(meaningful, "").startswith(("@relation", "@attribute"))
+    return next(filter(None, map(_tokens, first_lines)), [""])[0].lower() in ("@relation", "@attribute")
 
 
-def read_arff(lines: Iterator[str]) -> tuple[Iterator[Row], list[Declared]]:
+def read_arff(lines: Iterator[str], notices: list[str]) -> tuple[Iterator[Row], list[Declared]]:
     """The rows, header first, and what is declared of each column."""
-    names: list[str] = []
-    declared: list[Declared] = []
-    for number, line in enumerate(lines, 1):
-        if line.strip().lower().startswith("@data"):
-            return _rows(names, lines, number), declared
-        if attribute := _ATTRIBUTE.match(line.strip()):
-            declared.append(Declared(_KINDS.get(attribute[2][:1].lower())))
-            names.append(re.sub(r"\\(.)", r"\1", attribute[1].strip("'\"")))
+    numbered, names, declared = enumerate(lines, 1), list[str](), list[Declared]()
+    for number, line in numbered:
+        keyword, *rest = _tokens(line) or [""]
+        if keyword.lower() == "@data":
+            return _rows((number, names), numbered, notices), declared
+        if keyword.lower() == "@attribute" and len(rest) > 1:
+            form = re.sub("|".join(_DATE_CODES), lambda code: _DATE_CODES[code[0]], "".join(rest[2:3]).replace("'", ""))
+            kind = _KINDS.get(rest[1][:1].lower())
+            names.append(rest[0])
+            declared.append(Declared(kind, Notation(date_format=form if kind == "dates" and form else None)))
     raise ValueError("The ARFF file has no @data line.")
 
 
-def _rows(names: list[str], lines: Iterator[str], last_header_line: int) -> Iterator[Row]:
-    yield last_header_line, names
-    for number, line in enumerate(map(str.strip, lines), last_header_line + 1):
-        if line.startswith("{"):
+def _tokens(line: str, pattern: str = _TOKEN) -> list[str]:
+    found = (match[match.lastindex] for match in re.finditer(pattern, line) if match.lastindex)
+    return [re.sub(r"\\(.)", r"\1", token) if "\\" in token else token for token in found]
+
+
+def _rows(header: Row, lines: Iterator[tuple[int, str]], notices: list[str]) -> Iterator[Row]:
+    yield header
+    for number, line in lines:
+        if not (cells := _tokens(line)):
+            continue
+        if len(cells) - 3 * (cells[-1] == "}") > len(header[1]):
+            cells = _tokens(line, _SPACED_TOKEN)
+        if cells[0] == "{":
+            raise ValueError(f"Line {number} is in sparse ARFF form, which is not supported. Save it in dense form.")
+        if cells[-1] == "}":
+            cells = cells[:-3]
+            notices += {"The rows' weights, such as {2}, were ignored: each row counts once."}.difference(notices)
+        if len(cells) != len(header[1]):
             raise ValueError(
-                f"Line {number} is in sparse ARFF form, which is not supported. Save the file in dense form."
+                f"Line {number} has {len(cells)} values for {len(header[1])} attributes. "
+                "Put quotes around a value with a comma or a % in it, and write ? for a missing one."
             )
-        if not line.startswith("%"):
-            quote = '"' if re.search(r'(^|,)\s*"', line) else "'"
-            yield from split_lines([line], "\t" if "," not in line else ",", first=number, quote=quote, escape="\\")
+        yield number, cells

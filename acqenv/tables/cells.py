@@ -19,9 +19,10 @@ from acqenv.tables.numbers import Readings, exact, read_numbers
 if TYPE_CHECKING:
     import pandas as pd
 
-ALWAYS_MISSING = frozenset({"", "?"})
+NO_RESULT = "no result"  # the cell of a test that was done, and gave none
+ALWAYS_MISSING = frozenset({"", "?", NO_RESULT})
 USUALLY_MISSING = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n"})
-#: Among numbers, all of these mean "missing". Among labels, any but the first two may be a real category.
+#: Among numbers, all of these mean "missing". Among labels, any but the first three may be a real category.
 MARKERS = ALWAYS_MISSING | USUALLY_MISSING | {"none", "nil", "missing", "unknown", "-", "--", "\u2013", "\u2014", "."}
 #: What a spreadsheet shows for a formula that failed, in any language.
 SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/ ]*[!?]|#(NV|N/D|N/B|GETTING_DATA)|#{3,}|Err:\d+")
@@ -36,7 +37,9 @@ def plain(value: Any) -> Any:
     """A value as one of JSON's kinds, with a whole float as an int and a duration as text."""
     if isinstance(value, np.timedelta64):
         value = value.astype("m8[us]")
-    value = value.item() if isinstance(value, np.generic) else float(value) if isinstance(value, Decimal) else value
+    if isinstance(value, Decimal | np.float32):  # these mean the decimal that they are printed as
+        value = int(value) if float(value).is_integer() else float(str(value))
+    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and np.isfinite(value):
         return int(value) if value.is_integer() else value
     if isinstance(value, datetime.timedelta):
@@ -72,9 +75,11 @@ class Cells:
         except (TypeError, NotImplementedError):
             raise ValueError(f"The column {name!r} holds lists or other containers. Drop it.") from None
         codes = (codes % (len(distinct) + 1)).astype(np.int32)
-        if column.dtype.kind in "iuf" and np.isfinite(numbers := np.asarray(distinct, dtype=np.float64)).all():
-            numbers = np.append(numbers, np.nan)
-            return cls(name, codes, Readings(numbers, numbers))
+        if column.dtype.kind in "iuf":
+            own = np.asarray(distinct)  # a float32 means its shortest decimal, and a long id is no float at all
+            numbers = np.asarray(pa.array(own).cast("string").cast("double") if own.dtype == "f4" else own, np.float64)
+            if (np.abs(numbers) < (np.inf if column.dtype.kind == "f" else 1e15)).all():
+                return cls(name, codes, Readings(numbers := np.append(numbers, np.nan), numbers))
         return cls.of_values(name, [*distinct, None], codes)
 
     @classmethod

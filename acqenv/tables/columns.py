@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,15 +12,23 @@ import pandas as pd
 from acqenv.checks import listing
 from acqenv.problem.encoding import Feature
 from acqenv.problem.names import label_key
-from acqenv.tables.cells import SPREADSHEET_ERROR, Cells
+from acqenv.tables.cells import NO_RESULT, SPREADSHEET_ERROR, Cells
 from acqenv.tables.learning import Column
 from acqenv.tables.options import MAX_CATEGORIES, flag
-from acqenv.tables.table import Table
+from acqenv.tables.table import Declared, Table
 from acqenv.tables.values import indices_of, is_suspect, numbers_of, suspect_notice
 
 _OTHER = "(other)"
 _MOST_POOLED, _LEAST_POOLED_ROWS = 100, 5
 _SCALE_STEPS, _SCALE_ROWS = 10, 5  # a short scale has up to so many steps, and at least so many rows at either end
+
+
+class Read(NamedTuple):
+    """A column as a feature reads it."""
+
+    values: np.ndarray  # each row's number or the index of its category, NaN where missing
+    filled: np.ndarray  # whether the row's cell shows that its test was done, with a result or without
+    problems: dict[int, str]  # by row: what is unreadable or impossible in its cell
 
 
 def fit_feature(name: str, column: Column, train: np.ndarray, seen: np.ndarray) -> Feature:
@@ -53,12 +61,11 @@ def in_order(labels: Any) -> tuple[Any, ...]:
     return tuple(sorted(labels, key=lambda v: (1, label_key(v), v) if isinstance(v, str) else (0, v, "")))
 
 
-def read_column(feature: Feature, table: Table, cells: Cells, notices: list[str], *, rows: str = "new") -> np.ndarray:
-    """Each row's number or the index of its category, NaN where missing.
-
-    The `rows` are the "own" that it was learned from, those of a "given" split, or "new" to a trained model.
-    """
-    name, notation, is_new = feature.name, feature.notation, rows != "own"
+def read_column(feature: Feature, table: Table, cells: Cells, notices: list[str], *, rows: str = "new") -> Read:
+    """The `rows` are the "own" that it was learned from, those of a "given" split, or "new" to a trained model."""
+    if is_new := rows != "own":
+        feature, cells = _as_declared(feature, cells, table.declared(cells.name))
+    name, notation = feature.name, feature.notation
     reads_numbers = feature.categories is None or not all(isinstance(label, str) for label in feature.categories)
     # A DataFrame has no option to settle a doubt with, so there a doubtful cell is reported like any other stray one.
     try:
@@ -68,34 +75,43 @@ def read_column(feature: Feature, table: Table, cells: Cells, notices: list[str]
             raise
         decimal = None
     errors = cells.where(code for code, word in cells.words.items() if SPREADSHEET_ERROR.fullmatch(word))
-    if errors.any():
-        notices.append(f"The column {name!r} has spreadsheet errors, read as missing: {table.places(cells, errors)}.")
+    # Each fault is its cells, what a row's problem calls it, and a notice with \0 for their places.
+    faults = [(errors, "a spreadsheet error", f"The column {name!r} has spreadsheet errors, read as missing: \0.")]
     if feature.categories is not None:
-        indices, unseen = indices_of(cells, feature, decimal)
-        if (unseen := unseen & (cells.counts() > 0)).any():
-            labels = listing(cells.written(np.flatnonzero(unseen)), 5)
-            problem = (
-                f"The model has never seen {labels} in {name!r}"
-                if rows == "new"
-                else f"The training rows of {name!r} lack the category {labels}"
-            )
-            notices.append(f"{problem}, so it counts as missing: {table.places(cells, unseen)}.")
-        return indices[cells.codes]
-    numbers, wrong = numbers_of(cells, notation, decimal)
-    if (foreign := wrong & cells.where(cells.readings.units)).any() and notation.unit is not None:
-        notices.append(
-            f"The column {name!r} mixes units: it is in {notation.unit!r}, but has {table.places(cells, foreign)}, "
-            f"read as missing. Convert those, or list it in {flag('drop')}."
-        )
-        wrong &= ~foreign
-    if (wrong := wrong & ~errors).any():
+        values, unseen = indices_of(cells, feature, decimal)
+        labels = listing(cells.written(np.flatnonzero(unseen := unseen & (cells.counts() > 0))), 5)
+        problem = f"The training rows of {name!r} lack the category {labels}"
+        problem = f"The model has never seen {labels} in {name!r}" if rows == "new" else problem
+        faults.append((unseen, "no known category", f"{problem}, so it counts as missing: \0."))
+    else:
+        values, wrong = numbers_of(cells, notation, decimal)
+        foreign = wrong & cells.where(cells.readings.units) & (notation.unit is not None)
+        mixed = f"The column {name!r} mixes units: it is in {notation.unit!r}, but has \0, read as missing."
+        faults.append((foreign, f"not in {notation.unit}", f"{mixed} Convert those, or list it in {flag('drop')}."))
+        what = "date" if notation.date_format else "number"
         advice = "" if is_new else f" If its values are categories, list it in {flag('categorical')}."
-        notices.append(
-            f"The column {name!r} holds numbers, but also {table.places(cells, wrong)}, read as missing.{advice}"
-        )
-    if is_new and (suspect := is_suspect(feature, numbers)).any():
-        notices.append(suspect_notice(feature, f"In {name!r}, {table.places(cells, suspect)}"))
-    return numbers[cells.codes]
+        stray = f"The column {name!r} holds {what}s, but also \0, read as missing.{advice}"
+        faults.append((wrong & ~foreign & ~errors, f"no {what}", stray))
+        if is_new:
+            faults.append((is_suspect(feature, values), "out of range", suspect_notice(feature, f"In {name!r}, \0")))
+    filled = ~np.isnan(values) | cells.where(code for code, word in cells.words.items() if word.casefold() == NO_RESULT)
+    problems = dict[int, str]()
+    for chosen, verdict, notice in (fault for fault in faults if fault[0].any()):
+        notices.append(notice.replace("\0", table.places(cells, chosen)))
+        filled, places = filled | chosen, np.flatnonzero(chosen[cells.codes])
+        for row, text in zip(places.tolist(), cells.written(cells.codes[places]), strict=True):
+            problems[row] = f"{name}: {text[:30]!r} is {verdict}"
+    return Read(values[cells.codes], filled[cells.codes], problems)
+
+
+def _as_declared(feature: Feature, cells: Cells, declared: Declared) -> tuple[Feature, Cells]:
+    """Value labels and missing codes belong to each file, so a new file's own replace those of the training file."""
+    named, changes = dict(declared.notation.aliases), dict[str, Any]({"ranges": ()} if declared.has_own_codes else {})
+    if named and any(isinstance(label, str) for label in feature.categories or ()):
+        own = zip(cells.written(range(len(cells))), cells.readings.point.tolist(), strict=True)
+        labels = [named.get(text, named.get(number, text)) for text, number in own]
+        cells, changes["aliases"] = Cells.of_values(cells.name, labels, cells.codes), ()
+    return dataclasses.replace(feature, notation=dataclasses.replace(feature.notation, **changes)), cells
 
 
 def encoded(feature: Feature, values: np.ndarray) -> np.ndarray:

@@ -36,32 +36,23 @@ def inspect_file(path: str | Path, **options: Any) -> dict[str, Any]:
     preparation.begin(opened(preparation, path))
     rows = preparation.rows
     described: dict[str, Any] = {"n_rows": len(rows), "target": None, "kind": None}
-    if preparation.target is not None:
-        target = preparation.fit_target(rows, rows)
+    if (target := None if preparation.target is None else preparation.fit_target(rows)) is not None:
         described |= {"target": target.name, "kind": target.kind, "target_values": _values(preparation.outcomes[rows])}
-    if preparation.times() is None and preparation.group is None:
-        preparation.copies()
+    preparation.keys(is_split=True)
     features, columns, lines = [], [], []
-    for feature, column in preparation.features(rows, rows):
+    for feature, column in preparation.features(rows, rows, target):
         present = column[rows][~np.isnan(column[rows])]
         if feature.categories is not None:
             present = np.array(feature.categories, dtype=object)[present.astype(int)]
         features.append(feature)
         columns.append(encoded(feature, column[rows]))
-        lines.append(
-            {
-                "name": feature.name,
-                "type": feature.type,
-                "n_missing": len(rows) - len(present),
-                "values": _values(present),
-            }
-        )
+        about = {"name": feature.name, "type": feature.type, "n_missing": len(rows) - len(present)}
+        lines.append({**about, "values": _values(present)})
     if preparation.prices is not None:
         described["tests"] = [test.to_json() for test in preparation.price_list(features).tests]
-    if preparation.target is not None:
+    if target is not None:
         schema = Schema(tuple(features), target, preparation.price_list(features))
-        everything = Rows(np.column_stack(columns), target.encode(preparation.outcomes[rows]))
-        preparation.screen(schema, everything, everything)
+        preparation.screen(schema, Rows(np.column_stack(columns), target.encode(preparation.outcomes[rows])))
     return {**described, "features": lines, "notices": preparation.notices}
 
 

@@ -15,17 +15,19 @@ import pyarrow.compute as pc
 from acqenv.checks import listing
 from acqenv.problem.names import label_key, name_key
 from acqenv.problem.notation import Notation
-from acqenv.tables.cells import ALWAYS_MISSING, MARKERS, SPREADSHEET_ERROR, USUALLY_MISSING, plain
+from acqenv.tables.cells import ALWAYS_MISSING, MARKERS, NO_RESULT, SPREADSHEET_ERROR, USUALLY_MISSING, plain
 from acqenv.tables.codes import missing_codes
+from acqenv.tables.dates import are_dates, find_form
 from acqenv.tables.numbers import SECONDS, is_symbol
 from acqenv.tables.options import flag
-from acqenv.tables.table import Declared, Table
+from acqenv.tables.table import Table
 from acqenv.tables.values import numbers_of
 
 UNTICKED = "(not ticked)"
 _FEW = 12  # so few different values may well be categories
 _TICKS = frozenset({"x", "✓", "✔", "checked", "ticked", "selected"})
-_CODE_NAME = re.compile(r"(?i:(^|[\W_])(zip|zipcode|zip5|postcode|plz|fips)|\w[\W_]code)$|[a-z]Code$")
+_CODE_NAME = re.compile(r"(?i:(^|[\W_])(zip|zipcode|zip5|postcode|plz|fips)|\w[\W_](code|id))$|[a-z]Code$")
+_PADDED, _LONG = r"^0\d+(\.\d+)?$", r"^\d{16,}$"  # as numbers, these would lose digits
 
 
 @dataclass
@@ -42,22 +44,32 @@ class ColumnLearner:
 
     def __init__(self, table: Table, name: str, rows: Any = slice(None), *, guesses: bool = True) -> None:
         self.table, self.name, self.cells, self._guesses = table, name, table.cells(name), guesses
-        self._counts, self._declared = self.cells.counts(rows), table.declared.get(name, Declared())
+        self._counts, self._declared = self.cells.counts(rows), table.declared(name)
         self._notices: list[str] = []
-        self._notation = Notation.of_missing((*table.options.na_values, *self._declared.missing))
+        own, given = self._declared.notation, Notation.of_missing(table.options.na_values)
+        self._notation = dataclasses.replace(own, missing=own.missing + given.missing, codes=given.codes)
         words = self.cells.words.items()
         self._absent = self.cells.where(code for code, word in words if self._may_be_missing(word))
-        self._absent |= np.isin(self.cells.readings.point, self._notation.codes)
+        self._absent |= self._notation.is_code(self.cells.readings.point)
         self._present = (self._counts > 0) & ~self._absent
         self._unit = self._usual_unit()
         foreign = (code for code, unit in self.cells.readings.units.items() if unit != self._unit)
         self._stray = self._present & (~self.cells.is_number | self.cells.where(foreign))
 
-    def column(self, kind: str | None = None, *, real: Collection[str] = (), is_target: bool = False) -> Column:
-        """As "numbers" or as "labels", or else as what it seems to be. `real` are markers that are known labels."""
-        if (kind or self._kind()) == "numbers":
-            return Column(self._numbers(is_target), self._notation, self._notices)
-        return Column(self._labels(real), self._notation, self._notices)
+    def column(self, kind: str | None = None, *, real: Collection[str] = ()) -> Column:
+        """As "numbers", "dates" or "labels", or else as what it seems to be. `real` are markers that are labels."""
+        if (kind := kind or self._kind()) == "dates":
+            form = find_form(self.table, self.cells, np.flatnonzero(self._present), self._notation.date_format)
+            self._learn(date_format=form)
+            return Column(numbers_of(self.cells, self._notation, None)[0], self._notation, self._notices)
+        self._learn(date_format=None)
+        return Column(self._numbers() if kind == "numbers" else self._labels(real), self._notation, self._notices)
+
+    @property
+    def holds_dates(self) -> bool:
+        """Whether it is declared to, or is written so."""
+        some = self.cells.written(np.flatnonzero(self._present)[:50])
+        return bool(some) and (self._declared.kind == "dates" or (self.share_of_numbers < 0.5 and are_dates(some)))
 
     @property
     def share_of_numbers(self) -> float:
@@ -82,8 +94,8 @@ class ColumnLearner:
     def _kind(self) -> str:
         cells, counts, stray = self.cells, self._counts, self._stray
         numbers = np.unique(cells.readings.point[self._present & ~stray])
-        labelled = dict(self._declared.value_labels)
-        if self._declared.kind == "labels" or (labelled and all(number in labelled for number in numbers.tolist())):
+        is_labelled = self._notation.aliases and dict(self._notation.aliases).keys() >= set(numbers.tolist())
+        if self._declared.kind == "labels" or is_labelled or self._written_as(_LONG):
             return "labels"
         if self._declared.kind == "numbers":
             return "numbers"
@@ -92,53 +104,34 @@ class ColumnLearner:
             return "labels" if self._present.any() or len(cells.words) > 1 else "numbers"
         if has_words and self._unit != SECONDS and len(numbers) < 3:
             return "labels"
+        padded, is_whole = self._written_as(_PADDED), not (numbers % 1).any()
+        is_padded = padded and self._unit is None and (is_few or (is_whole and len(padded[0]) > 3))
+        is_named = is_whole and _CODE_NAME.search(self.name)
+        if self._guesses and len(numbers) > 2 and numbers[0] >= 0 and (is_named or is_padded):
+            self._say("looks like codes, not quantities, and was read as categories", "numeric")
+            return "labels"
         if stray.any():
             near_misses = counts[stray & cells.is_number].sum()  # such as "4a", or a number in another unit
-            if is_few and (near_misses or counts[stray].max() >= 3) and not (numbers % 1).any():
+            if is_few and (near_misses or counts[stray].max() >= 3) and is_whole:
                 if self.share_of_numbers >= 0.5:
                     self._say(
                         f"has {self._some(stray)} beside a few numbers, so all were read as categories", "numeric"
                     )
                 return "labels"
             kinds = len(set(cells.readings.units.values())) + (stray & ~cells.is_number).sum()
-            share = self.share_of_numbers
-            return (
-                "numbers"
-                if share >= 0.8 or (share >= 0.4 + 0.1 * (not near_misses) and len(numbers) > 2 * kinds)
-                else "labels"
-            )
-        if self._guesses and self._unit is None and len(numbers) > 2 and not (numbers % 1).any() and numbers[0] >= 0:
-            padded = self._padded()
-            if _CODE_NAME.search(self.name) or (padded and (len(padded[0]) > 3 or is_few)):
-                self._say("looks like codes, not quantities, and was read as categories", "numeric")
-                return "labels"
+            least = 0.4 + 0.1 * (not near_misses) if len(numbers) > 2 * kinds else 0.8
+            return "numbers" if self.share_of_numbers >= least else "labels"
         return "numbers"
 
-    def _padded(self) -> list[str]:
-        """The whole numbers that are written with a leading zero."""
-        texts = self.cells.texts
-        return (
-            []
-            if texts is None
-            else texts.filter(pc.and_(pc.match_substring_regex(texts, r"^0\d+$"), self._present)).to_pylist()
-        )
+    def _written_as(self, pattern: str) -> list[str]:
+        if (texts := self.cells.texts) is None:
+            return []
+        return texts.filter(pc.and_(pc.match_substring_regex(texts, pattern), self._present)).to_pylist()
 
-    def _missing_with_labels(self) -> tuple[str, ...]:
-        """The words for "missing", with the labels that the file gives to its missing codes."""
-        labels, notation = self._declared.value_labels, self._notation
-        return notation.missing + tuple(text.casefold() for number, text in labels if number in notation.codes)
-
-    def _numbers(self, is_target: bool) -> np.ndarray:
+    def _numbers(self) -> np.ndarray:
         cells, table = self.cells, self.table
-        aliases = tuple(
-            (text, number) for number, text in self._declared.value_labels if number not in self._notation.codes
-        )
-        self._learn(
-            decimal=table.decimal_mark(cells, self._notices),
-            unit=self._unit,
-            aliases=aliases,
-            missing=self._missing_with_labels(),
-        )
+        aliases = tuple((text, number) for number, text in self._declared.notation.aliases)
+        self._learn(decimal=table.decimal_mark(cells, self._notices), unit=self._unit, aliases=aliases)
         numbers = numbers_of(cells, self._notation, self._notation.decimal)[0]
         if self._unit is not None and not is_symbol(self._unit):
             what = "durations, in seconds" if self._unit == SECONDS else f"numbers in {self._unit!r}"
@@ -150,17 +143,16 @@ class ColumnLearner:
             )
         if (bounded := cells.where(cells.readings.bounded) & self._present).any():
             self._say(f"has bounds such as {self._some(bounded)}, each read as a number just beyond it", "categorical")
-        if self._guesses and not self._declared.missing:
+        if self._guesses and not self._notation.ranges:
             seen = self._present & ~np.isnan(numbers)
             kept = Notation.of_missing(table.options.not_missing).codes
-            if codes := [
-                code for code in missing_codes(numbers[seen], self._counts[seen], is_target) if code not in kept
-            ]:
+            if codes := [code for code in missing_codes(numbers[seen], self._counts[seen]) if code not in kept]:
                 self._learn(codes=(*self._notation.codes, *codes))
                 self._notices.append(
-                    f"The column {self.name!r} has {table.places(cells, np.isin(numbers, codes))}. That is so far from "
-                    f"its other values that it was read as missing. If it is real, list it in {flag('not_missing')}."
+                    f"The column {self.name!r} has {table.places(cells, np.isin(numbers, codes))}. That is a usual "
+                    f"code for a missing value, and was read as one. If it is real, list it in {flag('not_missing')}."
                 )
+                self._absent |= np.isin(numbers, codes)
                 numbers[np.isin(numbers, codes)] = np.nan
         return numbers
 
@@ -172,22 +164,22 @@ class ColumnLearner:
                 own if is_declared or not isinstance(own, str) else text
                 for own, text in zip(cells.objects, labels, strict=True)
             ]
-        # Among text, "1" stays as it was written; a column of codes reads 1 and 1.0 alike.
-        is_plain = cells.readings.is_plain
-        if is_plain[self._present].all() and not self._padded() and (cells.objects is None or not is_declared):
+        # Among text, "1" stays as it was written. A column of codes reads 1 and 1.0 alike, but not 2.1 and 2.10.
+        is_plain, marked = cells.readings.is_plain, self._written_as(r"^\d+\.\d+$")
+        is_exact = len(set(map(float, marked))) == len(marked) and not self._written_as(rf"{_PADDED}|\.\d*[1-9]0+$")
+        if is_plain[self._present].all() and is_exact and (cells.objects is None or not is_declared):
             self._learn(decimal=self.table.decimal_mark(cells, self._notices))
             numbers = cells.readings.comma if self._notation.decimal == "," else cells.readings.point
-            labels = [
-                plain(number) if ok else label for number, ok, label in zip(numbers, is_plain, labels, strict=True)
-            ]
+            for code in np.flatnonzero(is_plain).tolist():
+                labels[code] = int(labels[code]) if str(labels[code]).isdecimal() else plain(numbers[code])
         for code in np.flatnonzero(self._absent).tolist():
             if labels[code] is not None and self._is_missing(code, real):
                 if code in cells.words and (key := cells.words[code].casefold()) not in ("", *self._notation.missing):
                     self._learn(missing=(*self._notation.missing, key))
                 labels[code] = None
-        if named := dict(self._declared.value_labels):
+        self._learn(aliases=self._declared.notation.aliases)
+        if named := dict(self._notation.aliases):
             labels = [named.get(label, label) for label in labels]
-            self._learn(aliases=self._declared.value_labels, missing=self._missing_with_labels())
         elif self.table.source is not None and not is_declared:
             labels = self._merged(labels)
         seen = {label for label, n in zip(labels, self._counts.tolist(), strict=True) if n} - {None}
@@ -209,7 +201,7 @@ class ColumnLearner:
             return True
         if key in real or key in {value.casefold() for value in self.table.options.not_missing}:
             return False
-        if self._declared.kind == "labels" or not is_file:
+        if key != NO_RESULT and (self._declared.kind == "labels" or not is_file):
             return key in ALWAYS_MISSING if is_file else key not in MARKERS or (not key and self._declared.kind is None)
         if key in ALWAYS_MISSING or key not in MARKERS:
             return True

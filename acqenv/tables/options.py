@@ -33,42 +33,19 @@ def flag(option: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """How to read a file. Whatever is None is worked out from the file.
+    """How to read a file. Whatever is None is worked out from the file."""
 
-    Attributes
-    ----------
-    separator : str
-        One character, ``"tab"`` or ``"whitespace"``.
-    decimal : {".", ","}
-        Settles numbers such as ``1,234``.
-    encoding : str
-    header : bool
-        Whether the first row of the table names the columns. Without one they are ``column1``, ``column2``, ...
-    header_rows : int
-        How many rows the header takes up.
-    skip_rows, skip_footer : int
-        Lines above the table, and rows of notes or totals below it.
-    sheet : str
-        A workbook's sheet, or the file within a zip.
-    na_values : value or sequence
-        More spellings of "missing".
-    not_missing : str or sequence
-        Spellings such as ``NA`` that are real categories, or numbers such as -999 that are real values.
-    match_case : bool
-        Keep labels apart that differ only in case.
-    """
-
-    separator: str | None = None
-    decimal: str | None = None
+    separator: str | None = None  # one character, "tab" or "whitespace"
+    decimal: str | None = None  # "." or ",", which settles numbers such as 1,234
     encoding: str | None = None
-    header: bool | None = None
+    header: bool | None = None  # whether the first row names the columns, which else are column1, column2, ...
     header_rows: int | None = None
-    skip_rows: int | None = None
-    skip_footer: int | None = None
-    sheet: str | None = None
-    na_values: Any = ()
-    not_missing: Any = ()
-    match_case: bool = False
+    skip_rows: int | None = None  # lines above the table
+    skip_footer: int | None = None  # rows of notes or totals below it
+    sheet: str | None = None  # of a workbook, or the file within a zip
+    na_values: Any = ()  # more spellings of "missing"
+    not_missing: Any = ()  # spellings such as NA that are real categories, or numbers such as -999 that are real
+    match_case: bool = False  # keep labels apart that differ only in case
 
     def __post_init__(self) -> None:
         separator = {"tab": "\t", "\\t": "\t", "whitespace": " "}.get(self.separator or "", self.separator)
@@ -83,9 +60,7 @@ class ReadOptions:
         try:
             "".encode(self.encoding or "utf-8")
         except LookupError:
-            raise ValueError(
-                f"encoding={self.encoding!r} is not a known encoding, such as 'utf-8' or 'latin-1'."
-            ) from None
+            raise ValueError(f"encoding={self.encoding!r} is not a known encoding, such as 'utf-8'.") from None
         for name in ("na_values", "not_missing"):
             object.__setattr__(self, name, tuple(str(value).strip() for value in as_tuple(getattr(self, name))))
 

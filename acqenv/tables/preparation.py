@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,19 +15,20 @@ from acqenv.problem.encoding import Feature, Target
 from acqenv.problem.prices import PriceList
 from acqenv.problem.schema import Schema
 from acqenv.problem.splits import split_rows
-from acqenv.tables.columns import encoded, fit_feature, read_column
+from acqenv.tables.columns import encoded, fit_feature, in_order, read_column
 from acqenv.tables.conditions import with_room_for_limits
 from acqenv.tables.error_costs import cost_matrix
 from acqenv.tables.keys import read_groups, read_times
 from acqenv.tables.learning import ColumnLearner
-from acqenv.tables.new_rows import encode_features, read_features, read_targets
+from acqenv.tables.new_rows import read_rows
 from acqenv.tables.options import MAX_WIDTH, ReadOptions, check_size, flag
 from acqenv.tables.price_file import price_table
 from acqenv.tables.price_list import parse_prices, priced_names
-from acqenv.tables.screening import copies, is_id, leaks, why_unusable
+from acqenv.tables.screening import copies, is_filled_by_target, is_id, leaks, repeating_id, why_unusable
 from acqenv.tables.table import Table
-from acqenv.tables.targets import as_feature, fit_target, learn_target
+from acqenv.tables.targets import fit_classes, fit_quantity, learn_target
 from generative import Rows
+from generative.rows import digest
 
 _MIN_ROWS = 5
 _SCREENED_ROWS = 5000
@@ -43,6 +44,7 @@ class Prepared(NamedTuple):
     notices: tuple[str, ...]
     groups: Mapping[str, np.ndarray] = {}
     times: Mapping[str, np.ndarray] = {}
+    origin: Mapping[str, Any] | None = None
 
 
 @dataclass(kw_only=True)
@@ -79,39 +81,52 @@ class Preparation:
         check_size(rows=sum(map(len, tables.values())), columns=tables["train"].frame.shape[1])
         table, others = tables.pop("train"), tables
         self.begin(table)
-        _check_enough(self.rows)
-        to_make = [split for split, frame in frames.items() if frame is None]
-        rng, labels = np.random.default_rng(check_count("seed", self.seed, low=0)), self.outcomes[self.rows]
-        times = self.times()
-        groups = (
-            self._groups(others) if self._group is not None else self.copies() if to_make and times is None else None
-        )
-        given_splits = {"val", "test"} - {*to_make}
-        made = split_rows(labels, labels.dtype == object, given_splits, self.held_out, rng, groups, times, self.fold)
-        if empty := [split for split, members in made.items() if not len(members)]:
-            raise ValueError(
-                f"The table has too few different rows, groups or times to leave any for the {empty[0]} split."
-            )
-        prepared = self._encode({"train": self.rows} | {split: self.rows[own] for split, own in made.items()}, others)
-        own = made or {"train": np.arange(len(self.rows))}
-        keys = {"groups": groups, "times": times}
-        return prepared._replace(
-            **{name: {split: key[own[split]] for split in own} for name, key in keys.items() if key is not None}
-        )
+        made, keys = self.split([split for split, frame in frames.items() if frame is None])
+        prepared = self._encode({split: self.rows[own] for split, own in made.items()}, others)
+        groups, times = ({} if key is None else {split: key[own] for split, own in made.items()} for key in keys)
+        # What it takes to know this table again and to split it alike. It says nothing of any single row.
+        options = {key: getattr(self, key) for key in ("time_format", "split_copies", "held_out", "fold")}
+        options |= {"seed": int(self.seed), "group": self._group, "time": self._time}
+        options |= {"drop": sorted(table.unread), "keep": sorted(self._kept)}
+        parts = [prepared.splits[split] for split in made]
+        origin = {"options": options, "made": list(made)[1:], "table": digest(*parts), "train": digest(parts[0])}
+        return prepared._replace(groups={**groups, **prepared.groups}, times=times, origin=origin)
 
-    def _groups(self, others: Mapping[str, Table]) -> np.ndarray:
-        keys = read_groups(self._table, str(self._group))[self.rows]
-        for split, table in others.items():
-            name = table.names.find(self._group)
-            if name is not None and (shared := sorted(set(keys) & set(read_groups(table, name)))):
-                raise ValueError(
-                    f"The {split} rows share groups with the training rows: {name!r} is {listing(shared, 5)} in both."
+    def split(self, to_make: Collection[str]) -> tuple[dict[str, np.ndarray], tuple[Any, Any]]:
+        """Which of `rows` are in each split, training rows first, and the :meth:`keys` of all."""
+        _check_enough(self.rows)
+        rng, labels = np.random.default_rng(check_count("seed", self.seed, low=0)), self.outcomes[self.rows]
+        keys, given = self.keys(is_split=bool(to_make)), {"val", "test"} - {*to_make}
+        made = split_rows(labels, labels.dtype == object, given, self.held_out, rng, *keys, self.fold)
+        if empty := [split for split, members in made.items() if not len(members)]:
+            raise ValueError(f"The table has too few different rows, groups or times for a {empty[0]} split.")
+        for split, own in made.items() if labels.dtype == object and (self._group or self._time) else ():
+            if len(classes := set(labels[own])) < 2 and split == "train":
+                which = "before the held-out ones" if self._time else "that are left for training"
+                raise ValueError(f"The rows {which} have one class, {listing(classes)}, so nothing can be learned.")
+            if lacking := in_order(set(labels) - classes):
+                self.notices.append(f"The {split} rows lack the class {listing(lacking)}.")
+        return made or {"train": np.arange(len(labels))}, keys
+
+    def keys(self, *, is_split: bool) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """For each of `rows`: a number that its group or its copies share, and one that grows with its time."""
+        table, groups = self._table, None
+        times = None if self._time is None else read_times(table, self._time, self.rows, self.time_format)
+        if self._group is not None:
+            groups = pd.factorize(read_groups(table, self._group, self.rows, self.notices))[0]
+        elif is_split and times is None and not self.split_copies:
+            groups = copies((table.cells(name) for name in self._names), self.rows)
+            if groups is not None and (n := len(groups) - len(np.unique(groups))) >= _MANY_COPIES * len(groups):
+                self.notices.append(
+                    f"{n:,} of {len(groups):,} rows repeat another row. Copies stay in one split, so that the test "
+                    f"rows are new to the model. If they are separate cases, set {flag('split_copies')}."
                 )
-        return pd.factorize(keys)[0]
+        return groups, times
 
     def run_as_split(self, frames: Mapping[str, pd.DataFrame]) -> Prepared:
         """For a built-in task, whose tables are clean: nothing is guessed, and all rows say what a column holds."""
-        self.begin(Table.of(pd.concat(frames.values()), "The rows"), guesses=False)
+        (table := Table.of(pd.concat(frames.values()), "The rows")).is_computed = True
+        self.begin(table, guesses=False)
         parts = np.split(self.rows, np.cumsum([len(frame) for frame in frames.values()])[:-1])
         _check_enough(parts[0])
         return self._encode(dict(zip(frames, parts, strict=True)), {})
@@ -119,16 +134,16 @@ class Preparation:
     def begin(self, table: Table, *, guesses: bool = True) -> None:
         """Check the names, and read the target. `rows` are then those that have one."""
         check_choice("kind", self.kind, (None, "classification", "regression"))
+        check_choice("loss", self.loss, (None, "absolute", "squared"))
         self._table, self._guesses, names = table, guesses, table.names
         self.notices += table.notices
-        self.prices = price_table(self.prices, table.options, self.notices)
+        self.prices = price_table(self.prices, names, table.options.decimal, self.notices)
         self._target, self._group, self._time = (
             None if getattr(self, key) is None else names.require(key, getattr(self, key))
             for key in ("target", "group", "time")
         )
         if self._target is not None and self._target in (self._group, self._time):
             raise ValueError(f"The target {self._target!r} cannot also be the group or the time.")
-        self._ids = [name for name in (self._group, self._time) if name is not None]
         dropped, categorical, numeric, kept = (
             {names.require(key, name) for name in as_tuple(given)} if given is not True else set(names)
             for key, given in ((key, getattr(self, key)) for key in ("drop", "categorical", "numeric", "keep"))
@@ -136,61 +151,83 @@ class Preparation:
         if both := categorical & numeric:
             raise ValueError(f"The column {listing(sorted(both))} is listed as both categorical and numeric.")
         self._kinds = dict.fromkeys(categorical, "labels") | dict.fromkeys(numeric, "numbers")
-        self._kept, table.unread = kept | categorical | numeric, frozenset({*dropped, *self._ids} - {self._target})
-        self._names = [name for name in names if name not in (self._target, *self._ids) and name not in dropped]
-        self.rows = np.arange(len(table))
+        self._kept, self.rows = kept | categorical | numeric, np.arange(len(table))
+        others = [name for name in names if name not in (self._target, self._time) and name not in self._kept]
+        if self._group is None and not self.split_copies and (found := repeating_id(table, others)):
+            self._group = found
+            self.notices.append(
+                f"The column {found!r} is an id that repeats, so it is no feature, and its rows stay in one split. "
+                f"To use it, list it in {flag('keep')}. If its rows are separate cases, set {flag('split_copies')}."
+            )
+        self._ids = [name for name in (self._group, self._time) if name is not None]
+        table.unread = frozenset({*dropped, *self._ids} - {self._target})
+        self._names = [name for name in names if name != self._target and name not in table.unread]
         if self._target is None:
             return
         kind = self.kind or {"labels": "classification", "numbers": "regression"}.get(self._kinds.get(self._target, ""))
         learner = ColumnLearner(table, self._target, guesses=guesses)
-        self._outcome = learn_target(learner, kind, self.loss)
+        self._outcome = learn_target(learner, kind)
         self.outcomes = self._outcome.values[learner.cells.codes]
         self.rows = np.flatnonzero(pd.notna(self.outcomes))
         self.notices += self._outcome.notices
-        read_column(as_feature(self.fit_target(self.rows, self.rows)), table, learner.cells, self.notices, rows="own")
+        classes = in_order(set(self.outcomes[self.rows])) if self.outcomes.dtype == object else None
+        as_feature = Feature(self._target, classes, notation=self._outcome.notation)
+        read_column(as_feature, table, learner.cells, self.notices, rows="own")
         if lacking := len(table) - len(self.rows):
             self.notices.append(f"{lacking} of {len(table)} rows have no {self._target!r} and are left out.")
 
-    def fit_target(self, train: np.ndarray, seen: np.ndarray) -> Target:
-        """The target's encoding."""
-        outcomes = (self.outcomes[train], self.outcomes[seen])
-        target = fit_target(str(self._target), self._outcome, *outcomes, self.class_weight)
+    def fit_target(self, train: np.ndarray) -> Target:
+        """The target's encoding. A class that only held-out rows have is one too, so that missing it counts."""
+        name, own = str(self._target), self.outcomes[train]
+        if own.dtype == object and self.loss is not None:
+            raise ValueError(f"loss is for a numeric target, but {name!r} has classes.")
+        if own.dtype == object:
+            target = fit_classes(name, self._outcome, own, self.outcomes[self.rows], self.class_weight)
+        elif self.class_weight is not None:
+            raise ValueError(f"class_weight needs classes, but the target {name!r} is a number.")
+        else:
+            target = fit_quantity(name, self._outcome, own, self.loss, self._guesses)
+        self.notices += [notice for notice in self._outcome.notices if notice not in self.notices]
         if self.error_costs is None:
             return target
         if self.class_weight is not None:
             raise ValueError("Give either error_costs or class_weight, not both: each says which mistakes matter more.")
         return dataclasses.replace(target, error_costs=cost_matrix(self.error_costs, target))
 
-    def times(self) -> np.ndarray | None:
-        """A number for each of `rows` that grows with its time, if they are split by one."""
-        return None if self._time is None else read_times(self._table, self._time, self.rows)
-
-    def copies(self) -> np.ndarray | None:
-        """A number for each of `rows` that its copies share, if there are any to keep together."""
-        groups = None if self.split_copies else copies((self._table.cells(name) for name in self._names), self.rows)
-        if groups is not None and (n := len(groups) - len(np.unique(groups))) >= _MANY_COPIES * len(groups):
-            self.notices.append(
-                f"{n:,} of {len(groups):,} rows repeat another row. Copies stay in one split, so that the test rows "
-                f"are new to the model. If they are separate cases, set {flag('split_copies')}."
-            )
-        return groups
-
-    def features(self, train: np.ndarray, seen: np.ndarray) -> Iterator[tuple[Feature, np.ndarray]]:
+    def features(self, train: np.ndarray, seen: np.ndarray, target: Target | None) -> Iterator[tuple[Feature, Any]]:
         """Each usable feature, with its numbers or indices of categories in every row of the table."""
         table, priced = self._table, {self._table.names.find(name) for name in priced_names(self.prices)}
+        few = seen[:: -(-len(seen) // _SCREENED_ROWS)]
+        truths = None if target is None or self.keep is True else target.encode(self.outcomes[few])
         for name in self._names:
-            learner = ColumnLearner(table, name, seen, guesses=self._guesses)
-            column = learner.column("labels" if table.holds_dates(name) else self._kinds.get(name))
-            cells = learner.cells
-            values = column.values[cells.codes]
-            if name not in self._kept and (reason := why_unusable(name, values[seen], priced=name in priced)):
-                self.notices.append(
-                    f"The column {name!r} is set aside: {reason}. To use it, list it in {flag('keep')}."
-                )
-                continue
-            feature = fit_feature(name, column, values[train], values[seen])
-            self.notices += column.notices
-            yield feature, read_column(feature, table, cells, self.notices, rows="own")
+            learner, kind = ColumnLearner(table, name, seen, guesses=self._guesses), self._kinds.get(name)
+            is_kept, has_dates = name in self._kept, self._guesses and kind != "labels" and learner.holds_dates
+            column = learner.column(("dates" if is_kept else "labels") if has_dates else kind)
+            values = column.values[learner.cells.codes]
+            reason = None if is_kept else self._why_not(name, values, train, seen, has_dates, name in priced)
+            if reason is None:
+                feature = fit_feature(name, column, values[train], values[seen])
+                values = read_column(feature, table, learner.cells, column.notices, rows="own").values
+            if reason is None and target is not None and truths is not None:
+                if leaks(feature, target, values[few], truths):
+                    leak = f"all but equals the target {target.name!r}, which may be a leak"
+                    column.notices.append(f"The column {name!r} {leak}. If it is, list it in {flag('drop')}.")
+                    reason = None if is_kept or name in priced else f"it {leak}"
+                elif not is_kept and is_filled_by_target(values[few], truths, target.n_classes):
+                    reason = f"whether it is filled follows from the target {target.name!r}, which is a leak"
+            aside = f"The column {name!r} is set aside: {reason}. To use it, list it in {flag('keep')}."
+            self.notices += [aside] if reason else column.notices
+            if reason is None:
+                yield feature, values
+
+    def _why_not(self, name: str, values: np.ndarray, train: Any, seen: Any, dated: bool, priced: bool) -> str | None:
+        if not (filled := pd.notna(values))[self.rows].any():
+            return f"it is filled only in rows with no {self._target!r}" if filled.any() else "it is empty"
+        if not filled[train].any():
+            return "no training row has a value in it"
+        if self._table.declared(name).kind == "index" and not priced:
+            return "it is the table's index"
+        return "it holds dates or times" if dated else why_unusable(name, values[seen], priced=priced)
 
     def price_list(self, features: list[Feature]) -> PriceList:
         """The prices of the usable features."""
@@ -201,36 +238,36 @@ class Preparation:
     def _encode(self, rows: dict[str, np.ndarray], others: Mapping[str, Table]) -> Prepared:
         train = rows["train"]
         seen = np.sort(np.concatenate([own for split, own in rows.items() if split != "test" or not self._guesses]))
-        target, features = self.fit_target(train, seen), []
+        target, features = self.fit_target(train), []
         values = np.empty((len(self._table), len(self._names)), dtype=np.float32, order="F")
-        for position, (feature, column) in enumerate(self.features(train, seen)):
+        for position, (feature, column) in enumerate(self.features(train, seen, target)):
             values[:, position] = encoded(feature, column)
             features.append(feature)
         prices = self.price_list(features)
         for position, feature in enumerate(features if prices.has_rules else ()):
             if (wider := with_room_for_limits(feature, prices)) is not feature:
-                column = read_column(wider, self._table, self._table.cells(wider.name), [], rows="own")
+                column = read_column(wider, self._table, self._table.cells(wider.name), [], rows="own").values
                 features[position], values[:, position] = wider, encoded(wider, column)
         schema, values = Schema(tuple(features), target, prices), values[:, : len(features)]
         if (width := schema.columns.width) > MAX_WIDTH:
             raise ValueError(f"The features have {width:,} categories in all, above the limit of {MAX_WIDTH:,}.")
-        if target.classes is not None and "test" in rows:  # split by group or time, a class may be new there
-            is_known = pd.Series(self.outcomes[rows["test"]]).isin(target.classes).to_numpy()
-            if not is_known.all():
-                new = listing(dict.fromkeys(self.outcomes[rows["test"][~is_known]]))
-                self.notices.append(f"Only test rows have the class {new}, so those {(~is_known).sum()} are left out.")
-            rows["test"] = rows["test"][is_known]
         splits = {split: Rows(values[own], target.encode(self.outcomes[own])) for split, own in rows.items()}
-        places = {split: (self._table, own) for split, own in rows.items()}
+        places, groups = {split: (self._table, own) for split, own in rows.items()}, {}
         for split, table in others.items():
             splits[split], own = self._read_given(schema, split, table)
             places[split] = table, own
-        if empty := [split for split, own in splits.items() if not len(own)]:
-            raise ValueError(f"The table has too few different rows to leave any for the {empty[0]} split.")
-        few = seen[:: -(-len(seen) // _SCREENED_ROWS)]
-        self.screen(schema, splits["train"], Rows(values[few], target.encode(self.outcomes[few])))
+            if self._group is not None and (name := table.names.find(self._group)) is not None:
+                groups[split] = self._given_groups(split, read_groups(table, name, own, []))
+        self.screen(schema, splits["train"])
         extras = self._beside(schema, *places["test"]) if "test" in places else None
-        return Prepared(schema, splits, extras, tuple(dict.fromkeys(self.notices)))
+        return Prepared(schema, splits, extras, tuple(dict.fromkeys(self.notices)), groups)
+
+    def _given_groups(self, split: str, keys: np.ndarray) -> np.ndarray:
+        if shared := sorted(set(keys) & set(read_groups(self._table, str(self._group), self.rows, []))):
+            advice = f" If they are separate cases, set {flag('split_copies')}." * (self.group is None)
+            both = f"{self._group!r} is {listing(shared, 5)} in both"
+            raise ValueError(f"The {split} rows share groups with the training rows: {both}.{advice}")
+        return pd.factorize(keys)[0]
 
     def _beside(self, schema: Schema, table: Table, rows: np.ndarray) -> pd.DataFrame:
         """The rows' columns that no model reads. Its ``attrs["ids"]`` are those that tell which case a row is, and
@@ -246,38 +283,22 @@ class Preparation:
     def _read_given(self, schema: Schema, split: str, table: Table) -> tuple[Rows, Any]:
         if lacking := [name for name in (schema.target.name, *schema.prices.features) if not table.names.find(name)]:
             raise ValueError(f"The {split} rows lack the column {lacking[0]!r}.")
-        if not len(table):
-            raise ValueError(f"The {split} table needs at least 1 rows with a target; it has 0.")
-        notices = table.notices
-        values = encode_features(schema, read_features(schema, table, notices, rows="given"))
-        rows, targets = read_targets(schema.target, table, notices)
-        self.notices += [f"{table.source or f'The {split} rows'}: {notice}" for notice in notices]
-        return Rows(values[rows], targets), rows
+        found = read_rows(schema, table, table.notices, "given")
+        self.notices += [f"{table.source or f'The {split} rows'}: {notice}" for notice in table.notices]
+        return found
 
-    def screen(self, schema: Schema, train: Rows, seen: Rows) -> None:
-        """Look for tests that can never be bought, rare classes and leaks."""
+    def screen(self, schema: Schema, train: Rows) -> None:
+        """Look for tests that can never be bought, and for rare classes."""
         if self.keep is True:
             return
-        if schema.gates.gates:
-            self.notices += [
-                f"No training row meets what the test {test.name!r} requires: {'; '.join(map(str, test.requires))}."
-                for test, applies in zip(
-                    schema.prices.tests, schema.gates.applying(train.values).sum(axis=0), strict=True
-                )
-                if not applies
-            ]
+        for test, n in zip(schema.prices.tests, schema.gates.applying(train.values).sum(axis=0), strict=True):
+            if test.requires and not n:
+                needs = "; ".join(map(str, test.requires))
+                self.notices.append(f"No training row meets what the test {test.name!r} requires: {needs}.")
         target = schema.target
         counts = np.bincount(train.targets, minlength=target.n_classes).tolist() if target.classes else []
         if rare := [label for label, n in zip(target.classes or (), counts, strict=True) if n < 3]:
-            self.notices.append(
-                f"The class {listing(rare)} has fewer than 3 training rows, too few to learn. Is it a typo?"
-            )
-        for position, feature in enumerate(schema.features):
-            if leaks(feature, target, position, seen):
-                self.notices.append(
-                    f"The column {feature.name!r} all but equals the target {target.name!r}, which may be a leak. "
-                    f"If it is not known before the target is, list it in {flag('drop')}."
-                )
+            self.notices.append(f"The class {listing(rare)} has fewer than 3 training rows. Is it a typo?")
 
 
 def _check_enough(rows: np.ndarray) -> None:

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from acqenv.checks import listing
-from acqenv.problem.encoding import Feature
 from acqenv.problem.names import name_key
 from acqenv.tables.arff import is_arff, read_arff
-from acqenv.tables.columns import read_column
 from acqenv.tables.grid import build_grid
-from acqenv.tables.learning import ColumnLearner
 from acqenv.tables.options import ReadOptions
 from acqenv.tables.table import Declared, Table
 from acqenv.tables.text import delimited_rows, read_lines
@@ -26,13 +23,6 @@ from acqenv.tables.typed_files import read_parquet, read_statistics, statistics_
 from acqenv.tables.unpacking import read_bytes
 
 _PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-class Reading(NamedTuple):
-    """A file's typed table, indexed by line number, and what the reader has to say about it."""
-
-    frame: pd.DataFrame
-    notices: list[str]
 
 
 @contextmanager
@@ -70,32 +60,6 @@ def open_table(path: str | Path, options: ReadOptions, hints: Sequence[str] = ()
     return Table(frame, options, notices, path.name, separator, dict(zip(names, declared, strict=False)))
 
 
-def read_table(
-    path: str | Path,
-    options: ReadOptions,
-    *,
-    hints: Sequence[str] = (),
-    labels: Mapping[str, Collection[str]] | None = None,
-) -> Reading:
-    """A file as a DataFrame of floats and categories, typed by all of its rows, with no guess at codes.
-
-    `labels` are columns that hold labels even if they look like numbers, each with the markers known to be real there.
-    """
-    table, columns = open_table(path, options, hints), dict[str, Any]()
-    wanted = {name_key(name): real for name, real in (labels or {}).items()}
-    for name in table.names:
-        learner, key = ColumnLearner(table, name, guesses=False), name_key(name)
-        column = learner.column("labels" if key in wanted else None, real=wanted.get(key, ()))
-        table.notices += column.notices
-        if column.values.dtype == object:
-            codes, categories = pd.factorize(column.values)
-            columns[name] = pd.Categorical.from_codes(codes[learner.cells.codes], pd.Index(categories, dtype=object))
-        else:
-            feature = Feature(name, notation=column.notation)
-            columns[name] = read_column(feature, table, learner.cells, table.notices, rows="own")
-    return Reading(pd.DataFrame(columns, index=table.frame.index, copy=False), table.notices)
-
-
 def _is_text(start: bytes) -> bool:
     return not start.startswith((_PARQUET, b"%PDF", *_WORKBOOKS)) and statistics_format(start) is None
 
@@ -111,7 +75,7 @@ def _rows(
     source = read_lines(content, options.encoding, notices)
     lines = chain(first := list(islice(source, 1000)), source)
     if is_arff(first):
-        rows, declared = read_arff(lines)
+        rows, declared = read_arff(lines, notices)
         return rows, ",", declared
     return *delimited_rows(lines, options, hints), []
 

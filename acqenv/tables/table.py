@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from acqenv.checks import listing
 from acqenv.problem.names import Names
+from acqenv.problem.notation import Notation
 from acqenv.tables.cells import ALWAYS_MISSING, MARKERS, Cells
 from acqenv.tables.options import ReadOptions, check_size, flag
 
@@ -19,9 +20,9 @@ from acqenv.tables.options import ReadOptions, check_size, flag
 class Declared(NamedTuple):
     """What a file says about one of its columns, which wins over any guess."""
 
-    kind: str | None = None  # "numbers", "labels" or "text"
-    missing: tuple[Any, ...] = ()
-    value_labels: tuple[tuple[Any, str], ...] = ()
+    kind: str | None = None  # "numbers", "labels", "text", "dates", or "index" for the rows' own names
+    notation: Notation = Notation()  # its value labels, missing codes and form of date
+    has_own_codes: bool = False  # its format declares missing codes, so those of another file do not apply
 
 
 class _Texts(NamedTuple):
@@ -33,10 +34,11 @@ class _Texts(NamedTuple):
 
 
 def as_frame(table: Any) -> Any:
-    """A Polars or Arrow table as a pandas DataFrame. Anything else stays as it is."""
+    """A Polars or Arrow table as a pandas DataFrame. Anything else stays as it is. Whole numbers stay whole."""
     if isinstance(table, pd.DataFrame | pd.Series) or not hasattr(table, "__arrow_c_stream__"):
         return table
-    return table.to_pandas() if hasattr(table, "to_pandas") else pa.table(table).to_pandas()
+    own = table.to_arrow() if hasattr(table, "to_arrow") else table if hasattr(table, "to_pandas") else pa.table(table)
+    return own.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
 
 
 @dataclass(eq=False)
@@ -48,9 +50,10 @@ class Table:
     notices: list[str] = field(default_factory=list)  # on how it was read
     source: str | None = None  # the file's name
     separator: str | None = None
-    declared: dict[str, Declared] = field(default_factory=dict)
+    declarations: dict[str, Declared] = field(default_factory=dict)
     unread: frozenset[str] = frozenset()  # columns that are of no interest, so should raise no doubt
     spares_memory: bool = False  # read a column of text twice, rather than keep them all
+    is_computed: bool = False  # nobody wrote its numbers, so a float32 stands for no decimal
 
     @classmethod
     def of(cls, frame: Any, what: str, options: ReadOptions | None = None) -> Table:
@@ -67,7 +70,7 @@ class Table:
         if frame.columns.has_duplicates:
             raise ValueError(f"Several columns are called {listing(frame.columns[frame.columns.duplicated()])}.")
         typed = [name for name, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
-        return cls(frame, options or ReadOptions(), declared=dict.fromkeys(typed, Declared("labels")))
+        return cls(frame, options or ReadOptions(), declarations=dict.fromkeys(typed, Declared("labels")))
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -79,11 +82,13 @@ class Table:
 
     def cells(self, name: str) -> Cells:
         """A column. Those of text are read once, unless the table spares memory."""
-        return self._texts.cells[name] if name in self._texts.cells else Cells.of(self.frame[name])
+        column = self.frame[name]
+        column = column.astype(float) if self.is_computed and column.dtype == np.float32 else column
+        return self._texts.cells[name] if name in self._texts.cells else Cells.of(column)
 
-    def holds_dates(self, name: str) -> bool:
-        """Whether a column's own type is that of dates."""
-        return pd.api.types.infer_dtype(self.frame[name]).startswith(("date", "period"))
+    def declared(self, name: str) -> Declared:
+        """What the source says about a column."""
+        return self.declarations.get(name, Declared())
 
     def places(self, cells: Cells, chosen: np.ndarray) -> str:
         """Where the `chosen` distinct cells are, as in ``'oops' on line 6, 9; '?!' on line 12 and 2 more``."""

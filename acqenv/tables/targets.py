@@ -10,29 +10,30 @@ import numpy as np
 import pandas as pd
 
 from acqenv.checks import check_choice, check_number, listing
-from acqenv.problem.encoding import Feature, Target
-from acqenv.tables.cells import plain
+from acqenv.problem.encoding import Target
 from acqenv.tables.columns import in_order
 from acqenv.tables.learning import Column, ColumnLearner
 from acqenv.tables.options import MAX_CATEGORIES, flag
 
 _MOST_GUESSED_CLASSES = 20
 _DOUBTFUL = range(6, 101)  # so many different whole numbers may be classes or a count
+_FENCE = 10.0  # a target that is this many times the width of the bulk beyond it does not set the scale
 _CLASS_NAME = re.compile(r"class|label|digit|categor", re.IGNORECASE)
 
 
-def learn_target(learner: ColumnLearner, kind: str | None, loss: str | None = None) -> Column:
+def learn_target(learner: ColumnLearner, kind: str | None) -> Column:
     """The target, with labels for classification and floats for regression."""
     name = learner.name
     if kind == "regression" and learner.share_of_numbers < 0.5:
         raise ValueError(f"kind='regression' needs numbers, but the target {name!r} holds other values.")
-    column = learner.column({"regression": "numbers", "classification": "labels"}.get(kind or ""), is_target=True)
+    column = learner.column({"regression": "numbers", "classification": "labels"}.get(kind or ""))
     values = pd.Series(column.values[learner.cells.codes], dtype=column.values.dtype).dropna()
     if (distinct := values.nunique()) < 2:
         problem = "has the same value in every row, a single class" if distinct else "is empty"
         raise ValueError(f"The target {name!r} {problem}, so there is nothing to predict.")
     if values.dtype != object:
-        if kind == "regression" or (values % 1).any():
+        unbounded = np.delete(column.values, np.array(learner.cells.readings.bounded, int))  # 3+ may be a class
+        if kind == "regression" or (np.nan_to_num(unbounded) % 1).any():
             return column
         is_number = distinct > min(_MOST_GUESSED_CLASSES, max(len(values) / 3, 2))
         sizes = values.value_counts()  # a count has a long tail, and designed classes are about even
@@ -45,9 +46,8 @@ def learn_target(learner: ColumnLearner, kind: str | None, loss: str | None = No
             )
         if is_number:
             return column
-        column.values = np.array(
-            [None if np.isnan(number) else plain(number) for number in column.values], dtype=object
-        )
+        column = learner.column("labels")
+        column.notices[:] = [notice for notice in column.notices if flag("categorical") not in notice]
     if distinct > max(_MOST_GUESSED_CLASSES, len(values) / 2):
         raise ValueError(
             f"The target {name!r} has {distinct} different labels in {len(values)} rows, "
@@ -61,12 +61,21 @@ def learn_target(learner: ColumnLearner, kind: str | None, loss: str | None = No
     return column
 
 
-def fit_target(name: str, column: Column, train: np.ndarray, seen: np.ndarray, class_weight: Any) -> Target:
-    """`train` has the values of the training rows, and `seen` those of all rows that may add a class."""
-    if train.dtype != object:
-        if class_weight is not None:
-            raise ValueError(f"class_weight needs classes, but the target {name!r} is a number.")
-        return Target(name, low=float(train.min()), span=float(np.ptp(train)) or 1.0, notation=column.notation)
+def fit_quantity(name: str, column: Column, train: np.ndarray, loss: str | None, guesses: bool) -> Target:
+    """A numeric target. Without `guesses` it is scaled by its whole range, and has no floor."""
+    (low, high), (levels, counts) = np.quantile(train, [0.05, 0.95]), np.unique(train, return_counts=True)
+    reach = _FENCE * (high - low) if guesses and high > low else np.inf
+    bulk = train[(train >= low - reach) & (train <= high + reach)]
+    floor = float(levels[0]) if counts[0] >= max(5, 0.05 * len(train)) else 0.0 if levels[0] >= 0 else None
+    if loss is None and guesses and counts.max() > len(train) / 2:  # then nearly every median is that value
+        loss, most = "squared", f"Most values of the target {name!r} are {levels[counts.argmax()]:g}"
+        column.notices.append(f"{most}, so the answer is the mean. For the median, set {flag('loss')} to 'absolute'.")
+    low, span, floor = float(bulk.min()), float(np.ptp(bulk)) or 1.0, floor if guesses else None
+    return Target(name, low=low, span=span, notation=column.notation, loss=loss or "absolute", floor=floor)
+
+
+def fit_classes(name: str, column: Column, train: np.ndarray, seen: np.ndarray, class_weight: Any) -> Target:
+    """`train` has the labels of the training rows, and `seen` those of all rows that may add a class."""
     classes = in_order(set(seen.tolist()))
     counts = np.bincount(Target(name, classes).encode(train), minlength=len(classes))
     if class_weight is None:
@@ -80,11 +89,5 @@ def fit_target(name: str, column: Column, train: np.ndarray, seen: np.ndarray, c
     else:
         check_choice("class_weight", class_weight, ("balanced",))
         weights = 1 / np.maximum(counts, 1)
-    return Target(
-        name, classes, tuple((weights * counts.sum() / (weights @ counts)).tolist()), notation=column.notation
-    )
-
-
-def as_feature(target: Target) -> Feature:
-    """The target as a column to read. No number is suspect in it."""
-    return Feature(target.name, target.classes, std=np.inf, notation=target.notation)
+    weights = weights * counts.sum() / (weights @ counts)
+    return Target(name, classes, tuple(weights.tolist()), notation=column.notation)

@@ -7,19 +7,17 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
-import charset_normalizer
+import chardet
 
 from acqenv.problem.names import name_key
-from acqenv.tables.options import ReadOptions, flag
+from acqenv.tables.options import MAX_FILE_BYTES, ReadOptions, flag
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 _SAMPLE_LINES = 300
-# The usual encodings of each script. Among all that exist, Western text is too often taken for its neighbours'.
-_ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 latin_1".split()
-_ENCODINGS += "cp1251 koi8_r cp1253 cp1255 cp1256 cp874 gb2312 euc_kr euc_jp".split()
+_NAME_AND_VALUE = re.compile(r"[^:,;|\t]*[^\W\d][^:,;|\t]*:\s[^:]+")
 
 
 def width_of(start: bytes) -> int:
@@ -36,20 +34,18 @@ def width_of(start: bytes) -> int:
 def read_lines(content: bytes, encoding: str | None, notices: list[str]) -> Iterator[str]:
     """The file's lines, decoded."""
     if encoding is None:
-        found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
-        # The library ranks by language, which a few names in a table do not show. Valid UTF-8 is no accident.
-        best = min(found, key=lambda match: match.encoding != "utf_8" or str(match).isascii(), default=None)
-        if (encoding := getattr(best, "encoding", "utf_8").replace("_", "-")) != "utf-8":
-            notices.append(
-                f"The file is not UTF-8, and was read as {encoding}. If its text looks wrong, set {flag('encoding')}."
-            )
+        era = chardet.EncodingEra.MODERN_WEB
+        encoding = chardet.detect(content, encoding_era=era, max_bytes=MAX_FILE_BYTES, prefer_superset=False)[
+            "encoding"
+        ]
+        if encoding is None:
+            raise ValueError(f"The file is binary data, not a table. If it is text, give its {flag('encoding')}.")
+        if not encoding.lower().startswith(("ascii", "utf-8")):
+            notices.append(f"The file was read as {encoding}. If its text looks wrong, set {flag('encoding')}.")
     try:
-        for number, line in enumerate(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""), 1):
+        for line in io.TextIOWrapper(io.BytesIO(content), encoding, newline=""):
             if "\0" in line:
-                raise ValueError(
-                    f"Line {number} holds binary data, so this is not a text table. "
-                    f"If it is text, give its {flag('encoding')}."
-                )
+                raise UnicodeError
             yield line.strip("\ufeff\x1a")
     except UnicodeError as error:
         raise ValueError(
@@ -65,21 +61,14 @@ def delimited_rows(lines: Iterator[str], options: ReadOptions, hints: Sequence[s
     if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0])):  # Excel's own hint
         separator, sample[0] = separator or declared[1], "\n"
     separator = separator or _find_separator(sample, hints)
-
-    def all_lines() -> Iterator[str]:
-        yield from sample
-        yield from lines
-
-    return split_lines(all_lines(), separator, first=skipped + 1), separator
+    return _split_lines(chain(sample, lines), separator, skipped + 1), separator
 
 
-def split_lines(
-    lines: Iterable[str], separator: str, *, first: int = 1, quote: str = '"', escape: str | None = None
-) -> Iterator[Row]:
+def _split_lines(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
     """Split with the csv module, refusing quotes that swallow whole rows."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, quotechar=quote, escapechar=escape, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     start = 0
     try:
         for cells in reader:
@@ -98,20 +87,22 @@ def split_lines(
 
 def _find_separator(sample: list[str], hints: Sequence[str]) -> str:
     """The one that reveals a hinted name, and then the one that gives most lines the same number of cells."""
-    keys = {name_key(hint) for hint in hints}
+    keys, sample = {name_key(hint) for hint in hints}, list(filter(str.strip, sample))
+    if sum(bool(_NAME_AND_VALUE.fullmatch(line)) for line in sample) > 0.75 * len(sample):
+        return ":"
     scores: dict[str, tuple[float, ...]] = {}
     for separator in "\t;|, ":  # of equals the first wins, as commas and spaces also occur inside cells
         rows = []
-        for line in filter(str.strip, sample):
+        for line in sample:
             try:
-                rows += [cells for _, cells in split_lines([line], separator)]
+                rows += [cells for _, cells in _split_lines([line], separator)]
             except ValueError:
                 continue
         widths = Counter(len(cells) for cells in rows if len(cells) > 1)
         share = max(widths.values(), default=0) / max(len(rows), 1)
         if separator == " ":
             glued = sum(any(cell.endswith((",", ";", "|")) for cell in cells) for cells in rows)
-            if share < 0.5 or scores["\t"][1] >= 0.5 or glued > len(rows) / 2:
+            if share < 0.5 or scores["\t"][1] >= 0.5 or glued > len(rows) / 2 or share <= max(scores.values())[1]:
                 continue
         named = any(name_key(cell) in keys for cells in rows[:30] if len(cells) > 1 for cell in cells)
         scores[separator] = (named and share >= 0.25, share)

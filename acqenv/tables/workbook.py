@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from acqenv.checks import listing, suggest
 from acqenv.problem.names import name_key
@@ -18,53 +18,61 @@ from acqenv.tables.options import ReadOptions, check_size, flag, parsing
 from acqenv.tables.text import Row
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*\s)?r=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
+# calamine gives a blank for a failed formula, so such cells are retyped as text.
+_ERRORS_AS_TEXT = {b' t="e"': b' t="str"', b' office:string-value="" calcext:value-type="error"': b""}
 
 
 def read_workbook(content: bytes, options: ReadOptions, hints: Sequence[str]) -> Iterator[Row]:
-    """The rows of the chosen sheet, or of the only one that can be meant."""
+    """The rows of the chosen sheet, or of the only one that can be meant. A merged cell fills its range."""
     with parsing("workbook"):
-        if content.startswith(b"PK"):
-            _check_unpacked_size(io.BytesIO(content))
-        sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options.sheet, hints)
-    # iter_rows starts at the sheet's first row, so these are the numbers that Excel shows.
-    for number, cells in islice(enumerate(sheet.iter_rows(), 1), options.skip_rows or 0, None):
-        yield number, [exact(cell) if isinstance(cell, float) else str(cell) for cell in cells]
+        file = _checked(content) if content.startswith(b"PK") else io.BytesIO(content)
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), options.sheet, hints)
+    waiting, merged = sorted(sheet.merged_cell_ranges or (), reverse=True), list[tuple[int, int, int, Any]]()
+    # iter_rows starts at the sheet's first row, as Excel's numbers do, but at its first column that is used.
+    for row, cells in enumerate(sheet.iter_rows()):
+        while waiting and waiting[-1][0][0] == row:
+            (_, left), (bottom, right) = waiting.pop()
+            if 0 <= (start := left - sheet.start[1]) < len(cells):
+                merged.append((bottom, start, min(start + right - left + 1, len(cells)), cells[start]))
+        merged = [one for one in merged if one[0] >= row]
+        # A row with no number is a title, a note or a header, whose wide cells are one text over several columns.
+        is_case = merged and any(isinstance(cell, int | float) for cell in cells) and sum(c != "" for c in cells) > 1
+        for _, start, stop, value in merged:
+            cells[start:stop] = [value, *[value if is_case else ""] * (stop - start - 1)]
+        if row >= (options.skip_rows or 0):
+            yield row + 1, [exact(cell) if isinstance(cell, float) else str(cell) for cell in cells]
 
 
-def _check_unpacked_size(file: io.BytesIO) -> None:
+def _checked(content: bytes) -> io.BytesIO:
     """A sheet is loaded as a full rectangle, so one cell in a far corner counts as much as a huge table."""
-    with zipfile.ZipFile(file) as archive:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(copy := io.BytesIO(), "w") as unpacked:
         check_size(size=sum(member.file_size for member in archive.infolist()), what="The unpacked workbook")
         for name in archive.namelist():
             rows = columns = 0
-            with archive.open(name) as member:
-                tail = b""
-                while name.endswith(".xml") and (block := member.read(2**20)):
-                    if cells := _FILLED_CELL.findall(tail + block):
+            with archive.open(name) as member, unpacked.open(name, "w") as own:
+                while block := member.read(2**20) + member.read(member.peek(512).find(b">") + 1):  # whole tags
+                    if name.endswith(".xml") and (cells := _FILLED_CELL.findall(block)):
                         letters = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
                         columns = max(columns, sum((code - 64) * 26**i for i, code in enumerate(letters[::-1])))
                         rows = max(rows, *(int(row) for _, row in cells))
                         check_size(rows=rows, columns=columns, what="A sheet of the workbook")
-                    tail = block[-200:]
+                    for old, new in _ERRORS_AS_TEXT.items():
+                        block = block.replace(old, new)
+                    own.write(block)
+    copy.seek(0)
+    return copy
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None, hints: Sequence[str]) -> Any:
-    names = book.sheet_names
-    if wanted is not None:
-        if wanted not in names:
-            raise ValueError(f"The workbook has no sheet {wanted!r}, only {listing(names)}.{suggest(wanted, names)}")
-        names = [wanted]
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height and sheet.width]
+    names, keys = book.sheet_names, {name_key(hint) for hint in hints}
+    if wanted is not None and wanted not in names:
+        raise ValueError(f"The workbook has no sheet {wanted!r}, only {listing(names)}.{suggest(wanted, names)}")
+    visible = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
+    sheets = [sheet for sheet in map(book.get_sheet_by_name, [wanted] if wanted else visible) if sheet.height]
     if not sheets:
-        raise ValueError("The sheet is empty." if wanted else "The workbook is empty.")
-    keys = {name_key(hint) for hint in hints}
-    hinted = [
-        sheet
-        for sheet in sheets
-        if any(name_key(cell) in keys for row in islice(sheet.iter_rows(), 30) for cell in row)
-    ]
-    candidates = hinted or [sheet for sheet in sheets if sheet.width > 1] or sheets
-    if len(candidates) > 1:
+        raise ValueError("The sheet is empty." if wanted else "The workbook's visible sheets are empty.")
+    hinted = [one for one in sheets if any(keys & set(map(name_key, row)) for row in islice(one.iter_rows(), 30))]
+    if len(candidates := hinted or [sheet for sheet in sheets if sheet.width > 1] or sheets) > 1:
         raise ValueError(
             f"The workbook has several tables, on the sheets {listing(sheet.name for sheet in candidates)}. "
             f"Choose one with {flag('sheet')}."

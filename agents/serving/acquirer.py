@@ -14,6 +14,7 @@ from acqenv import Task
 from acqenv.checks import as_tuple
 from acqenv.episode.replay import act
 from acqenv.models.choice import Models
+from acqenv.problem.names import Names
 from acqenv.problem.prices import Budget
 from agents.serving import manifest
 from agents.serving.adoption import adopt
@@ -131,12 +132,14 @@ class Acquirer(TrainedModel):
         UserWarning
             If the policy cannot choose anew, and is only billed at the new prices. Also if it has a guarantee.
         """
-        from acqenv.tables.options import ReadOptions
         from acqenv.tables.price_file import price_table
         from acqenv.tables.price_list import parse_new_prices
 
         schema, notices = self.schema, list[str]()
-        table, unused = price_table(prices, ReadOptions(), notices), self.details.get("other_columns", ())
+        table, unused = (
+            price_table(prices, Names(schema.prices.features), None, notices),
+            self.details.get("other_columns", ()),
+        )
         new = parse_new_prices(table, schema.features, schema.prices, ignore=[schema.target.name, *unused])
         model = self if new == schema.prices else self._repriced(new)
         if model is not self and not model.policy.heeds_prices:  # type: ignore[attr-defined]
@@ -281,4 +284,4 @@ class Acquirer(TrainedModel):
 def about_table(task: Task) -> dict[str, Any]:
     """What a model keeps in its details, to check later rows and price lists against its training table."""
     others = [] if task.test_table is None else list(task.test_table.columns)
-    return {"profile": profile_of(task.schema, task.train.values), "other_columns": others}
+    return {"profile": profile_of(task.schema, task.train.values), "other_columns": others, "origin": task.origin}

@@ -52,7 +52,7 @@ class Batch:
         self.notices += filter(None, [model._doubt_about(self._unavailable)])
         if next_test and not used:
             self.notices.append("The rows have no column that the model knows, so nothing counts as in hand.")
-        self._values = encode_features(schema, read_features(schema, table, self.notices, optional=absent))
+        self._values = encode_features(schema, read_features(schema, table, self.notices, optional=absent).values)
         self._ids = table.frame[ids].rename_axis("line") if table.source else table.frame[ids]
         self.has_ids = bool(ids)
         if drift := drift_notice(

@@ -28,4 +28,5 @@ class Intervals:
     def around(self, target: Target, state: State, predictions: np.ndarray) -> np.ndarray:
         """(B, 2), in the target's units. A case that is not finished is taken as one whose budget is used up."""
         factors = np.interp(np.where(state.done, state.budget, state.spent), self.budgets, self.factors)
-        return target.decode(predictions[:, None] + (factors * self.spread(state, predictions))[:, None] * [-1, 1])
+        reach = factors * self.spread(state, predictions)
+        return target.decode(target.floored(predictions[:, None] + reach[:, None] * [-1, 1]))

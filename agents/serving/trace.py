@@ -94,7 +94,7 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
         raise ValueError(f"The source of {uncallable[0]!r} must be a function of a row; got {paid[uncallable[0]]!r}.")
     sold = {name for test in paid for name in tests[test].features}
     optional = sold.difference(*(test.features for name, test in tests.items() if name not in paid))
-    values = read_features(schema, Table.of(frame := as_frame(frame), "The rows"), notices, optional=optional)
+    values = read_features(schema, Table.of(frame := as_frame(frame), "The rows"), notices, optional=optional).values
     if not len(values):
         raise ValueError("There are no rows to acquire for.")
     for notice in notices:

@@ -78,7 +78,7 @@ def _most_wanted(run: Run, cap: int) -> np.ndarray:
     columns, n_classes, train = task.schema.columns, task.target.n_classes, at_most(_ROUGH_ROWS, task.train, rng)
     masks = Masks.of(train, columns, n_classes, prices.test_of_feature)
     how = {"columns": columns, "n_classes": n_classes, "settings": _ROUGH, "seed": run.policy_seed, "masks": masks}
-    model = HistogramMixture.fit(train, task.val, **how)  # type: ignore[arg-type]
+    model = HistogramMixture.fit(train, task.val, loss=task.target.loss, **how)  # type: ignore[arg-type]
     rows, asking = train[train.cycle(_EPISODES, rng)], prices.micro_first
     # Half of the episodes go by gain and half by gain per price.
     appeal = (asking <= cap) / np.maximum(asking, 1) ** (np.arange(_EPISODES) % 2)[:, None]

@@ -64,7 +64,7 @@ def specialise(policy: Policy, models: Models, run: Run, steps: int | None, tune
     for name in families_that("finish"):
         if FAMILIES[name].suits(task.train, task.target.n_classes, settings := candidates.settings_of(name)):
             shape = {"columns": task.schema.columns, "n_classes": task.target.n_classes, "seed": run.policy_seed}
-            fit = partial(FAMILIES[name].fit, task.train, task.val, settings=settings, **shape)
+            fit = partial(FAMILIES[name].fit, task.train, task.val, settings=settings, loss=task.target.loss, **shape)
             jobs[name] = partial(fit, masks=visits.strictly())
     for name, model in members.items():
         # One that is far behind stays behind, and is not worth the time.

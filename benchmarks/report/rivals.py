@@ -65,13 +65,14 @@ class _Trees:
     """Boosted trees on fixed columns, with as many rounds as suit the validation rows."""
 
     def __init__(self, task: Task, train: Rows, columns: np.ndarray) -> None:
-        self._columns, self._n_classes = columns, task.target.n_classes
+        self._columns, self._n_classes, loss = columns, task.target.n_classes, task.target.loss
         values, held_out = self._inputs(train.values), self._inputs(task.val.values)
         rounds = int(np.clip(_MOST_TREES // max(self._n_classes, 1), 5, _MOST_ROUNDS))
         self._model = boosted_trees(Rows(values, train.targets), rounds, is_class=self._n_classes > 0)
-        self._model.set_params(**{} if self._n_classes else {"loss": "absolute_error"}).fit(values, train.targets)
+        self._model.set_params(**{} if self._n_classes else {"loss": f"{loss}_error"}).fit(values, train.targets)
         stages = (self._model.staged_predict_proba if self._n_classes else self._model.staged_predict)(held_out)
-        self._stage = int(np.argmin([loss_by_row(self._widened(one), task.val.targets).mean() for one in stages]))
+        losses = [loss_by_row(self._widened(one), task.val.targets, loss).mean() for one in stages]
+        self._stage = int(np.argmin(losses))
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Class probabilities or scaled numbers."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from generative.bins import Bins
 from generative.columns import Columns
-from generative.frozen import PointPredictor
+from generative.frozen import PointPredictor, loss_mark
 from generative.masks import Masks
 from generative.mixtures.counting import count, smooth
 from generative.noise import Random, noise
@@ -57,6 +57,7 @@ class HistogramMixture(PointPredictor):
         settings: HistogramSettings | None = None,
         seed: int = 0,
         masks: Masks | None = None,
+        loss: str = "absolute",
     ) -> Self:
         """Count `train`, and smooth as far as predicts `val` best under `masks`. `n_classes` is 0 for regression."""
         cls._check_rows(columns, n_classes, train=train, val=val)
@@ -67,6 +68,7 @@ class HistogramMixture(PointPredictor):
         counts = count(train, labels, columns, bins, masks, chosen, seed)
         weights = {
             **bins.arrays(),
+            **loss_mark(loss),
             "log_weight": np.log(counts.n_rows / counts.n_rows.sum()).astype(np.float32),
             "stratum": counts.stratum,
             "target": counts.target.astype(np.float32),
@@ -74,12 +76,12 @@ class HistogramMixture(PointPredictor):
         }
         held_out = masks.draw(val, 3000, np.random.default_rng(seed))
 
-        def loss(shares: np.ndarray) -> float:
+        def held_out_loss(shares: np.ndarray) -> float:
             trial = cls(columns, n_classes, chosen, weights)
             trial._log_shares = np.log(shares, out=shares)
             return trial._loss(held_out)
 
-        steps = np.round(-_STEPS_PER_NAT * np.log(smooth(counts, columns, bins, loss)))
+        steps = np.round(-_STEPS_PER_NAT * np.log(smooth(counts, columns, bins, held_out_loss)))
         weights["surprise"] = np.clip(steps, 0, 255).astype(np.uint8)
         return cls(columns, n_classes, chosen, weights)._measured(held_out)
 
@@ -110,11 +112,13 @@ class HistogramMixture(PointPredictor):
         return np.bincount(stratum, chance * self._weights["target"]) / np.bincount(stratum, chance)
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        """Return class probabilities (B, C), or for a numeric target the mean of its likeliest middle part (B,)."""
+        """Return class probabilities (B, C), or the target's mean (B,). Under absolute loss it is a trimmed one."""
         results = []
         for posterior in self._posteriors(values, observed):
             if self.n_classes:
                 results.append(self._by_stratum(posterior))
+            elif self.loss == "squared":
+                results.append(posterior @ self._weights["target"])
             else:  # the median would jump from one component to the next
                 middle = np.clip(posterior.cumsum(axis=1), 0.3, 0.7)
                 results.append(np.diff(middle, axis=1, prepend=0.3) @ self._weights["target"] / 0.4)

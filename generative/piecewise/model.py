@@ -11,7 +11,7 @@ import numpy as np
 from generative.bins import Bins, sparse_rows
 from generative.columns import Columns
 from generative.forward import Layers, relu, softmax
-from generative.frozen import PointPredictor
+from generative.frozen import PointPredictor, loss_mark
 from generative.masks import Masks
 from generative.monitor import Monitor
 from generative.rows import Rows, slices, target_scaling
@@ -55,6 +55,7 @@ class PiecewiseNetwork(PointPredictor):
         device: str = "cpu",
         monitor: Monitor | None = None,
         masks: Masks | None = None,
+        loss: str = "absolute",
     ) -> Self:
         """Train on `train` under `masks`, keeping the best version on `val`. `n_classes` is 0 for regression."""
         from generative.tuning import tune
@@ -66,7 +67,7 @@ class PiecewiseNetwork(PointPredictor):
         room = _MOST_TABLE // (width * len(columns))
         n_bins = chosen.n_bins or int(np.clip(min(np.sqrt(len(train)) / 2, room), 4, 64))
         bins = Bins.fit(columns, train.values, n_bins, most_levels=min(len(train) // 16, room, 32))
-        weights = _first_weights(train, columns, n_classes, bins, width, chosen, rng)
+        weights = _first_weights(train, columns, n_classes, bins, width, chosen, rng, loss)
         model = cls(columns, n_classes, chosen, weights)._measured(masks.draw(val, 64, rng))
         steps = chosen.max_steps or int(np.clip(len(train) / 12, 700, 2000))
         best = tune(model, train, val, masks, steps, chosen.learning_rate, rng, device, monitor, "network")
@@ -155,6 +156,7 @@ def _first_weights(
     width: int,
     settings: NetworkSettings,
     rng: np.random.Generator,
+    loss: str,
 ) -> dict[str, np.ndarray]:
     """Each column starts as a random line. With many rows it also wiggles, which helps to find sharp interactions."""
     is_number = np.isin(bins.owners, columns.numeric)[:, None]
@@ -171,5 +173,5 @@ def _first_weights(
         "shortcut.weight": np.zeros((n_out, width)),
         "shortcut.bias": np.zeros(n_out),
     }
-    weights |= target_scaling(train, n_classes, np.median)
+    weights |= target_scaling(train, n_classes, np.mean if loss == "squared" else np.median) | loss_mark(loss)
     return {**{key: array.astype(np.float32) for key, array in weights.items()}, **bins.arrays()}

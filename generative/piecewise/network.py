@@ -32,8 +32,11 @@ class PiecewiseTuner:
         )
         *bags, wanted = (torch.tensor(part, device=self._device) for part in parts)
         output = self._learner.network(*bags)
-        loss = functional.cross_entropy(output, wanted) if model.n_classes else (output[:, 0] - wanted).abs().mean()
-        self._learner.step(loss)
+        if model.n_classes:
+            self._learner.step(functional.cross_entropy(output, wanted))
+        else:
+            errors = output[:, 0] - wanted
+            self._learner.step((errors.square() if model.loss == "squared" else errors.abs()).mean())
 
     def current(self) -> Any:
         """The predictor as it stands."""

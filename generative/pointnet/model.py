@@ -43,6 +43,7 @@ class PointNetModel(FrozenNetwork):
         device: str = "cpu",
         monitor: Monitor | None = None,
         focus: np.ndarray | None = None,
+        loss: str = "absolute",
     ) -> Self:
         """Train on `train` under random masks, stopping early on `val`. `n_classes` is 0 for regression.
 
@@ -53,7 +54,7 @@ class PointNetModel(FrozenNetwork):
 
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen = settings or PredictorSettings()
-        build = partial(PredictorNetwork, columns, n_classes, chosen, train)
+        build = partial(PredictorNetwork, columns, n_classes, chosen, train, loss)
         weights = fit_masked(build, train, val, chosen, seed, device, monitor, "predictor", focus)
         return cls(columns, n_classes, chosen, weights)
 

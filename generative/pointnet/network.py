@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from generative.columns import Columns
-from generative.frozen import FrozenNetwork
+from generative.frozen import FrozenNetwork, loss_mark
 from generative.layers import PointNet
 from generative.networks import Batch, MaskedNetwork, to_scale
 from generative.rows import Rows
@@ -19,17 +19,20 @@ from generative.training import Learner, isolated
 class PredictorNetwork(MaskedNetwork):
     """Class logits, or the centre and scale of a Laplace distribution."""
 
-    def __init__(self, columns: Columns, n_classes: int, settings: PredictorSettings, train: Rows) -> None:
+    def __init__(self, columns: Columns, n_classes: int, settings: PredictorSettings, train: Rows, loss: str) -> None:
         super().__init__(columns, n_classes, settings, train, outputs=n_classes or 2)
+        self._power = 2 if loss == "squared" else 1
+        for name, array in loss_mark(loss).items():
+            self.register_buffer(name, torch.tensor(array))
 
     def loss(self, batch: Batch, progress: float = 1.0) -> Tensor:
         output = self._encode(self._code(batch.values, batch.shown))
         if self.n_classes:
             return functional.cross_entropy(output, batch.targets)
-        # The centre minimises the absolute error, which is what rewards measure. The scale is fitted to
+        # The centre minimises the error that rewards measure. The scale is fitted to
         # the errors that remain, with a small weight, and cannot excuse them.
         error, scale = (output[:, 0] - self._standardise(batch.targets)).abs(), to_scale(output[:, 1])
-        return (error + 0.1 * (error.detach() / scale + scale.log())).mean()
+        return (error**self._power + 0.1 * (error.detach() / scale + scale.log())).mean()
 
 
 class PredictorTuner:
@@ -39,7 +42,7 @@ class PredictorTuner:
         weights = {key: torch.tensor(value) for key, value in model.state()[1].items()}
         blank = Rows(np.zeros((1, len(model.columns))), np.zeros(1))
         with isolated(0, device):  # its first weights are random, though all are replaced
-            network = PredictorNetwork(model.columns, model.n_classes, model.settings, blank)
+            network = PredictorNetwork(model.columns, model.n_classes, model.settings, blank, model.loss)
             network.points = _FreePointNet(model.columns, weights.pop("lines"))
         network.load_state_dict(weights, strict=False)
         self._model, self._device = model, device

@@ -68,7 +68,9 @@ def tree_inputs(values: np.ndarray, observed: np.ndarray, weights: Mapping[str, 
     return np.column_stack([inputs, observed.sum(axis=1).astype(np.float32)])
 
 
-def grow(train: Shown, val: Shown, columns: Columns, n_classes: int, plan: Plan, seed: int) -> dict[str, np.ndarray]:
+def grow(
+    train: Shown, val: Shown, columns: Columns, n_classes: int, plan: Plan, seed: int, loss: str
+) -> dict[str, np.ndarray]:
     """The arrays of one forest."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
@@ -87,7 +89,7 @@ def grow(train: Shown, val: Shown, columns: Columns, n_classes: int, plan: Plan,
     inputs, held_out = (tree_inputs(rows.values, rows.observed, weights) for rows in (train, val))
     known = np.isin(val.targets, present) | (not n_classes)
     judged = {"X_val": held_out[known], "y_val": val.targets[known]} if known.any() else {}
-    model = kind(early_stopping=bool(judged), **options, **({} if n_classes else {"loss": "absolute_error"}))
+    model = kind(early_stopping=bool(judged), **options, **({} if n_classes else {"loss": f"{loss}_error"}))
     with using_threads():
         model.fit(inputs, train.targets, **judged)
     n_kept = max(1, int(np.argmax(model.validation_score_))) if judged else plan.n_rounds

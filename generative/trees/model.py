@@ -9,7 +9,7 @@ import numpy as np
 
 from generative.columns import Columns
 from generative.forward import softmax
-from generative.frozen import PointPredictor
+from generative.frozen import PointPredictor, loss_mark
 from generative.masks import Masks, Shown
 from generative.rows import Rows, slices
 from generative.settings import TreeSettings
@@ -51,6 +51,7 @@ class BoostedTrees(PointPredictor):
         settings: TreeSettings | None = None,
         seed: int = 0,
         masks: Masks | None = None,
+        loss: str = "absolute",
     ) -> Self:
         """Grow trees on `train` under `masks`, for as long as `val` gains. `n_classes` is 0 for regression."""
         cls._check_rows(columns, n_classes, train=train, val=val)
@@ -64,9 +65,9 @@ class BoostedTrees(PointPredictor):
                 Shown(*(part[_band_of(rows.observed, ends) == band] for part in rows)) for rows in (shown, held_out)
             )
             judge = own_held_out if len(own_held_out.targets) else held_out
-            return nested(band, grow(own, judge, columns, n_classes, plan, seed))
+            return nested(band, grow(own, judge, columns, n_classes, plan, seed, loss))
 
-        weights = {"band_ends": ends, "n_rows": np.array([min(plan.n_shown, len(train))])}
+        weights = {"band_ends": ends, "n_rows": np.array([min(plan.n_shown, len(train))]), **loss_mark(loss)}
         for arrays in side_by_side(partial(forest, band) for band in range(len(ends) + 1)):
             weights |= arrays
         return cls(columns, n_classes, chosen, weights)._measured(held_out)

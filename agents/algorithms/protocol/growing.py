@@ -120,8 +120,8 @@ class Grower:
         if n < self._settings.min_rows and n < len(self._rows):
             return Node(above, n, float(objective.merit(np.broadcast_to(above, (n, *above.shape)), targets).sum()))
         if not objective.n_classes:
-            median = np.array(np.median(targets))
-            return Node(median, n, float(-np.abs(targets - median).sum() * (n + 1) / n))
+            centre = objective.centre(targets)
+            return Node(centre, n, float(objective.merit(centre, targets).sum() * (n + 1) / n))
         counts, classes = np.bincount(targets, minlength=objective.n_classes), np.arange(objective.n_classes)
         total = counts + _PRIOR_ROWS * above
         without = np.maximum(total - np.eye(len(classes)), 0) / (n - 1 + _PRIOR_ROWS)

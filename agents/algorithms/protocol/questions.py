@@ -57,7 +57,7 @@ class Questions:
         self.own_codes = self.codes(rows)
         self._labels = strata(rows.targets, target.n_classes, _TARGET_BINS)
         self._n_labels = target.n_classes or int(self._labels.max()) + 1
-        self._weights = target.objective.smooth.class_weights
+        self._weights, self._is_squared = target.objective.smooth.class_weights, target.loss == "squared"
         self._levels = (
             None
             if target.n_classes
@@ -109,6 +109,8 @@ class Questions:
 
     def _merit(self, counts: np.ndarray) -> np.ndarray:
         """What each row of counts earns in all, under its own best prediction."""
+        if self._levels is not None and self._is_squared:
+            return (counts @ self._levels) ** 2 / np.maximum(counts.sum(axis=1), 1) - counts @ self._levels**2
         if self._levels is not None:
             return -(counts @ np.abs(self._levels[:, None] - self._levels)).min(axis=1)
         tilted = counts * self._weights

@@ -7,6 +7,7 @@ alone, a team would lose to a set that the final predictor does far worse with.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,9 +32,8 @@ def underrated_by(task: Task, team: Sequence[int], predictor: Predictor, seed: i
     own, n, cut = Rows(rows.values[:, shown], rows.targets), int(shown.sum()), len(rows) // 5
     columns = Columns(tuple(np.array(task.schema.columns.cardinalities)[shown]))
     whole = Masks(np.full(n, -1), np.ones(n), np.zeros((0, n), dtype=bool))
-    trees = BoostedTrees.fit(
-        own[cut:], own[:cut], columns=columns, n_classes=task.target.n_classes, settings=_TREES, seed=seed, masks=whole
-    )
+    how: dict[str, Any] = {"n_classes": task.target.n_classes, "loss": task.target.loss, "settings": _TREES}
+    trees = BoostedTrees.fit(own[cut:], own[:cut], columns=columns, seed=seed, masks=whole, **how)
     held_out, merit = rows[:cut], task.target.objective.merit
     sharp = merit(trees.predict(own.values[:cut], own.present[:cut]), held_out.targets)
     smooth = merit(predictor.predict(np.nan_to_num(held_out.values), held_out.present & shown), held_out.targets)

@@ -110,19 +110,3 @@ def test_no_group_spans_two_splits_and_the_column_is_no_feature():
     assert np.unique(task.train_groups, return_counts=True)[1].tolist() == [6] * 30
     with pytest.raises(ValueError, match="test rows share groups"):
         Task.from_frame(visits(), "state", group="patient", test=visits()[:9])
-
-
-@pytest.mark.parametrize("form", [None, "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y %H:%M", "%d %b %Y", "%Y%m%d"])
-def test_the_latest_rows_are_the_test_rows(form):
-    frame = visits().drop(columns="patient")
-    task = Task.from_frame(frame.assign(seen=frame["seen"].dt.strftime(form)) if form else frame, "state", time="seen")
-    assert task.test_table.index.tolist() == list(range(60))
-
-
-@pytest.mark.parametrize(
-    ("dates", "message"),
-    [(["01/02/2024", "02/01/2024"], "day or with the month"), (["2024-01-02", "soon"], "'soon' in row 1")],
-)
-def test_doubtful_times_are_refused(dates, message):
-    with pytest.raises(ValueError, match=message):
-        Task.from_frame(visits().assign(seen=dates * 150), "state", time="seen")

@@ -65,7 +65,7 @@ def test_column_types_are_inferred_or_given():
     expected = [None, None, None, (0, 1), (False, True), ("NA", "None"), (10, 20, 30)]
     assert [feature.categories for feature in task.features] == expected
     assert task.target.classes == (1, 2)
-    assert Task.from_frame(frame, "y", kind="regression", keep=True).kind == "regression"
+    assert Task.from_frame(frame, "y", kind="regression", loss="absolute", keep=True).kind == "regression"
     assert Schema.from_json(json.loads(json.dumps(task.schema.to_json()))) == task.schema
 
 

@@ -89,7 +89,7 @@ def test_declared_categories_stay_so(tmp_path):
     FRAME.assign(ward=pd.Categorical([3, 7, 40] * 20)).to_parquet(tmp_path / "t")
     assert Task.from_file(tmp_path / "t", "state").features[-1].categories == (3, 7, 40)
     write(tmp_path / "a", "@relation r\n@attribute x real\n@attribute y {a,A,NA}\n@data\n" + "1,a\n2,A\n3,NA\n" * 9)
-    assert Task.from_file(tmp_path / "a", "y").target.classes == ("A", "a", "NA")
+    assert Task.from_file(tmp_path / "a", "y", keep="x").target.classes == ("A", "a", "NA")
 
 
 def test_one_of_several_files_in_a_zip_must_be_chosen(tmp_path):

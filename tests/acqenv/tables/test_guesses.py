@@ -64,8 +64,21 @@ def test_a_far_value_that_repeats_is_a_missing_code(look, usual, codes):
         ROW % 3 - 1,
         ROW % 7 - 1,
         np.where(ROW == 7, 700, COUNTS),
+        np.where(ROW % 12, COUNTS % 20 + 1, 500),
+        np.where(ROW % 12, COUNTS, 888),
+        np.where(ROW % 12, COUNTS - 50, -400),
     ],
-    ids=["a spike at 0", "a cap", "an age of 99", "signs", "a scale from -1", "one large value"],
+    ids=[
+        "a spike at 0",
+        "a cap",
+        "an age of 99",
+        "signs",
+        "a scale from -1",
+        "one large value",
+        "doses",
+        "eights",
+        "debts",
+    ],
 )
 def test_other_extremes_are_values(look, values):
     assert look(values)[1:] == (0, "")
@@ -141,10 +154,11 @@ def test_a_doubtful_kind_is_said(values, kind):
     assert Task.from_frame(BASE.assign(state=values), "state", kind="regression").notices == ()
 
 
-def test_a_wild_target_is_left_out_with_its_line(tmp_path):
-    BASE.assign(level=BASE["level"].mask(ROW == 40, 123456)).to_csv(tmp_path / "t.csv", index=False)
-    task = quietly(Task.from_file, tmp_path / "t.csv", "level")
-    assert "on line 42" in task.notices[0] and task.target.span < 100 and task.test.targets.max() < 2
+def test_wild_targets_keep_their_rows_and_do_not_set_the_scale():
+    level = BASE["level"].mask(ROW % 40 == 7, 45_000)
+    task = Task.from_frame(BASE.assign(level=level), "level")
+    targets = np.concatenate([task.rows(split).targets for split in ("train", "val", "test")])
+    assert task.target.span < 100 and task.target.decode(np.sort(targets)) == pytest.approx(np.sort(level), rel=1e-5)
 
 
 def test_copies_stay_in_one_split_whatever_their_ids():

@@ -13,8 +13,8 @@ from acqenv import Task
 from acqenv.tables import options as limits
 from acqenv.tables.files import inspect_file
 from acqenv.tables.options import ReadOptions
-from acqenv.tables.reader import read_table
 from tests.helpers import clinic_frame
+from theory.tables import read_table
 
 
 @pytest.fixture
@@ -227,15 +227,20 @@ def test_real_measurements_are_not_mistaken_for_ids_or_constants():
     assert (len(task.features), task.notices) == (9, ())
 
 
-def test_a_column_that_all_but_equals_the_target_is_flagged_and_kept():
+def test_a_column_that_all_but_equals_the_target_is_set_aside_unless_priced_or_kept():
     frame, rng = clinic_frame(), np.random.default_rng(0)
     ill = frame["state"] == "ill"
     leaks = {"billed": np.where(ill ^ (N % 100 == 0), "A", "B"), "score": ill + rng.normal(0, 0.05, 600)}
-    task = noted(frame.assign(**leaks))
-    assert [notice.split("'")[1] for notice in task.notices if "leak" in notice] == list(leaks) and len(
-        task.features
-    ) == 8
-    assert "'twice' all but equals" in noted(frame.assign(twice=2 * frame["marker"] + 1), "marker").notices[0]
+    frame = frame.assign(**leaks)
+    for options, n_features in (
+        ({}, 6),
+        ({"keep": "score"}, 7),
+        ({"prices": dict.fromkeys(frame.drop(columns="state"), 1)}, 8),
+    ):
+        task = noted(frame, **options)
+        assert [notice.split("'")[1] for notice in task.notices if "leak" in notice] == list(leaks)
+        assert len(task.features) == n_features
+    assert "'twice' is set aside" in noted(frame.assign(twice=2 * frame["marker"] + 1), "marker").notices[0]
 
 
 def test_a_rare_class_does_not_make_every_column_a_leak():
