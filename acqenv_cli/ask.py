@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _SKIP, _QUIT = "/skip", "/quit"  # the slash keeps them apart from categories of the same name
 
 
+@options.with_group("changes", options.CHANGES)
 def ask(
     folder: options.ModelFolder,
     known: Annotated[
@@ -36,11 +37,12 @@ def ask(
     cost_weight: Annotated[
         float | None, Option(metavar="C", help="For a lookahead model: another cost weight.")
     ] = None,
-    prices: options.NewPrices = None,
     case_file: Annotated[
         Path | None, Option("--case", metavar="FILE", help="Keep the case in this file, and resume it if it exists.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Do not prompt: print the next request as JSON.")] = False,
+    *,
+    changes: dict[str, Any],
 ) -> None:
     """Work through one case, a test at a time."""
     from acqenv.problem.names import Names
@@ -48,7 +50,7 @@ def ask(
     from agents.serving.stepping import NO_RESULT, reply
     from generative.files import write_whole
 
-    model = sources.load_model(folder, prices)
+    model = sources.load_model(folder, **changes)
     answers, in_hand = _values(model, "--known", known), _values(model, "--have", have)
     check_agree(answers, in_hand)
     refused = {
@@ -79,6 +81,8 @@ def ask(
         return print_json(reply(model.schema, case))
     say()
     say(f"{'Prediction' if case.done else 'Stopped early. Prediction'}: {_belief(model, case)}")
+    if promise := case.caveat or model.details.get("promise"):
+        say(promise)
 
 
 def _open(
@@ -172,9 +176,12 @@ def _values(model: Acquirer, flag: str, pairs: list[str] | None) -> dict[str, An
 
     features = {feature.name: feature for feature in model.schema.features}
     names = Names(features)
-    split = (options.split_pair(flag, pair, names.find) for pair in pairs or ())
-    texts = {names.require(flag, name, "features"): text for name, text in split}
-    return {name: read_answer(features[name], text) for name, text in texts.items()}
+    values: dict[str, Any] = {}
+    for written, text in (options.split_pair(flag, pair, names.find) for pair in pairs or ()):
+        name = names.require(flag, written, "features")
+        if values.setdefault(name, value := read_answer(features[name], text)) != value:
+            raise ValueError(f"{flag} gives two values for {name!r}.")
+    return values
 
 
 def _belief(model: Acquirer, case: Case) -> str:

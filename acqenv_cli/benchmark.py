@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from acqenv_cli import options, sources
+from acqenv_cli.outputs import check_outputs
 from acqenv_cli.printing import print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ def benchmark(
     learning_curves: Annotated[
         bool, Option("--learning-curves", help="Score each policy on the validation rows while it trains.")
     ] = False,
+    time_limit: Annotated[float, Option(metavar="SECONDS", help="After this, a training counts as failed.")] = 21_600,
     as_json: options.Json = False,
     *,
     table: dict[str, Any],
@@ -72,6 +74,8 @@ def benchmark(
 
     import benchmarks
 
+    written = [out / f"{name}.csv" for name in ("results", "summary", "areas", "ranks", "learning_curves")]
+    check_outputs(written, [*(tasks or ()), *table.values()])
     found = benchmarks.benchmark(
         tasks if suite else _loaded(tasks or [], table, task_options),
         labels,
@@ -88,6 +92,7 @@ def benchmark(
         predictor=predictor,
         keep_models=keep_models,
         learning_curves=learning_curves,
+        time_limit=time_limit,
     )
     n_failed = int(found.summary["n_failed"].sum())
     if as_json:

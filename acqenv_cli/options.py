@@ -19,7 +19,6 @@ CostWeight = Annotated[float | None, typer.Option(metavar="C", help="Reward lost
 
 Jobs = Annotated[int, typer.Option(metavar="N", help="Local processes; -1 is one per core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")]
-NewPrices = Annotated[Path | None, typer.Option(metavar="FILE", help="New prices for the same tests.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder written by acqenv train.")]
 
 
@@ -56,6 +55,12 @@ GUARANTEE = {
     "specificity": _option(float, "S", "Guarantee that at least this share of the others raises no alarm."),
     "confidence": _option(float, "C", "The chance that the guarantee holds; 0.95 by default."),
     "interval": _option(float, "P", "For a numeric target: intervals that hold it in this share of cases."),
+}
+#: Changes to a saved model.
+CHANGES = {
+    "prices": _option(Path, "FILE", "New prices for the same tests."),
+    "calibrate": _option(Path, "FILE", "Rows with targets, new to the model, on which to set its guarantee anew."),
+    "without_guarantee": _option(bool, None, "Give up the model's guarantee.", "--without-guarantee"),
 }
 #: How to read its file.
 READING = {

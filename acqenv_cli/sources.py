@@ -46,12 +46,17 @@ def task_to_train(
     return task, {"file_sha256": _sha256(Path(source))}
 
 
-def load_model(folder: Path, prices: Path | None) -> Acquirer:
-    """A saved model, at the new prices if there are any."""
+def load_model(
+    folder: Path, prices: Path | None = None, calibrate: Path | None = None, without_guarantee: bool = False
+) -> Acquirer:
+    """A saved model, after any changes."""
     import agents
 
     model = agents.load(folder)
-    return model if prices is None else model.with_prices(prices)
+    model = model.without_guarantee() if without_guarantee else model
+    if prices is None:
+        return model.with_cost_weight(model.cost_weight, calibrate=calibrate)
+    return model.with_prices(prices, calibrate=calibrate)
 
 
 def task_to_score(model: Acquirer, path: Path, reading: dict[str, Any]) -> Task:

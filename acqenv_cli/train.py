@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from acqenv_cli import options, sources
-from acqenv_cli.outputs import write_outputs
-from acqenv_cli.printing import print_examples, print_folds, print_json, print_scores, say
+from acqenv_cli.outputs import TrainingOutputs
+from acqenv_cli.printing import complain, print_examples, print_folds, print_json, print_scores, say
 
 
 @options.with_group("table", options.TABLE | options.SPLITS | options.READING)
@@ -35,6 +35,10 @@ def train(
     ] = None,
     seed: Annotated[int, Option(metavar="S", help="Seeds the training, and the split of a file.")] = 0,
     out: Annotated[Path | None, Option(metavar="DIR", help="The model's folder; by default runs/NAME-AGENT.")] = None,
+    results: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="For what is about single rows; by default the model's name + -results."),
+    ] = None,
     reward: Annotated[str | None, Option(metavar="NAME", help="Train on the terminal, order or shaped reward.")] = None,
     missing: Annotated[
         str, Option(metavar="RULE", help="A test with no result: charge, refund or unavailable.")
@@ -75,6 +79,7 @@ def train(
     import acqenv
     import agents
     from agents.serving import folder as storage
+    from agents.serving.calibration import refutation
     from agents.training.sampled import about_samples
     from benchmarks.report import comparison, summary
 
@@ -82,7 +87,7 @@ def train(
         wants_auto = task.options is None or mean_spend is not None or tolerance is not None
         agent = "auto" if wants_auto and reward is None else "odin"
     folder = out or Path("runs", f"{task.name}-{agent}")
-    storage.check_destination(folder)
+    outputs = TrainingOutputs.claimed(folder, results, [source, *table.values()])
     for name in by or ():
         comparison.subgroup_labels(task, name)  # a mistake should surface before training
     if cv is not None and task.options is not None:
@@ -102,10 +107,12 @@ def train(
     model = agents.train(task, **how, log_dir=logs)
     seconds = time.process_time() - started
     model.details |= origin | ({} if folds is None else {"cross_validation": folds.to_json()})
-    model.save(folder)
-
     task, result = dataclasses.replace(task, schema=model.schema), model.replay(task.test.values)
-    written = list(write_outputs(folder, model, task, result, by or (), folds))
+    if refuted := refutation(model, result, task.test.targets, task.groups.get("test")):
+        model = model.without_guarantee()
+        model.details["warnings"].append(f"{refuted} So the model makes no promise.")
+        complain("warning", model.details["warnings"][-1])
+    written = outputs.describe(outputs.save(model), model, task, result, by or (), folds).items()
     scores, yardsticks = acqenv.evaluate(model, task, budget=model.highest_budget), summary.yardsticks(model, task)
     details = model.details
     if as_json:
@@ -135,22 +142,25 @@ def train(
 
 
 @options.with_group("reading", options.READING)
+@options.with_group("changes", options.CHANGES)
 def evaluate(
     folder: options.ModelFolder,
     data: Annotated[str, Option(metavar="SOURCE", help="A file of new rows, or the built-in task it was trained on.")],
     budget: options.Budget = None,
     cost_weight: options.CostWeight = None,
     split: Annotated[str, Option(metavar="NAME", help="The rows of a built-in task: train, val or test.")] = "test",
-    prices: options.NewPrices = None,
     as_json: options.Json = False,
     *,
+    changes: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
     """Score a saved model, beside buying nothing and buying everything."""
     import acqenv
+    from acqenv.scoring.evaluation import play, summarise
+    from agents.serving.calibration import refutation
     from benchmarks.report import summary
 
-    model = sources.load_model(folder, prices)
+    model = sources.load_model(folder, **changes)
     if sources.is_built_in(data, reading):
         task = acqenv.load_task(
             data, **(model.details.get("task_options", {}) if data == model.details["task"] else {})
@@ -158,12 +168,19 @@ def evaluate(
         target = dataclasses.replace(task.target, error_costs=model.schema.target.error_costs)
         task = dataclasses.replace(task, schema=dataclasses.replace(task.schema, target=target))
     elif split != "test":
-        raise ValueError("--split is for built-in tasks. All rows of a file are scored.")
+        raise ValueError("--split is for built-in tasks. Of a file, all rows that are new to the model are scored.")
     else:
         task = sources.task_to_score(model, Path(data), reading)
     cap = model.check_budget(None if budget is None else options.parse_budget(budget))
-    scores = acqenv.evaluate(model, task, split=split, budget=cap, cost_weight=cost_weight)
-    yardsticks = summary.yardsticks(model, task, split, cost_weight)
+    played = play(model, task, split=split, budget=cap, cost_weight=cost_weight)
+    scores, yardsticks = summarise(played), summary.yardsticks(model, task, split, cost_weight)
+    doubts = []
+    if model.guarantee is not None and played.cost_weight != model.cost_weight and model.cost_weight_range:
+        doubts.append(f"The model's guarantee holds only at its own cost weight of {model.cost_weight:g}.")
+    elif refuted := refutation(model, played.result, played.targets, played.groups):
+        doubts.append(refuted)
+    for doubt in doubts:
+        complain("warning", doubt)
     if as_json:
-        return print_json({**scores, "task": task.name, "yardsticks": yardsticks, "notices": list(task.notices)})
+        return print_json({**scores, "task": task.name, "yardsticks": yardsticks, "notices": [*task.notices, *doubts]})
     print_scores(f"{folder} on {task.name}", scores, yardsticks)

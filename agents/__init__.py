@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from agents.registry import agent_names, load, train
 from agents.serving.acquirer import Acquirer
 from agents.serving.case import Case
+from agents.serving.guarantee import Guarantee
 from agents.serving.request import Request
 from agents.serving.trace import SourceError, Trace
 
@@ -22,6 +23,7 @@ __all__ = [
     "AcquisitionRegressor",
     "Case",
     "CrossValidation",
+    "Guarantee",
     "MaskedPolicy",
     "PointNetExtractor",
     "Request",

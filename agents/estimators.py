@@ -15,33 +15,35 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from acqenv import Task
 from acqenv.checks import check_number
 from acqenv.problem.prices import Budget
-from acqenv.tables.arrays import default_names, prices_by_name, unused_name
+from acqenv.tables.arrays import by_name, default_names, prices_by_name, unused_name
 from acqenv.tables.cells import plain
 from acqenv.tables.preparation import Preparation
-from acqenv.tables.table import as_frame
+from acqenv.tables.screening import copies
+from acqenv.tables.table import Table, as_frame
 from agents.registry import train
 from agents.serving.trace import Trace
 
 _MIN_ROWS = 6
 _FEW_ROWS = 50  # fewer cannot be split by the row that each repeat came from
-_MOST_REPEATS = 4  # on average
+_MOST_REPEATS = 10  # on average
 
 
-def _weighted(table: pd.DataFrame, weights: Any, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray | None]:
-    """The table with each row repeated in proportion to its weight, in an order that its own order has no say in.
-
-    Also the row that each came from, if a table of enough rows has any weights.
-    """
-    counts = np.ones(len(table))
-    if weights is not None:
-        counts = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-        if counts.shape != (len(table),) or counts.min() < 0 or not counts.any():
-            raise ValueError(f"sample_weight needs {len(table)} weights, none of them negative and not all zero.")
-        if (counts % 1).any() or counts.mean() > _MOST_REPEATS:  # each row gets its share, rounded up or down by lot
-            counts = np.diff(np.floor(counts.cumsum() * _MOST_REPEATS / 2 / counts.mean() + rng.random()), prepend=0)
-    rows = np.repeat(np.arange(len(table)), counts.astype(int))
-    rows = rows[np.argsort(pd.util.hash_pandas_object(table, index=False).to_numpy()[rows], kind="stable")]
-    return table.iloc[rows], None if weights is None or len(table) < _FEW_ROWS else rows
+def _repeats(weights: Any, n_rows: int) -> np.ndarray:
+    """How often each row counts. Equal weights are none, and other weights have to be counts."""
+    if weights is None:
+        return np.ones(n_rows, dtype=np.int64)
+    counts = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if counts.shape != (n_rows,) or counts.min() < 0 or not counts.any():
+        raise ValueError(f"sample_weight needs {n_rows} weights, none of them negative and not all zero.")
+    if np.ptp(counts[counts > 0]) == 0:
+        return (counts > 0).astype(np.int64)
+    whole = counts if not (counts % 1).any() else counts / counts[counts > 0].min()
+    if not np.allclose(whole, whole.round(), rtol=1e-9) or whole.mean() > _MOST_REPEATS:
+        raise ValueError(
+            f"Uneven sample_weight must be counts, or multiples of the least weight, of up to {_MOST_REPEATS} on "
+            "average. Round the weights to such counts or, to weigh classes, give class_weight."
+        )
+    return whole.round().astype(np.int64)
 
 
 class _AcquisitionEstimator(BaseEstimator):
@@ -56,8 +58,8 @@ class _AcquisitionEstimator(BaseEstimator):
         As in :func:`agents.train`.
     prices : mapping, DataFrame or sequence, optional
         As in :meth:`acqenv.Task.from_frame`, or one price per column in order.
-    categorical : sequence of str
-        Columns of numbers to treat as categories.
+    categorical : sequence of str or int
+        Columns of numbers to treat as categories, by name or position.
     validation_fraction : float
         The share of rows held out for early stopping and for choosing the checkpoint.
     random_state : int, RandomState or None
@@ -93,20 +95,21 @@ class _AcquisitionEstimator(BaseEstimator):
         prices = prices_by_name(self.prices, frame.columns)
         target, group = (unused_name(name, frame.columns) for name in ("target", "group"))
         table = frame.assign(**{target: pd.Categorical(y) if own["kind"] == "classification" else y})
+        options: dict[str, Any] = {
+            key: own.pop(key) for key in ("kind", "class_weight", "error_costs", "loss") if key in own
+        }
+        options |= {"prices": prices, "categorical": by_name(self.categorical, list(frame.columns))}
+        counts = _repeats(sample_weight, len(table))
         if groups is not None:
             check_consistent_length(frame, groups := column_or_1d(np.asarray(groups)))
-            table[group] = groups
-        table, rows = _weighted(table, sample_weight, np.random.default_rng(seed))
-        if groups is None and rows is not None:
-            table[group] = rows
-        options: dict[str, Any] = {
-            name: own.pop(name) for name in ("kind", "class_weight", "error_costs", "loss") if name in own
-        }
-        options |= {
-            "prices": prices,
-            "categorical": self.categorical,
-            "group": group if group in table.columns else None,
-        }
+        elif counts.max() > 1 and len(table) >= _FEW_ROWS:  # a row's repeats and its copies are one case
+            groups = copies(map(Table.of(frame, "X").cells, frame.columns), rows := np.arange(len(frame)))
+            groups = rows if groups is None else groups
+        # The order of the rows has no say in the model.
+        rows = np.repeat(np.arange(len(table)), counts)
+        rows = rows[np.argsort(pd.util.hash_pandas_object(table, index=False).to_numpy()[rows], kind="stable")]
+        table, options["group"] = (table, None) if groups is None else (table.assign(**{group: groups}), group)
+        table = table.iloc[rows]
         preparation = Preparation(target=target, keep=True, seed=seed, held_out=share, **options)
         task = Task._prepared(type(self).__name__, preparation.run({"train": table, "val": None}))
         how = {"missing": self.missing, "settings": self.settings, "device": self.device, "progress": False}

@@ -30,7 +30,7 @@ from agents.serving import manifest
 from agents.serving.acquirer import Acquirer, about_table
 from agents.training.agent import BuiltInAgent
 from agents.training.diagnosis import diagnose
-from agents.training.guarantee import Guarantee
+from agents.training.guarantee import Wish
 from agents.training.run import Goal, Run
 from agents.training.settings import make_settings
 from generative import Monitor
@@ -133,7 +133,7 @@ def train(
         The class that a test is meant to find. Scores then include the sensitivity and the specificity.
     sensitivity, specificity : float, optional
         Guarantee one of them on new cases, with the chance `confidence`. A quarter or more of the training rows are
-        set aside for that.
+        set aside for that. The result's ``guarantee`` has the terms.
     interval : float, optional
         For a numeric target: give every prediction an interval that holds the target in this share of new cases.
     confidence : float
@@ -188,7 +188,7 @@ def train(
             raise ValueError(f"The agent {agent!r} {problem} are {listing(takers)}.")
     task.prices.budget_range(budget)
     check_device(device)
-    guarantee = Guarantee(positive, sensitivity, specificity, interval, confidence)
+    guarantee = Wish(positive, sensitivity, specificity, interval, confidence)
     task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0), device)
     weight = task.resolve_cost_weight(cost_weight, budget)
     run = Run(

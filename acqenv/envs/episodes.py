@@ -128,6 +128,12 @@ class Episodes:
             _after=self.belief,
         )
 
+    def end(self, lanes: np.ndarray) -> None:
+        """Mark episodes as over that have not stopped, so that no further step changes them."""
+        if lanes.any():
+            state = State(**vars(self.state) | {"done": self.state.done | lanes})
+            self.belief = self.belief.moved_to(state, np.zeros_like(lanes))
+
     def observe(self) -> np.ndarray:
         """Fresh observations."""
         return self.rules.observe(self.state)

@@ -35,6 +35,8 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
     ----------
     autoreset_mode : AutoresetMode or str
         ``"NextStep"``, ``"SameStep"`` or ``"Disabled"``.
+    max_episode_steps : int, optional
+        Truncate episodes there, as ``gym.make`` does for a single env.
 
     Examples
     --------
@@ -52,14 +54,18 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **arguments: Any,
     ) -> None:
         check_choice("render_mode", render_mode, (None, *RENDER_METADATA["render_modes"]))
         if not isinstance(autoreset_mode, AutoresetMode):
             check_choice("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         self.num_envs = check_count("num_envs", num_envs)
+        self._most_steps = (
+            None if max_episode_steps in (None, -1) else check_count("max_episode_steps", max_episode_steps)
+        )
         self._episodes = Episodes(self.num_envs, task, **arguments)
-        self.task = self._episodes.task
+        self.task, self._elapsed = self._episodes.task, np.zeros(self.num_envs, np.int64)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = render_mode
@@ -88,7 +94,7 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
             elif lane not in self._episodes.rngs:
                 self._episodes.seed(lane, self.np_random.spawn(1)[0])
         self._episodes.reset(lanes, options)
-        self.last_step = None
+        self.last_step, self._elapsed[lanes] = None, 0
         return self._episodes.observe(), _entry("action_mask", self.action_masks().astype(np.int8), chosen)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
@@ -102,14 +108,20 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
             )
         self.last_step = step = episodes.step(actions)
         done, same_step = step.done, self.autoreset_mode is AutoresetMode.SAME_STEP
-        restarting = done if same_step else waiting
+        truncated = ~everyone
+        if self._most_steps is not None:
+            self._elapsed = np.where(waiting, 0, self._elapsed + 1)
+            truncated = self._elapsed >= self._most_steps
+            episodes.end(truncated)
+        restarting = done | truncated if same_step else waiting
         info = {} if restarting.all() else _entry("illegal_action", step.illegal, ~restarting)
-        if done.any():
-            info |= self._final_info(step) if same_step else self._outcome(step)
+        if (restarting if same_step else done).any():
+            info |= self._final_info(step, restarting) if same_step else self._outcome(step)
         if restarting.any():
+            self._elapsed[restarting] = 0
             episodes.reset(np.flatnonzero(restarting))
         info |= _entry("action_mask", episodes.state.legal.astype(np.int8), everyone)
-        return episodes.observe(), np.zeros(self.num_envs), done.copy(), ~everyone, info
+        return episodes.observe(), np.zeros(self.num_envs), done.copy(), truncated, info
 
     def action_masks(self) -> np.ndarray:
         """(num_envs, n_actions) bool: which actions are legal."""
@@ -134,13 +146,13 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
             info |= _entry(key, spread, done)
         return info
 
-    def _final_info(self, step: Step) -> dict[str, Any]:
+    def _final_info(self, step: Step, done: np.ndarray) -> dict[str, Any]:
         """What a same-step reset would otherwise overwrite."""
-        done, observations = step.done, self._episodes.observe()
+        observations = self._episodes.observe()
         final_obs = np.full(self.num_envs, None, dtype=object)
         for lane in np.flatnonzero(done).tolist():
             final_obs[lane] = observations[lane]
-        final_info = self._outcome(step) | _entry("illegal_action", step.illegal, done)
+        final_info = (self._outcome(step) if step.done.any() else {}) | _entry("illegal_action", step.illegal, done)
         final_info |= _entry("action_mask", step.after.legal.astype(np.int8), done)
         return {"final_obs": final_obs, "_final_obs": done.copy(), "final_info": final_info, "_final_info": done.copy()}
 

@@ -34,10 +34,16 @@ def check_policy(policy: Any) -> None:
     # A saved Stable-Baselines3 model loses its VecNormalize, but keeps the last observation that it was shown.
     last = getattr(policy, "_last_obs", None)
     layout = getattr(getattr(policy, "observation_space", None), "layout", None)
-    if not isinstance(last, np.ndarray) or layout is None or policy.get_vec_normalize_env() is not None:
+    if layout is None or not hasattr(policy, "_last_obs") or policy.get_vec_normalize_env() is not None:
         return
-    if not np.isin(layout.split(last[:, : layout.size]).legal, (0, 1)).all():
+    if isinstance(last, np.ndarray) and not np.isin(layout.split(last[:, : layout.size]).legal, (0, 1)).all():
         raise ValueError(RESCALED)
+    # Loading with an env forgets that observation. An on-policy model still shows that it had a VecNormalize.
+    if last is None and hasattr(policy, "rollout_buffer") and policy._last_original_obs is not None:
+        raise ValueError(
+            "The policy may have been trained on observations rescaled by VecNormalize, and loading it with env= has "
+            "lost what would tell. Load it without env=, or with force_reset=False."
+        )
 
 
 def replay(

@@ -55,6 +55,6 @@ def likeliest(target: Target, probabilities: np.ndarray, most: int) -> list[tupl
     return [(show(label), float(probabilities[index])) for label, index in zip(target.decode(best), best, strict=True)]
 
 
-def why_not_likeliest(target: Target, prediction: np.ndarray) -> str | None:
+def why_not_likeliest(target: Target, prediction: np.ndarray, purpose: str = "") -> str | None:
     """Why the answer to one prediction is not its likeliest class, or None if it is."""
-    return target.objective.reason(prediction, [show(label) for label in target.classes]) if target.classes else None
+    return target.objective.reason(prediction, list(map(show, target.classes)), purpose) if target.classes else None

@@ -67,13 +67,13 @@ class Objective:
         others = np.where(np.arange(self.n_classes) == self.positive, -np.inf, worth).argmax(axis=1)
         return np.where(predictions[:, self.positive].astype(np.float64) >= self.threshold, self.positive or 0, others)
 
-    def reason(self, probabilities: np.ndarray, names: Sequence[str]) -> str | None:
-        """Why the answer to one prediction is not its likeliest class, or None if it is."""
+    def reason(self, probabilities: np.ndarray, names: Sequence[str], purpose: str = "") -> str | None:
+        """Why the answer is not the likeliest class, or None if it is. `purpose` is the threshold's."""
         answer, likeliest = int(self.decide(probabilities[None])[0]), int(probabilities.argmax())
         if probabilities[answer] == probabilities[likeliest]:
             return None
         if self.threshold is not None and self.positive in (answer, likeliest):
-            return f"the model answers {names[self.positive or 0]} from {self.threshold:.1%} on, to keep its guarantee"
+            return f"the model answers {names[self.positive or 0]} from {self.threshold:.1%} on{purpose}"
         if self.costs is not None:
             risks = probabilities @ self.cost_matrix
             return f"its expected cost is {risks[answer]:.4g}, against {risks[likeliest]:.4g} for {names[likeliest]}"

@@ -59,6 +59,11 @@ class Schema:
         """A short hash of the names and the prices alone, which training on other rows leaves the same."""
         return _hash([self.prices.features, self.target.name, self.to_json()["tests"]])
 
+    @cached_property
+    def price_checksum(self) -> str:
+        """A short hash of the tests and their prices."""
+        return _hash([test.to_json() for test in self.prices.tests])
+
     def narrowed(self, tests: Sequence[int]) -> tuple[Schema, np.ndarray]:
         """The schema with only these tests, in order, and the known features. Also the numbers of its features."""
         kept = np.flatnonzero(self.prices.shown_by(tests))

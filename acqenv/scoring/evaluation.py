@@ -26,6 +26,7 @@ class Played(NamedTuple):
     cost_weight: float
     predictor: str
     intervals: np.ndarray | None = None  # (n, 2), in the target's units
+    groups: np.ndarray | None = None  # of the rows, if they are not independent
 
 
 def evaluate(
@@ -102,12 +103,15 @@ def play(
         whose = "the model's own"
     else:
         whose = "the task's default" if isinstance(given.get("predictor", ""), str) else "the caller's"
-    if getattr(policy, "cost_weight_range", None) is not None:  # it adapts to the cost weight that it is scored at
+    if own:
+        policy = policy.evaluated_at(weight)  # type: ignore[attr-defined]
+    elif getattr(policy, "cost_weight_range", None) is not None:  # it adapts to the cost weight that it is scored at
         policy = policy.with_cost_weight(weight)  # type: ignore[attr-defined]
     result = replay(policy, rules, scorer, rows.values, budgets, rng)
-    calibrated = getattr(policy, "intervals", None) if own and "predictor" not in given else None
-    bounds = calibrated and calibrated.around(task.target, result.state, result.predictions)
-    return Played(result, rules, rows.targets, split, weight, f"{whose} {model_name(scorer)}", bounds)
+    bounds = policy.bounds(*result[:2]) if own and "predictor" not in given else None  # type: ignore[attr-defined]
+    return Played(
+        result, rules, rows.targets, split, weight, f"{whose} {model_name(scorer)}", bounds, task.groups.get(split)
+    )
 
 
 def summarise(played: Played) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,19 @@ def error_of_mean(draws: np.ndarray, groups: np.ndarray | None = None) -> Error:
         return Error(0.0, n)
     shifts = np.bincount(members, draws - np.mean(draws, dtype=float)) / (len(draws) - sizes)
     return Error(float(np.square(shifts).sum()) * (n - 1) / n, n)
+
+
+def of_rows(groups: np.ndarray | None, rows: Any) -> np.ndarray | None:
+    """The groups of some rows, if there are groups."""
+    return None if groups is None else groups[rows]
+
+
+def resampled(strata: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """The row numbers of one bootstrap sample. Whole groups are drawn, each among those of its highest stratum."""
+    members = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    np.maximum.at(kinds := np.zeros(members.max() + 1, np.int64), members, strata)
+    drawn = [rng.choice(own := np.flatnonzero(kinds == kind), len(own)) for kind in np.unique(kinds)]
+    return np.repeat(np.arange(len(strata)), np.bincount(np.concatenate(drawn), minlength=len(kinds))[members])
 
 
 def interval(value: float, errors: Iterable[Error], share_of: float | None = None) -> Interval:

@@ -6,7 +6,7 @@ import numpy as np
 
 from acqenv.problem.encoding import Target
 from acqenv.problem.objective import MIN_PROBABILITY
-from acqenv.scoring.intervals import Error, Interval, interval, mean_interval
+from acqenv.scoring.intervals import Interval, error_of_mean, interval, mean_interval, of_rows
 
 #: What each measure is called in text.
 LABELS = {
@@ -22,7 +22,6 @@ LABELS = {
     "mae": "MAE",
     "rmse": "RMSE",
 }
-_RESAMPLES = 200
 
 
 def by_row(target: Target, predictions: np.ndarray, targets: np.ndarray) -> tuple[str, np.ndarray]:
@@ -56,39 +55,72 @@ def confusion(target: Target, predictions: np.ndarray, targets: np.ndarray) -> n
     return np.bincount(targets * n + target.objective.decide(predictions), minlength=n * n).reshape(n, n)
 
 
+def rate_rows(target: Target, predictions: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Whether each row is rightly called positive or not, and which rows each rate counts."""
+    positive = target.objective.positive
+    truly, said = targets == positive, target.objective.decide(predictions) == positive
+    return truly == said, {} if positive is None else {
+        "sensitivity": truly,
+        "specificity": ~truly,
+        "ppv": said,
+        "npv": ~said,
+    }
+
+
 def rates(target: Target, predictions: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
     """If a class is the positive one: for each rate, whether each row that it counts was answered rightly."""
-    if (positive := target.objective.positive) is None:
-        return {}
-    truly, said = targets == positive, target.objective.decide(predictions) == positive
-    return {"sensitivity": said[truly], "specificity": ~said[~truly], "ppv": truly[said], "npv": ~truly[~said]}
+    is_right, counted = rate_rows(target, predictions, targets)
+    return {name: is_right[rows] for name, rows in counted.items()}
 
 
-def main_intervals(target: Target, predictions: np.ndarray, targets: np.ndarray) -> dict[str, Interval]:
-    """By label: the main measure and, for classes, the AUROC of two or the balanced accuracy of more."""
-    from scipy.stats import bootstrap
-
-    (name, rows), classes = by_row(target, predictions, targets), np.unique(targets)
-    found = {LABELS[name]: mean_interval(rows)}
-    if target.n_classes > 2:
-        groups = [rows[targets == k] for k in classes]
-        errors = [Error(group.var() / max(len(group) - 1, 1) / len(groups) ** 2, len(group)) for group in groups]
-        found[LABELS["balanced_accuracy"]] = interval(float(np.mean([g.mean() for g in groups])), errors, len(rows))
-    elif target.n_classes == len(classes) == 2:
-        groups = [predictions[targets == k, 1].astype(np.float64) for k in (1, 0)]
-        n, errors = min(map(len, groups)), []
-        if n > 1:
-            draws = bootstrap(groups, _auroc, n_resamples=_RESAMPLES, batch=20, method="basic", random_state=0)
-            errors.append(Error(draws.standard_error**2, len(rows)))
-        found[LABELS["auroc"]] = interval(float(_auroc(*groups)), errors, n)
-    return found
+def rate_intervals(
+    target: Target, predictions: np.ndarray, targets: np.ndarray, groups: np.ndarray | None
+) -> dict[str, Interval | None]:
+    """Each of :func:`rates`, or None where it counts no row."""
+    is_right, counted = rate_rows(target, predictions, targets)
+    return {
+        name: mean_interval(is_right[own], of_rows(groups, own)) if own.any() else None for name, own in counted.items()
+    }
 
 
-def _auroc(positive: np.ndarray, negative: np.ndarray, axis: int = -1) -> np.ndarray:
+def main_measure(target: Target, predictions: np.ndarray, targets: np.ndarray) -> tuple[str, np.ndarray]:
+    """The label of what the task's loss makes the main measure, and each row's part in it."""
+    name, rows = by_row(target, predictions, targets)
+    return ("MSE", np.square(rows)) if target.loss == "squared" else (LABELS[name], rows)
+
+
+def main_intervals(
+    target: Target, predictions: np.ndarray, targets: np.ndarray, groups: np.ndarray | None = None
+) -> dict[str, Interval]:
+    """By label: the main measure and, for classes, the AUROC of two or the balanced accuracy of more.
+
+    Those two are means over the classes, so their error is that of each row's influence on its class's mean.
+    """
+    from scipy.stats import rankdata
+
+    label, rows = main_measure(target, predictions, targets)
+    found = {label: mean_interval(rows, groups)}
+    if not target.n_classes or (target.n_classes == 2 and len(np.unique(targets)) < 2):
+        return found
+    _, classes, sizes = np.unique(targets, return_inverse=True, return_counts=True)
+    name, weight = "balanced_accuracy", 1 / len(sizes)
+    n = len(targets) if groups is None else len(np.unique(groups))
+    if target.n_classes == 2:  # a row's part is the share of the other class that it is ranked rightly against (DeLong)
+        name, weight, rows = "auroc", 1, rankdata(predictions[:, 1])
+        for own in (classes == 0, classes == 1):
+            rows[own] = (rows[own] - rankdata(predictions[own, 1])) / (~own).sum()
+            n = min(n, len(np.unique(groups[own])) if groups is not None else int(own.sum()))
+        rows = np.where(classes == 1, rows, 1 - rows)
+    means = np.bincount(classes, rows) / sizes
+    influence = weight * (rows - means[classes]) * len(rows) / np.sqrt(sizes * np.maximum(sizes - 1, 1))[classes]
+    return found | {LABELS[name]: interval(float(means.mean()), [error_of_mean(influence, groups)], n)}
+
+
+def _auroc(positive: np.ndarray, negative: np.ndarray) -> float:
     from scipy.stats import mannwhitneyu
 
-    wins = mannwhitneyu(positive.astype(float), negative.astype(float), axis=axis, method="asymptotic").statistic
-    return wins / (positive.shape[axis] * negative.shape[axis])
+    wins = mannwhitneyu(positive.astype(float), negative.astype(float), method="asymptotic").statistic
+    return wins / (len(positive) * len(negative))
 
 
 def coverage(target: Target, intervals: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

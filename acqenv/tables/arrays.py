@@ -34,16 +34,19 @@ def frame_arguments(
 
     table, own = frame("X and y", (X, y)), {"keep": True, **options}
     own |= {split: frame(split, own[split]) for split in ("val", "test") if own.get(split) is not None}
-    for key in ("categorical", "numeric", "drop"):
-        own[key] = [
-            names[int(one)] if isinstance(one, Integral) and 0 <= int(one) < len(names) else one
-            for one in as_tuple(own.get(key, ()))
-        ]
+    own |= {key: by_name(own.get(key, ()), names) for key in ("categorical", "numeric", "drop")}
     for key in (key for key in ("group", "time") if np.ndim(own.get(key, ""))):
         if len(own[key]) != len(table):
             raise ValueError(f"{key} must have one value for each of the {len(table)} rows; got {len(own[key])}.")
         table[unused_name(key, names)], own[key] = np.asarray(own[key]), unused_name(key, names)
     return {"frame": table, "target": target, "prices": prices_by_name(prices, names), **own}
+
+
+def by_name(columns: Any, names: Sequence[str]) -> list[Any]:
+    """Columns that are given by name or by position, by name."""
+    return [
+        names[int(one)] if isinstance(one, Integral) and one in range(len(names)) else one for one in as_tuple(columns)
+    ]
 
 
 def default_names(n: int) -> list[str]:

@@ -77,8 +77,8 @@ def repeating_id(table: Table, names: Iterable[str]) -> str | None:
         counts[[code for code, word in cells.words.items() if word.casefold() in MARKERS]] = 0
         n, some = np.count_nonzero(counts), cells.written(np.flatnonzero(counts)[:200])
         shapes = {re.sub(r"\d{3,}$", "#", text) if len(text) < 8 else len(text) for text in some}  # P-017, or a hash
-        is_serial = (len(shapes) == 1 or n > len(table) / 2) and all(map(_SERIAL.fullmatch, some)) and n > 1
-        is_serial = is_serial and not cells.is_number.all(where=counts > 0) and not are_dates(some[:50])
+        is_alike = (len(shapes) == 1 or n > len(table) / 2) and n > 1 and all(map(_SERIAL.fullmatch, some))
+        is_serial = is_alike and not cells.is_number.all(where=counts > 0) and not are_dates(some[:50])
         least, most = 4 if is_owner and _ID_WORD.search(name) else _FEW_IDS, counts.sum() - _FEW_COPIES * len(table)
         if (is_named or is_serial) and least < n <= most and not (cells.readings.point % 1 > 0).any():
             ranks[name] = (is_owner, n)

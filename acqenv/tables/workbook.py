@@ -49,8 +49,8 @@ def _checked(content: bytes) -> io.BytesIO:
         check_size(size=sum(member.file_size for member in archive.infolist()), what="The unpacked workbook")
         for name in archive.namelist():
             rows = columns = 0
-            with archive.open(name) as member, unpacked.open(name, "w") as own:
-                while block := member.read(2**20) + member.read(member.peek(512).find(b">") + 1):  # whole tags
+            with io.BufferedReader(archive.open(name)) as member, unpacked.open(name, "w") as own:  # type: ignore[type-var]
+                while block := member.read(2**20) + member.read(member.peek().find(b">") + 1):  # whole tags
                     if name.endswith(".xml") and (cells := _FILLED_CELL.findall(block)):
                         letters = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
                         columns = max(columns, sum((code - 64) * 26**i for i, code in enumerate(letters[::-1])))

@@ -75,7 +75,7 @@ class BatchedVecEnv(VecEnv):
     def reset(self) -> np.ndarray:
         """Start new episodes. Seeds and options apply once, so a second reset continues the streams.
 
-        A model that resumes training seeds the env as it did at first. It gets other episodes, by its number of steps.
+        A model that resumes training seeds the env as it did at first. It gets other episodes, by how far it has come.
         """
         keys = {key for options in self._options for key in options}
         if any(set(options) != keys for options in self._options):
@@ -96,11 +96,12 @@ class BatchedVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         """Step all envs. As in ``DummyVecEnv``, an ended episode's info describes its last step."""
-        observations, rewards, dones, _, info = self.env.step(self._actions)
+        observations, rewards, terminated, truncated, info = self.env.step(self._actions)
+        dones, cut_short = terminated | truncated, (truncated & ~terminated).tolist()
         illegal_actions = info.get("illegal_action", np.zeros_like(dones)).tolist()  # absent if all have ended
         infos = [
-            {"action_mask": mask, "illegal_action": illegal, "TimeLimit.truncated": False}
-            for mask, illegal in zip(info["action_mask"], illegal_actions, strict=True)
+            {"action_mask": mask, "illegal_action": illegal, "TimeLimit.truncated": is_cut}
+            for mask, illegal, is_cut in zip(info["action_mask"], illegal_actions, cut_short, strict=True)
         ]
         if "final_info" in info:
             ended = np.flatnonzero(dones)
@@ -151,11 +152,11 @@ class BatchedVecEnv(VecEnv):
 
 
 def _steps_of_caller() -> int:
-    """The steps taken by the model that is seeding or resetting the env, if one is. Nothing else tells an env that."""
+    """The updates made by the model that is seeding or resetting the env, if one is. Nothing else tells an env that."""
     frame = inspect.currentframe()
     while frame is not None:
         is_seeding = frame.f_code.co_name in ("set_random_seed", "_setup_learn")
         if is_seeding and isinstance(model := frame.f_locals.get("self"), BaseAlgorithm):
-            return model.num_timesteps
+            return model._n_updates  # learn() sets its count of steps back to 0
         frame = frame.f_back
     return 0

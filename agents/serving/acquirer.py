@@ -15,9 +15,10 @@ from acqenv.checks import as_tuple
 from acqenv.episode.replay import act
 from acqenv.models.choice import Models
 from acqenv.problem.names import Names
-from acqenv.problem.prices import Budget
+from acqenv.problem.prices import MICRO, Budget
 from agents.serving import manifest
 from agents.serving.adoption import adopt
+from agents.serving.calibration import calibrated
 from agents.serving.case import Case
 from agents.serving.drift import profile_of
 from agents.serving.model import RULES, TrainedModel
@@ -39,6 +40,8 @@ class Acquirer(TrainedModel):
     policy, predictor
     budget, cost_weight, missing, allow_stop
         What it was trained with.
+    guarantee : Guarantee or None
+        What it promises, and under which terms.
     details : dict
         JSON data on where it came from: the agent, the task, the seed and the settings.
 
@@ -75,8 +78,8 @@ class Acquirer(TrainedModel):
         return cls(task.schema, policy, predictor, budget, weight, missing, allow_stop, details)
 
     def _asked_at(self, cost_weight: float | None) -> Self:
-        model, span = self if cost_weight is None else self.with_cost_weight(cost_weight), self.cost_weight_range
-        if model is not self and self._is_calibrated:
+        model, span = self if cost_weight is None else self._at(cost_weight), self.cost_weight_range
+        if model is not self and self.guarantee is not None:
             warnings.warn(
                 f"The model was calibrated at a cost weight of {self.cost_weight:g}, "
                 "and its guarantee may not hold at another.",
@@ -119,18 +122,46 @@ class Acquirer(TrainedModel):
             warnings.warn(doubt, stacklevel=2)
         return Case(model, {} if known is None else known, cap, tests, have)
 
-    def with_prices(self, prices: Any) -> Self:
+    def with_cost_weight(self, cost_weight: float, *, calibrate: Any = None) -> Self:
+        """The same ``lookahead`` model at another cost weight, which it also keeps when saved.
+
+        `calibrate` is as in :meth:`with_prices`.
+        """
+        return self._changed(self._at(cost_weight), "another cost weight", calibrate)
+
+    def _changed(self, model: Self, change: str, rows: Any) -> Self:
+        """`model`, which is this one after a `change`, with its guarantee set anew on `rows`."""
+        if rows is None and (model is self or self.guarantee is None):
+            return model
+        if self.guarantee is None:
+            raise ValueError("calibrate is for a model with a guarantee, and this one has none.")
+        if rows is None:
+            raise ValueError(
+                f"The model's guarantee would not hold at {change}. Give rows that it was not trained on, with their "
+                "targets, as calibrate= (--calibrate). Or give it up first: without_guarantee() (--without-guarantee)."
+            )
+        from acqenv.scoring.held_out import task_to_score
+
+        task = task_to_score(self.schema, rows, self.details.get("origin"))
+        for notice in task.notices:
+            warnings.warn(notice, stacklevel=3)
+        return calibrated(model, self.guarantee, task.test, task.groups.get("test"))
+
+    def with_prices(self, prices: Any, *, calibrate: Any = None) -> Self:
         """The same model at new prices, which it also keeps when saved. Nothing is trained.
 
         Parameters
         ----------
         prices : path, mapping or DataFrame
             A price list as for training, with the same tests. It may leave out the known features and ``requires``.
+        calibrate : DataFrame or path, optional
+            Rows with targets that the model was not trained on, to set its guarantee anew. Of the whole training table,
+            the test rows are taken. A model with a guarantee needs them, or else :meth:`without_guarantee`.
 
         Warns
         -----
         UserWarning
-            If the policy cannot choose anew, and is only billed at the new prices. Also if it has a guarantee.
+            If the policy cannot choose anew, and is only billed at the new prices.
         """
         from acqenv.tables.price_file import price_table
         from acqenv.tables.price_list import parse_new_prices
@@ -147,10 +178,7 @@ class Acquirer(TrainedModel):
                 f"The policy of {self.details.get('agent') or 'this model'} cannot choose anew. It is billed at the "
                 "new prices and keeps to the budget, but prefers the same tests as before. Train again, or use auto."
             )
-        if model is not self and self._is_calibrated:
-            notices.append(
-                "The model was calibrated at the old prices, and its guarantee may not hold at the new ones."
-            )
+        model = self._changed(model, "new prices", calibrate)
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
         return model
@@ -199,6 +227,7 @@ class Acquirer(TrainedModel):
         next_test: bool = False,
         unavailable: Iterable[str] = (),
         progress: bool = False,
+        have: Iterable[str] = (),
     ) -> pd.DataFrame:
         """The table that ``acqenv predict`` writes: a row for each of `rows`, in their order.
 
@@ -210,10 +239,12 @@ class Acquirer(TrainedModel):
         id : str, optional
             A column to copy. By default the columns that look like ids are copied.
         next_test : bool
-            Make a work list. Filled cells are results in hand, empty ones are not yet bought, and nothing is bought
-            here. The columns ``next_test`` and ``next_price`` say what to get next, if anything.
+            Make a work list. Filled cells were bought, at list prices, and empty ones are not yet done. A test that
+            gave nothing has the text ``no result``. The columns ``next_test`` and ``next_price`` say what to get next.
         progress : bool
             Show a bar on stderr.
+        have : iterable of str
+            In a work list, columns whose results came free.
 
         Warns
         -----
@@ -224,7 +255,7 @@ class Acquirer(TrainedModel):
 
         from agents.serving.batch import Batch
 
-        batch = Batch(self, rows, self._one_budget(budget), id, next_test, as_tuple(unavailable))
+        batch = Batch(self, rows, self._one_budget(budget), id, next_test, as_tuple(unavailable), as_tuple(have))
         for notice in batch.notices:
             warnings.warn(notice, stacklevel=2)
         return pd.concat(batch.parts(progress))
@@ -233,8 +264,8 @@ class Acquirer(TrainedModel):
         """Return `budget`, or for None the highest trained one. Warn if it is outside the trained range."""
         if budget is None:
             return self.highest_budget
-        asked, trained, highest = map(self.schema.prices.budget_range, (budget, self.budget, self.highest_budget))
-        if "guarantee" in self.details and asked != highest:
+        asked, trained = map(self.schema.prices.budget_range, (budget, self.budget))
+        if self.guarantee is not None and {asked[0] / MICRO, asked[-1] / MICRO} - {*self.guarantee.budgets}:
             warnings.warn(
                 f"The guarantee was set under a budget of {self.highest_budget:g}, and may not hold under {budget}.",
                 stacklevel=4,
@@ -268,6 +299,10 @@ class Acquirer(TrainedModel):
                 "Evaluate it on the task it was trained on: the same rows, options and seed."
             )
         return {name: getattr(self, name) for name in ("predictor", *RULES)}
+
+    def evaluated_at(self, cost_weight: float) -> Self:
+        """The model that :func:`acqenv.evaluate` plays: one that can act on this cost weight does."""
+        return self if self.cost_weight_range is None else self._at(cost_weight)
 
     def save(self, path: str | Path) -> None:
         """Write a folder that :func:`agents.load` opens. It holds no training rows, unless the agent is ``aaco``.

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from acqenv.checks import listing, suggest
 from acqenv.episode.prediction import answer
-from acqenv.episode.replay import ask
+from acqenv.episode.state import State
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO
 from acqenv.tables.new_rows import encode_features, read_features
@@ -18,6 +19,7 @@ from acqenv.tables.table import Table
 from agents.serving.drift import drift_notice
 from agents.serving.model import TrainedModel
 from agents.serving.results import answer_columns, tests_column, with_ids
+from agents.serving.work_list import WorkList
 from generative import Monitor
 from generative.rows import slices
 
@@ -31,12 +33,23 @@ class Batch:
     """
 
     def __init__(
-        self, model: TrainedModel, rows: Any, budget: float, id: str | None, next_test: bool, unavailable: Sequence[str]
+        self,
+        model: TrainedModel,
+        rows: Any,
+        budget: float,
+        id: str | None,
+        next_test: bool,
+        unavailable: Sequence[str],
+        have: Sequence[str] = (),
     ) -> None:
         schema, table = model.schema, Table.of(rows, "The rows")
         self._model, self._budget, self._is_work_list, self.notices = model, budget, next_test, list(table.notices)
         tests, table.spares_memory = Names(schema.prices.index), True
         self._unavailable = [schema.prices.index[tests.require("unavailable", name, "tests")] for name in unavailable]
+        if have and not next_test:
+            raise ValueError("have (--have) is for a work list, so it needs next_test (--next).")
+        features = Names(schema.prices.features)
+        self._free = np.isin(schema.prices.features, [features.require("have", name, "features") for name in have])
         used = {table.names.find(name) for name in schema.prices.features} - {None}
         if id is None:
             others = (name for name in table.names if name not in (*used, table.names.find(schema.target.name)))
@@ -50,9 +63,11 @@ class Batch:
         sold = (name for name, own in schema.prices.sellers.items() if own)
         absent = [name for name in (sold if next_test else refused) if table.names.find(name) is None]
         self.notices += filter(None, [model._doubt_about(self._unavailable)])
-        if next_test and not used:
-            self.notices.append("The rows have no column that the model knows, so nothing counts as in hand.")
-        self._values = encode_features(schema, read_features(schema, table, self.notices, optional=absent).values)
+        if next_test and absent:
+            unknown = {*table.names} - {*used, *ids, *map(table.names.find, model.details.get("other_columns", ()))}
+            self.notices.append(_about_absent(absent, unknown - {table.names.find(schema.target.name)}))
+        values, self._filled, self._problems = read_features(schema, table, self.notices, optional=absent)
+        self._values = encode_features(schema, values)
         self._ids = table.frame[ids].rename_axis("line") if table.source else table.frame[ids]
         self.has_ids = bool(ids)
         if drift := drift_notice(
@@ -67,31 +82,46 @@ class Batch:
         """The result, some rows at a time."""
         with Monitor(progress).stage("predicting", len(self)) as log:
             for part in slices(len(self), _PART_CELLS // self._model.schema.layout.size):
-                values, ids = self._values[part], self._ids.iloc[part]
-                columns = self._work_list(values) if self._is_work_list else self._scored(values)
-                yield with_ids({name: ids[name].to_numpy() for name in ids.columns}, columns, ids.index)
-                log(part.start + len(values))
+                ids, columns = self._ids.iloc[part], self._work_list(part) if self._is_work_list else self._scored(part)
+                columns["problems"] = self._problems[part]
+                yield with_ids({name: ids[name].array for name in ids.columns}, columns, ids.index)
+                log(part.start + len(ids))
 
-    def _scored(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        state, predictions, _ = self._model.replay(values, self._budget, unavailable=self._unavailable)
-        bought = {"spent": state.spent, "tests": tests_column(self._model, state, self._unavailable)}
-        return answer_columns(self._model, state, predictions) | bought
+    def _scored(self, part: slice) -> dict[str, np.ndarray]:
+        model, values = self._model, self._values[part]
+        state, predictions, _ = model.replay(values, self._budget, unavailable=self._unavailable)
+        covered = model.covers(state, np.isnan(values) & (model.missing == "unavailable")) & (not self._unavailable)
+        return self._columns(state, predictions, covered, tests_column(model, state, self._unavailable), {})
 
-    def _work_list(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        model, rules, prices, n = self._model, self._model.rules, self._model.schema.prices, len(values)
-        state = rules.start(
-            values, np.full(n, prices.budget_range(self._budget).start), self._unavailable, in_hand=True
-        )
-        actions = rules.choose(state, ask(model.policy, rules, state, None)[0], np.random.default_rng).actions
+    def _work_list(self, part: slice) -> dict[str, np.ndarray]:
+        model, prices, values = self._model, self._model.schema.prices, self._values[part]
+        work = WorkList(model, values, self._filled[part], self._free)
+        state, actions, strayed = work.standing(self._budget, self._unavailable)
+        in_hand = ~np.isnan(values) & self._free & ~prices.known
+        was_empty = (state.attempted & ~prices.any_of(state.observed)).any(axis=1) & (model.missing != "charge")
+        covered = model.covers(state) & ~(strayed | in_hand.any(axis=1) | was_empty) & (not self._unavailable)
+        asking = np.pad(prices.micro_asking(state.fees_paid) / MICRO, ((0, 0), (0, 1)), constant_values=np.nan)
+        asking = np.broadcast_to(asking, (len(state), asking.shape[1]))[np.arange(len(state)), actions]
         names = np.array([*prices.index, None], dtype=object)
-        asking = np.append(prices.micro_asking(state.fees_paid[:1])[0] / MICRO, np.nan)
-        stopped = state.with_rows(
-            done := np.flatnonzero(actions == rules.stop), rules.apply(state[done], actions[done], values[done])
-        )
-        columns = answer_columns(model, stopped, answer(model.predictor, model.schema.target, state))
-        return columns | {
-            "spent": state.spent,
-            "tests": np.full(n, "", object),
-            "next_test": names[actions],
-            "next_price": asking[actions],
-        }
+        # Tests in hand, and gated ones that are not on offer, come first in the order but were not bought.
+        orders = (state.order(row)[::-1][: state.n_purchases[row]][::-1] for row in range(len(state)))
+        tests = np.array(["; ".join(names[order]) for order in orders], dtype=object)
+        predictions = answer(model.predictor, model.schema.target, state)
+        return self._columns(state, predictions, covered, tests, {"next_test": names[actions], "next_price": asking})
+
+    def _columns(
+        self, state: State, predictions: np.ndarray, covered: np.ndarray, tests: np.ndarray, more: dict[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        columns = answer_columns(self._model, state, predictions, covered) | {"spent": state.spent, "tests": tests}
+        return columns | more | ({} if self._model.guarantee is None else {"guaranteed": covered})
+
+
+def _about_absent(absent: Sequence[str], unknown: set[Any]) -> str:
+    """The notice on tests that a work list has no column for. A column that looks meant for one is an error."""
+    for name in absent:
+        if advice := suggest(name, unknown):
+            raise ValueError(
+                f"The rows lack the column {name!r}.{advice} Rename that, or add an empty {name!r} if it is not done."
+            )
+    others = f" The model does not know the column {listing(sorted(unknown))}." if unknown else ""
+    return f"The rows have no column for {listing(absent)}, which counts as not yet done for anyone.{others}"

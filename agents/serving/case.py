@@ -65,6 +65,7 @@ class Case:
         self._history: list[dict[str, Any]] = []
         self._request: Request | None = None
         self._memory: Any = None
+        self._has_strayed = False  # a resumed case has a step that the policy would not take
 
         refused = [index for index, test in enumerate(prices.tests) if test.name in self._unavailable]
         cap = np.array([prices.budget_range(budget).start])
@@ -130,16 +131,41 @@ class Case:
     @property
     def reason(self) -> str | None:
         """Why the prediction is not the likeliest class; None if it is."""
-        return why_not_likeliest(self._schema.target, self._predict()[0])
+        return why_not_likeliest(self._schema.target, self._predict()[0], ", to keep its guarantee" * self.guaranteed)
+
+    @property
+    def guaranteed(self) -> bool:
+        """Whether the model has a guarantee, and this case has kept to its terms."""
+        return self._model.guarantee is not None and self.caveat is None
+
+    @property
+    def caveat(self) -> str | None:
+        """A sentence on how the case has left the terms of the model's guarantee. None if it has not, or if none is."""
+        model, prices = self._model, self._schema.prices
+        if model.guarantee is None:
+            return None
+        # What a test with no result looks like depends on the rule that the model was calibrated with.
+        asked = [(entry["values"], prices.tests[prices.index[entry["test"]]]) for entry in self._history]
+        was_skipped = any(values is None for values, _ in asked)
+        was_empty = any(values and all(one is None for one in values.values()) for values, _ in asked)
+        departures = {
+            "it has results in hand": self._have.keys() - {feature.name for feature in self._schema.known},
+            "a test was not on offer": self._unavailable and model.missing != "unavailable",
+            "a test was refused": was_skipped and model.missing != "refund",
+            "a test with no result was charged": was_empty and model.missing != "charge",
+            "it has tests that this model would not have asked for": self._has_strayed,
+        }
+        lacking = prices.reveals[[prices.index[test] for test in self._unavailable]].any(axis=0)
+        (found,) = model.caveats(self._state, lacking, next((text for text, is_so in departures.items() if is_so), ""))
+        return f"The guarantee does not cover this case: {found}." if found else None
 
     @property
     def interval(self) -> tuple[float, float] | None:
         """The range in which the target lies, at the level that the model was trained with; None if it has none."""
-        if (intervals := self._model.intervals) is None:
-            return None
-        self.next()  # the policy may stop here
-        low, high = intervals.around(self._schema.target, self._state, self._predict())[0].tolist()
-        return low, high
+        if self._model.intervals is not None:
+            self.next()  # the policy may stop here
+        bounds = self._model.bounds(self._state, self._predict(), np.array([self.guaranteed]))
+        return None if bounds is None else (float(bounds[0, 0]), float(bounds[0, 1]))
 
     @property
     def budget(self) -> float:
@@ -196,7 +222,7 @@ class Case:
             given = f" The values given so far, for a new case, are {json.dumps(values, ensure_ascii=False)}."
             _check_model(record, model)
             if model.cost_weight_range is not None:
-                model = model.with_cost_weight(record.get("cost_weight", model.cost_weight))
+                model = model._at(record.get("cost_weight", model.cost_weight))
             budget = math.inf if record["budget"] is None else record["budget"]
             case = cls(model, record["known"], budget, record["unavailable"], have)
             for entry in record["history"]:
@@ -212,8 +238,9 @@ class Case:
         rules, action = self._model.rules, self._schema.prices.index[self._tests.require("Its history", test, "tests")]
         if not self._state.legal[0, action]:
             raise ValueError(f"its history has {test!r} twice, beyond the budget, or before what it requires.")
-        if not hasattr(self._model.policy, "preferences"):  # a recurrent policy has to see every state
-            self._memory = ask(self._model.policy, rules, self._state, self._memory)[1]
+        if self._model.guarantee or not hasattr(self._model.policy, "preferences"):  # a recurrent one sees every state
+            wanted, self._memory = ask(self._model.policy, rules, self._state, self._memory)
+            self._has_strayed |= bool(wanted[0] != action)
         self._request = Request(test, self._lacking(self._schema.prices.tests[action]), 0.0)
         self.skip() if values is None else self.tell(values)
 
@@ -240,6 +267,8 @@ class Case:
         features, checked = {feature.name: feature for feature in self._schema.features}, {}
         for written, value in values.items():
             name = self._features.require(argument, written, "features")
+            if name in checked:
+                raise ValueError(f"{argument} gives {name!r} twice, in different spellings.")
             if name not in allowed:
                 raise ValueError(f"{name!r} {otherwise} {listing(allowed) or 'none'}.")
             checked[name] = check_value(features[name], value)

@@ -1,7 +1,8 @@
 """A saved model's folder: a JSON manifest and safetensors files.
 
 Each weights file is named after its hash, and the manifest is replaced last, in one step. So a save that is
-killed at any moment leaves the earlier model whole, and a save never touches a file that it did not write.
+killed at any moment leaves the earlier model whole, and a save touches no file but the earlier model's own
+and the pages that describe it.
 Saves to one folder take turns. A load starts again if a save has just removed the weights that it wanted.
 """
 
@@ -19,12 +20,26 @@ from acqenv.files import locked
 from generative.files import DRAFT, write_whole
 
 FORMAT = "acqenv-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 LOG_FOLDER = "tensorboard"  # training may have written it before the first save
+PAGES = ("report.html", "protocol.html", "purchases.png")  # they describe one model, and go when it does
 _TRIES = 100
 _LOCK = ".saving.lock"
 _OWN_FILE = re.compile(rf"[a-z]+-[0-9a-f]{{16}}\.safetensors|{re.escape(DRAFT)}[0-9a-f]+|{re.escape(_LOCK)}")
+
+
+def header(folder: Path) -> dict[str, Any]:
+    """The format's version and the checksum of the model in `folder`, or nothing if it holds none of ours."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if (manifest := json.loads((folder / MANIFEST).read_bytes()))["format"] == FORMAT:
+            return {key: manifest[key] for key in ("format_version", "checksum")}
+    return {}
+
+
+def is_part(path: Path) -> bool:
+    """Whether a file belongs to a saved model."""
+    return bool((path.name.lower() in (MANIFEST, *PAGES) or _OWN_FILE.fullmatch(path.name)) and header(path.parent))
 
 
 def check_destination(folder: Path) -> None:
@@ -33,7 +48,7 @@ def check_destination(folder: Path) -> None:
         return
     if not folder.is_dir():
         raise FileExistsError(f"{folder} is a file. A model is saved as a folder.")
-    if (folder / MANIFEST).is_file() and FORMAT.encode() in (folder / MANIFEST).read_bytes():
+    if header(folder):
         return
     if foreign := [p.name for p in folder.iterdir() if p.name != LOG_FOLDER and not _OWN_FILE.fullmatch(p.name)]:
         raise FileExistsError(
@@ -41,20 +56,34 @@ def check_destination(folder: Path) -> None:
         )
 
 
-def write(folder: Path, body: dict[str, Any], files: Mapping[str, bytes]) -> None:
-    """Save `body` as the manifest, with one weights file per entry of `files`."""
+def write(folder: Path, body: dict[str, Any], files: Mapping[str, bytes]) -> str:
+    """Save `body` as the manifest, with one weights file per entry of `files`. Return its checksum."""
     hashes = {role: hashlib.sha256(content).hexdigest() for role, content in files.items()}
     manifest = json.loads(json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **body, "files": hashes}))
     text = json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1, allow_nan=False)
     names = {_file_name(role, digest): files[role] for role, digest in hashes.items()}
     with locked(folder / _LOCK):
         check_destination(folder)
-        for name, content in (*names.items(), (MANIFEST, f"{text}\n".encode())):
+        for name, content in names.items():
             write_whole(folder / name, content)
+        for name in PAGES if header(folder).get("checksum") != _checksum(manifest) else ():
+            (folder / name).unlink(missing_ok=True)
+        write_whole(folder / MANIFEST, f"{text}\n".encode())
         for path in folder.iterdir():
             if _OWN_FILE.fullmatch(path.name) and path.name not in (*names, _LOCK):
                 with suppress(PermissionError):  # Windows cannot while it is being read; the next save will
                     path.unlink()
+    return _checksum(manifest)
+
+
+def attach(folder: Path, checksum: str, files: Mapping[Path, bytes]) -> None:
+    """Write files that describe the model with this checksum, unless another has taken its place in `folder`."""
+    with locked(folder / _LOCK):
+        if header(folder).get("checksum") != checksum:
+            raise FileExistsError(f"another model has been saved in {folder} since")
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path, content)
 
 
 def read(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:

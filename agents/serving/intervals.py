@@ -25,8 +25,12 @@ class Intervals:
         """(B,): how large an error is to be expected, on the scale of the encoded target."""
         return self.model.spread(state.values.astype(np.float64), state.observed, predictions) + self.floor
 
-    def around(self, target: Target, state: State, predictions: np.ndarray) -> np.ndarray:
-        """(B, 2), in the target's units. A case that is not finished is taken as one whose budget is used up."""
+    def around(self, target: Target, state: State, predictions: np.ndarray, is_usual: np.ndarray) -> np.ndarray:
+        """(B, 2), in the target's units. A case that is not finished is taken as one whose budget is used up.
+
+        One that is not as calibration had it may know far less than its bill says, so it gets the widest factor.
+        """
         factors = np.interp(np.where(state.done, state.budget, state.spent), self.budgets, self.factors)
+        factors = np.where(is_usual, factors, max(self.factors))
         reach = factors * self.spread(state, predictions)
         return target.decode(target.floored(predictions[:, None] + reach[:, None] * [-1, 1]))

@@ -12,10 +12,11 @@ import acqenv
 from acqenv import Policy
 from acqenv.models.choice import model_name
 from acqenv.models.registry import FAMILIES, restore
-from acqenv.problem.prices import PriceList, Test
+from acqenv.problem.prices import MICRO, PriceList, Test
 from acqenv.problem.schema import Schema
 from agents.serving import folder as storage
 from agents.serving.adoption import AdoptedPolicy, adopt
+from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
 from agents.serving.model import RULES, TrainedModel
 from agents.serving.narrowed import Narrowed
@@ -26,8 +27,8 @@ from generative.weights import Saved, pack, unpack
 _SPARE = "spare"  # how the names of the spare model's files begin
 
 
-def write(model: TrainedModel, path: Path) -> None:
-    """Do the work of :meth:`Acquirer.save`."""
+def write(model: TrainedModel, path: Path) -> str:
+    """Do the work of :meth:`Acquirer.save`, and return the checksum."""
     policy: Any = model.policy.trained if isinstance(model.policy, Repriced) else model.policy
     if getattr(policy, "holds_rows", False):
         warnings.warn(
@@ -43,6 +44,7 @@ def write(model: TrainedModel, path: Path) -> None:
         "predictor": model_name(model.predictor),
         "policy": config,
         "schema": model.schema.to_json(),
+        "guarantee": model.guarantee and model.guarantee.to_json(),
     }
     if policy is not model.policy:
         body["trained_tests"] = [test.to_json() for test in model.trained_prices.tests]
@@ -53,7 +55,7 @@ def write(model: TrainedModel, path: Path) -> None:
     if model.intervals is not None:
         body["intervals"] = {name: value for name, value in vars(model.intervals).items() if name != "model"}
         files["spread"] = pack(*model.intervals.model.state())
-    storage.write(path, body, files)
+    return storage.write(path, body, files)
 
 
 def _packed(policy: Saved | None, predictor: Any) -> tuple[Any, dict[str, bytes]]:
@@ -111,4 +113,28 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     acting, answering = unpacked("", agent, manifest["policy"])
     intervals = Intervals(restore(*unpack(files["spread"])), **manifest["intervals"]) if "spread" in files else None
     parts = {"policy": Repriced(schema, old, acting) if old.tests else acting, "predictor": answering, "spare": spare}
-    return {"schema": schema, **parts, "intervals": intervals, **manifest["rules"], "details": details}
+    model = TrainedModel(schema, **parts, intervals=intervals, **manifest["rules"], details=details)
+    record = manifest["guarantee"] if "guarantee" in manifest else _older_guarantee(model)
+    model.guarantee = Guarantee.from_json(record) if record else None
+    if record and any(
+        given is not None and role in files for role, given in (("predictor", predictor), ("policy", policy))
+    ):
+        warnings.warn(f"The guarantee of the model in {folder} was for its own parts, so it is gone.", stacklevel=3)
+        record = None
+    model = model if record else model.without_guarantee()
+    return {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
+
+
+def _older_guarantee(model: TrainedModel) -> dict[str, Any] | None:
+    """Format 2 has only a description. It dropped the promise at new prices, and its profile shows the gaps."""
+    details, prices = model.details, model.schema.prices
+    if "promise" not in details:
+        return None
+    profile = zip(prices.features, details.get("profile", ()), strict=False)
+    terms = {"gaps": [name for name, one in profile if one["n_present"] < one["n_rows"]], **model.fixed_terms}
+    if (own := model.intervals) is not None:
+        return {"measure": "coverage", "rate": own.level, "confidence": None, "budgets": own.budgets, **terms}
+    record, budgets = details["guarantee"], [prices.budget_range(model.highest_budget)[-1] / MICRO]
+    measure = "sensitivity" if "sensitivity" in record else "specificity"
+    about = {key: record[key] for key in ("confidence", "n_rows")}
+    return {"measure": measure, "rate": record[measure], "budgets": budgets, **about, **terms}

@@ -11,11 +11,13 @@ from typing import Any, Self
 import numpy as np
 
 from acqenv import Policy, Predictor
-from acqenv.checks import check_number
+from acqenv.checks import check_number, listing
 from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
-from acqenv.problem.prices import Budget, PriceList
+from acqenv.episode.state import State
+from acqenv.problem.prices import MICRO, Budget, PriceList
 from acqenv.problem.schema import Schema
+from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
 from agents.serving.repriced import Repriced
 
@@ -37,6 +39,7 @@ class TrainedModel:
     details: dict[str, Any] = field(default_factory=dict)
     intervals: Intervals | None = None
     spare: TrainedModel | None = None  # takes over at new prices, from a policy that cannot heed them
+    guarantee: Guarantee | None = None
 
     def __post_init__(self) -> None:
         total = self.schema.prices.total
@@ -57,8 +60,8 @@ class TrainedModel:
         """For a policy that was trained for every budget and cost weight: the range of those above 0. Else None."""
         return getattr(self.policy, "cost_weight_range", None)
 
-    def with_cost_weight(self, cost_weight: float) -> Self:
-        """The same ``lookahead`` model at another cost weight, which it also keeps when saved."""
+    def _at(self, cost_weight: float) -> Self:
+        """The same ``lookahead`` model, acting on another cost weight. Its cases are then outside any guarantee."""
         if check_number("cost_weight", cost_weight) == self.cost_weight:
             return self
         if self.cost_weight_range is None:
@@ -74,19 +77,57 @@ class TrainedModel:
         """The prices that the policy was trained with."""
         return self.policy.old if isinstance(self.policy, Repriced) else self.schema.prices
 
+    def without_guarantee(self) -> Self:
+        """The same model, with the same threshold or intervals, but promising nothing. It may then be changed."""
+        details = {key: value for key, value in self.details.items() if key not in ("guarantee", "promise")}
+        return dataclasses.replace(self, guarantee=None, details=details)
+
     @property
-    def _is_calibrated(self) -> bool:
-        return "guarantee" in self.details or self.intervals is not None
+    def fixed_terms(self) -> dict[str, Any]:
+        """The terms of a guarantee that are the same for all of this model's cases."""
+        return {"cost_weight": self.cost_weight, "prices": self.schema.price_checksum, "missing": self.missing}
+
+    def caveats(self, state: State, lacking: Any = False, otherwise: Any = "") -> np.ndarray:
+        """(B,): how each case has left the terms of the guarantee, or nothing if it has not.
+
+        `lacking` (B, n_features) marks values that could not be had although the state does not show it, and
+        `otherwise` has what else the caller knows against each case.
+        """
+        found = np.full(len(state), otherwise, dtype=object)
+        if (promised := self.guarantee) is None:
+            return found
+        prices, names = self.schema.prices, np.array(self.schema.prices.features)
+        gaps = ((state.attempted @ prices.reveals | prices.known) & ~state.observed | lacking) & ~np.isin(
+            names, promised.gaps
+        )
+        for row in np.flatnonzero(gaps.any(axis=1) & (found == "")).tolist():
+            found[row] = f"it has no result for {listing(names[gaps[row]].tolist())}, which no calibration row lacked"
+        if not (is_calibrated := np.isin(state.micro_budget, np.round(np.array(promised.budgets) * MICRO))).all():
+            found[~is_calibrated] = f"it was set under a budget of {promised.budgets[-1]:g}"
+        for name in (name for name, value in self.fixed_terms.items() if value != getattr(promised, name)):
+            found[:] = f"it was set under other terms ({name.replace('_', ' ')})"
+        return found
+
+    def covers(self, state: State, lacking: Any = False, otherwise: Any = "") -> np.ndarray:
+        """(B,) bool: whether there is a guarantee, and each case is within its terms. See :meth:`caveats`."""
+        return (self.caveats(state, lacking, otherwise) == "") & (self.guarantee is not None)
+
+    def bounds(self, state: State, predictions: np.ndarray, covered: np.ndarray | None = None) -> np.ndarray | None:
+        """(B, 2): each case's interval, if the model gives any. `covered` is by default what :meth:`covers` says."""
+        if self.intervals is None:
+            return None
+        usual = self.covers(state) if covered is None else covered
+        return self.intervals.around(self.schema.target, state, predictions, usual)
 
     def _doubt_about(self, unavailable: Sequence[Any]) -> str | None:
         """The warning for a model with a guarantee, if some tests are not on offer."""
-        if not unavailable or not self._is_calibrated:
+        if not unavailable or self.guarantee is None:
             return None
         return "The model was calibrated with every test on offer, and its guarantee may not hold without some."
 
     def _repriced(self, prices: PriceList) -> Self:
         """The model at new prices. Its spare, if it has one, is now its policy."""
-        source, details = self.spare or self, {key: value for key, value in self.details.items() if key != "promise"}
+        source, details = self.spare or self, dict(self.details)
         schema, policy = dataclasses.replace(self.schema, prices=prices), source.policy
         policy = Repriced(schema, source.trained_prices, policy.trained if isinstance(policy, Repriced) else policy)
         if self.spare is not None:

@@ -23,16 +23,18 @@ def results_table(model: TrainedModel, task: Task, result: Replay) -> pd.DataFra
     own |= {"spent": state.spent, "tests": tests_column(model, state)}
     if beside is None:
         return pd.DataFrame(own, index=pd.RangeIndex(len(task.test), name="row"))
-    return with_ids({name: beside[name].to_numpy() for name in beside.attrs.get("ids", ())}, own, beside.index)
+    return with_ids({name: beside[name].array for name in beside.attrs.get("ids", ())}, own, beside.index)
 
 
-def answer_columns(model: TrainedModel, state: State, predictions: np.ndarray) -> dict[str, np.ndarray]:
-    """The answer, and the probability of each class or the ends of the interval."""
+def answer_columns(
+    model: TrainedModel, state: State, predictions: np.ndarray, covered: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    """The answer, and the probability of each class or the ends of the interval. See :meth:`TrainedModel.bounds`."""
     target = model.schema.target
     columns = {"prediction": target.decode(target.objective.decide(predictions))}
     columns |= {f"probability of {label}": predictions[:, place] for place, label in enumerate(target.classes or ())}
-    if model.intervals is not None:
-        columns["low"], columns["high"] = model.intervals.around(target, state, predictions).T
+    if (bounds := model.bounds(state, predictions, covered)) is not None:
+        columns["low"], columns["high"] = bounds.T
     return columns
 
 

@@ -43,6 +43,8 @@ def reply(schema: Schema, case: Case) -> dict[str, Any]:
     found: dict[str, Any] = {"request": request and dataclasses.asdict(request), "done": request is None}
     found |= {"prediction": case.prediction, "probabilities": case.probabilities, "spent": case.spent}
     found |= {key: value for key in ("reason", "interval") if (value := getattr(case, key)) is not None}
+    if case.guaranteed or case.caveat:
+        found |= {"guaranteed": case.guaranteed, "caveat": case.caveat}
     values = case.values
     numbers = {feature: values.get(feature.name) for feature in schema.features if feature.categories is None}
     doubts = [suspect_value(feature, number) for feature, number in numbers.items() if number is not None]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -49,6 +48,10 @@ class Trace:
         For a model that was trained with ``interval``, the two ends of each row's.
     errors : list of (row, test, exception)
         With ``on_error="skip"``, each time that a source failed: the row's label, the test's name, and what was raised.
+    guaranteed : ndarray of shape (n,)
+        Whether the model has a guarantee, and each row has kept to its terms.
+    problems : ndarray of shape (n,)
+        Text that names each row's unreadable or impossible cells. It is empty for most.
 
     Examples
     --------
@@ -63,6 +66,8 @@ class Trace:
     cases: list[Case] | None = None
     intervals: np.ndarray | None = None
     errors: list[Failure] = field(default_factory=list)
+    guaranteed: np.ndarray = field(kw_only=True)
+    problems: np.ndarray = field(kw_only=True)
 
 
 class SourceError(RuntimeError):
@@ -94,7 +99,9 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
         raise ValueError(f"The source of {uncallable[0]!r} must be a function of a row; got {paid[uncallable[0]]!r}.")
     sold = {name for test in paid for name in tests[test].features}
     optional = sold.difference(*(test.features for name, test in tests.items() if name not in paid))
-    values = read_features(schema, Table.of(frame := as_frame(frame), "The rows"), notices, optional=optional).values
+    values, _, problems = read_features(
+        schema, Table.of(frame := as_frame(frame), "The rows"), notices, optional=optional
+    )
     if not len(values):
         raise ValueError("There are no rows to acquire for.")
     for notice in notices:
@@ -103,8 +110,9 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
         state, predictions, _ = model.replay(encode_features(schema, values), budget)
         names = list(tests)
         order = [[names[test] for test in state.order(row)] for row in range(len(values))]
-        bounds = None if model.intervals is None else model.intervals.around(schema.target, state, predictions)
-        return _trace(schema, frame, predictions, state.spent, order, None, bounds)
+        covered = model.covers(state, np.isnan(values) & (model.missing == "unavailable"))
+        about: dict[str, Any] = {"intervals": model.bounds(state, predictions, covered), "guaranteed": covered}
+        return Trace(*_answers(schema, frame, predictions), state.spent, order, **about, problems=problems)
     cases: list[Case] = []
     for (label, row), own in zip(frame.iterrows(), values, strict=True):
         raw = _raw(schema, own)
@@ -120,9 +128,9 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
                 case.skip()
     predictions = np.concatenate([case._predict() for case in cases])
     bounds = None if model.intervals is None else np.array([case.interval for case in cases])
-    spent = np.array([case.spent for case in cases])
-    trace = _trace(schema, frame, predictions, spent, [case.order for case in cases], cases, bounds)
-    return dataclasses.replace(trace, errors=failures)
+    spent, covered = np.array([case.spent for case in cases]), np.array([case.guaranteed for case in cases])
+    answers, order = _answers(schema, frame, predictions), [case.order for case in cases]
+    return Trace(*answers, spent, order, cases, bounds, failures, guaranteed=covered, problems=problems)
 
 
 def _raw(schema: Schema, row: np.ndarray) -> dict[str, Any]:
@@ -158,21 +166,13 @@ def _answer(model: TrainedModel, case: Case, result: Any) -> None:
         case.tell(result)
 
 
-def _trace(
-    schema: Schema,
-    frame: pd.DataFrame,
-    predictions: np.ndarray,
-    spent: np.ndarray,
-    order: list[list[str]],
-    cases: list[Case] | None,
-    intervals: np.ndarray | None,
-) -> Trace:
+def _answers(schema: Schema, frame: pd.DataFrame, predictions: np.ndarray) -> tuple[np.ndarray, pd.DataFrame | None]:
     import pandas as pd
 
     target = schema.target
     answers = target.decode(target.objective.decide(predictions))
     if target.classes is None:
-        return Trace(answers, None, spent, order, cases, intervals)
+        return answers, None
     probabilities = pd.DataFrame(predictions, index=frame.index, columns=list(target.classes), dtype=float)
     same_type = len(set(map(type, target.classes))) == 1
-    return Trace(np.array(answers.tolist()) if same_type else answers, probabilities, spent, order, cases)
+    return np.array(answers.tolist()) if same_type else answers, probabilities

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +32,7 @@ class Level(NamedTuple):
 
 def levels(model: Acquirer) -> list[Acquirer]:
     """The model from its thriftiest to its most lavish, or nothing if it has only one level."""
-    policy = model.policy
+    policy = (model := model.without_guarantee()).policy
     if isinstance(policy, FixedOrder):
         n = len(policy.order)
         lengths = np.unique(np.geomspace(1, n + 1, _MOST_LENGTHS).round() - 1) if n >= _MOST_LENGTHS else range(n + 1)
@@ -90,14 +89,19 @@ class SpendTuner:
         return level.quality >= self._least_quality - 1e-9
 
     def adopt(self, level: Level) -> Acquirer:
-        """A level's model, with a sentence in its details on what was settled for. Warn if the goal was missed."""
+        """A level's model, with a sentence in its details on what was settled for. Raise if it misses the goal."""
         unit, name = 1 if self._target.n_classes else -self._target.span, self._target.objective.quality_name
         sentence = (
             f"On the validation rows it spends {level.spent:.4g} on average, with {name} {level.quality * unit:.4g} "
             f"against {self._everything * unit:.4g} for buying everything."
         )
         if not self.meets(level):
-            warnings.warn(f"No level of spending meets the goal, so the nearest was kept. {sentence}", stacklevel=3)
+            gap = (self._everything - level.quality) / (1 if self._target.n_classes else abs(self._everything))
+            name, nearest = ("tolerance", gap) if self._goal.mean_spend is None else ("mean_spend", level.spent)
+            raise ValueError(
+                f"No level of spending meets {name}={getattr(self._goal, name):g}. The nearest that can be met is "
+                f"{name}={math.ceil(nearest * 1e4 - 1e-6) / 1e4:g}. {sentence}"
+            )
         return dataclasses.replace(level.model, details={**level.model.details, "summary": [sentence]})
 
     def _measure(self, model: Acquirer) -> Level:

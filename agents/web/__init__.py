@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from acqenv.checks import as_tuple
 from agents.serving.acquirer import Acquirer
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
 
-def create_app(model: Acquirer) -> FastAPI:
+def create_app(model: Acquirer, *, hosts: str | Sequence[str] = ()) -> FastAPI:
     """An ASGI app that serves `model`, as ``acqenv serve`` does. It keeps no state, and logs no values.
 
     Parameters
     ----------
     model : Acquirer
+    hosts : str or sequence of str
+        Names by which requests may call the server, beside those of this machine itself. ``"*"`` allows any. Others are
+        refused, so that a web page cannot reach a local server through a name of its own.
 
     Returns
     -------
@@ -37,4 +42,4 @@ def create_app(model: Acquirer) -> FastAPI:
     except ModuleNotFoundError as error:
         advice = f"Serving needs {error.name}. Install acqenv with its extra: pip install '.[serve]'."
         raise ModuleNotFoundError(advice, name=error.name) from error
-    return build(model)
+    return build(model, as_tuple(hosts))

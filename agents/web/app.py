@@ -7,15 +7,19 @@ import hashlib
 import json
 import math
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any
 
-from fastapi import FastAPI, Response
+import anyio
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 import acqenv
 from acqenv.problem.names import Names
@@ -25,17 +29,21 @@ from agents.serving.stepping import answer_from, known_among, read_answer, reply
 from agents.web import messages
 
 _BODY_BYTES, _BYTES_PER_FEATURE = 65_536, 256
+_LOCAL = ("localhost", "127.0.0.1", "[::1]", "testserver")  # the last is what Starlette's test client calls it
 _MOST_MISTAKES = 20
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"}
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
 
-def build(model: Acquirer) -> FastAPI:
+def build(model: Acquirer, hosts: Sequence[str]) -> FastAPI:
     """Do the work of :func:`agents.create_app`."""
     # FastAPI's pages about the API load scripts from other hosts, and its telemetry may record a body's values.
     app = FastAPI(title="acqenv", version=acqenv.__version__, docs_url=None, redoc_url=None, telemetry=_NO_TELEMETRY)
     limit = _BODY_BYTES + _BYTES_PER_FEATURE * len(model.schema.features)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limit)
+    if wrong := [host for host in hosts if "*" in host.removeprefix("*.") and host != "*"]:
+        raise ValueError(f"A host is a name, *.example.org or *; got {wrong[0]!r}.")
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=[*_LOCAL, *hosts], www_redirect=False)
     steps, description, (page, policy) = _Steps(model), _describe(model), _page()
     steps.take(messages.Step())  # so that the first client does not wait for imports
     refusals: Any = {422: {"model": messages.Mistakes}, 413: {"description": f"The body has over {limit:,} bytes."}}
@@ -45,11 +53,27 @@ def build(model: Acquirer) -> FastAPI:
         found = [{key: one[key] for key in ("loc", "msg", "type")} for one in error.errors()[:_MOST_MISTAKES]]
         return _Json({"detail": found}, 422, _PRIVATE)
 
-    # A step takes milliseconds and never waits, so steps take turns on the event loop. No model is shared by threads.
-    @app.post("/step", response_model=messages.Reply, responses=refusals)
+    @app.exception_handler(HTTPException)
+    async def refuse_alike(_: Any, error: HTTPException) -> Response:
+        is_unreadable = error.status_code == 400  # FastAPI's answer to a body that is not UTF-8
+        found = {
+            "loc": ["body"] * is_unreadable,
+            "msg": error.detail,
+            "type": "json_invalid" if is_unreadable else "http",
+        }
+        return _Json(
+            {"detail": [found]}, 422 if is_unreadable else error.status_code, {**_PRIVATE, **(error.headers or {})}
+        )
+
+    # Steps take turns, so no two threads are ever in the model, and the other routes answer meanwhile.
+    turn = anyio.CapacityLimiter(1)
+
+    @app.post("/step", response_model=messages.Reply, responses=refusals, dependencies=[Depends(_check_keys)])
     async def step(body: messages.Step | None = None) -> Response:
         """Replay a case from its values, and say what to do next."""
-        return _Json(steps.take(body or messages.Step()), headers=_PRIVATE)
+        return _Json(
+            await anyio.to_thread.run_sync(steps.take, body or messages.Step(), limiter=turn), headers=_PRIVATE
+        )
 
     @app.get("/model", response_model=messages.Model)
     async def describe() -> Response:
@@ -67,6 +91,18 @@ def build(model: Acquirer) -> FastAPI:
         return HTMLResponse(page, headers=_PRIVATE | {"Content-Security-Policy": policy})
 
     return app
+
+
+async def _check_keys(request: Request) -> None:
+    """JSON readers keep the last of two equal keys."""
+
+    def check(pairs: list[tuple[str, Any]]) -> None:
+        if twice := [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]:
+            with _blaming():
+                raise ValueError(f"{twice[0][:100]!r} is given twice.")
+
+    with suppress(ValueError):  # a body that is no JSON is refused in its turn
+        json.loads(await request.body(), object_pairs_hook=check)
 
 
 class _Json(JSONResponse):
@@ -97,6 +133,8 @@ class _Steps:
         for written, value in given.items():
             with _blaming(field, written):
                 name = self._names.require(field, written, "features")
+                if name in values:
+                    raise ValueError(f"{name!r} is given twice, in different spellings.")
                 values[name] = read_answer(self._features[name], value)
         return values
 

@@ -61,6 +61,10 @@ class Reply(BaseModel):
     order: list[str] = Field(description="The tests asked for and answered so far, refused ones included.")
     reason: str | None = Field(default=None, description="Why the prediction is not the likeliest class.")
     interval: tuple[float, float] | None = None
+    guaranteed: bool | None = Field(
+        default=None, description="If the model has a guarantee: whether it covers this case."
+    )
+    caveat: str | None = Field(default=None, description="Why it does not.")
     warnings: list[str] = Field(default=[], description="Values that are far outside the training rows.")
 
 

@@ -194,8 +194,7 @@ function drawSummary() {
     element("tr", {}, element("th", { scope: "row" }, test), element("td", {}, result), element("td", { className: "number" }, number(price)));
   byId("steps").replaceChildren(...lines.map(row));
   const status = reply.done ? "" : "The case is not finished. ";
-  const isAsCalibrated = state.steps.every((step) => step.values) && !Object.keys(state.start.have).length && state.start.budget === null;
-  const promise = model.promise && !isAsCalibrated ? "The model's guarantee may not hold with refused tests, results in hand or another budget." : model.promise;
+  const promise = reply.caveat ?? model.promise;
   byId("footer").textContent = `${status}${promise ?? ""} Model ${model.fingerprint}, ${new Date().toLocaleString()}.`;
 }
 

@@ -14,8 +14,8 @@ from acqenv.episode.summary import show
 from acqenv.problem.encoding import Target
 from acqenv.problem.names import Names
 from acqenv.problem.schema import Schema
-from acqenv.scoring.intervals import Error, Interval, interval, mean_interval
-from acqenv.scoring.metrics import LABELS, by_row, rates
+from acqenv.scoring.intervals import Error, Interval, interval, mean_interval, of_rows, resampled
+from acqenv.scoring.metrics import main_measure, rate_intervals, rate_rows, rates
 from agents import Acquirer
 
 _MOST_TESTS, _WORTH_ROWS, _WORTH_WORK = 15, 2000, 1e10
@@ -37,12 +37,13 @@ class Line(NamedTuple):
 class Judge:
     """Scores replays of the test rows. Under a guarantee, all others are held to the rate that the policy reaches."""
 
-    def __init__(self, model: Acquirer, targets: np.ndarray, result: Replay) -> None:
+    def __init__(self, model: Acquirer, targets: np.ndarray, result: Replay, groups: np.ndarray | None = None) -> None:
         self._schema, self._targets, self._own, target = model.schema, targets, result, model.schema.target
-        self.guaranteed = next((name for name in _OTHER_RATE if name in model.details.get("guarantee", ())), None)
+        self._groups, measure = groups, model.guarantee and model.guarantee.measure
+        self.guaranteed = measure if measure in _OTHER_RATE else None
         if len(np.unique(targets == target.decision.positive)) < 2:
             self.guaranteed = None
-        self.is_money, plain = target.error_costs is not None, LABELS["accuracy" if target.n_classes else "mae"]
+        self.is_money, plain = target.error_costs is not None, main_measure(target, result.predictions, targets)[0]
         self.measure = "total cost" if self.is_money else _OTHER_RATE[self.guaranteed] if self.guaranteed else plain
         self.lower_is_better = self.is_money or not target.n_classes
 
@@ -67,7 +68,7 @@ class Judge:
         return (
             rates(target, predictions, targets)[self.measure]
             if self.guaranteed
-            else by_row(target, predictions, targets)[1]
+            else main_measure(target, predictions, targets)[1]
         )
 
     def line(self, name: str, result: Replay) -> Line:
@@ -76,16 +77,19 @@ class Judge:
         def lead(rows: Any = slice(None)) -> np.ndarray:
             return self.by_row(self._own, rows).astype(float) - self.by_row(result, rows)
 
-        ahead, spent = mean_interval(lead()), result.state.spent
+        target, spent, groups = self._schema.target, result.state.spent, self._groups
+        counted = rate_rows(target, result.predictions, self._targets)[1].get(self.measure, slice(None))
+        ahead = mean_interval(lead(), of_rows(groups, counted))
         if self.guaranteed:  # the other's threshold is itself estimated from these rows, so they are drawn again
-            rng, is_positive = np.random.default_rng(0), self._targets == self._schema.target.decision.positive
-            sides = (np.flatnonzero(is_positive), np.flatnonzero(~is_positive))
-            draws = [
-                lead(np.concatenate([rng.choice(side, len(side)) for side in sides])).mean() for _ in range(_RESAMPLES)
-            ]
-            ahead = interval(ahead.value, [Error(float(np.var(draws, ddof=1)), _RESAMPLES)])
-        extra = mean_interval(self._own.state.spent - spent)
-        return Line(name, mean_interval(spent), mean_interval(self.by_row(result)), extra, ahead)
+            rng, is_positive = np.random.default_rng(0), self._targets == target.decision.positive
+            samples = (resampled(is_positive, groups, rng) for _ in range(_RESAMPLES))
+            draws = [lead(rows).mean() for rows in samples if np.ptp(is_positive[rows].astype(int))]
+            n = min(len(draws), len(spent) if groups is None else len(np.unique(groups)))
+            ahead = interval(ahead.value, [Error(float(np.var(draws, ddof=1)), n)])
+        score = mean_interval(self.by_row(result), of_rows(groups, counted))
+        return Line(
+            name, mean_interval(spent, groups), score, mean_interval(self._own.state.spent - spent, groups), ahead
+        )
 
     def verdict(self, line: Line) -> str:
         """Whether the policy is "better", "worse" or "not clearly different"."""
@@ -99,24 +103,24 @@ def worth_of_tests(model: Acquirer, task: Task, result: Replay) -> dict[int, Lin
     use = result.state.attempted.mean(axis=0)
     work = (1 + result.state.n_attempted.mean()) * getattr(model.policy, "work", 0)
     rows = task.test[: int(np.clip(_WORTH_WORK / max(work, 1), 300, _WORTH_ROWS))]
-    judge = Judge(model, rows.targets, model.replay(rows.values))
+    judge = Judge(model, rows.targets, model.replay(rows.values), of_rows(task.groups.get("test"), slice(len(rows))))
     tests = [test for test in np.argsort(-use, kind="stable")[:_MOST_TESTS].tolist() if use[test] >= 0.01]
     return {test: judge.line("", model.replay(rows.values, unavailable=[test])) for test in tests}
 
 
-def subgroups(model: Acquirer, task: Task, result: Replay, by: str) -> Iterator[dict[str, Any]]:
-    """For each value or quartile of a column: the rows, the spend, and the scores, by label."""
+def subgroups(model: Acquirer, task: Task, result: Replay, by: str, least: int = 1) -> Iterator[dict[str, Any]]:
+    """For each value or quartile of a column, if it has at `least` so many rows: their number, spend and scores."""
     target, labels = model.schema.target, subgroup_labels(task, by)
     for label in labels.cat.categories:
-        if len(rows := np.flatnonzero(labels == label)):
+        if len(rows := np.flatnonzero(labels == label)) >= least:
             predictions, targets, spent = result.predictions[rows], task.test.targets[rows], result.state.spent[rows]
-            name, own = by_row(target, predictions, targets)
-            found = {"mean spend": spent, LABELS[name]: own}
+            name, own = main_measure(target, predictions, targets)
+            found, groups = {"mean spend": spent, name: own}, of_rows(task.groups.get("test"), rows)
             if target.error_costs is not None:
                 found["total cost"] = target.objective.total_cost(predictions, targets, spent)
-            found |= {name: own for name, own in rates(target, predictions, targets).items() if name in _OTHER_RATE}
-            scores = {name: mean_interval(own) if len(own) else None for name, own in found.items()}
-            yield {"name": label, "n_rows": len(rows), "scores": scores}
+            both = rate_intervals(target, predictions, targets, groups).items()
+            scores = {name: mean_interval(own, groups) for name, own in found.items()}
+            yield {"name": label, "n_rows": len(rows), "scores": scores | {k: v for k, v in both if k in _OTHER_RATE}}
 
 
 def subgroup_labels(task: Task, by: str) -> pd.Series:

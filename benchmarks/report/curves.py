@@ -12,7 +12,7 @@ from acqenv import Predictor, Task
 from acqenv.episode.replay import Replay
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
-from acqenv.scoring.intervals import Interval, mean_interval
+from acqenv.scoring.intervals import Interval, mean_interval, of_rows
 from acqenv.scoring.metrics import main_intervals
 from agents import Acquirer
 from agents.training.spending import levels
@@ -46,7 +46,7 @@ class Curve(NamedTuple):
 
 def quality_curve(model: Acquirer, task: Task, result: Replay, predictor: Predictor | None = None) -> Curve:
     """Score on the test rows, where `result` is the model's own replay. `predictor` answers for the yardsticks."""
-    rows = task.test
+    rows, groups = task.test, task.groups.get("test")
 
     def yardstick(buys: bool) -> Replay:
         fixed = dataclasses.replace(model, policy=Yardstick(task.schema, buys), allow_stop=True)
@@ -57,12 +57,13 @@ def quality_curve(model: Acquirer, task: Task, result: Replay, predictor: Predic
     ladder = np.unique(_running_bills(model, result))[:-1]
     caps = np.unique(np.quantile(ladder, np.linspace(0, 1, _CAPS), method="nearest")) if len(ladder) else ladder
     ends = (yardstick(False), result, yardstick(True))
-    nothing, policy, everything = (point_of(task.target, one, rows.targets) for one in ends)
+    nothing, policy, everything = (point_of(task.target, one, rows.targets, groups) for one in ends)
     work = (1 + result.state.n_attempted.mean()) * getattr(model.policy, "work", 0)
     few = rows[: max(_LEAST_ROWS, int(_LINE_WORK / max(work, 1)))]
-    capped = [point_of(task.target, model.replay(few.values, cap), few.targets) for cap in caps]
+    truth = (few.targets, of_rows(groups, slice(len(few))))
+    capped = [point_of(task.target, model.replay(few.values, cap), *truth) for cap in caps]
     others = (others := levels(model))[:: -(-len(others) // _LEVELS) or 1]
-    swept = [point_of(task.target, other.replay(few.values), few.targets) for other in others]
+    swept = [point_of(task.target, other.replay(few.values), *truth) for other in others]
     return Curve(
         nothing, capped, policy, everything, swept, len(few), {"buying everything": ends[2], "buying nothing": ends[0]}
     )
@@ -77,16 +78,15 @@ def _running_bills(model: Acquirer, result: Replay) -> list[float]:
     return [bill for bill in bills if bill <= model.highest_budget]
 
 
-def point_of(target: Target, result: Replay, targets: np.ndarray) -> Point:
+def point_of(target: Target, result: Replay, targets: np.ndarray, groups: np.ndarray | None = None) -> Point:
     """A replay's bill and quality. Accuracy says little where error costs or a threshold choose the answers."""
-    quality = main_intervals(target, result.predictions, targets)
+    quality = main_intervals(target, result.predictions, targets, groups)
     if target.error_costs is not None:
-        quality = {
-            "total cost": mean_interval(target.objective.total_cost(result.predictions, targets, result.state.spent))
-        } | quality
+        costs = target.objective.total_cost(result.predictions, targets, result.state.spent)
+        quality = {"total cost": mean_interval(costs, groups)} | quality
     if len(quality) > 1 and (target.error_costs is not None or target.decision.threshold is not None):
         del quality["accuracy"]
-    return Point(mean_interval(result.state.spent), quality)
+    return Point(mean_interval(result.state.spent, groups), quality)
 
 
 class Bin(NamedTuple):
@@ -97,10 +97,13 @@ class Bin(NamedTuple):
     n_rows: int
 
 
-def reliability(probabilities: np.ndarray, happened: np.ndarray) -> list[Bin]:
-    """How often an event happened, by its predicted probability, in bins of about equal size."""
+def reliability(probabilities: np.ndarray, happened: np.ndarray, groups: np.ndarray | None = None) -> list[Bin]:
+    """How often an event happened, or the mean of a number, by its prediction, in bins of about equal size."""
     n_bins = int(np.clip(len(happened) // 15, 1, _BINS))
     edges = np.unique(np.quantile(probabilities, np.arange(1, n_bins) / n_bins))
     index = np.searchsorted(edges, probabilities)
     bins = (index == k for k in np.unique(index))
-    return [Bin(float(probabilities[rows].mean()), mean_interval(happened[rows]), int(rows.sum())) for rows in bins]
+    return [
+        Bin(float(probabilities[rows].mean()), mean_interval(happened[rows], of_rows(groups, rows)), int(rows.sum()))
+        for rows in bins
+    ]

@@ -19,7 +19,7 @@ from acqenv.episode.replay import Replay
 from acqenv.episode.summary import cut, show
 from acqenv.fonts import fit_fonts, make_legible
 from acqenv.problem.picture import draw_seen
-from acqenv.scoring.intervals import Interval, mean_interval
+from acqenv.scoring.intervals import Interval, mean_interval, of_rows
 from benchmarks.report.curves import Curve, Point, reliability
 from benchmarks.report.summary import groups
 
@@ -172,7 +172,8 @@ def quality_against_spend(curve: Curve, rivals: Mapping[str, Point] | None = Non
             axes.errorbar(x.value, y.value, _arms([y]), _arms([x]), marker, color=color, capsize=3, label=label)
         axes.axhline(curve.everything.quality[measure].value, color="#c05621", linewidth=0.6, linestyle=":")
         axes.set(
-            xlabel="mean spend", ylabel=measure + (" (lower is better)" if measure in ("MAE", "total cost") else "")
+            xlabel="mean spend",
+            ylabel=measure + (" (lower is better)" if measure in ("MAE", "MSE", "total cost") else ""),
         )
     figure.legend(
         *axes.get_legend_handles_labels(),
@@ -185,25 +186,27 @@ def quality_against_spend(curve: Curve, rivals: Mapping[str, Point] | None = Non
 
 
 @plain_text
-def calibration(task: Task, result: Replay) -> Figure:
-    """Observed against predicted: frequencies for classes, and values for a numeric target."""
+def calibration(task: Task, result: Replay, single_rows: bool = True) -> Figure:
+    """Observed against predicted: frequencies for classes, and for a number its rows or else their means."""
     target, truths, predictions = task.target, task.test.targets, result.predictions
     figure = Figure(figsize=(4.8, 4.4), dpi=110, layout="constrained")
     axes = figure.subplots()
+    sets = task.groups.get("test")
     if target.classes is None:
-        name = cut(printable(target.name), 30)
-        x, y = target.decode(predictions[:_MOST_POINTS]), target.decode(truths[:_MOST_POINTS])
-        axes.scatter(x, y, s=12, color=_BLUE, alpha=0.5, linewidths=0)
-        axes.axline((x[0], x[0]), slope=1, color="gray", linewidth=0.8, linestyle="--")
-        axes.set(xlabel=f"predicted {name}", ylabel=f"true {name}")
-        return figure
-    if target.n_classes == 2:
-        rarer = _rarer_class(task)
-        bins, event = (reliability(predictions[:, rarer], truths == rarer), cut(show(target.classes[rarer]), 24))
+        name, x, y = cut(printable(target.name), 30), target.decode(predictions), target.decode(truths)
+        bins, labels = reliability(x, y, sets), (f"predicted {name}", f"{'' if single_rows else 'mean '}true {name}")
+        axes.axline((x.mean(), x.mean()), slope=1, color="gray", linewidth=0.8, linestyle="--")
+        if single_rows:
+            axes.scatter(x[:_MOST_POINTS], y[:_MOST_POINTS], s=12, color=_BLUE, alpha=0.5, linewidths=0)
+            axes.set(xlabel=labels[0], ylabel=labels[1])
+            return figure
     else:
-        bins, event = reliability(predictions.max(axis=1), predictions.argmax(axis=1) == truths), "the likeliest class"
+        chosen = np.full(len(truths), _rarer_class(task)) if target.n_classes == 2 else predictions.argmax(axis=1)
+        event = cut(show(target.classes[chosen[0]]), 24) if target.n_classes == 2 else "the likeliest class"
+        bins = reliability(predictions[np.arange(len(truths)), chosen], truths == chosen, sets)
+        labels = (f"predicted probability of {event}", "observed frequency")
+        axes.plot([0, 1], [0, 1], color="gray", linewidth=0.8, linestyle="--")
     observed = [one.observed for one in bins]
-    axes.plot([0, 1], [0, 1], color="gray", linewidth=0.8, linestyle="--")
     axes.errorbar(
         [one.predicted for one in bins],
         [one.value for one in observed],
@@ -212,7 +215,7 @@ def calibration(task: Task, result: Replay) -> Figure:
         color=_BLUE,
         capsize=3,
     )
-    axes.set(xlabel=f"predicted probability of {event}", ylabel="observed frequency")
+    axes.set(xlabel=labels[0], ylabel=labels[1])
     return figure
 
 
@@ -262,7 +265,10 @@ def operating_point(task: Task, result: Replay) -> Figure | None:
         return None
     said = target.objective.decide(result.predictions) == positive
     figure = Figure((4.8, 4.2), 110, layout="constrained")
-    axes, (x, y) = figure.subplots(), (mean_interval(said[rows]) for rows in (~truly, truly))
+    axes, (x, y) = (
+        figure.subplots(),
+        (mean_interval(said[rows], of_rows(task.groups.get("test"), rows)) for rows in (~truly, truly)),
+    )
     axes.plot(*roc_curve(truly, result.predictions[:, positive])[:2], color=_BLUE, label="at other thresholds")
     axes.errorbar(
         x.value, y.value, _arms([y]), _arms([x]), "o", color="#c05621", capsize=3, label="this model", zorder=3

@@ -60,7 +60,7 @@ def yardsticks(
     if cost_weight is not None:
         same["cost_weight"] = cost_weight
     judge, found = None, {}
-    if "guarantee" in model.details:
+    if model.guarantee is not None and model.intervals is None:
         judge = Judge(model, task.rows(split).targets, model.replay(task.rows(split).values))
     for name, buys in (("buy_nothing", False), ("buy_everything", True)):
         played = play(Yardstick(task.schema, buys), task, split=split, **same)

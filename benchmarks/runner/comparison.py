@@ -62,6 +62,7 @@ def under_the_curves(results: Iterable[Result]) -> list[Result]:
                 for name in MEASURES
                 if name in runs[0].arrays
             }
+            arrays |= {name: rows for name, rows in runs[0].arrays.items() if name == "groups"}
             record |= {
                 name: np.average([run.record[name] for run in runs], 0, weights)
                 for name in ("mean_spent", "mean_features")
@@ -109,27 +110,29 @@ def _row(runs: BySeed, by_agent: Mapping[str, BySeed], reference: str) -> dict[s
     same_rows = records["test_rows"].nunique() == 1
     measures = [name for name in MEASURES if name in next(iter(done.values())).arrays]
 
-    def add(name: str, outcomes: list[np.ndarray]) -> None:
-        if outcomes:
-            of_rows = error_of_mean(np.mean(outcomes, axis=0, dtype=float)) if same_rows or len(outcomes) == 1 else None
-            found = over_seeds(name, np.array([one.mean(dtype=float) for one in outcomes]), of_rows, len(outcomes[0]))
+    def add(name: str, by_seed: Mapping[int, np.ndarray]) -> None:
+        if outcomes := list(by_seed.values()):
+            groups = done[next(iter(by_seed))].arrays.get("groups")
+            of_rows = error_of_mean(np.mean(outcomes, axis=0, dtype=float) if same_rows else outcomes[0], groups)
+            means = np.array([one.mean(dtype=float) for one in outcomes])
+            found = over_seeds(name, means, of_rows if same_rows or len(outcomes) == 1 else None, of_rows.n)
             row.update(zip((name, f"{name}_low", f"{name}_high"), found, strict=True))
 
-    def minus(agent: str, name: str) -> list[np.ndarray]:
+    def minus(agent: str, name: str, sign: int = 1) -> dict[int, np.ndarray]:
         others = _finished(by_agent.get(agent, {})) if agent != first["agent"] else {}
-        return [
-            done[seed].arrays[name] - others[seed].arrays[name]
+        return {
+            seed: sign * (done[seed].arrays[name] - others[seed].arrays[name])
             for seed in done
             if seed in others and name in others[seed].arrays and name in measures
-        ]
+        }
 
     for name in measures:
-        add(name, [result.arrays[name] for result in done.values()])
+        add(name, {seed: result.arrays[name] for seed, result in done.items()})
     for other, name in product(dict.fromkeys(("static", reference)), measures):
         add(f"{name}_minus_{other}", minus(other, name))
-    add("regret", [-difference for difference in minus("bayes", "mean_return")])
+    add("regret", minus("bayes", "mean_return", -1))
     if "accuracy" in measures:
-        add("accuracy_regret", [-difference for difference in minus("bayes", "accuracy")])
+        add("accuracy_regret", minus("bayes", "accuracy", -1))
     return row
 
 

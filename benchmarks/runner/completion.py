@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from numbers import Real
 
 from acqenv.checks import check_count, printable
 from benchmarks.runner import pool
@@ -16,11 +17,19 @@ from benchmarks.runner.work import FAILED, NOT_APPLICABLE, OK, Result, Work
 
 
 def complete(
-    runs: Sequence[Job | Simulation], store: Store, *, n_jobs: int, scheduler: str | None, progress: bool
+    runs: Sequence[Job | Simulation],
+    store: Store,
+    *,
+    n_jobs: int,
+    scheduler: str | None,
+    progress: bool,
+    time_limit: float = pool.TIME_LIMIT,
 ) -> list[Result]:
     """The result of each run, in their order. Those that had failed are tried again."""
     if n_jobs != -1:
         check_count("n_jobs", n_jobs)
+    if not isinstance(time_limit, Real) or not float(time_limit) > 0:
+        raise ValueError(f"time_limit must be a number of seconds above 0; got {time_limit!r}.")
     stored = ((run, store.read(run.key)) for run in runs)
     results = {
         run.key: result
@@ -40,11 +49,11 @@ def complete(
         return [results[run.key] for run in runs if run.key in results]
 
     if waiting:
-        with pool.workers(n_jobs, scheduler) as crashes:
+        with pool.workers(n_jobs, scheduler) as workers:
             store.write_table(ordered())  # a folder that cannot be written should not cost a run first
             pieces: list[Work] = [*trainings(run for run in waiting if isinstance(run, Job))]
             pieces += [run for run in waiting if isinstance(run, Simulation)]
-            for number, (work, new) in enumerate(pool.run_all(pieces, crashes), 1):
+            for number, (work, new) in enumerate(pool.run_all(pieces, workers, time_limit), 1):
                 store.write(new)
                 results |= {result.key: result._replace(outputs={}) for result in new}
                 with suppress(PermissionError):  # on Windows, while a spreadsheet has it open

@@ -14,6 +14,7 @@ from benchmarks.runner.completion import complete, tell
 from benchmarks.runner.entrants import label_of
 from benchmarks.runner.outputs import Benchmark, claim_folder, write_outputs
 from benchmarks.runner.planning import labelled, lay_out
+from benchmarks.runner.pool import TIME_LIMIT
 from benchmarks.runner.store import Store
 from benchmarks.runner.suites import entries_of, load_entry
 
@@ -36,6 +37,7 @@ def benchmark(
     predictor: Any = None,
     keep_models: bool = False,
     learning_curves: bool = False,
+    time_limit: float = TIME_LIMIT,
 ) -> Benchmark:
     """Train every agent on every task, once per seed and per budget or cost weight, and score it on the test rows.
 
@@ -61,7 +63,7 @@ def benchmark(
         class also takes ``total_timesteps``, ``n_envs``, ``policy``, and the env's arguments as ``env``. One of our
         agents takes further arguments of :func:`agents.train`, such as its `reward`, as ``train``.
     n_jobs : int
-        Local processes; -1 is one per core, and 1 runs in this process.
+        Local processes; -1 is one per core.
     scheduler : str, optional
         The address of a Dask scheduler, to run on its workers instead.
     progress : bool
@@ -77,6 +79,8 @@ def benchmark(
         Save each trained model under ``models/``.
     learning_curves : bool
         Score each policy on the validation rows while it trains.
+    time_limit : float
+        Seconds after which a training counts as failed; by default six hours.
 
     Returns
     -------
@@ -112,7 +116,7 @@ def benchmark(
     claim_folder(Path(out))
     if progress and (others := len(store.keys() - keys)):
         tell(f"{others} runs of other agents, settings or code stay stored in {out}. The tables leave them out.")
-    results = complete(jobs, store, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
+    results = complete(jobs, store, n_jobs=n_jobs, scheduler=scheduler, progress=progress, time_limit=time_limit)
     return write_outputs(Path(out), results, published.beside(jobs) if suite else [], reference or "static")
 
 

@@ -58,11 +58,11 @@ class Job:
         return key_of(self.record(OK), *task, self.entrant.identity, self.probe, *shared)
 
     def is_served_by(self, result: Result, folder: Path) -> bool:
-        """Whether a stored result has all that is wanted beside the scores."""
+        """Whether a stored result is of this run, and has all that is wanted beside the scores."""
         has = {
             name for name in ("purchases", "model") if name in result.record and (folder / result.record[name]).exists()
         }
-        return self.keeps <= has | set(result.arrays)
+        return self.keeps <= has | set(result.arrays) and self.record(OK).items() <= result.record.items()
 
     @property
     def trade(self) -> str:
@@ -103,7 +103,7 @@ class Job:
         played = play(model, self.task, **self.rules)
         times = {"cpu_seconds": cpu_seconds, "ms_per_row": 1000 * (time.process_time() - started) / len(played.targets)}
         scores, arrays, state = _numbers(played), _by_row(played), played.result.state
-        scores |= {f"{name}_se": error_of_mean(rows).variance ** 0.5 for name, rows in arrays.items()}
+        scores |= {f"{name}_se": error_of_mean(rows, played.groups).variance ** 0.5 for name, rows in arrays.items()}
         if shared is not None:  # it sees the same purchases, so the difference is that of the predictors alone
             again = played._replace(result=played.result._replace(predictions=answer(shared, self.task.target, state)))
             same = ("mean_spent", "mean_features", "illegal_rate", "predictor", "split", "n_rows", "cost_weight")
@@ -112,6 +112,7 @@ class Job:
         if self.probe is not None:
             scores |= self.probe(model, self.task, played)
         arrays = {name: rows.astype(np.float32) for name, rows in {"mean_spent": state.spent, **arrays}.items()}
+        arrays |= {} if played.groups is None else {"groups": played.groups}
         if "purchases" not in self.keeps:
             return Result(self.key, self.record(OK, **scores, **times), arrays)
         path, table = f"purchases/{self.file_name}.csv", results_table(model, self.task, played.result)

@@ -1,26 +1,50 @@
-"""Hand work to joblib: in this process, in local processes, or on a Dask cluster."""
+"""Hand work to local processes or to a Dask cluster, so that no run can take the benchmark down with it."""
 
 from __future__ import annotations
 
+import os
+import sys
+import threading
+import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
-import joblib
+import loky
 
 from benchmarks.runner.identity import pickled, users_files
 from benchmarks.runner.work import FAILED, Result, Work, execute
 
-_CONNECT_SECONDS = 10
+#: The default for how many seconds one training may take.
+TIME_LIMIT = 6 * 3600.0
+_CONNECT_SECONDS, _WORKER_SECONDS, _IDLE_SECONDS = 10, 60, 300
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+
+
+class Workers(NamedTuple):
+    """Where work is done."""
+
+    submit: Callable[..., Future[Any]]
+    room: Callable[[], int]  # how many runs may be under way at once
+    crash: type[Exception]  # by which a future says that its worker died
 
 
 @contextmanager
-def workers(n_jobs: int, scheduler: str | None) -> Iterator[tuple[type[Exception], ...]]:
-    """Choose joblib's backend, and yield the errors by which it reports a worker that a run has killed."""
+def workers(n_jobs: int, scheduler: str | None) -> Iterator[Workers]:
+    """Local processes, which stay a while for the next benchmark, or those of a cluster."""
     if scheduler is None:
-        with joblib.parallel_config("loky", n_jobs=n_jobs, inner_max_num_threads=1):
-            yield (BrokenProcessPool,)
+        n = loky.cpu_count() if n_jobs == -1 else n_jobs
+        # Workers are used again only while all of this stays the same.
+        how = {"initializer": _end_with, "initargs": (os.getpid(), os.getcwd(), tuple(sys.path))}  # noqa: PTH109
+        how |= {"max_workers": n, "timeout": _IDLE_SECONDS, "env": {**os.environ, **_ONE_THREAD}}
+        try:
+            yield Workers(lambda *call: loky.get_reusable_executor(**how).submit(*call), lambda: n, BrokenProcessPool)
+        except BaseException:
+            loky.get_reusable_executor(**how).shutdown(kill_workers=True)
+            raise
         return
     try:
         import distributed
@@ -30,42 +54,57 @@ def workers(n_jobs: int, scheduler: str | None) -> Iterator[tuple[type[Exception
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise OSError(f"No Dask scheduler answers at {scheduler} ({error}).") from error
-    with client, joblib.parallel_config("dask", n_jobs=-1, wait_for_workers_timeout=60):
-        yield (distributed.KilledWorker,)
+
+    def room() -> int:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise OSError(f"The Dask scheduler at {scheduler} has had no worker for a minute.") from None
+        return max(len(client.nthreads()), 1)
+
+    with client:
+        yield Workers(client.get_executor(pure=False).submit, room, distributed.KilledWorker)
 
 
-def run_all(pieces: Sequence[Work], crashes: tuple[type[Exception], ...]) -> Iterator[tuple[Work, list[Result]]]:
-    """Each piece of work with its results, as they finish. Call it inside :func:`workers`.
+def _end_with(parent: int, *_: Any) -> None:
+    """In a worker: end when the benchmark does, however it was stopped."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def run_all(pieces: Sequence[Work], pool: Workers, time_limit: float) -> Iterator[tuple[Work, list[Result]]]:
+    """Each piece of work with its results, as they finish.
 
     A run that kills its process takes those beside it along, and nothing says which it was. So the runs that were
     under way are repeated one at a time.
     """
-    waiting = dict(enumerate(pieces))
-    while waiting:
-        sent: list[int] = []
-        try:
-            yield from _run(list(waiting), waiting, sent)
-        except crashes:
-            for number in [number for number in sent if number in waiting]:
-                try:
-                    yield from _run([number], waiting, [])
-                except crashes:
-                    work = waiting.pop(number)
-                    yield work, work.unfinished(FAILED, "The run killed its worker, or ran out of memory.")
-
-
-def _run(numbers: list[int], waiting: dict[int, Work], sent: list[int]) -> Iterator[tuple[Work, list[Result]]]:
-    def calls() -> Iterator[tuple]:
-        for number in numbers:
-            sent.append(number)
+    waiting, suspects, running = list(pieces), list[Work](), dict[Future[Any], tuple[Work, float]]()
+    crowded, alone = set[Future[Any]](), False
+    while waiting or suspects or running:
+        room, alone = pool.room(), bool(suspects) or (alone and bool(running))
+        while (queue := suspects if alone else waiting) and len(running) < (1 if alone else room):
+            work = queue.pop(0)
             try:
-                work = waiting[number]
-                call = joblib.delayed(execute)(number, pickled(work), users_files() if work.is_users else [])
+                call = (execute, pickled(work), users_files() if work.is_users else [], time_limit)
             except Exception:
-                problem = f"The run could not be sent to a worker.\n{traceback.format_exc()}"
-                call = joblib.delayed(tuple)([number, problem])
-            yield call
-
-    for number, outcome in joblib.Parallel(return_as="generator_unordered", batch_size=1)(calls()):
-        work = waiting.pop(number)
-        yield work, work.unfinished(FAILED, outcome) if isinstance(outcome, str) else outcome
+                yield work, work.unfinished(FAILED, f"The run could not be sent to a worker.\n{traceback.format_exc()}")
+                continue
+            running[pool.submit(*call)] = work, time.monotonic()
+            crowded.update(running if len(running) > 1 else ())
+        for future in wait(running, timeout=_CONNECT_SECONDS, return_when=FIRST_COMPLETED).done:
+            work, started = running.pop(future)
+            try:
+                outcome = future.result()
+            except pool.crash:
+                if future in crowded:
+                    suspects.append(work)
+                    continue
+                is_late = time.monotonic() - started >= time_limit
+                late = f"The run was stopped at the time limit of {time_limit:g} s. Raise time_limit= (--time-limit)."
+                outcome = late if is_late else "The run killed its worker, or ran out of memory."
+            yield work, work.unfinished(FAILED, outcome) if isinstance(outcome, str) else outcome

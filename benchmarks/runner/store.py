@@ -36,11 +36,12 @@ class Store:
         return {path.stem for path in self._runs.glob("*.npz")}
 
     def read(self, key: str) -> Result | None:
-        """A run's result, or None if it is absent or damaged, or if a file that it read has changed."""
+        """A run's result, or None if it is absent, damaged or another run's, or a file that it read has changed."""
         with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             with (self._runs / f"{key}.npz").open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 arrays = dict(stored)
-            if all(file_hash(path) == then for path, then in json.loads(str(arrays.get("files", "{}"))).items()):
+            read = json.loads(str(arrays.get("files", "{}")))
+            if arrays.pop("key", key) == key and all(file_hash(path) == then for path, then in read.items()):
                 return Result(key, json.loads(arrays.pop("record").item()), arrays)
         return None
 
@@ -52,7 +53,7 @@ class Store:
                 (self.table.parent / name).parent.mkdir(parents=True, exist_ok=True)
                 write_whole(self.table.parent / name, content)
             buffer = io.BytesIO()
-            np.savez_compressed(buffer, record=json.dumps(result.record), **result.arrays)  # type: ignore[arg-type]
+            np.savez_compressed(buffer, key=result.key, record=json.dumps(result.record), **result.arrays)  # type: ignore[arg-type]
             write_whole(self._runs / f"{result.key}.npz", buffer.getvalue())
 
     def write_table(self, everything: list[Result]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import threading
 import traceback
 import warnings
@@ -17,6 +18,7 @@ from benchmarks.runner.identity import as_json, noting_files, versions
 OK, FAILED, NOT_APPLICABLE = "ok", "failed", "not applicable"
 # Seeds and CPU time belong to a process, so a worker with several threads takes its work in turn.
 _ONE_AT_A_TIME = threading.Lock()
+_LONGEST = 4e6  # seconds that the timer can count on any system
 
 
 class Result(NamedTuple):
@@ -46,16 +48,21 @@ class Work(Protocol):
         """The results if it gave no scores."""
 
 
-def execute(number: int, packed: bytes, modules: list[str]) -> tuple[int, list[Result] | str]:
-    """What a worker calls. It returns `number`, with the results or with the traceback of a failure."""
+def execute(packed: bytes, modules: list[str], time_limit: float) -> list[Result] | str:
+    """What a worker calls. It returns the results or the traceback of a failure, or at the limit ends its process."""
     with _ONE_AT_A_TIME, threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
             with noting_files(modules) as files:
-                results = cloudpickle.loads(packed).run()
+                work = cloudpickle.loads(packed)
+                # This timer needs no turn of the interpreter, and it prints where the run hangs.
+                faulthandler.dump_traceback_later(min(time_limit, _LONGEST), exit=True, file=2)
+                results = work.run()
         except (Exception, SystemExit):
-            return number, traceback.format_exc()
+            return traceback.format_exc()
+        finally:
+            faulthandler.cancel_dump_traceback_later()
     for result in results:
         result.record.update(versions(), warnings=" ".join(dict.fromkeys(str(one.message) for one in caught)))
         result.arrays["files"] = np.array(as_json(files))
-    return number, results
+    return results

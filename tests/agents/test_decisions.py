@@ -12,7 +12,8 @@ import acqenv
 import agents
 from acqenv import Task
 from acqenv_cli import main
-from agents.training.guarantee import Guarantee, threshold_for
+from agents.serving.calibration import threshold_for
+from agents.training.guarantee import Wish
 from benchmarks import render_protocol, render_report
 from benchmarks.measure import screening
 from tests.helpers import CLINIC_PRICES, barely_trained, clinic_frame, need_data
@@ -78,9 +79,9 @@ def test_a_saved_guarantee_answers_the_same_and_says_why(guaranteed, tmp_path):
 
 
 def test_calibration_rows_are_used_for_nothing_else(screened):
-    task, aside = Guarantee(interval=None, positive="ill", sensitivity=0.9).set_aside(screened, 0)
+    task, (aside, *_) = Wish(positive="ill", sensitivity=0.9).set_aside(screened, 0)
     used = {row.tobytes() for rows in (task.train, task.val) for row in rows.values}
-    assert not aside.targets.any() and len(aside) > 150 and not used & {row.tobytes() for row in aside.values}
+    assert (aside.targets == 0).sum() > 150 and not used & {row.tobytes() for row in aside.values}
 
 
 @pytest.mark.parametrize(
@@ -130,7 +131,7 @@ def test_grouping_brings_a_label_that_only_identity_predicts_to_chance():
     how = {"folds": 3, "agent": "random", "budget": 4, "allow_stop": False, "predictor": "histograms", **QUIET}
     leaky, honest = (
         agents.cross_validate(identities(), "label", **how, **own)
-        for own in ({"drop": "patient"}, {"group": "patient"})
+        for own in ({"drop": "patient", "split_copies": True}, {"group": "patient"})
     )
     assert leaky.scores["accuracy"] > 0.95 and honest.scores["accuracy"] == pytest.approx(0.5, abs=0.1)
     assert (
@@ -246,12 +247,12 @@ def test_the_command_goes_from_a_file_to_a_decision(tmp_path, capsys):
             str(tmp_path / "m"),
         ]
     )
-    said, results = json.loads(capsys.readouterr().out), pd.read_csv(tmp_path / "m" / "results.csv")
+    said, results = json.loads(capsys.readouterr().out), pd.read_csv(tmp_path / "m-results" / "results.csv")
     assert (results["spent"] + results["error_cost"]).mean() == pytest.approx(said["mean_total_cost"])
     assert results["case_id"].tolist() == [f"'=c{line - 2}" for line in results["line"]]
-    assert len(pd.read_csv(tmp_path / "m" / "folds.csv")) == said["cross_validation"]["scores"]["n_rows"] == 900
+    assert len(pd.read_csv(tmp_path / "m-results" / "folds.csv")) == said["cross_validation"]["scores"]["n_rows"] == 900
     assert not main(["evaluate", str(tmp_path / "m"), "--data", str(tmp_path / "t.csv"), "--json"])
-    assert json.loads(capsys.readouterr().out)["sensitivity"] == pytest.approx(said["sensitivity"], abs=0.12)
+    assert json.loads(capsys.readouterr().out)["sensitivity"] == said["sensitivity"]
 
 
 def test_a_policy_with_error_costs_and_a_guarantee_buys_the_same_after_saving(tmp_path):

@@ -1,0 +1,121 @@
+"""Set a finished model's threshold or intervals on rows that it has not seen, and check them on others."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+
+from acqenv.episode.replay import Replay
+from acqenv.episode.summary import show
+from acqenv.problem.encoding import Target
+from acqenv.problem.prices import MICRO
+from acqenv.scoring.bounds import conformal_quantile, lower_bound, rows_needed
+from acqenv.scoring.intervals import error_of_mean
+from acqenv.scoring.metrics import coverage
+from agents.serving.guarantee import Guarantee
+from agents.serving.model import TrainedModel
+from generative import Rows
+
+Model = TypeVar("Model", bound=TrainedModel)
+
+_ROUNDING = 1e-5  # a probability's last digits differ between a batch and a live case
+_N_BUDGETS = 12
+_BY_CHANCE = 0.005  # rows refute a guarantee if they would miss so often with less than this chance
+
+
+def counted(asked: Guarantee, target: Target, targets: np.ndarray) -> np.ndarray:
+    """Which rows a guarantee is about."""
+    if asked.measure == "coverage":
+        return np.ones(len(targets), dtype=bool)
+    return (targets == target.decision.positive) == (asked.measure == "sensitivity")
+
+
+def are_enough(asked: Guarantee, groups: np.ndarray) -> bool:
+    """Whether it can be set on rows of these groups."""
+    scores = np.zeros(len(groups))
+    if asked.confidence is None:
+        return math.isfinite(conformal_quantile(scores, asked.rate, groups))
+    return math.isfinite(lower_bound(scores, asked.rate, asked.confidence, groups))
+
+
+def needs(asked: Guarantee, target: Target, groups: np.ndarray) -> str:
+    """The start of a sentence on the rows that it takes. `groups` are those of the rows at hand that count."""
+    n, sizes = rows_needed(asked.rate, asked.confidence), np.unique(groups, return_counts=True)[1]
+    unit = "rows" if sizes.max(initial=1) == 1 else "groups (more where their sizes differ)"
+    if asked.confidence is None:
+        return f"An interval of {asked.rate} needs {n} calibration {unit}"
+    label, whose = (target.classes or ())[target.decision.positive or 0], asked.measure == "sensitivity"
+    what = f"A {asked.measure} of {asked.rate} at a confidence of {asked.confidence}"
+    return f"{what} needs {n} calibration {unit} {'of' if whose else 'other than'} the class {label!r}"
+
+
+def shortfalls(model: TrainedModel, asked: Guarantee, rows: Rows, budget: float | None = None) -> np.ndarray:
+    """For rows that the guarantee is about: a score that is high where the model is near to a miss."""
+    state, predictions, _ = model.replay(rows.values, budget)
+    if model.intervals is not None:
+        return np.abs(predictions - rows.targets) / model.intervals.spread(state, predictions)
+    return predictions[:, model.schema.target.decision.positive] * (-1 if asked.measure == "sensitivity" else 1)
+
+
+def threshold_for(name: str, level: float, confidence: float, scores: np.ndarray, groups: Any = None) -> float:
+    """The probability from which on to answer positive. `scores` are of the rows that the rate `name` is about."""
+    if name == "sensitivity":
+        return lower_bound(scores, level, confidence, groups) * (1 - _ROUNDING)
+    return -lower_bound(-scores, level, confidence, groups) * (1 + _ROUNDING) + 1e-30
+
+
+def calibrated(model: Model, asked: Guarantee, rows: Rows, groups: np.ndarray | None) -> Model:
+    """The model with a guarantee of the rate that is `asked`, under the terms that it now has."""
+    target, prices, model = model.schema.target, model.schema.prices, model.without_guarantee()
+    gaps = tuple(prices.features[place] for place in np.flatnonzero(~rows.present.all(axis=0)))
+    own = counted(asked, target, rows.targets)
+    rows, groups = rows[own], (np.arange(len(own)) if groups is None else groups)[own]
+    if not are_enough(asked, groups):
+        raise ValueError(f"{needs(asked, target, groups)}, but there are {len(np.unique(groups))}.")
+    highest = prices.budget_range(model.highest_budget)[-1]
+    budgets, sentence = (highest / MICRO,), str(asked)
+    if model.intervals is not None:
+        ladder = prices.round_budgets(np.geomspace(min(prices.cheapest * MICRO, highest) + 1, highest + 1, _N_BUDGETS))
+        budgets = tuple((np.unique([0, *np.minimum(ladder, highest), highest]) / MICRO).tolist())
+        factors = tuple(conformal_quantile(shortfalls(model, asked, rows, cap), asked.rate, groups) for cap in budgets)
+        model.intervals = dataclasses.replace(model.intervals, budgets=budgets, factors=factors)
+    else:
+        chances = np.abs(shortfalls(model, asked, rows))
+        threshold = threshold_for(asked.measure, asked.rate, asked.confidence or 0, chances, groups)
+        model = dataclasses.replace(model, schema=model.schema.deciding(threshold=threshold))
+        record = {asked.measure: asked.rate, "confidence": asked.confidence, "threshold": threshold}
+        model.details["guarantee"] = record | {"n_rows": len(rows)}
+        label = show((target.classes or ())[target.decision.positive or 0])
+        sentence += f": it answers {label} from a probability of {threshold:.1%} on"
+    model.details["promise"] = f"{sentence}, as set on {len(rows):,} calibration rows."
+    model.guarantee = dataclasses.replace(asked, n_rows=len(rows), budgets=budgets, gaps=gaps, **model.fixed_terms)
+    return model
+
+
+def refutation(model: TrainedModel, result: Replay, targets: np.ndarray, groups: np.ndarray | None) -> str | None:
+    """A sentence if held-out rows, in this replay of them, fall clearly short of the model's guarantee."""
+    from scipy.stats import beta
+
+    if (promised := model.guarantee) is None:
+        return None
+    target, (state, predictions, _) = model.schema.target, result
+    own = counted(promised, target, targets) & model.covers(state)
+    if (bounds := model.bounds(state, predictions)) is not None:
+        hits = coverage(target, bounds, targets)[0][own]
+    else:
+        hits = (target.objective.decide(predictions) == target.decision.positive)[own] == (
+            promised.measure == "sensitivity"
+        )
+    if not len(hits) or (rate := hits.mean()) >= promised.rate:
+        return None
+    error = error_of_mean(hits, None if groups is None else groups[own])
+    n = min(rate * (1 - rate) / error.variance, len(hits)) if error.variance else error.n
+    if promised.confidence is None:  # coverage holds only on average, so the luck of calibration counts too
+        n = 1 / (1 / n + len(hits) / n / (promised.n_rows or n))
+    if beta.sf(promised.rate, n * rate + 1, n * (1 - rate)) >= _BY_CHANCE:
+        return None
+    found = f"its {promised.measure} there is {rate:.1%} ({hits.sum():,} of {len(hits):,})"
+    return f"The held-out rows refute the guarantee of {100 * promised.rate:g}%: {found}."
