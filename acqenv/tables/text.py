@@ -41,7 +41,7 @@ def read_lines(content: bytes, encoding: str | None, notices: list[str]) -> Iter
         if encoding is None:
             raise ValueError(f"The file is binary data, not a table. If it is text, give its {flag('encoding')}.")
         if not encoding.lower().startswith(("ascii", "utf-8")):
-            notices.append(f"The file was read as {encoding}. If its text looks wrong, set {flag('encoding')}.")
+            notices.append(f"The file was read as {encoding.lower()}. If its text looks wrong, set {flag('encoding')}.")
     try:
         for line in io.TextIOWrapper(io.BytesIO(content), encoding, newline=""):
             if "\0" in line:

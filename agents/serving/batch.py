@@ -64,8 +64,8 @@ class Batch:
         absent = [name for name in (sold if next_test else refused) if table.names.find(name) is None]
         self.notices += filter(None, [model._doubt_about(self._unavailable)])
         if next_test and absent:
-            unknown = {*table.names} - {*used, *ids, *map(table.names.find, model.details.get("other_columns", ()))}
-            self.notices.append(_about_absent(absent, unknown - {table.names.find(schema.target.name)}))
+            own = map(table.names.find, (schema.target.name, id, *model.details.get("other_columns", ())))
+            self.notices.append(_about_absent(absent, {*table.names} - {*used, *own}, ids))
         values, self._filled, self._problems = read_features(schema, table, self.notices, optional=absent)
         self._values = encode_features(schema, values)
         self._ids = table.frame[ids].rename_axis("line") if table.source else table.frame[ids]
@@ -116,12 +116,13 @@ class Batch:
         return columns | more | ({} if self._model.guarantee is None else {"guaranteed": covered})
 
 
-def _about_absent(absent: Sequence[str], unknown: set[Any]) -> str:
+def _about_absent(absent: Sequence[str], unknown: set[Any], ids: Sequence[str]) -> str:
     """The notice on tests that a work list has no column for. A column that looks meant for one is an error."""
     for name in absent:
         if advice := suggest(name, unknown):
             raise ValueError(
                 f"The rows lack the column {name!r}.{advice} Rename that, or add an empty {name!r} if it is not done."
             )
+    unknown = unknown - {*ids}
     others = f" The model does not know the column {listing(sorted(unknown))}." if unknown else ""
     return f"The rows have no column for {listing(absent)}, which counts as not yet done for anyone.{others}"

@@ -66,8 +66,9 @@ def write(folder: Path, body: dict[str, Any], files: Mapping[str, bytes]) -> str
         check_destination(folder)
         for name, content in names.items():
             write_whole(folder / name, content)
-        for name in PAGES if header(folder).get("checksum") != _checksum(manifest) else ():
-            (folder / name).unlink(missing_ok=True)
+        if header(folder).get("checksum") != _checksum(manifest):
+            for path in filter(Path.exists, map(folder.joinpath, PAGES)):
+                path.unlink()
         write_whole(folder / MANIFEST, f"{text}\n".encode())
         for path in folder.iterdir():
             if _OWN_FILE.fullmatch(path.name) and path.name not in (*names, _LOCK):

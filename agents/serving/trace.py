@@ -66,8 +66,8 @@ class Trace:
     cases: list[Case] | None = None
     intervals: np.ndarray | None = None
     errors: list[Failure] = field(default_factory=list)
-    guaranteed: np.ndarray = field(kw_only=True)
-    problems: np.ndarray = field(kw_only=True)
+    guaranteed: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=bool))
+    problems: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=object))
 
 
 class SourceError(RuntimeError):

@@ -59,9 +59,10 @@ class WorkList:
     def _buy_all(self, state: State, cells: np.ndarray) -> State:
         """Pay for these cells, whatever the budget. Of tests that overlap, take the fullest for its price."""
         prices, cells = self._model.schema.prices, cells.copy()
-        sizes = prices.reveals.sum(axis=1)
+        sizes, n_sellers = prices.reveals.sum(axis=1), prices.reveals.sum(axis=0)
         while len(rows := np.flatnonzero(cells.any(axis=1))):
-            counts = cells[rows].astype(np.float32) @ prices.reveals.T
+            hardest = np.where(cells[rows], n_sellers, np.inf).argmin(axis=1)  # the cell that the fewest tests give
+            counts = cells[rows].astype(np.float32) @ prices.reveals.T * prices.reveals.T[hardest]
             actions = (counts * counts / sizes / (prices.micro_prices + 1)).argmax(axis=1)
             state = state.with_rows(rows, self._rules.apply(state[rows], actions, self._values[rows]))
             cells[rows] &= ~prices.reveals[actions]

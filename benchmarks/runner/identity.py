@@ -68,7 +68,7 @@ def pickled(value: Any, pickler: type = cloudpickle.Pickler) -> bytes:
     """`value` as bytes. The user's own modules travel in them, so a worker need not be able to import those."""
     registered, buffer = cloudpickle.list_registry_pickle_by_value(), io.BytesIO()
     with ExitStack() as stack:
-        for module in _users_modules():
+        for module in users_modules():
             if module.__name__ not in registered:
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
@@ -131,7 +131,7 @@ def noting_files(modules: list[str]) -> Iterator[dict[str, str | None]]:
 
 def users_files() -> list[str]:
     """The files of the user's modules that are loaded."""
-    return [str(module.__file__) for module in _users_modules()]
+    return [str(module.__file__) for module in users_modules()]
 
 
 @cache
@@ -156,7 +156,8 @@ def _installed(*folders: str) -> list[Path]:
     return [top.absolute() for top in tops if top.name != ".."]
 
 
-def _users_modules() -> list[ModuleType]:
+def users_modules() -> list[ModuleType]:
+    """The user's own modules that are loaded."""
     loaded = (
         (name, module, getattr(module, "__dict__", {}).get("__file__")) for name, module in sys.modules.copy().items()
     )

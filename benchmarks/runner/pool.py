@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import sys
 import threading
@@ -11,11 +12,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import loky
 
-from benchmarks.runner.identity import pickled, users_files
+from benchmarks.runner.identity import pickled, users_files, users_modules
 from benchmarks.runner.work import FAILED, Result, Work, execute
 
 #: The default for how many seconds one training may take.
@@ -37,13 +40,13 @@ def workers(n_jobs: int, scheduler: str | None) -> Iterator[Workers]:
     """Local processes, which stay a while for the next benchmark, or those of a cluster."""
     if scheduler is None:
         n = loky.cpu_count() if n_jobs == -1 else n_jobs
-        # Workers are used again only while all of this stays the same.
-        how = {"initializer": _end_with, "initargs": (os.getpid(), os.getcwd(), tuple(sys.path))}  # noqa: PTH109
-        how |= {"max_workers": n, "timeout": _IDLE_SECONDS, "env": {**os.environ, **_ONE_THREAD}}
+        how = {"max_workers": n, "timeout": _IDLE_SECONDS, "env": _ONE_THREAD}
+        executor = partial(loky.get_reusable_executor, initializer=_end_with, initargs=(os.getpid(),), **how)
+        here = partial(_as_if_in, Path.cwd(), list(sys.path), os.environ | _ONE_THREAD)
         try:
-            yield Workers(lambda *call: loky.get_reusable_executor(**how).submit(*call), lambda: n, BrokenProcessPool)
+            yield Workers(lambda *call: executor().submit(here, *call), lambda: n, BrokenProcessPool)
         except BaseException:
-            loky.get_reusable_executor(**how).shutdown(kill_workers=True)
+            executor().shutdown(kill_workers=True)
             raise
         return
     try:
@@ -66,7 +69,19 @@ def workers(n_jobs: int, scheduler: str | None) -> Iterator[Workers]:
         yield Workers(client.get_executor(pure=False).submit, room, distributed.KilledWorker)
 
 
-def _end_with(parent: int, *_: Any) -> None:
+def _as_if_in(folder: Path, path: list[str], environment: dict[str, str], call: Any, *arguments: Any) -> Any:
+    """In a worker, which may have served another benchmark: take this one's surroundings, and forget users' modules."""
+    for module in users_modules():
+        del sys.modules[module.__name__]
+    os.chdir(folder)
+    sys.path[:] = path
+    os.environ.clear()
+    os.environ.update(environment)
+    importlib.invalidate_caches()
+    return call(*arguments)
+
+
+def _end_with(parent: int) -> None:
     """In a worker: end when the benchmark does, however it was stopped."""
 
     def watch() -> None:

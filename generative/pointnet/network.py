@@ -19,7 +19,9 @@ from generative.training import Learner, isolated
 class PredictorNetwork(MaskedNetwork):
     """Class logits, or the centre and scale of a Laplace distribution."""
 
-    def __init__(self, columns: Columns, n_classes: int, settings: PredictorSettings, train: Rows, loss: str) -> None:
+    def __init__(
+        self, columns: Columns, n_classes: int, settings: PredictorSettings, train: Rows, loss: str = "absolute"
+    ) -> None:
         super().__init__(columns, n_classes, settings, train, outputs=n_classes or 2)
         self._power = 2 if loss == "squared" else 1
         for name, array in loss_mark(loss).items():

@@ -69,7 +69,7 @@ def tree_inputs(values: np.ndarray, observed: np.ndarray, weights: Mapping[str, 
 
 
 def grow(
-    train: Shown, val: Shown, columns: Columns, n_classes: int, plan: Plan, seed: int, loss: str
+    train: Shown, val: Shown, columns: Columns, n_classes: int, plan: Plan, seed: int, loss: str = "absolute"
 ) -> dict[str, np.ndarray]:
     """The arrays of one forest."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor

@@ -51,7 +51,8 @@ def test_from_a_file_to_scores_on_new_rows(run):
     )[0]
     assert trained["yardsticks"]["buy_everything"]["mean_spent"] == pytest.approx(31.37)
     assert "Calibration" in Path("m/report.html").read_text()
-    assert "flatter" in run("evaluate", "m", "--data", "patients.csv")[1]
+    again = run("evaluate", "m", "--data", "patients.csv", "--json")[0]
+    assert [again[key] for key in ("n_rows", "log_loss")] == [120, trained["log_loss"]]
 
     new = clinic_frame(50, seed=1)
     new.to_csv("new.csv", index=False)

@@ -165,6 +165,16 @@ def test_a_row_counts_as_often_as_its_weight_says(scale):
     assert estimator.predict_proba(X[:1])[0, 0] == pytest.approx(0.9 / 1.6, abs=0.05)
 
 
+def test_equal_weights_are_none_and_uneven_ones_must_be_counts():
+    frame = overlapping(300).assign(site=np.arange(300) % 4 * 10)
+    X, y = frame[["site", "a"]], frame["state"]
+    estimator = agents.AcquisitionClassifier("protocol", categorical=[0], random_state=0)
+    plain, equal = (estimator.fit(X, y, sample_weight=one).predict_proba(X) for one in (None, np.full(300, 0.4)))
+    assert (plain == equal).all() and estimator.model_.schema.features[0].categories == (0, 10, 20, 30)
+    with pytest.raises(ValueError, match="Uneven sample_weight must be counts"):
+        estimator.fit(X, y, sample_weight=np.random.default_rng(0).lognormal(size=300))
+
+
 @pytest.mark.parametrize("agent", ["protocol", pytest.param("auto", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("ratio", [1, 5, 20])
 def test_total_cost_is_near_the_exact_optimum(agent, ratio):

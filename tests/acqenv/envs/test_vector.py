@@ -105,3 +105,18 @@ print(envs.step([20, 0])[2].tolist())
 envs.close()
 """
     assert run_python(code, timeout=120) == "[True, False]"
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_max_episode_steps_truncates_as_in_single_envs(mode):
+    how = {"max_episode_steps": 2, "transitions": "data"}
+    ours = gym.make_vec("FeatureAcquisition-Cube-v0", 2, autoreset_mode=mode, **how)
+    theirs = gym.make_vec("FeatureAcquisition-Cube-v0", 2, "sync", vector_kwargs={"autoreset_mode": mode}, **how)
+    ours.reset(seed=[1, 2]), theirs.reset(seed=[1, 2])
+    n_truncated = 0
+    for actions in ([0, 0], [1, 20], [2, 3], [3, 4], [4, 5], [5, 20], [6, 7]):
+        steps = [env.step(np.array(actions))[:4] for env in (ours, theirs)]
+        for own, expected in zip(*steps, strict=True):
+            np.testing.assert_allclose(own, expected, atol=1e-5)
+        n_truncated += steps[0][3].sum()
+    assert n_truncated >= 3

@@ -130,8 +130,10 @@ def test_a_tolerance_gives_nearly_full_accuracy_for_less(ladder):
     everything = (model.predictor.predict(ladder.val.values, ladder.val.present).argmax(1) == ladder.val.targets).mean()
     scores = acqenv.evaluate(model, ladder, split="val")
     assert scores["accuracy"] >= everything - 0.01 - 1e-9 and scores["mean_spent"] < 10
-    with pytest.warns(UserWarning, match="No level of spending meets the goal"):
+    with pytest.raises(ValueError, match="The nearest that can be met is tolerance=") as caught:
         train(ladder, "static", budget=1, tolerance=0.01, predictor="mixture")
+    nearest = float(str(caught.value).split("tolerance=")[2].split(". ")[0])
+    assert train(ladder, "static", budget=1, tolerance=nearest, predictor="mixture").start().next() is not None
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,8 @@ def test_the_guard_against_rescaled_observations_outlives_saving(norm_obs, clini
     if norm_obs:
         with pytest.raises(ValueError, match="rescaled by VecNormalize"):
             agents.Acquirer.from_policy(clinic, loaded, Counting(clinic))
+        with pytest.raises(ValueError, match="rescaled by VecNormalize"):
+            acqenv.evaluate(PPO.load(tmp_path / "ppo", clinic_env(clinic), device="cpu"), clinic)
     else:
         assert (
             acqenv.evaluate(agents.Acquirer.from_policy(clinic, loaded, Counting(clinic)), clinic)["illegal_rate"] == 0
@@ -73,7 +75,9 @@ def test_a_resumed_run_meets_other_rows_and_the_same_ones_each_time(seeds, clini
         first_rows(PPO.load(tmp_path / "ppo", clinic_env(clinic, 0), device="cpu"), reset_num_timesteps=False)
         for _ in range(2)
     ]
-    assert first != resumed[0] == resumed[1]
+    assert (
+        first != resumed[0] == resumed[1] == first_rows(PPO.load(tmp_path / "ppo", clinic_env(clinic, 0), device="cpu"))
+    )
 
 
 def test_a_curriculum_sets_the_cost_weight_and_the_budget_of_a_batch():

@@ -156,7 +156,15 @@ def test_new_prices_must_be_for_the_same_tests(clinic_model, changes, message):
 def test_a_table_of_answers_agrees_with_acquire(clinic_model):
     rows = clinic_frame(seed=1).assign(patient_id=lambda frame: frame.index + 100)[::-1]
     table, trace = clinic_model.predict_table(rows), clinic_model.acquire(rows)
-    assert list(table) == ["patient_id", "prediction", "probability of ill", "probability of well", "spent", "tests"]
+    assert list(table) == [
+        "patient_id",
+        "prediction",
+        "probability of ill",
+        "probability of well",
+        "spent",
+        "tests",
+        "problems",
+    ]
     assert table["patient_id"].equals(rows["patient_id"]) and table["prediction"].tolist() == trace.predictions.tolist()
     assert table["tests"].tolist() == ["; ".join(order) for order in trace.order]
 
@@ -164,7 +172,8 @@ def test_a_table_of_answers_agrees_with_acquire(clinic_model):
 def test_a_work_list_agrees_with_cases_that_have_the_filled_cells_in_hand(survey):
     rows = survey_frame()[:40].drop(columns=["state", "biopsy"])
     rows = rows.mask((np.random.default_rng(0).random(rows.shape) < 0.3) & (rows.columns != "age"))
-    table = survey.predict_table(rows, next_test=True, unavailable="biopsy")
+    with pytest.warns(UserWarning, match="no column for 'biopsy'"):
+        table = survey.predict_table(rows, next_test=True, unavailable="biopsy", have=rows.columns)
     assert table["next_test"].nunique() > 2 and table["next_test"].isna().any()
     for (_, row), (_, line) in zip(rows.iterrows(), table.iterrows(), strict=True):
         case = survey.start(have=row, unavailable="biopsy")

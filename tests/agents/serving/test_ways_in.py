@@ -11,7 +11,7 @@ import pytest
 
 import acqenv
 import agents
-from acqenv.tables.new_rows import read_features, task_of
+from acqenv.tables.new_rows import read_features, read_rows
 from acqenv.tables.options import ReadOptions
 from acqenv.tables.reader import open_table
 from acqenv.tables.table import Table
@@ -60,7 +60,7 @@ def model(folder):
 
 
 def meanings_of(model, table):
-    values = read_features(model.schema, table, [])
+    values = read_features(model.schema, table, []).values
     return [
         [
             None if np.isnan(value) else one.decode(value) if one.categories else value
@@ -88,8 +88,8 @@ def test_a_cell_reads_the_same_by_every_way_in(model, seed, tmp_path):
 
 def test_training_read_its_own_cells_that_way(model, folder):
     task = acqenv.Task.from_file(folder / "train.csv", "state", na_values="k.A.")
-    again = task_of(task.schema, Table.of(table(300, 0)[0], ""), "again")
-    np.testing.assert_array_equal(task.test.values, again.test.values[task.test_table.index - 2])
+    again = read_rows(task.schema, Table.of(table(300, 0)[0], ""), [])[0]
+    np.testing.assert_array_equal(task.test.values, again.values[task.test_table.index - 2])
 
 
 def test_what_pandas_makes_of_a_file_means_the_same(model):

@@ -85,11 +85,26 @@ def test_a_mistake_is_a_422_that_names_the_field(client, body, field):
 
 @pytest.mark.parametrize(
     ("body", "status"),
-    [(b"{", 422), (b"\xff\xfe\xfd", 400), (b"[" * 30_000, 400), (b" " * 70_000, 413), (iter([b" " * 40_000] * 2), 413)],
+    [(b"{", 422), (b"\xff\xfe\xfd", 422), (b"[" * 30_000, 422), (b" " * 70_000, 413), (iter([b" " * 40_000] * 2), 413)],
     ids=["cut short", "binary", "deep", "large", "large with no length"],
 )
 def test_a_body_that_cannot_be_read_is_refused(client, body, status):
-    assert client.post("/step", content=body, headers=JSON).status_code == status
+    response = client.post("/step", content=body, headers=JSON)
+    assert response.status_code == status and (status == 413 or messages.Mistakes.model_validate(response.json()))
+
+
+@pytest.mark.parametrize("body", ['{"known": {"age": 20, "AGE": 80}}', '{"known": {"age": 20, "age": 80}}'])
+def test_a_value_that_is_given_twice_is_refused(client, body):
+    response = client.post("/step", content=body, headers=JSON)
+    assert response.status_code == 422 and "twice" in response.json()["detail"][0]["msg"]
+
+
+def test_only_known_names_reach_the_server(client, clinic_model):
+    def status(client, host):
+        return client.get("/model", headers={"Host": host}).status_code
+
+    assert [status(client, host) for host in ("localhost:8000", "[::1]:80", "rebind.example")] == [200, 200, 400]
+    assert status(TestClient(agents.create_app(clinic_model, hosts="ward.example")), "ward.example") == 200
 
 
 TEXT = st.text(st.characters(), max_size=8) | st.sampled_from(

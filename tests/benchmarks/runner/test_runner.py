@@ -1,15 +1,19 @@
+import dataclasses
 import importlib
 import inspect
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -47,6 +51,11 @@ def broken(task, seed, **options):
 
 def deadly(task, seed, **options):
     os._exit(1)
+
+
+def hangs(task, seed, **options):
+    Path("hanging").write_text(str(os.getpid()))
+    time.sleep(600)
 
 
 def dies_once(task, seed, mark, **options):
@@ -252,6 +261,49 @@ def test_a_benchmark_in_two_processes_resumes_after_ctrl_c(capsys):
     assert child.returncode == 130 and set(pd.read_csv(table)["status"]) == {"ok"}
     assert main([*arguments[:-1], "1"]) == 0
     assert sorted(Path("trained").read_text()) == list("0123") and pd.read_csv(table)["seed"].tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.slow
+def test_one_job_outlives_an_agent_that_crashes_or_hangs(task):
+    with pytest.warns(UserWarning, match="2 of 3 runs failed"):
+        found = run([task], ["mine:deadly", "mine:hangs", "mine:InOrder"], seeds=1, time_limit=3).results
+    assert found["status"].tolist() == ["failed", "failed", "ok"] and "time limit of 3 s" in found["error"][1]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_workers_end_with_the_command():
+    arguments = "benchmark Cube --task-option n_test=200 --agents mine:hangs --seeds 1 --budget 2 --jobs 2".split()
+    with subprocess.Popen([sys.executable, "-m", "acqenv_cli", *arguments], stderr=subprocess.DEVNULL) as child:
+        while not (Path("hanging").exists() and Path("hanging").read_text()) and child.poll() is None:
+            time.sleep(0.05)
+        child.terminate()
+
+    def is_running(status=Path("/proc", Path("hanging").read_text(), "status")):  # noqa: B008
+        with suppress(OSError):
+            return "zombie" not in status.read_text()
+
+    for _ in range(600):
+        time.sleep(0.1 * bool(is_running()))
+    assert not is_running()
+
+
+def test_a_runs_file_does_not_count_under_another_runs_name(task):
+    first = run([task], ["mine:InOrder"], seeds=2).results
+    shutil.copy(*(f"out/runs/{key}.npz" for key in first["key"]))
+    pd.testing.assert_frame_equal(
+        run([task], ["mine:InOrder"], seeds=2).results.drop(columns=TIMES), first.drop(columns=TIMES)
+    )
+
+
+def test_intervals_count_groups_not_rows(task):
+    rows = np.arange(len(task.test)) // 10
+    tasks = {"rows": dataclasses.replace(task, test=task.test[rows])}
+    tasks["groups"] = dataclasses.replace(tasks["rows"], groups={"test": rows})
+    found = run(tasks, ["mine:InOrder"], seeds=1)
+    for table in (found.summary, found.areas):
+        narrow, wide = table["mean_return_high"] - table["mean_return_low"]
+        assert wide / narrow == pytest.approx(10**0.5, rel=0.15)
 
 
 def test_the_command_on_a_users_file(capsys):
