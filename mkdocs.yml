@@ -38,7 +38,9 @@ nav:
       - Your own data: data.md
       - Files and values: files.md
       - Prices and rules: prices.md
+      - Splits: splits.md
       - Decisions: decisions.md
+      - Guarantees: guarantees.md
       - Using a model: using.md
       - Serving: serving.md
   - Research:
@@ -64,3 +66,4 @@ nav:
   - Development:
       - Architecture: architecture.md
       - Contributing: CONTRIBUTING.md
+      - Changelog: CHANGELOG.md

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -233,14 +233,10 @@ class Task:
 
     @classmethod
     def _prepared(cls, name: str, prepared: Any) -> Self:
-        """With no test rows, the validation rows stand in for them."""
+        """A task from a :class:`Preparation` under its name, once its notices are given."""
         for notice in prepared.notices:
             warnings.warn(notice, stacklevel=3)
-        splits = {"test": prepared.splits["val"], **prepared.splits}
-        extras = {key: getattr(prepared, key) for key in ("notices", "test_table", "groups", "times", "origin")}
-        if "test" not in prepared.splits and "val" in prepared.groups:
-            extras["groups"] = {**prepared.groups, "test": prepared.groups["val"]}
-        return cls(name, prepared.schema, **splits, **extras)
+        return cls(name, *(getattr(prepared, one.name) for one in fields(prepared)[1:]))
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -302,6 +298,7 @@ class Task:
     def blind_loss(self) -> float:
         """Minus the mean merit, on the training rows, of the best prediction that sees no feature."""
         targets, n_classes = self.train.targets, self.target.n_classes
+        targets = targets if n_classes else targets.clip(0, 1)  # a few far-off ones do not set the scale
         centre = self.target.objective.centre
         blind = np.bincount(targets, minlength=n_classes) / len(targets) if n_classes else centre(targets)
         return float(-self.target.objective.merit(np.broadcast_to(blind, (len(targets), *blind.shape)), targets).mean())

@@ -104,11 +104,11 @@ def play(
     else:
         whose = "the task's default" if isinstance(given.get("predictor", ""), str) else "the caller's"
     if own:
-        policy = policy.evaluated_at(weight)  # type: ignore[attr-defined]
+        policy = policy._evaluated_at(weight)  # type: ignore[attr-defined]
     elif getattr(policy, "cost_weight_range", None) is not None:  # it adapts to the cost weight that it is scored at
         policy = policy.with_cost_weight(weight)  # type: ignore[attr-defined]
     result = replay(policy, rules, scorer, rows.values, budgets, rng)
-    bounds = policy.bounds(*result[:2]) if own and "predictor" not in given else None  # type: ignore[attr-defined]
+    bounds = policy._bounds(*result[:2]) if own and "predictor" not in given else None  # type: ignore[attr-defined]
     return Played(
         result, rules, rows.targets, split, weight, f"{whose} {model_name(scorer)}", bounds, task.groups.get(split)
     )

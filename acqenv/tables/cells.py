@@ -29,8 +29,8 @@ SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/ ]*[!?]|#(NV|N/D|N/B|GETTING
 
 
 def trimmed(cells: pa.Array) -> pa.Array:
-    """Cells without the white space and zero-width characters around them."""
-    return pc.utf8_trim_whitespace(pc.utf8_trim(cells, "\u200b\ufeff"))
+    """Cells without the white space and zero-width characters around them, and with plain spaces within."""
+    return pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_trim(cells, "\u200b\ufeff")), "\xa0", " ")
 
 
 def plain(value: Any) -> Any:

@@ -16,7 +16,7 @@ from acqenv.problem.names import name_key
 from acqenv.tables.cells import trimmed
 from acqenv.tables.headers import count_header_rows, find_start, is_header, joined_names
 from acqenv.tables.numbers import read_numbers
-from acqenv.tables.options import ReadOptions, check_size, flag
+from acqenv.tables.options import ReadOptions, check_size, flag, guessed
 from acqenv.tables.text import Row
 
 _HEAD_ROWS = 200
@@ -44,33 +44,22 @@ def build_grid(
     keys = {name_key(hint) for hint in hints}
     start = 0 if options.skip_rows is not None else find_start(head, keys)
     if start:
-        notices.append(
-            f"The table starts on line {head[start][0]}; what is above was skipped. "
-            f"To change that, set {flag('skip_rows')}."
-        )
+        notices.append(guessed(f"The table starts on line {head[start][0]}; what is above was skipped", "skip_rows"))
     first, body = head[start][1], head[start + 1 :]
     check_size(columns=len(first))
     has_header = options.header
     if has_header is None and not (has_header := is_header(first, [cells for _, cells in body], keys)):
-        notices.append(
-            f"Line {head[start][0]} looks like data, so the columns are called column1, column2 and so on. "
-            f"If it is a header, set {flag('header')}."
-        )
+        what = f"Line {head[start][0]} looks like data, so the columns are called column1, column2 and so on"
+        notices.append(guessed(what, "header"))
     if not has_header:
         body = head[start:]
         first = [""] * max(len(cells) for _, cells in body)
-    elif (
-        separator in (" ", "\t")
-        and body
-        and all(len(cells) == len(first) + 1 and cells[-1].strip() for _, cells in body)
-    ):
+    elif separator in (" ", "\t") and body and all(len(row) == len(first) + 1 and row[-1].strip() for _, row in body):
         first = ["", *first]  # R writes no name above its row names
     elif (n_rows := options.header_rows or count_header_rows(first, [cells for _, cells in body])) > 1 and body:
         if options.header_rows is None:
-            notices.append(
-                f"The header takes up {n_rows} rows, down to line {body[n_rows - 2][0]}. "
-                f"To change that, set {flag('header_rows')}."
-            )
+            what = f"The header takes up {n_rows} rows, down to line {body[n_rows - 2][0]}"
+            notices.append(guessed(what, "header_rows"))
         first, body = joined_names(first + [""] * (len(body[0][1]) - len(first)), body[0][1]), body[n_rows - 1 :]
     grid = _collect([" ".join(name.split()) for name in first], chain(body, rows), separator, notices)
     return _drop_extras(grid, bool(has_header), options.skip_footer, notices)
@@ -128,9 +117,7 @@ def _drop_extras(grid: Grid, has_header: bool, skip_footer: int | None, notices:
             cells = pc.utf8_lower(column.take(repeats))
             repeats = repeats[pc.equal(cells, name.lower()).to_numpy(zero_copy_only=False)]
         if len(repeats):
-            notices.append(
-                f"The header is repeated on line {listing(grid.lines[repeats].tolist(), 5)}, which was skipped."
-            )
+            notices.append(f"The header's repeat on line {listing(grid.lines[repeats].tolist(), 5)} was skipped.")
         keep[repeats] = False
     keep[max(len(keep) - (skip_footer or 0), 0) :] = False
     for row in reversed(range(max(1, len(keep) - 10), len(keep))) if skip_footer is None else ():
@@ -140,10 +127,8 @@ def _drop_extras(grid: Grid, has_header: bool, skip_footer: int | None, notices:
         is_named = (is_note or _TOTAL.fullmatch(label)) and pc.sum(pc.equal(columns[0], label)).as_py() == 1
         if not is_named and not _holds_sums(columns, row):
             break
-        notices.append(
-            f"Line {grid.lines[row]} {f'({label[:40]!r}) ' * bool(label)}looks like a note or a total, and was "
-            f"skipped. To change that, set {flag('skip_footer')}."
-        )
+        what = f"Line {grid.lines[row]} {f'({label[:40]!r}) ' * bool(label)}looks like a note or a total"
+        notices.append(guessed(f"{what}, and was skipped", "skip_footer"))
         keep[row] = False
     if not keep.any():
         raise ValueError("The table has a header but no rows.")

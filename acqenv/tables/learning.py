@@ -19,7 +19,7 @@ from acqenv.tables.cells import ALWAYS_MISSING, MARKERS, NO_RESULT, SPREADSHEET_
 from acqenv.tables.codes import missing_codes
 from acqenv.tables.dates import are_dates, find_form
 from acqenv.tables.numbers import SECONDS, is_symbol
-from acqenv.tables.options import flag
+from acqenv.tables.options import flag, guessed
 from acqenv.tables.table import Table
 from acqenv.tables.values import numbers_of
 
@@ -185,9 +185,8 @@ class ColumnLearner:
         seen = {label for label, n in zip(labels, self._counts.tolist(), strict=True) if n} - {None}
         if self.table.source is not None and seen and {str(label).casefold() for label in seen} <= {"true", "false"}:
             labels = [{"true": True, "false": False}.get(str(label).casefold(), label) for label in labels]
-        if len(seen) == 1 and (
-            blanks := [code for code, word in cells.words.items() if not word and self._counts[code]]
-        ):
+        blanks = [code for code, word in cells.words.items() if not word and self._counts[code]]
+        if len(seen) == 1 and blanks:
             tick = name_key(next(iter(seen)))
             if tick in _TICKS or re.search(rf"(^|\W){re.escape(tick)}\W?$", name_key(self.name)):
                 self._learn(blank=UNTICKED)
@@ -209,16 +208,9 @@ class ColumnLearner:
         among_codes = key == "na" and others and all(re.fullmatch("[A-Z]{2,5}", other) for other in others)
         habit = key in self.table.markers or (key in USUALLY_MISSING and (key != "na" or not self.table.markers))
         missing, n = bool(not others or (habit and not among_codes and key != "none")), self.cells.counts()[code]
-        if missing:
-            self._notices.append(
-                f"{word!r} in {self.name!r} was read as missing ({n} rows). "
-                f"If it is a category, list it in {flag('not_missing')}."
-            )
-        elif key not in ("unknown", "none") or key in self.table.markers:
-            self._notices.append(
-                f"{word!r} in {self.name!r} was read as a category ({n} rows). "
-                f"If it means missing, list it in {flag('na_values')}."
-            )
+        if missing or key not in ("unknown", "none") or key in self.table.markers:
+            what, option = ("missing", "not_missing") if missing else ("a category", "na_values")
+            self._notices.append(guessed(f"{word!r} in {self.name!r} was read as {what} ({n} rows)", option))
         return missing
 
     def _merged(self, labels: list[Any]) -> list[Any]:
@@ -229,10 +221,8 @@ class ColumnLearner:
         for key, label, count in zip(keys, labels, self._counts.tolist(), strict=True):
             spellings.setdefault(key, Counter())[label] += count
         if mixed := [found for found in spellings.values() if len(found) > 1]:
-            self._notices.append(
-                f"In {self.name!r}, labels that differ only in case, such as {listing(mixed[0], 3)}, were merged. "
-                f"To keep them apart, set {flag('match_case')}."
-            )
+            what = f"In {self.name!r}, labels that differ only in case, such as {listing(mixed[0], 3)}, were merged"
+            self._notices.append(guessed(what, "match_case"))
         return [spellings[key].most_common(1)[0][0] for key in keys]
 
     def _learn(self, **changes: Any) -> None:

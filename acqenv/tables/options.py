@@ -31,6 +31,11 @@ def flag(option: str) -> str:
     return f"{option}= (--{option.replace('_', '-')})"
 
 
+def guessed(what: str, option: str) -> str:
+    """The notice of a guess that an option overrules."""
+    return f"{what}. To change that, set {flag(option)}."
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """How to read a file. Whatever is None is worked out from the file."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from acqenv.problem.encoding import Feature, Target
 from acqenv.problem.prices import PriceList
 from acqenv.problem.schema import Schema
 from acqenv.problem.splits import split_rows
+from acqenv.problem.task import Task
 from acqenv.tables.columns import encoded, fit_feature, in_order, read_column
 from acqenv.tables.conditions import with_room_for_limits
 from acqenv.tables.error_costs import cost_matrix
@@ -33,18 +34,6 @@ from generative.rows import digest
 _MIN_ROWS = 5
 _SCREENED_ROWS = 5000
 _MANY_COPIES = 0.1  # so large a share of the rows is worth a notice
-
-
-class Prepared(NamedTuple):
-    """A task's parts."""
-
-    schema: Schema
-    splits: dict[str, Rows]
-    test_table: Any
-    notices: tuple[str, ...]
-    groups: Mapping[str, np.ndarray] = {}
-    times: Mapping[str, np.ndarray] = {}
-    origin: Mapping[str, Any] | None = None
 
 
 @dataclass(kw_only=True)
@@ -74,7 +63,7 @@ class Preparation:
     fold: tuple[int, int] | None = None  # as in split_rows
     notices: list[str] = field(default_factory=list)
 
-    def run(self, frames: Mapping[str, Any]) -> Prepared:
+    def run(self, frames: Mapping[str, Any]) -> Task:
         """Split, fit the encoding on the training rows, and encode. Splits that are None are made here."""
         given = {split: frame for split, frame in frames.items() if frame is not None or split == "train"}
         tables = {split: Table.of(frame, f"The {split} rows", self.options) for split, frame in given.items()}
@@ -82,15 +71,15 @@ class Preparation:
         table, others = tables.pop("train"), tables
         self.begin(table)
         made, keys = self.split([split for split, frame in frames.items() if frame is None])
-        prepared = self._encode({split: self.rows[own] for split, own in made.items()}, others)
+        task = self._encode({split: self.rows[own] for split, own in made.items()}, others)
         groups, times = ({} if key is None else {split: key[own] for split, own in made.items()} for key in keys)
         # What it takes to know this table again and to split it alike. It says nothing of any single row.
         options = {key: getattr(self, key) for key in ("time_format", "split_copies", "held_out", "fold")}
         options |= {"seed": int(self.seed), "group": self._group, "time": self._time}
         options |= {"drop": sorted(table.unread), "keep": sorted(self._kept)}
-        parts = [prepared.splits[split] for split in made]
+        parts = [task.rows(split) for split in made]
         origin = {"options": options, "made": list(made)[1:], "table": digest(*parts), "train": digest(parts[0])}
-        return prepared._replace(groups={**groups, **prepared.groups}, times=times, origin=origin)
+        return dataclasses.replace(task, groups={**groups, **task.groups}, times=times, origin=origin)
 
     def split(self, to_make: Collection[str]) -> tuple[dict[str, np.ndarray], tuple[Any, Any]]:
         """Which of `rows` are in each split, training rows first, and the :meth:`keys` of all."""
@@ -123,7 +112,7 @@ class Preparation:
                 )
         return groups, times
 
-    def run_as_split(self, frames: Mapping[str, pd.DataFrame]) -> Prepared:
+    def run_as_split(self, frames: Mapping[str, pd.DataFrame]) -> Task:
         """For a built-in task, whose tables are clean: nothing is guessed, and all rows say what a column holds."""
         (table := Table.of(pd.concat(frames.values()), "The rows")).is_computed = True
         self.begin(table, guesses=False)
@@ -235,7 +224,7 @@ class Preparation:
             raise ValueError(f"The table has no feature that can be used. {' '.join(self.notices[-3:])}".strip())
         return parse_prices(self.prices, features, ignore=sorted(set(self._table.names) - set(names)))
 
-    def _encode(self, rows: dict[str, np.ndarray], others: Mapping[str, Table]) -> Prepared:
+    def _encode(self, rows: dict[str, np.ndarray], others: Mapping[str, Table]) -> Task:
         train = rows["train"]
         seen = np.sort(np.concatenate([own for split, own in rows.items() if split != "test" or not self._guesses]))
         target, features = self.fit_target(train), []
@@ -260,7 +249,8 @@ class Preparation:
                 groups[split] = self._given_groups(split, read_groups(table, name, own, []))
         self.screen(schema, splits["train"])
         extras = self._beside(schema, *places["test"]) if "test" in places else None
-        return Prepared(schema, splits, extras, tuple(dict.fromkeys(self.notices)), groups)
+        parts = (splits["train"], splits["val"], splits.get("test", splits["val"]))  # an estimator has no test rows
+        return Task("", schema, *parts, notices=tuple(dict.fromkeys(self.notices)), test_table=extras, groups=groups)
 
     def _given_groups(self, split: str, keys: np.ndarray) -> np.ndarray:
         if shared := sorted(set(keys) & set(read_groups(self._table, str(self._group), self.rows, []))):

@@ -83,8 +83,6 @@ def priced_names(prices: Any) -> list[str]:
 def _entries(prices: Any) -> list[tuple[str, Mapping[str, Any]]]:
     """One record per feature and test, from a mapping, a Series or a DataFrame with the price file's columns."""
     if hasattr(prices, "columns"):
-        if lacking := [column for column in ("feature", "price") if column not in prices.columns]:
-            raise ValueError(f"The price table has no column {listing(lacking)}; it has {listing(prices.columns)}.")
         records = prices.astype(object).where(prices.notna(), None).to_dict("records")
         pairs = [(record.pop("feature"), record) for record in records]
     elif hasattr(prices, "items"):

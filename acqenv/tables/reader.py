@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from acqenv.checks import listing
 from acqenv.problem.names import name_key
 from acqenv.tables.arff import is_arff, read_arff
 from acqenv.tables.grid import build_grid
@@ -44,9 +43,8 @@ def open_table(path: str | Path, options: ReadOptions, hints: Sequence[str] = ()
         if content.startswith(b"%PDF"):
             raise ValueError("The file is a PDF, not a table.")
         if content.startswith(_PARQUET) or statistics_format(content):
-            names, columns, declared = (
-                read_statistics(content, options) if statistics_format(content) else read_parquet(content)
-            )
+            is_parquet = content.startswith(_PARQUET)
+            names, columns, declared = read_parquet(content) if is_parquet else read_statistics(content, options)
             if not columns or not len(columns[0]):
                 raise ValueError("The table has no rows.")
             names, lines = [" ".join(str(name).split()) for name in names], np.arange(1, len(columns[0]) + 1)
@@ -91,9 +89,7 @@ def _distinct_names(written: list[str], columns: list[Any], hints: Sequence[str]
         if new != name:
             differs = not columns[position].equals(columns[given.index(name)])
             if differs and name_key(name) in map(name_key, hints):
-                raise ValueError(
-                    f"Several different columns are called {listing([name])}. Rename all but the one you mean."
-                )
+                raise ValueError(f"Several different columns are called {name!r}. Rename all but the one you mean.")
             notices.append(f"Several columns are called {name!r}; number {position + 1} is now {new!r}.")
         names[new] = None
     return list(names)

@@ -14,7 +14,7 @@ from acqenv.checks import listing
 from acqenv.problem.names import Names
 from acqenv.problem.notation import Notation
 from acqenv.tables.cells import ALWAYS_MISSING, MARKERS, Cells
-from acqenv.tables.options import ReadOptions, check_size, flag
+from acqenv.tables.options import ReadOptions, check_size, flag, guessed
 
 
 class Declared(NamedTuple):
@@ -63,9 +63,7 @@ class Table:
         if len(shape := list(getattr(frame, "shape", ()))) == 2:
             check_size(rows=shape[0], columns=shape[1])
         if not isinstance(frame := as_frame(frame), pd.DataFrame):
-            raise TypeError(
-                f"{what} must be a pandas DataFrame, or a Polars or Arrow table; got {type(frame).__name__}."
-            )
+            raise TypeError(f"{what} must be a pandas DataFrame, or a Polars or Arrow table; got {type(frame)}.")
         frame = frame.set_axis([str(column) for column in frame.columns], axis=1)
         if frame.columns.has_duplicates:
             raise ValueError(f"Several columns are called {listing(frame.columns[frame.columns.duplicated()])}.")
@@ -113,10 +111,8 @@ class Table:
         if len(self._texts.marks) == 1:
             (mark,) = self._texts.marks
             if doubtful and mark != learned and (has_commas or mark == ","):
-                notices.append(
-                    f"In {cells.name!r}, {doubtful[0]!r} was read with {mark!r} as the decimal mark, as in the other "
-                    f"columns. To change that, set {flag('decimal')}."
-                )
+                what = f"In {cells.name!r}, {doubtful[0]!r} was read with {mark!r} as the decimal mark"
+                notices.append(guessed(f"{what}, as in the other columns", "decimal"))
             return mark
         if learned or not doubtful:
             return learned
@@ -146,6 +142,5 @@ class Table:
 
 def _mostly_numbers(cells: Cells) -> bool:
     counts = cells.counts()
-    return counts[cells.is_number].sum() > sum(
-        counts[code] for code, word in cells.words.items() if word.casefold() not in MARKERS
-    )
+    words = [code for code, word in cells.words.items() if word.casefold() not in MARKERS]
+    return counts[cells.is_number].sum() > counts[words].sum()

@@ -33,21 +33,13 @@ def read_bytes(path: Path, member: str | None, is_text: Callable[[bytes], bool])
                     width = width or max(width_of(block), 1)
                     ends = [n + block.count(end) for n, end in zip(ends, (b"\n", b"\r"), strict=True)]
                 size, rows = size + len(block), (ends[0] or ends[1]) - 1 if counts_lines else 0
-                check_size(
-                    size=size, rows=rows, columns=width, what="The table" if stream is raw else "The unpacked file"
-                )
+                what = "The table" if stream is raw else "The unpacked file"
+                check_size(size=size, rows=rows, columns=width, what=what)
                 if size >= _TRIAL_BYTES and stream is not raw:
                     if size > _MOST_RATIO * packed:
-                        raise ValueError(
-                            f"The file unpacks to over {_MOST_RATIO:,} times its size, which is above the limit."
-                        )
-                    scale = packed / raw.tell() / _MARGIN
-                    check_size(
-                        size=int(size * scale),
-                        rows=int(rows * scale),
-                        columns=width,
-                        what="By its start, the unpacked file",
-                    )
+                        raise ValueError(f"The file unpacks to over {_MOST_RATIO:,} times its size, above the limit.")
+                    scale, what = packed / raw.tell() / _MARGIN, "By its start, the unpacked file"
+                    check_size(size=int(size * scale), rows=int(rows * scale), columns=width, what=what)
         with _opened(path, member) as (stream, _):
             return stream.read()
 

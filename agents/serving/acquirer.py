@@ -300,7 +300,7 @@ class Acquirer(TrainedModel):
             )
         return {name: getattr(self, name) for name in ("predictor", *RULES)}
 
-    def evaluated_at(self, cost_weight: float) -> Self:
+    def _evaluated_at(self, cost_weight: float) -> Self:
         """The model that :func:`acqenv.evaluate` plays: one that can act on this cost weight does."""
         return self if self.cost_weight_range is None else self._at(cost_weight)
 

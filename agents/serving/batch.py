@@ -90,7 +90,7 @@ class Batch:
     def _scored(self, part: slice) -> dict[str, np.ndarray]:
         model, values = self._model, self._values[part]
         state, predictions, _ = model.replay(values, self._budget, unavailable=self._unavailable)
-        covered = model.covers(state, np.isnan(values) & (model.missing == "unavailable")) & (not self._unavailable)
+        covered = model._covers(state, np.isnan(values) & (model.missing == "unavailable")) & (not self._unavailable)
         return self._columns(state, predictions, covered, tests_column(model, state, self._unavailable), {})
 
     def _work_list(self, part: slice) -> dict[str, np.ndarray]:
@@ -99,7 +99,7 @@ class Batch:
         state, actions, strayed = work.standing(self._budget, self._unavailable)
         in_hand = ~np.isnan(values) & self._free & ~prices.known
         was_empty = (state.attempted & ~prices.any_of(state.observed)).any(axis=1) & (model.missing != "charge")
-        covered = model.covers(state) & ~(strayed | in_hand.any(axis=1) | was_empty) & (not self._unavailable)
+        covered = model._covers(state) & ~(strayed | in_hand.any(axis=1) | was_empty) & (not self._unavailable)
         asking = np.pad(prices.micro_asking(state.fees_paid) / MICRO, ((0, 0), (0, 1)), constant_values=np.nan)
         asking = np.broadcast_to(asking, (len(state), asking.shape[1]))[np.arange(len(state)), actions]
         names = np.array([*prices.index, None], dtype=object)

@@ -91,7 +91,7 @@ def calibrated(model: Model, asked: Guarantee, rows: Rows, groups: np.ndarray | 
         label = show((target.classes or ())[target.decision.positive or 0])
         sentence += f": it answers {label} from a probability of {threshold:.1%} on"
     model.details["promise"] = f"{sentence}, as set on {len(rows):,} calibration rows."
-    model.guarantee = dataclasses.replace(asked, n_rows=len(rows), budgets=budgets, gaps=gaps, **model.fixed_terms)
+    model.guarantee = dataclasses.replace(asked, n_rows=len(rows), budgets=budgets, gaps=gaps, **model._fixed_terms)
     return model
 
 
@@ -102,8 +102,8 @@ def refutation(model: TrainedModel, result: Replay, targets: np.ndarray, groups:
     if (promised := model.guarantee) is None:
         return None
     target, (state, predictions, _) = model.schema.target, result
-    own = counted(promised, target, targets) & model.covers(state)
-    if (bounds := model.bounds(state, predictions)) is not None:
+    own = counted(promised, target, targets) & model._covers(state)
+    if (bounds := model._bounds(state, predictions)) is not None:
         hits = coverage(target, bounds, targets)[0][own]
     else:
         hits = (target.objective.decide(predictions) == target.decision.positive)[own] == (

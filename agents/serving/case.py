@@ -156,7 +156,7 @@ class Case:
             "it has tests that this model would not have asked for": self._has_strayed,
         }
         lacking = prices.reveals[[prices.index[test] for test in self._unavailable]].any(axis=0)
-        (found,) = model.caveats(self._state, lacking, next((text for text, is_so in departures.items() if is_so), ""))
+        (found,) = model._caveats(self._state, lacking, next((text for text, is_so in departures.items() if is_so), ""))
         return f"The guarantee does not cover this case: {found}." if found else None
 
     @property
@@ -164,7 +164,7 @@ class Case:
         """The range in which the target lies, at the level that the model was trained with; None if it has none."""
         if self._model.intervals is not None:
             self.next()  # the policy may stop here
-        bounds = self._model.bounds(self._state, self._predict(), np.array([self.guaranteed]))
+        bounds = self._model._bounds(self._state, self._predict(), np.array([self.guaranteed]))
         return None if bounds is None else (float(bounds[0, 0]), float(bounds[0, 1]))
 
     @property

@@ -131,7 +131,7 @@ def _older_guarantee(model: TrainedModel) -> dict[str, Any] | None:
     if "promise" not in details:
         return None
     profile = zip(prices.features, details.get("profile", ()), strict=False)
-    terms = {"gaps": [name for name, one in profile if one["n_present"] < one["n_rows"]], **model.fixed_terms}
+    terms = {"gaps": [name for name, one in profile if one["n_present"] < one["n_rows"]], **model._fixed_terms}
     if (own := model.intervals) is not None:
         return {"measure": "coverage", "rate": own.level, "confidence": None, "budgets": own.budgets, **terms}
     record, budgets = details["guarantee"], [prices.budget_range(model.highest_budget)[-1] / MICRO]

@@ -83,11 +83,11 @@ class TrainedModel:
         return dataclasses.replace(self, guarantee=None, details=details)
 
     @property
-    def fixed_terms(self) -> dict[str, Any]:
+    def _fixed_terms(self) -> dict[str, Any]:
         """The terms of a guarantee that are the same for all of this model's cases."""
         return {"cost_weight": self.cost_weight, "prices": self.schema.price_checksum, "missing": self.missing}
 
-    def caveats(self, state: State, lacking: Any = False, otherwise: Any = "") -> np.ndarray:
+    def _caveats(self, state: State, lacking: Any = False, otherwise: Any = "") -> np.ndarray:
         """(B,): how each case has left the terms of the guarantee, or nothing if it has not.
 
         `lacking` (B, n_features) marks values that could not be had although the state does not show it, and
@@ -104,19 +104,19 @@ class TrainedModel:
             found[row] = f"it has no result for {listing(names[gaps[row]].tolist())}, which no calibration row lacked"
         if not (is_calibrated := np.isin(state.micro_budget, np.round(np.array(promised.budgets) * MICRO))).all():
             found[~is_calibrated] = f"it was set under a budget of {promised.budgets[-1]:g}"
-        for name in (name for name, value in self.fixed_terms.items() if value != getattr(promised, name)):
+        for name in (name for name, value in self._fixed_terms.items() if value != getattr(promised, name)):
             found[:] = f"it was set under other terms ({name.replace('_', ' ')})"
         return found
 
-    def covers(self, state: State, lacking: Any = False, otherwise: Any = "") -> np.ndarray:
-        """(B,) bool: whether there is a guarantee, and each case is within its terms. See :meth:`caveats`."""
-        return (self.caveats(state, lacking, otherwise) == "") & (self.guarantee is not None)
+    def _covers(self, state: State, lacking: Any = False, otherwise: Any = "") -> np.ndarray:
+        """(B,) bool: whether there is a guarantee, and each case is within its terms. See :meth:`_caveats`."""
+        return (self._caveats(state, lacking, otherwise) == "") & (self.guarantee is not None)
 
-    def bounds(self, state: State, predictions: np.ndarray, covered: np.ndarray | None = None) -> np.ndarray | None:
-        """(B, 2): each case's interval, if the model gives any. `covered` is by default what :meth:`covers` says."""
+    def _bounds(self, state: State, predictions: np.ndarray, covered: np.ndarray | None = None) -> np.ndarray | None:
+        """(B, 2): each case's interval, if the model gives any. `covered` is by default what :meth:`_covers` says."""
         if self.intervals is None:
             return None
-        usual = self.covers(state) if covered is None else covered
+        usual = self._covers(state) if covered is None else covered
         return self.intervals.around(self.schema.target, state, predictions, usual)
 
     def _doubt_about(self, unavailable: Sequence[Any]) -> str | None:

@@ -154,7 +154,7 @@ def test_by_time_the_latest_rows_calibrate_and_drift_is_refused():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("kind", promises.KINDS)
+@pytest.mark.parametrize("kind", ["grouped", "drifting"])
 def test_over_200_tables_it_holds_in_93_percent_and_is_refused_only_under_drift(kind):
     rates = [promises.sensitivity(kind, seed) for seed in range(200)]
     assert np.mean([kind == "drifting" if rate is None else rate >= 0.9 for rate in rates]) >= 0.93
