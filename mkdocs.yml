@@ -7,7 +7,9 @@ theme:
   name: readthedocs
   highlightjs: false # it would be loaded from another host
 extra_css: [site/style.css]
-exclude_docs: site/*.py
+exclude_docs: |
+  site/*.py
+  site/*.js
 hooks: [docs/site/hooks.py]
 validation:
   omitted_files: warn

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from acqenv import Task
-    from acqenv.episode.replay import Replay
     from agents import Acquirer, CrossValidation
+    from benchmarks.report.comparison import Comparison
 
 _ROW_FILES = {"each test row": "results.csv", "each row, by fold": "folds.csv"}
 _PAGE_TITLES = ("report", "flowchart", "tests by class")
@@ -65,35 +65,31 @@ class TrainingOutputs:
         return manifest.write(model, self.folder)
 
     def describe(
-        self,
-        checksum: str,
-        model: Acquirer,
-        task: Task,
-        result: Replay,
-        by: Sequence[str],
-        folds: CrossValidation | None,
-    ) -> dict[str, Path]:
-        """Write the tables and the pages that apply. Return them by what the command calls each."""
+        self, checksum: str, model: Acquirer, task: Task, by: Sequence[str], folds: CrossValidation | None
+    ) -> tuple[Comparison, dict[str, Path]]:
+        """Write the tables and the pages that apply. Return their figures, and the files by what each is called."""
         from acqenv.tables.writing import as_csv
         from agents.serving import folder as storage
         from agents.serving.results import results_table
-        from benchmarks import render_protocol, render_report
-        from benchmarks.report import plots
+        from benchmarks import render_protocol
+        from benchmarks.report import page, plots
+        from benchmarks.report.comparison import POLICY, Comparison
 
         paths = {title: self.folder / name for title, name in zip(_PAGE_TITLES, storage.PAGES, strict=True)}
         paths |= {title: self.results / name for title, name in _ROW_FILES.items()}
         try:
+            result = (found := Comparison(model, task, with_rivals=True)).played[POLICY].result
             tables = {"each test row": as_csv(results_table(model, task, result).reset_index())}
             tables |= {} if folds is None else {"each row, by fold": as_csv(folds.rows.reset_index())}
             storage.attach(self.folder, checksum, {paths[title]: content for title, content in tables.items()})
             by_class = plots.purchases_in_pictures if task.picture else plots.purchases_by_class
             pages = {"tests by class": plots.to_png(by_class(task, result))}
             pages |= {"flowchart": render_protocol(model).encode()} if model.details["agent"] == "protocol" else {}
-            pages["report"] = render_report(model, task, by=by, single_rows=False).encode()
+            pages["report"] = page.page_of(found, by, single_rows=False).encode()
             storage.attach(self.folder, checksum, {paths[title]: content for title, content in pages.items()})
         except Exception as error:
             raise OSError(f"The model was saved in {self.folder}, but its report failed: {error}") from error
-        return {title: path for title, path in paths.items() if title in tables | pages}
+        return found, {title: path for title, path in paths.items() if title in tables | pages}
 
     def _row_files(self) -> list[Path]:
         """Up to format 2 they lay in the model's folder."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from benchmarks.report.comparison import Comparison
     from benchmarks.report.summary import Example
 
 _MOST_FINDINGS = 12
@@ -48,8 +49,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, numbers
     Console(highlight=False, width=200 if numbers else None).print(table)
 
 
-def print_scores(title: str, scores: Mapping[str, Any], yardsticks: Mapping[str, Mapping[str, Any]]) -> None:
+def print_scores(title: str, found: Comparison) -> None:
     """Print a policy's scores between those of the yardsticks."""
+    from acqenv.episode.summary import show
+
+    scores, yardsticks, target = found.scores, found.yardsticks, found.task.target
     say(f"{title}: {scores['n_rows']:,} {scores['split']} rows, cost weight {scores['cost_weight']:.3g}")
     columns = _columns(scores)
     keys = list(columns)
@@ -60,7 +64,17 @@ def print_scores(title: str, scores: Mapping[str, Any], yardsticks: Mapping[str,
     }
     rows = [[name, *(_number(key, line.get(key)) for key in keys)] for name, line in lines.items()]
     print_table(["", *(columns[key] for key in keys)], rows, numbers=True)
-    say(f"All three are scored by {scores['predictor']} predictor.")
+    own, theirs = scores["predictor"], yardsticks["buy_nothing"]["predictor"]
+    if own == theirs:
+        say(f"All three are scored by {own} predictor.")
+    else:
+        say(f"The policy is scored by {own} predictor, and the other two by {theirs} predictor.")
+    if found.judge.guaranteed:
+        say(f"The other two are held to the policy's {found.judge.guaranteed}.")
+    if target.n_classes == 2:
+        counts = enumerate(zip(target.classes or (), scores["confusion"], strict=True))
+        shares = (f"{own[k]:,} of {sum(own):,} with {target.name} = {show(label)}" for k, (label, own) in counts)
+        say(f"It finds {', and '.join(shares)}.")
 
 
 def print_folds(found: Mapping[str, Any]) -> None:

@@ -76,12 +76,11 @@ def train(
         )
     task, origin = sources.task_to_train(source, table, options.parse_pairs("--task-option", task_option), seed)
 
-    import acqenv
     import agents
     from agents.serving import folder as storage
     from agents.serving.calibration import refutation
     from agents.training.sampled import about_samples
-    from benchmarks.report import comparison, summary
+    from benchmarks.report import subgroups, summary
 
     if agent is None:  # only odin takes a reward, and it takes no goal
         wants_auto = task.options is None or mean_spend is not None or tolerance is not None
@@ -89,7 +88,7 @@ def train(
     folder = out or Path("runs", f"{task.name}-{agent}")
     outputs = TrainingOutputs.claimed(folder, results, [source, *table.values()])
     for name in by or ():
-        comparison.subgroup_labels(task, name)  # a mistake should surface before training
+        subgroups.subgroup_labels(task, name)  # a mistake should surface before training
     if cv is not None and task.options is not None:
         raise ValueError(f"--cv is for files, and {source} is a built-in task.")
     logs, started = folder / storage.LOG_FOLDER / time.strftime("%Y%m%d-%H%M%S"), time.process_time()
@@ -112,9 +111,8 @@ def train(
         model = model.without_guarantee()
         model.details["warnings"].append(f"{refuted} So the model makes no promise.")
         complain("warning", model.details["warnings"][-1])
-    written = outputs.describe(outputs.save(model), model, task, result, by or (), folds).items()
-    scores, yardsticks = acqenv.evaluate(model, task, budget=model.highest_budget), summary.yardsticks(model, task)
-    details = model.details
+    found, written = outputs.describe(outputs.save(model), model, task, by or (), folds)
+    scores, yardsticks, details = found.scores, found.yardsticks, model.details
     if as_json:
         about = {"task": task.name, "agent": agent, "seed": seed, "cpu_seconds": seconds, "out": str(folder)}
         about |= {"chosen": details.get("chosen", agent), "summary": details.get("summary", [])}
@@ -127,7 +125,7 @@ def train(
         say()
         print_folds(details["cross_validation"])
     say()
-    print_scores(f"{agent} on {task.name}", scores, yardsticks)
+    print_scores(f"{agent} on {task.name}", found)
     sampled = [about_samples(details["fidelity"])] if "fidelity" in details else []
     for sentence in filter(None, (details.get("promise"), *details.get("summary", ()), *sampled)):
         say(sentence)
@@ -137,7 +135,7 @@ def train(
     say()
     say(f"Trained in {seconds:.0f} CPU seconds and saved in {folder}")
     further = [("training curves", f"tensorboard --logdir {logs.parent}")] * logs.exists()
-    for title, what in (*written, *further, ("try a case", f"acqenv ask {folder}")):
+    for title, what in (*written.items(), *further, ("try a case", f"acqenv ask {folder}")):
         say(f"  {title + ':':<19}{what}")
 
 
@@ -156,9 +154,8 @@ def evaluate(
 ) -> None:
     """Score a saved model, beside buying nothing and buying everything."""
     import acqenv
-    from acqenv.scoring.evaluation import play, summarise
     from agents.serving.calibration import refutation
-    from benchmarks.report import summary
+    from benchmarks.report.comparison import POLICY, Comparison
 
     model = sources.load_model(folder, **changes)
     if sources.is_built_in(data, reading):
@@ -172,8 +169,8 @@ def evaluate(
     else:
         task = sources.task_to_score(model, Path(data), reading)
     cap = model.check_budget(None if budget is None else options.parse_budget(budget))
-    played = play(model, task, split=split, budget=cap, cost_weight=cost_weight)
-    scores, yardsticks = summarise(played), summary.yardsticks(model, task, split, cost_weight)
+    found = Comparison(model, task, split=split, budget=cap, cost_weight=cost_weight)
+    played, scores, yardsticks = found.played[POLICY], found.scores, found.yardsticks
     doubts = []
     if model.guarantee is not None and played.cost_weight != model.cost_weight and model.cost_weight_range:
         doubts.append(f"The model's guarantee holds only at its own cost weight of {model.cost_weight:g}.")
@@ -183,4 +180,4 @@ def evaluate(
         complain("warning", doubt)
     if as_json:
         return print_json({**scores, "task": task.name, "yardsticks": yardsticks, "notices": [*task.notices, *doubts]})
-    print_scores(f"{folder} on {task.name}", scores, yardsticks)
+    print_scores(f"{folder} on {task.name}", found)

@@ -144,10 +144,13 @@ class Target:
         return ((np.asarray(raw, dtype=np.float64) - self.low) / self.span).astype(np.float32)
 
     def decode(self, targets: np.ndarray) -> np.ndarray:
-        """The user's own labels, or numbers in the user's units."""
+        """The user's own labels, or numbers in the user's units, to the digits that a float32 keeps."""
         if self.classes is not None:
             return np.array(self.classes, dtype=object)[targets]
-        return np.asarray(targets, dtype=np.float64) * self.span + self.low
+        offsets = np.asarray(targets, dtype=np.float64) * self.span
+        digits = 6 - np.floor(np.log10(np.fmax(np.abs(offsets), self.span)))
+        up, down = 10.0 ** np.clip(digits, 0, 300), 10.0 ** np.clip(-digits, 0, 300)
+        return np.round((offsets + self.low) * up / down) * down / up + 0.0
 
     def floored(self, numbers: np.ndarray) -> np.ndarray:
         """Encoded numbers, of which none decodes to less than the floor."""

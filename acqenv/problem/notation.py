@@ -26,9 +26,14 @@ class Notation:
     ranges: tuple[tuple[float, float], ...] = ()  # of numbers that the training file itself declared missing
     date_format: str | None = None  # of a column of dates, each of which is read as a year with a fraction
 
+    @property
+    def is_tick_box(self) -> bool:
+        """Whether the training rows had only 1 or a blank."""
+        return self.low == self.high == 1
+
     def is_code(self, numbers: Any) -> np.ndarray:
-        """Which numbers mean "missing"."""
-        found = np.zeros(np.shape(numbers), dtype=bool)
+        """Which numbers mean "missing". In a tick box, that is a 0."""
+        found = np.equal(numbers, 0) & self.is_tick_box
         for low, high in (*self.ranges, *zip(self.codes, self.codes, strict=True)):
             found |= (numbers >= low) & (numbers <= high)
         return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -62,6 +62,19 @@ class PriceList:
 
     features: tuple[str, ...]
     tests: tuple[Test, ...]
+    currency: str = field(default="", compare=False, repr=False)  # as the price list writes it, such as "$" or "CHF"
+
+    @cached_property
+    def decimals(self) -> int:
+        """How many to show in every amount: two, or as many as a price has."""
+        amounts = np.append(self.micro_prices, self.micro_fees)
+        return next(digits for digits in range(2, 7) if not (amounts % 10 ** (6 - digits)).any())
+
+    def money(self, amount: float) -> str:
+        """An amount as text."""
+        digits = f"{abs(amount):,.{self.decimals}f}"
+        text = f"{digits}\xa0{self.currency}" if len(self.currency) > 1 else f"{self.currency}{digits}"
+        return f"-{text}" if round(amount, self.decimals) < 0 else text
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -173,12 +186,12 @@ class PriceList:
 
     @cached_property
     def micro_total(self) -> int:
-        """The bill for buying everything."""
+        """The sum of all prices and fees, which no bill exceeds."""
         return int(self.micro_prices.sum() + self.micro_fees.sum())
 
     @property
     def total(self) -> float:
-        """The bill for buying everything, in the user's units."""
+        """The same, in the user's units."""
         return self.micro_total / MICRO
 
     @cached_property

@@ -77,7 +77,7 @@ class Schema:
             return [condition] if is_kept else map(Condition, self.prices.features_of(condition))
 
         own = [dataclasses.replace(test, requires=tuple(chain(*map(kept_of, test.requires)))) for test in own]
-        prices = PriceList(tuple(one.name for one in features), tuple(own))
+        prices = PriceList(tuple(one.name for one in features), tuple(own), self.prices.currency)
         return Schema(features, self.target, prices), kept
 
     def to_json(self, *, whole: bool = True) -> dict[str, Any]:
@@ -95,6 +95,7 @@ class Schema:
             "features": features,
             "target": target,
             "tests": [test.to_json() for test in self.prices.tests],
+            **({"currency": self.prices.currency} if whole else {}),
         }
 
     @cached_property
@@ -128,7 +129,7 @@ class Schema:
         """Undo :meth:`to_json`."""
         features = tuple(Feature(**_with_tuples(feature)) for feature in data["features"])
         tests = tuple(map(Test.from_json, data["tests"]))
-        prices = PriceList(tuple(feature.name for feature in features), tests)
+        prices = PriceList(tuple(feature.name for feature in features), tests, data.get("currency", ""))
         return cls(features, Target(**_with_tuples(data["target"])), prices)
 
 

@@ -66,6 +66,18 @@ def interval(value: float, errors: Iterable[Error], share_of: float | None = Non
     return Interval(value, float(np.clip(centre - half, 0, value)), float(np.clip(centre + half, value, 1)))
 
 
+def paired_interval(ours: np.ndarray, theirs: np.ndarray, groups: np.ndarray | None = None) -> Interval:
+    """The mean difference between two outcomes on the same rows."""
+    differences = ours.astype(float) - theirs
+    error = error_of_mean(differences, groups)
+    return interval(float(differences.mean()), [error, *[unseen_disagreement(error.n)] * (ours.dtype == bool)])
+
+
+def unseen_disagreement(n: int) -> Error:
+    """Two shares that agree on all of `n` draws may yet differ. This adds one disagreement each way."""
+    return Error(2 / (n + 2) ** 2, n + 2)
+
+
 def mean_interval(rows: np.ndarray, groups: np.ndarray | None = None) -> Interval:
     """The mean of one outcome per row. Booleans make it a share."""
     error = error_of_mean(rows, groups)

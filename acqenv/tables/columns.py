@@ -20,7 +20,7 @@ from acqenv.tables.values import indices_of, is_suspect, numbers_of, suspect_not
 
 _OTHER = "(other)"
 _MOST_POOLED, _LEAST_POOLED_ROWS = 100, 5
-_SCALE_STEPS, _SCALE_ROWS = 10, 5  # a short scale has up to so many steps, and at least so many rows at either end
+_SCALE_STEPS, _SCALE_ROWS = 15, 5  # a short scale has up to so many steps, and at least so many rows at either end
 
 
 class Read(NamedTuple):
@@ -95,7 +95,7 @@ def read_column(feature: Feature, table: Table, cells: Cells, notices: list[str]
         if is_new:
             faults.append((is_suspect(feature, values), "out of range", suspect_notice(feature, f"In {name!r}, \0")))
     filled = ~np.isnan(values) | cells.where(code for code, word in cells.words.items() if word.casefold() == NO_RESULT)
-    problems = dict[int, str]()
+    filled, problems = filled | (notation.is_tick_box & (cells.readings.point == 0)), dict[int, str]()
     for chosen, verdict, notice in (fault for fault in faults if fault[0].any()):
         notices.append(notice.replace("\0", table.places(cells, chosen)))
         filled, places = filled | chosen, np.flatnonzero(chosen[cells.codes])

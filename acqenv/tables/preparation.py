@@ -268,6 +268,8 @@ class Preparation:
         keys = {table.names.find(name) for name in self._ids}
         frame.attrs["ids"] = [name for name in frame.columns if name in keys or is_id(name, frame[name])]
         frame.attrs["places"] = rows.tolist()
+        if table is self._table and not schema.target.classes:  # the encoded ones have lost digits
+            frame.attrs["truths"] = self.outcomes[rows].tolist()
         return frame.set_axis(frame.index.to_flat_index().rename("line" if table.source else "row"))
 
     def _read_given(self, schema: Schema, split: str, table: Table) -> tuple[Rows, Any]:

@@ -12,6 +12,7 @@ import pandas as pd
 from acqenv.checks import listing, suggest
 from acqenv.problem.names import Names, label_key, name_key
 from acqenv.tables.cells import MARKERS, SPREADSHEET_ERROR
+from acqenv.tables.numbers import is_symbol
 from acqenv.tables.options import ReadOptions
 from acqenv.tables.price_list import FIELDS
 from acqenv.tables.reader import about, open_table
@@ -62,7 +63,8 @@ def _read(table: Table, features: Names, notices: list[str]) -> pd.DataFrame:
                 what = "a spreadsheet error" if SPREADSHEET_ERROR.fullmatch(text) else "not a plain number"
                 what = f"{text!r}, which is {what}" if text else "empty. Write 0 for a known feature"
                 raise ValueError(f"The {field} of {name!r} {word} {line} is {what}.")
-        frame[field] = amounts
+        frame[field], named = amounts, re.findall(r"[^\s()\[\]/_]+", fields[field])  # as in "Cost (€)"
+        frame.attrs.setdefault("currency", next((one for one in (*currencies, *named) if is_symbol(one)), ""))
     return frame
 
 

@@ -39,7 +39,7 @@ def parse_prices(prices: Any, features: Sequence[Feature], *, ignore: Sequence[s
         dataclasses.replace(test, requires=tuple(one for one in test.requires if one.relation or one.name not in done))
         for test in kept
     ]
-    check_no_circle(price_list := PriceList(tuple(by_name), tuple(kept)))
+    check_no_circle(price_list := PriceList(tuple(by_name), tuple(kept), _currency(prices)))
     return price_list
 
 
@@ -72,12 +72,16 @@ def parse_new_prices(
     if added := [test.name for test in given.values() if not known.issuperset(test.features)]:
         raise ValueError(f"The new prices add the test {listing(added)}. They must be for the same tests.")
     _check_not_all_free(tests)
-    return PriceList(old.features, tuple(tests))
+    return PriceList(old.features, tuple(tests), _currency(prices) or old.currency)
 
 
 def priced_names(prices: Any) -> list[str]:
     """The features that a user's price list names, as it spells them."""
     return [] if prices is None else [name for name, _ in _entries(prices)]
+
+
+def _currency(prices: Any) -> str:
+    return getattr(prices, "attrs", {}).get("currency", "")
 
 
 def _entries(prices: Any) -> list[tuple[str, Mapping[str, Any]]]:

@@ -96,9 +96,10 @@ class Auto(BuiltInAgent[AutoSettings]):
             _finish(models[1:], drafts[1:])
         else:
             _finish(models, drafts)
-            shown = returns(0)
-            kept = first_as_good(returns(bonus) if bonus else shown, self.settings.standard_errors)
-        return _with_spare(models[kept], models[1]), [f"returns {one.mean():.3f}" for one in shown]
+            kept = first_as_good(shown := returns(bonus), self.settings.standard_errors)
+        means = [float(one.mean()) for one in shown]  # with enough digits to show the difference that decided
+        digits = next((n for n in range(3, 9) if not kept or round(means[0], n) != round(means[1], n)), 9)
+        return _with_spare(models[kept], models[1]), [f"scores {mean:.{digits}f}" for mean in means]
 
     def _by_goal(self, run: Run, models: list[Acquirer], drafts: list[Draft]) -> tuple[Acquirer, list[str]]:
         _finish(models, drafts)

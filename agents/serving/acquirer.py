@@ -172,7 +172,7 @@ class Acquirer(TrainedModel):
             self.details.get("other_columns", ()),
         )
         new = parse_new_prices(table, schema.features, schema.prices, ignore=[schema.target.name, *unused])
-        model = self if new == schema.prices else self._repriced(new)
+        model = self if (new, new.currency) == (schema.prices, schema.prices.currency) else self._repriced(new)
         if model is not self and not model.policy.heeds_prices:  # type: ignore[attr-defined]
             notices.append(
                 f"The policy of {self.details.get('agent') or 'this model'} cannot choose anew. It is billed at the "

@@ -14,6 +14,7 @@ import numpy as np
 from acqenv.checks import listing
 from acqenv.episode.prediction import answer
 from acqenv.episode.replay import ask
+from acqenv.episode.state import State
 from acqenv.episode.summary import why_not_likeliest
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Test
@@ -153,7 +154,7 @@ class Case:
             "a test was not on offer": self._unavailable and model.missing != "unavailable",
             "a test was refused": was_skipped and model.missing != "refund",
             "a test with no result was charged": was_empty and model.missing != "charge",
-            "it has tests that this model would not have asked for": self._has_strayed,
+            "it has tests that this model would not have asked for at these prices": self._has_strayed,
         }
         lacking = prices.reveals[[prices.index[test] for test in self._unavailable]].any(axis=0)
         (found,) = model._caveats(self._state, lacking, next((text for text, is_so in departures.items() if is_so), ""))
@@ -226,22 +227,29 @@ class Case:
             budget = math.inf if record["budget"] is None else record["budget"]
             case = cls(model, record["known"], budget, record["unavailable"], have)
             for entry in record["history"]:
-                case._redo(entry["test"], entry["values"])
+                test = case._tests.require("Its history", entry["test"], "tests")
+                if not case._state.legal[0, model.schema.prices.index[test]]:
+                    raise ValueError(f"its history has {test!r} twice, beyond the budget, or before what it requires.")
+                case._redo(test, entry["values"])
         except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
             raise ValueError(f"The case cannot be resumed: it is not from Case.to_json ({error!r}).") from error
         except ValueError as error:
             raise ValueError(f"The case cannot be resumed: {error}{given}") from error
         return case
 
-    def _redo(self, test: str, values: Mapping[str, Any] | None) -> None:
-        """Repeat a recorded step. It happened, so it stands even if the policy would now ask otherwise."""
-        rules, action = self._model.rules, self._schema.prices.index[self._tests.require("Its history", test, "tests")]
-        if not self._state.legal[0, action]:
-            raise ValueError(f"its history has {test!r} twice, beyond the budget, or before what it requires.")
-        if self._model.guarantee or not hasattr(self._model.policy, "preferences"):  # a recurrent one sees every state
-            wanted, self._memory = ask(self._model.policy, rules, self._state, self._memory)
+    def _redo(self, test: str, values: Mapping[str, Any] | None, micro_paid: int | None = None) -> None:
+        """Repeat a step. It happened, so it stands even if the policy would now ask otherwise, or at another price."""
+        rules, action, before = self._model.rules, self._schema.prices.index[test], self._state
+        if before.done[0]:
+            self._has_strayed = True
+        elif self._model.guarantee or not hasattr(self._model.policy, "preferences"):  # a recurrent one sees each state
+            wanted, self._memory = ask(self._model.policy, rules, before, self._memory)
             self._has_strayed |= bool(wanted[0] != action)
         self._request = Request(test, self._lacking(self._schema.prices.tests[action]), 0.0)
+        if micro_paid is not None and values is not None:
+            asking = self._schema.prices.micro_asking(before.fees_paid)[0, action]
+            self._state = State(**vars(before) | {"micro_spent": before.micro_spent + micro_paid - asking})
+            self._has_strayed |= bool(micro_paid != asking)
         self.skip() if values is None else self.tell(values)
 
     def _lacking(self, test: Test) -> tuple[str, ...]:

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
+import json
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import acqenv
 from acqenv import Policy
@@ -24,17 +28,41 @@ from agents.serving.network_policy import NetworkPolicy
 from agents.serving.repriced import Repriced
 from generative.weights import Saved, pack, unpack
 
+_PROBES = 64
 _SPARE = "spare"  # how the names of the spare model's files begin
 
 
 def write(model: TrainedModel, path: Path) -> str:
     """Do the work of :meth:`Acquirer.save`, and return the checksum."""
-    policy: Any = model.policy.trained if isinstance(model.policy, Repriced) else model.policy
-    if getattr(policy, "holds_rows", False):
+    if getattr(_trained_policy(model), "holds_rows", False):
         warnings.warn(
             f"The model in {path} holds training rows, which this agent needs. Share it as you would the data.",
             stacklevel=3,
         )
+    return storage.write(path, *_contents(model))
+
+
+def fingerprint(model: TrainedModel) -> str:
+    """A short hash of all that decides what a model asks for, charges and answers."""
+    body, files = _contents(model)
+    deciding = {key: value for key, value in body.items() if key not in ("acqenv_version", "details")}
+    digest = hashlib.sha256(b"".join([json.dumps(deciding, sort_keys=True).encode(), *files.values()]))
+    if not {"policy", "predictor"} <= files.keys():  # a part of the user's own is known only by what it does
+        rng, sizes = np.random.default_rng(0), np.array(model.schema.columns.cardinalities)
+        shape = (_PROBES, len(sizes))
+        rows = np.where(sizes, np.floor(rng.random(shape) * sizes), rng.normal(size=shape)).astype(np.float32)
+        state, predictions, _ = model.replay(rows)
+        digest.update(state.position.tobytes() + predictions.round(3).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _trained_policy(model: TrainedModel) -> Any:
+    return model.policy.trained if isinstance(model.policy, Repriced) else model.policy
+
+
+def _contents(model: TrainedModel) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The manifest's body, and the files."""
+    policy = _trained_policy(model)
     is_ours = isinstance(policy, NetworkPolicy | AdoptedPolicy) or model.details.get("agent") is not None
     config, files = _packed(policy.state() if is_ours else None, model.predictor)
     body = {
@@ -55,7 +83,7 @@ def write(model: TrainedModel, path: Path) -> str:
     if model.intervals is not None:
         body["intervals"] = {name: value for name, value in vars(model.intervals).items() if name != "model"}
         files["spread"] = pack(*model.intervals.model.state())
-    return storage.write(path, body, files)
+    return body, files
 
 
 def _packed(policy: Saved | None, predictor: Any) -> tuple[Any, dict[str, bytes]]:

@@ -101,7 +101,9 @@ class TrainedModel:
             names, promised.gaps
         )
         for row in np.flatnonzero(gaps.any(axis=1) & (found == "")).tolist():
-            found[row] = f"it has no result for {listing(names[gaps[row]].tolist())}, which no calibration row lacked"
+            found[row] = (
+                f"there is no result for {listing(names[gaps[row]].tolist())}, unlike any case that it was set on"
+            )
         if not (is_calibrated := np.isin(state.micro_budget, np.round(np.array(promised.budgets) * MICRO))).all():
             found[~is_calibrated] = f"it was set under a budget of {promised.budgets[-1]:g}"
         for name in (name for name, value in self._fixed_terms.items() if value != getattr(promised, name)):

@@ -17,7 +17,8 @@ from agents.serving.model import TrainedModel
 def results_table(model: TrainedModel, task: Task, result: Replay) -> pd.DataFrame:
     """For each test row: its line or label and its ids, the truth, the answer, the belief, the bill and the tests."""
     target, (state, predictions, _), beside = model.schema.target, result, task.test_table
-    own = {"truth": target.decode(task.test.targets), **answer_columns(model, state, predictions)}
+    truths = getattr(beside, "attrs", {}).get("truths") or target.decode(task.test.targets)
+    own = {"truth": truths, **answer_columns(model, state, predictions)}
     if target.error_costs is not None:
         own["error_cost"] = 0 - target.objective.merit(predictions, task.test.targets)
     own |= {"spent": state.spent, "tests": tests_column(model, state)}

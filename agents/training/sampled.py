@@ -41,10 +41,11 @@ class Sampled(NamedTuple):
 def about_samples(details: dict[str, Any]) -> str:
     """A sentence on :meth:`Sampled.details`."""
     auc = details["detection_auc"]
-    verdict = ", so they are a poor likeness of this table" if auc > POOR_AUC else ""
+    poor = "That is a poor likeness of this table: train with the agent auto or odin-model-free, and compare."
+    verdict = poor if auc > POOR_AUC else f"Up to {POOR_AUC:g} there is nothing to do."
     return (
         f"{1 - details['real_fraction']:.0%} of the policy's training rows were samples from {details['generator']!r}. "
-        f"Boosted trees tell them from real rows with an AUC of {auc:.2f}, where 0.5 is ideal{verdict}."
+        f"Boosted trees tell them from real rows with an AUC of {auc:.2f}, where 0.5 is ideal. {verdict}"
     )
 
 

@@ -6,10 +6,9 @@ import base64
 import hashlib
 import json
 import math
-import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
@@ -22,15 +21,14 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 import acqenv
-from acqenv.problem.names import Names
+from agents.serving import manifest
 from agents.serving.acquirer import Acquirer
-from agents.serving.case import check_agree
-from agents.serving.stepping import answer_from, known_among, read_answer, reply
-from agents.web import messages
+from agents.web import checking, messages
+from agents.web.steps import Steps, blaming
 
 _BODY_BYTES, _BYTES_PER_FEATURE = 65_536, 256
 _LOCAL = ("localhost", "127.0.0.1", "[::1]", "testserver")  # the last is what Starlette's test client calls it
-_MOST_MISTAKES = 20
+_MOST_MISTAKES = 200
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"}
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
@@ -44,9 +42,10 @@ def build(model: Acquirer, hosts: Sequence[str]) -> FastAPI:
     if wrong := [host for host in hosts if "*" in host.removeprefix("*.") and host != "*"]:
         raise ValueError(f"A host is a name, *.example.org or *; got {wrong[0]!r}.")
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[*_LOCAL, *hosts], www_redirect=False)
-    steps, description, (page, policy) = _Steps(model), _describe(model), _page()
+    steps, description, (page, policy) = Steps(model), _describe(model), _page()
     steps.take(messages.Step())  # so that the first client does not wait for imports
     refusals: Any = {422: {"model": messages.Mistakes}, 413: {"description": f"The body has over {limit:,} bytes."}}
+    refusals[409] = {"model": messages.Mistakes, "description": "The fingerprint is not that of this model."}
 
     @app.exception_handler(RequestValidationError)
     async def refuse(_: Any, error: RequestValidationError) -> Response:
@@ -71,9 +70,10 @@ def build(model: Acquirer, hosts: Sequence[str]) -> FastAPI:
     @app.post("/step", response_model=messages.Reply, responses=refusals, dependencies=[Depends(_check_keys)])
     async def step(body: messages.Step | None = None) -> Response:
         """Replay a case from its values, and say what to do next."""
-        return _Json(
-            await anyio.to_thread.run_sync(steps.take, body or messages.Step(), limiter=turn), headers=_PRIVATE
-        )
+        body = body or messages.Step()
+        if body.fingerprint not in (None, description["fingerprint"]):
+            raise HTTPException(409, "The case was begun with another model, or at other prices.")
+        return _Json(await anyio.to_thread.run_sync(steps.take, body, limiter=turn), headers=_PRIVATE)
 
     @app.get("/model", response_model=messages.Model)
     async def describe() -> Response:
@@ -98,7 +98,7 @@ async def _check_keys(request: Request) -> None:
 
     def check(pairs: list[tuple[str, Any]]) -> None:
         if twice := [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]:
-            with _blaming():
+            with blaming():
                 raise ValueError(f"{twice[0][:100]!r} is given twice.")
 
     with suppress(ValueError):  # a body that is no JSON is refused in its turn
@@ -112,41 +112,6 @@ class _Json(JSONResponse):
         return json.dumps(content, allow_nan=False).encode()
 
 
-class _Steps:
-    def __init__(self, model: Acquirer) -> None:
-        self._model, self._features = model, {feature.name: feature for feature in model.schema.features}
-        self._names, self._tests = Names(self._features), Names(model.schema.prices.index)
-
-    def take(self, body: messages.Step) -> dict[str, Any]:
-        with warnings.catch_warnings(action="ignore"):  # they quote values, and would go to the log
-            values, have = self._values("known", body.known or {}), self._values("have", body.have or {})
-            with _blaming("skip"):
-                refused = {self._tests.require("skip", name, "tests") for name in body.skip or ()}
-            with _blaming("have"):
-                check_agree(values, have)
-                case = self._model.start(known_among(self._model.schema, values), body.budget, have=have)
-            answer_from(case, values, refused)
-            return reply(self._model.schema, case)
-
-    def _values(self, field: str, given: Mapping[str, Any]) -> dict[str, Any]:
-        values = {}
-        for written, value in given.items():
-            with _blaming(field, written):
-                name = self._names.require(field, written, "features")
-                if name in values:
-                    raise ValueError(f"{name!r} is given twice, in different spellings.")
-                values[name] = read_answer(self._features[name], value)
-        return values
-
-
-@contextmanager
-def _blaming(*field: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise RequestValidationError([{"loc": ("body", *field), "msg": str(error), "type": "value_error"}]) from None
-
-
 def _describe(model: Acquirer) -> dict[str, Any]:
     schema, prices = model.schema, model.schema.prices
     opens: dict[int, dict[str, None]] = {}
@@ -154,12 +119,14 @@ def _describe(model: Acquirer) -> dict[str, Any]:
         for opener in prices.openers(gate.condition):
             opens.setdefault(opener, {})[prices.tests[gate.test].name] = None
     return {
-        "fingerprint": schema.fingerprint,
+        "fingerprint": manifest.fingerprint(model),
         "agent": model.details.get("agent"),
-        "target": {"name": schema.target.name, "kind": schema.target.kind, "classes": schema.target.classes},
+        "target": {"name": schema.target.name, "kind": schema.target.kind, "classes": schema.target.classes}
+        | {"unit": schema.target.notation.unit},
         "features": [
             {"name": one.name, "type": one.type, "known": known, "categories": one.categories}
             | {key: getattr(one.notation, key) for key in ("unit", "low", "high")}
+            | {"usual": checking.usual(one), "is_date": one.notation.date_format is not None}
             for one, known in zip(schema.features, prices.known.tolist(), strict=True)
         ],
         "tests": [
@@ -167,7 +134,10 @@ def _describe(model: Acquirer) -> dict[str, Any]:
             for index, test in enumerate(prices.tests)
         ],
         "budget": None if math.isinf(model.highest_budget) else model.highest_budget,
-        "promise": model.details.get("promise"),
+        "currency": prices.currency,
+        "decimals": prices.decimals,
+        "promise": None if model.guarantee is None else f"{model.guarantee}.",
+        "coverage": None if model.intervals is None else model.intervals.level,
     }
 
 

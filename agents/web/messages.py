@@ -21,6 +21,15 @@ Label = str | int | float | bool
 Value = Annotated[Any, AfterValidator(_plain), WithJsonSchema({"type": ["number", "string", "boolean", "null"]})]
 
 
+class Done(BaseModel):
+    """A test that has been done or refused."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    test: Name
+    paid: float | None = Field(default=None, ge=0, le=1e10, description="What it cost, if not today's price.")
+
+
 class Step(BaseModel):
     """All that has happened in a case so far. Every field is optional."""
 
@@ -37,6 +46,13 @@ class Step(BaseModel):
     budget: float | None = Field(
         default=None, ge=0, allow_inf_nan=False, description="A cap on the bill; by default the model's."
     )
+    done: list[Done] | None = Field(
+        default=None, description="The steps so far, in order. They stand even if the policy would now ask otherwise."
+    )
+    check: list[Name] | None = Field(
+        default=None, description="Features that a person has just typed. An unusual value is refused as a doubt."
+    )
+    fingerprint: Name | None = Field(default=None, description="That of the model which the case was begun with.")
 
 
 class Request(BaseModel):
@@ -65,6 +81,8 @@ class Reply(BaseModel):
         default=None, description="If the model has a guarantee: whether it covers this case."
     )
     caveat: str | None = Field(default=None, description="Why it does not.")
+    paid: list[float] | None = Field(default=None, description="With done: what each of those steps cost.")
+    values: dict[str, str | None] | None = Field(default=None, description="With done: each value as it was read.")
     warnings: list[str] = Field(default=[], description="Values that are far outside the training rows.")
 
 
@@ -78,6 +96,8 @@ class Feature(BaseModel):
     unit: str | None
     low: float | None = Field(description="The lowest number in training.")
     high: float | None
+    usual: str = Field(description="A sentence on the numbers to expect, or nothing.")
+    is_date: bool
 
 
 class Test(BaseModel):
@@ -98,17 +118,21 @@ class Target(BaseModel):
     name: str
     kind: str = Field(description="classification or regression.")
     classes: list[Label] | None
+    unit: str | None
 
 
 class Model(BaseModel):
     """What the model asks for and answers."""
 
-    fingerprint: str = Field(description="A hash of the encoding and the prices.")
+    fingerprint: str = Field(description="A hash of the policy, its predictor, its terms and the prices.")
     agent: str | None
     target: Target
     features: list[Feature]
     tests: list[Test]
     budget: float | None = Field(description="The default cap on a bill; null for none.")
+    currency: str
+    decimals: int = Field(description="How many to show in an amount.")
+    coverage: float | None = Field(description="The share of the cases that its intervals are meant to hold.")
     promise: str | None = Field(description="Its guarantee, in a sentence.")
 
 

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from acqenv import Task
 from acqenv.checks import as_tuple
 from acqenv.episode.replay import Replay
-from acqenv.models.choice import model_name
-from acqenv.scoring.intervals import mean_interval
-from acqenv.scoring.metrics import LABELS, confusion, coverage, rate_intervals
+from acqenv.scoring.intervals import mean_interval, of_rows
+from acqenv.scoring.metrics import LABELS, coverage, rate_intervals
 from agents import Acquirer
 from agents.serving.calibration import refutation
 from agents.training.sampled import about_samples
-from benchmarks.report import comparison, curves, plots, rivals, summary
+from benchmarks.report import curves, plots, summary
+from benchmarks.report.comparison import POLICY, Comparison
+from benchmarks.report.subgroups import subgroup_labels, subgroups
 from benchmarks.report.templates import render
+from benchmarks.report.wording import MEANINGS, Wording
 
 _MOST_CLASSES = 12  # in a confusion matrix
 _LEAST_ROWS = 5  # in a subgroup, on a page without single rows
 _QUOTED = re.compile(r"""(?<!\w)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")( (on line|in row) [^\s,;.]+(, [^\s,;.]*\d)*)?""")
-_FIXED, _FULL = "the best fixed set with boosted trees", "the full policy"
 
 
 def render_report(model: Acquirer, task: Task, *, by: str | Sequence[str] = (), single_rows: bool = True) -> str:
@@ -51,69 +52,50 @@ def render_report(model: Acquirer, task: Task, *, by: str | Sequence[str] = (), 
     --------
     >>> Path("report.html").write_text(render_report(model, task), encoding="utf-8")  # doctest: +SKIP
     """
-    model.evaluation_defaults(task)
-    task, result = dataclasses.replace(task, schema=model.schema), model.replay(task.test.values)
-    least = 1 if single_rows else _LEAST_ROWS
-    subgroups = {name: list(comparison.subgroups(model, task, result, name, least)) for name in as_tuple(by)}
-    target, targets, state, groups = task.target, task.test.targets, result.state, task.groups.get("test")
-    notices = [*model.details.get("warnings", ()), *(task.notices if single_rows else _without_cells(task))]
-    fixed_tests, fixed = rivals.fixed_set(model, task, result)
-    trained = {_FIXED: fixed}
-    if model.details.get("agent") == "protocol":
-        trained[_FULL] = rivals.full_policy(model, task)
-    # A flowchart makes no use of further tests, so there the full policy's predictor says what they are all worth.
-    curve = curves.quality_curve(model, task, result, trained.get(_FULL, model).predictor)
-    judge = comparison.Judge(model, targets, result, groups)
-    replays = {name: rival.replay(task.test.values) for name, rival in trained.items()}
-    worth, order = comparison.worth_of_tests(model, task, result), _one_order(result)
-    tests = [
-        {
-            "test": test,
-            "share": float(bought.mean()),
-            "step": float(np.median(steps[bought])) if bought.any() else None,
-            "worth": worth.get(place),
-        }
-        for place, (test, steps, bought) in enumerate(zip(task.tests, state.position.T, state.attempted.T, strict=True))
-    ]
-    points = {name.removeprefix("the "): curves.point_of(target, own, targets, groups) for name, own in replays.items()}
-    found = rate_intervals(target, result.predictions, targets, groups)
-    rates = {LABELS[name]: one for name, one in found.items() if one is not None}
-    if (bounds := model._bounds(state, result.predictions)) is not None:
-        holds, widths = (mean_interval(rows, groups) for rows in coverage(target, bounds, targets))
-        rates = {"coverage of the intervals": holds, "their mean width": widths}
-    fidelity, figures = model.details.get("fidelity"), dict.fromkeys(("when", "whom"))
-    if order is None:
-        figures = {"when": plots.purchases_by_step(task, result), "whom": plots.purchases_by_class(task, result)}
+    for name in as_tuple(by):
+        subgroup_labels(task, name)  # a mistake should surface before the rivals are trained
+    return page_of(Comparison(model, task, with_rivals=True), as_tuple(by), single_rows)
+
+
+def page_of(found: Comparison, by: Sequence[str], single_rows: bool) -> str:
+    """The report on a comparison with rivals."""
+    model, task, own, words = found.model, found.task, found.played[POLICY], Wording(found.task.schema)
+    target, result, state, curve = task.target, own.result, own.result.state, curves.quality_curve(found)
+    tests, order, fidelity = _tests(found), _one_order(result), model.details.get("fidelity")
+    labels = {name: words.name(name) for name in found.points[POLICY].quality}
+    labels[found.judge.measure] += " (lower is better)" * found.judge.lower_is_better
     return render(
         "report.html",
         task=task,
         model=model,
-        predictor=model_name(model.predictor),
-        notices=notices,
-        promise=refutation(model, result, targets, groups) or model.details.get("promise", ""),
-        n_groups=None if groups is None else len(np.unique(groups)),
-        judge=judge,
-        own=judge.line("this policy", result),
-        others=[judge.line(name, own) for name, own in (replays | curve.ends).items()],
-        fixed_tests=[task.tests[test].name for test in fixed_tests],
-        rates=rates,
-        confusion=confusion(target, result.predictions, targets).tolist()
-        if 0 < target.n_classes <= _MOST_CLASSES
-        else None,
+        found=found,
+        words=words,
+        meanings=MEANINGS,
+        notices=[*model.details.get("warnings", ()), *(task.notices if single_rows else _without_cells(task))],
+        refuted=refutation(model, result, own.targets, own.groups),
+        n_groups=None if own.groups is None else len(np.unique(own.groups)),
+        classes=_classes(found) if 0 < target.n_classes <= _MOST_CLASSES else [],
+        rates=rate_intervals(target, result.predictions, own.targets, own.groups),
+        ranges=None
+        if own.intervals is None
+        else [mean_interval(rows, own.groups) for rows in coverage(target, own.intervals, own.targets)],
         curve=curve,
         bills=np.quantile(state.spent, [0, 0.5, 0.9, 1], method="nearest").tolist(),
         order=None if order is None else [tests[test] for test in order],
         tests=sorted(tests, key=lambda line: -line["share"]),
-        known=[feature.name for feature in task.schema.known],
-        groups=subgroups,
+        groups={name: list(subgroups(model, task, result, name, 1 if single_rows else _LEAST_ROWS)) for name in by},
         folds=model.details.get("cross_validation"),
         labels=LABELS | {"mean_spent": "mean spend", "mean_total_cost": "total cost"},
         fidelity=fidelity,
         about_samples=fidelity and about_samples(fidelity),
         examples=summary.examples(task, result) if single_rows else [],
         figures={
-            **figures,
-            "quality": plots.quality_against_spend(curve, points),
+            "quality": {
+                label: plots.quality_against_spend(found.points, curve, name, label, task.prices.currency)
+                for name, label in labels.items()
+            },
+            "when": plots.purchases_by_step(task, result) if order is None else None,
+            "whom": plots.purchases_by_class(task, result) if order is None else None,
             "operating": plots.operating_point(task, result),
             "bills": plots.bills(result) if np.ptp(state.spent) else None,
             "where": plots.purchases_in_pictures(task, result) if task.picture else None,
@@ -121,6 +103,39 @@ def render_report(model: Acquirer, task: Task, *, by: str | Sequence[str] = (), 
             "samples": plots.real_beside_sampled(fidelity["columns"]) if fidelity else None,
         },
     )
+
+
+def _classes(found: Comparison) -> list[dict[str, Any]]:
+    """For each true class: how its cases were answered, and the share of them that got the right answer."""
+    own, target = found.played[POLICY], found.task.target
+    is_right = target.objective.decide(own.result.predictions) == own.targets
+    return [
+        {
+            "label": label,
+            "answers": answers,
+            "n_right": answers[place],
+            "right": mean_interval(is_right[rows], of_rows(own.groups, rows))
+            if (rows := own.targets == place).any()
+            else None,
+        }
+        for place, (label, answers) in enumerate(zip(target.classes or (), found.scores["confusion"], strict=True))
+    ]
+
+
+def _tests(found: Comparison) -> list[dict[str, Any]]:
+    """For each test: how often it is bought and when, how often it then gives nothing, and what it is worth."""
+    state, worth = found.played[POLICY].result.state, found.worth_of_tests()
+    columns = zip(found.task.tests, state.position.T, found.task.prices.any_of(state.observed).T, strict=True)
+    return [
+        {
+            "test": test,
+            "share": float((bought := steps > 0).mean()),
+            "step": float(np.median(steps[bought])) if bought.any() else None,
+            "failed": float((~gave[bought]).mean()) if bought.any() else 0.0,
+            "worth": worth.get(place),
+        }
+        for place, (test, steps, gave) in enumerate(columns)
+    ]
 
 
 def _without_cells(task: Task) -> list[str]:

@@ -20,7 +20,9 @@ from acqenv.episode.summary import cut, show
 from acqenv.fonts import fit_fonts, make_legible
 from acqenv.problem.picture import draw_seen
 from acqenv.scoring.intervals import Interval, mean_interval, of_rows
-from benchmarks.report.curves import Curve, Point, reliability
+from benchmarks.report.comparison import EVERYTHING, FIXED, FULL, NOTHING, POLICY
+from benchmarks.report.curves import Curve, reliability
+from benchmarks.report.judge import Point
 from benchmarks.report.summary import groups
 
 # A "$" in a user's name is not the start of a formula.
@@ -29,8 +31,10 @@ plain_text = rc_context({"text.parse_math": False, "axes.spines.top": False, "ax
 _LEAST_TESTS, _MOST_TESTS = 8, 25
 _MOST_GROUPS = 12
 _MOST_POINTS = 5000
-_RIVALS = (("^", "#805ad5"), ("*", "black"))
-_BLUE, _GREEN = "#2b6cb0", "#2f855a"
+_BLUE, _GREEN, _ORANGE = "#2b6cb0", "#2f855a", "#c05621"
+_LOOKS = {NOTHING: ("s", "#718096"), POLICY: ("o", _BLUE), EVERYTHING: ("D", _ORANGE)}
+_LOOKS |= {FIXED: ("^", "#805ad5"), FULL: ("*", "black")}
+_FAR = 1.6  # buying everything gets a panel of its own if it costs this many times what any other marked way does
 
 
 def panels(n_columns: int, n_rows: int = 1) -> tuple[Figure, np.ndarray]:
@@ -80,8 +84,8 @@ def _heat_map(task: Task, shares: np.ndarray, labels: list[str], axis: str, titl
 
 
 def _test_label(task: Task, index: int) -> str:
-    test = task.tests[index]
-    return f"{cut(printable(test.name), 28)} ({show(test.price)}{f' + {show(test.fee)} fee' if test.fee else ''})"
+    test, money = task.tests[index], task.prices.money
+    return f"{cut(printable(test.name), 28)} ({money(test.price)}{f' + {money(test.fee)} fee' if test.fee else ''})"
 
 
 @plain_text
@@ -121,7 +125,7 @@ def purchases_by_step(task: Task, result: Replay) -> Figure:
     last = int(np.clip(position.max(), 1, _MOST_GROUPS))
     shares = np.array([(np.minimum(position, last) == step).mean(axis=0) for step in range(1, last + 1)]).T
     labels = [*map(str, range(1, last)), f"{last}+" if position.max() > last else str(last)]
-    return _heat_map(task, shares, labels, "step", "Share of rows for which a test is bought at each step")
+    return _heat_map(task, shares, labels, "step", "Share of the cases that get a test at each step")
 
 
 @plain_text
@@ -148,40 +152,35 @@ def purchases_in_pictures(task: Task, result: Replay) -> Figure:
 
 
 @plain_text
-def quality_against_spend(curve: Curve, rivals: Mapping[str, Point] | None = None) -> Figure:
-    """One panel per measure: the policy, the same policy under lower caps, and the yardsticks."""
-    measures = list(curve.policy.quality)
-    figure = Figure(figsize=(max(6.0, 4.2 * len(measures)), 3.9), dpi=110, layout="constrained")
-    line = sorted([curve.nothing, *curve.capped, curve.policy], key=lambda point: point.spent.value)
-    marked = (
-        ("buy nothing", curve.nothing, "s", "#718096"),
-        ("this policy", curve.policy, "o", _BLUE),
-        ("buy everything", curve.everything, "D", "#c05621"),
-        *((name, point, *look) for (name, point), look in zip((rivals or {}).items(), _RIVALS, strict=False)),
+def quality_against_spend(points: Mapping[str, Point], curve: Curve, measure: str, label: str, currency: str) -> Figure:
+    """Each way to buy by one measure, and the policy at other levels of spending."""
+    figure, everything = Figure(figsize=(5.0, 4.3), dpi=110, layout="constrained"), points[EVERYTHING]
+    reach = 1.35 * max(point.spent.high for name, point in points.items() if name != EVERYTHING)
+    is_far = 0 < _FAR * reach < 1.35 * everything.spent.value
+    axes, *beside = figure.subplots(1, 1 + is_far, sharey=True, width_ratios=[6, 1][: 1 + is_far], squeeze=False)[0]
+    lines = (
+        ([points[NOTHING], *curve.capped, points[POLICY]], _BLUE, "this policy under lower caps"),
+        (curve.swept, _GREEN, "this policy at other levels"),
     )
-    for axes, measure in zip(figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True):
-        spent, value, low, high = np.array([(point.spent.value, *point.quality[measure]) for point in line]).T
-        axes.fill_between(spent, low, high, color=_BLUE, alpha=0.15, linewidth=0)
-        axes.plot(spent, value, ".-", color=_BLUE, linewidth=1, label="under lower caps")
-        if swept := sorted((point.spent.value, *point.quality[measure]) for point in curve.swept):
-            spent, value, low, high = np.array(swept).T
-            axes.fill_between(spent, low, high, color=_GREEN, alpha=0.12, linewidth=0)
-            axes.plot(spent, value, ".-", color=_GREEN, linewidth=1, label="at other levels of spending")
-        for label, point, marker, color in marked:
-            x, y = point.spent, point.quality[measure]
-            axes.errorbar(x.value, y.value, _arms([y]), _arms([x]), marker, color=color, capsize=3, label=label)
-        axes.axhline(curve.everything.quality[measure].value, color="#c05621", linewidth=0.6, linestyle=":")
-        axes.set(
-            xlabel="mean spend",
-            ylabel=measure + (" (lower is better)" if measure in ("MAE", "MSE", "total cost") else ""),
+    for line, color, name in (one for one in lines if one[0]):
+        spent, value, low, high = np.array(sorted((point.spent.value, *point.quality[measure]) for point in line)).T
+        axes.fill_between(spent, low, high, color=color, alpha=0.12, linewidth=0)
+        axes.plot(spent, value, ".-", color=color, linewidth=1, label=name)
+    for name, point in points.items():
+        (marker, color), x, y = _LOOKS[name], point.spent, point.quality[measure]
+        own = beside[0] if beside and name == EVERYTHING else axes
+        own.errorbar(
+            x.value, y.value, _arms([y]), _arms([x]) * (own is axes), marker, color=color, capsize=3, label=name
         )
-    figure.legend(
-        *axes.get_legend_handles_labels(),
-        loc="outside lower center",
-        ncols=4 if len(measures) > 1 else 2,
-        frameon=False,
-        fontsize=9,
-    )
+    for own in (axes, *beside):
+        own.axhline(everything.quality[measure].value, color=_ORANGE, linewidth=0.6, linestyle=":")
+    for own in beside:
+        axes.set_xlim(-0.04 * reach, reach)
+        own.set_xticks([everything.spent.value], [f"{everything.spent.value:,.{0 if reach > 20 else 2}f}"])
+        own.spines["left"].set_visible(False)
+        own.tick_params(left=False)
+    axes.set(xlabel=f"average spend a case{f' ({currency})' if currency else ''}", ylabel=label)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
     return figure
 
 
@@ -271,7 +270,7 @@ def operating_point(task: Task, result: Replay) -> Figure | None:
     )
     axes.plot(*roc_curve(truly, result.predictions[:, positive])[:2], color=_BLUE, label="at other thresholds")
     axes.errorbar(
-        x.value, y.value, _arms([y]), _arms([x]), "o", color="#c05621", capsize=3, label="this model", zorder=3
+        x.value, y.value, _arms([y]), _arms([x]), "o", color=_ORANGE, capsize=3, label="this policy", zorder=3
     )
     axes.plot([0, 1], [0, 1], color="gray", linewidth=0.8, linestyle="--")
     name = cut(show(target.decode(np.array([positive]))[0]), 20)

@@ -64,6 +64,8 @@ def full_policy(model: Acquirer, task: Task) -> Acquirer:
 class _Trees:
     """Boosted trees on fixed columns, with as many rounds as suit the validation rows."""
 
+    name = "boosted trees"
+
     def __init__(self, task: Task, train: Rows, columns: np.ndarray) -> None:
         self._columns, self._n_classes, loss = columns, task.target.n_classes, task.target.loss
         values, held_out = self._inputs(train.values), self._inputs(task.val.values)

@@ -1,10 +1,7 @@
-"""What a trained model does on held-out rows, beside buying nothing and buying everything."""
+"""The test rows by their true target, and a few of them as examples."""
 
 from __future__ import annotations
 
-import dataclasses
-import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,28 +9,8 @@ import numpy as np
 from acqenv import Task
 from acqenv.episode.replay import Replay
 from acqenv.episode.summary import Finding, findings, show, why_not_likeliest
-from acqenv.problem.schema import Schema
-from acqenv.scoring.evaluation import play, summarise
-from agents import Acquirer
-from benchmarks.report.comparison import Judge
 
 _BANDS = 4
-
-
-@dataclass(frozen=True)
-class Yardstick:
-    """A policy that buys every test it may, or none. Of tests that overlap it takes the largest first."""
-
-    schema: Schema
-    buys: bool
-
-    def predict(self, observation: np.ndarray, *, deterministic: bool = True) -> tuple[np.ndarray, None]:
-        """The first legal action, or STOP."""
-        prices, layout = self.schema.prices, self.schema.layout
-        appeal = np.append(np.ones(layout.n_tests), 0.5)
-        appeal[prices.overlapping] = prices.reveals[prices.overlapping].sum(axis=1)
-        first = (layout.split(observation).legal * appeal).argmax(axis=-1)
-        return (first if self.buys else np.full_like(first, layout.n_tests)), None
 
 
 class Example(NamedTuple):
@@ -46,27 +23,6 @@ class Example(NamedTuple):
     confidence: float | None
     truth: Any
     reason: str | None = None  # why the answer is not the likeliest class
-
-
-def yardsticks(
-    model: Acquirer, task: Task, split: str = "test", cost_weight: float | None = None
-) -> dict[str, dict[str, Any]]:
-    """The scores of ``buy_nothing`` and ``buy_everything``, with the model's predictor and no budget.
-
-    Under a guarantee, each gets the threshold at which it reaches the same rate as the model does.
-    """
-    same = {**model.evaluation_defaults(task), "budget": math.inf, "allow_stop": True}
-    task = dataclasses.replace(task, schema=dataclasses.replace(task.schema, prices=model.schema.prices))
-    if cost_weight is not None:
-        same["cost_weight"] = cost_weight
-    judge, found = None, {}
-    if model.guarantee is not None and model.intervals is None:
-        judge = Judge(model, task.rows(split).targets, model.replay(task.rows(split).values))
-    for name, buys in (("buy_nothing", False), ("buy_everything", True)):
-        played = play(Yardstick(task.schema, buys), task, split=split, **same)
-        schema = model.schema if judge is None else judge.schema_for(played.result.predictions)
-        found[name] = summarise(played._replace(rules=dataclasses.replace(played.rules, schema=schema)))
-    return found
 
 
 def groups(task: Task, targets: np.ndarray) -> dict[str, np.ndarray]:

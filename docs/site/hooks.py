@@ -3,6 +3,9 @@
 The pages link to each other as they lie in the repository, so that they can be read there too.
 """
 
+import html
+import json
+import shutil
 from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
@@ -25,3 +28,23 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
 
 def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     return markdown.replace("](docs/" if page.file.src_uri in AT_THE_ROOT else "](../", "](")
+
+
+def on_post_build(config: MkDocsConfig) -> None:
+    """Replace the theme's search, which takes ``-`` for an operator and needs a server, by one of plain text."""
+    folder = Path(config.site_dir, "search")
+    entries = json.loads((folder / "search_index.json").read_text("utf-8"))["docs"]
+    pages = {one["location"]: one["title"] for one in entries if "#" not in one["location"]}
+    sections = [
+        {key: html.unescape(text) for key, text in (one | {"page": pages[one["location"].partition("#")[0]]}).items()}
+        for one in entries
+        if "#" in one["location"]
+    ]
+    shutil.rmtree(folder)
+    folder.mkdir()
+    (folder / "sections.js").write_text(f"const SECTIONS = {json.dumps(sections)};\n", "utf-8")
+    shutil.copy(Path(__file__).with_name("search.js"), folder / "main.js")
+    page = Path(config.site_dir, "search.html")
+    page.write_text(
+        page.read_text("utf-8").replace("</head>", '<script src="search/sections.js"></script></head>'), "utf-8"
+    )

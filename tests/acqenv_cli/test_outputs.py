@@ -22,7 +22,11 @@ TRAIN = "--target state --agent protocol --prices prices.csv".split()
 @pytest.fixture
 def no_rivals(monkeypatch):
     """The report itself takes seconds."""
-    monkeypatch.setattr("benchmarks.render_report", lambda model, *_, **__: f"report {model.details['seed']}")
+    monkeypatch.setattr("benchmarks.report.rivals.fixed_set", lambda model, *_: ([], model))
+    monkeypatch.setattr("benchmarks.report.rivals.full_policy", lambda model, _: model)
+    monkeypatch.setattr(
+        "benchmarks.report.page.page_of", lambda found, *_, **__: f"report {found.model.details['seed']}"
+    )
 
 
 def test_a_models_folder_holds_nothing_about_single_rows(run):
@@ -89,10 +93,10 @@ def test_a_folder_that_merely_mentions_the_format_is_not_ours(tmp_path, clinic_m
 def test_a_report_stands_only_beside_its_own_model(run, monkeypatch, clinic_model):
     run("train", "patients.csv", *TRAIN, "--out", "m")
     assert Path("m/report.html").read_text() == "report 0"
-    monkeypatch.setattr("benchmarks.render_report", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("benchmarks.report.page.page_of", lambda *_, **__: 1 / 0)
     assert "model was saved in m" in run("train", "patients.csv", *TRAIN, "--out", "m", "--seed", 1, status=2)[1]
     assert agents.load("m").details["seed"] == 1 and not any(Path("m", name).exists() for name in storage.PAGES)
-    monkeypatch.setattr("benchmarks.render_report", lambda *_, **__: clinic_model.save("m") or "late")
+    monkeypatch.setattr("benchmarks.report.page.page_of", lambda *_, **__: clinic_model.save("m") or "late")
     assert "another model" in run("train", "patients.csv", *TRAIN, "--out", "m", status=2)[1]
     assert not Path("m/report.html").exists()
 
