@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from acqenv.datasets import describe, task_names
+from acqenv.envs.registration import env_id
 from acqenv.scoring.metrics import LABELS
 from benchmarks.report.plots import to_png
 from benchmarks.reproductions import experiments, leaderboard
@@ -76,6 +77,7 @@ def _tasks() -> Lines:
     return [
         {
             "name": f"`{task['name']}`",
+            "id": f"`{env_id(task['name'])}`",
             "what it is": task["description"].replace("$", r"\$"),
             "source": task["source"],
             "licence": task["licence"] or "",

@@ -51,3 +51,12 @@ def clinic():
 @pytest.fixture(scope="session")
 def clinic_model(clinic):
     return agents.train(clinic, settings=QUICK, progress=False)
+
+
+@pytest.fixture
+def browser():
+    """At a phone's width."""
+    from tests.browser import chromium
+
+    with chromium() as driver:
+        yield driver

@@ -96,23 +96,24 @@ function bodyOf({ start, steps, earlier, fingerprint }, check) {
   };
 }
 
-// The case moves on only once the server has accepted it. This returns what is then to be shown.
-async function send(next, check = []) {
+// The case moves on only if neither the server nor the page, in `slips`, finds a mistake. This returns what is to be shown.
+async function send(next, check = [], slips = []) {
   try {
     const answer = next.start && (await call("step", bodyOf(next, check)));
+    if (slips.length) return () => complain(slips);
     return () => {
       reply = answer;
       state = { ...next, steps: next.steps.map((step, i) => ({ ...step, price: answer.paid[i] })), cap: next.start?.budget ?? model.budget };
       draw();
     };
   } catch (error) {
-    if (error.status === 409) return resume(reply ? next : { ...state, drafts: { start: readForm() } });
+    if (error.status === 409) return resume(reply ? (slips.length ? state : next) : { ...state, drafts: { start: readForm() } });
     if (!error.mistakes) throw error;
-    return () => complain(error.mistakes.map(({ loc: [, part, name], msg, type }) => ({ part, name, msg, type })));
+    return () => complain([...slips, ...error.mistakes.map(({ loc: [, part, name], msg, type }) => ({ part, name, msg, type }))]);
   }
 }
 
-const moveTo = (next, check) => flight || attempt(() => send(next, check));
+const moveTo = (...move) => flight || attempt(() => send(...move));
 
 // Get the model, and go on with a case that may have been begun with another.
 async function resume(stored) {
@@ -317,15 +318,15 @@ function view(at) {
 }
 
 // A change to an earlier step leaves the later ones as they are, and leads back to the end of the case.
-function change(changes, check) {
+function change(changes, ...checks) {
   const next = { ...state, ...changes, drafts: { ...state.drafts, [draftKey()]: undefined } };
-  moveTo({ ...next, at: next.steps.length }, check);
+  moveTo({ ...next, at: next.steps.length }, ...checks);
 }
 
-function answer(values, check) {
+function answer(values, ...checks) {
   const past = state.steps[state.at];
   const step = { test: testOnShow(), price: past?.price ?? reply.request.price, values, isFixed: Boolean(values && past?.isFixed) };
-  change({ steps: state.steps.toSpliced(state.at, 1, step) }, check);
+  change({ steps: state.steps.toSpliced(state.at, 1, step) }, ...checks);
 }
 
 function submit(event) {
@@ -335,12 +336,13 @@ function submit(event) {
   if (state.at !== START) {
     const blanks = fields.filter((one) => one.read() === undefined);
     if (blanks.length === fields.length && state.steps[state.at]?.values === null) return view(state.steps.length);
-    return blanks.length ? complain(blanks.map((one) => ({ ...one, msg: "Give a value, or say that there is no result." }))) : answer(form.known, check);
+    return answer(form.known, check, blanks.map((one) => ({ ...one, msg: "Give a value, or say that there is no result." })));
   }
   const [text] = Object.values(form.budget);
-  if (text && !/^\d+([.,]\d{1,2})?$|^\d*\.\d+$/.test(text)) return complain([{ ...fields.at(-1), msg: "Enter a plain number, such as 50." }]);
+  const slips = text && !/^\d+([.,]\d{1,2})?$|^\d*\.\d+$/.test(text) ? [{ ...fields.at(-1), msg: "Enter a plain number, such as 50." }] : [];
+  const budget = text && !slips.length ? Number(text.replace(",", ".")) : null;
   const given = (values) => Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null));
-  change({ start: { known: given(form.known), have: given(form.have), budget: text ? Number(text.replace(",", ".")) : null } }, check);
+  change({ start: { known: given(form.known), have: given(form.have), budget } }, check, slips);
 }
 
 // The second half of a double click, or a key that is held down, would answer a step that nobody has seen.

@@ -229,7 +229,7 @@ def real_beside_sampled(columns: list[dict[str, Any]]) -> Figure:
         axes.bar(places - 0.2, column["real"], 0.4, color=_BLUE, label="real rows")
         axes.bar(places + 0.2, column["sampled"], 0.4, color="#ed8936", label="samples")
         marked = places[:: 1 if column["type"] == "categorical" else 5]
-        slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(marked) > 4 else {}
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(marked) > 3 else {}
         axes.set_xticks(marked, [cut(column["labels"][place], 8) for place in marked], **slant)
         axes.set_title(cut(printable(column["name"]), 24), fontsize=9)
         axes.yaxis.set_major_formatter("{x:.0%}")

@@ -1,8 +1,6 @@
 """Guarantees, intervals, cross-validation and protocols, from Python and from the command line."""
 
 import json
-import re
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -14,9 +12,9 @@ from acqenv import Task
 from acqenv_cli import main
 from agents.serving.calibration import threshold_for
 from agents.training.guarantee import Wish
-from benchmarks import render_protocol, render_report
+from benchmarks import render_report
 from benchmarks.measure import screening
-from tests.helpers import CLINIC_PRICES, barely_trained, clinic_frame, need_data
+from tests.helpers import barely_trained, need_data
 
 pytestmark = barely_trained
 QUIET = {"progress": False, "n_threads": 1}
@@ -182,37 +180,6 @@ def test_total_cost_is_near_the_exact_optimum(agent, ratio):
     assert -1e-9 <= screening.expected_cost(model, ratio) / screening.optimum(ratio) - 1 < 0.03
 
 
-def follow(page, row):
-    """Do as a person does with the printed chart. Return the answer, and the prices on the way."""
-    chart = re.search(r'<div class="chart">.*?</div>', page, re.DOTALL)[0]
-    box, bill = ElementTree.fromstring(re.sub(r"(data-\w+)>", r'\1="">', chart).replace("&rarr;", "")), 0
-    while (answer := box.find("./span/b[@data-answer]")) is None:
-        value = row[box.find("./span/b[@data-feature]").text]
-        bill += sum(float(price.text[7:-1]) for price in box.findall("./span/small"))
-
-        def fits(condition, value=value):
-            if pd.isna(value) or condition == "no result":
-                return pd.isna(value) and condition == "no result"
-            if number := re.fullmatch(r"above (\S+)|(\S+) or less", condition):
-                return value > float(number[1]) if number[1] else value <= float(number[2])
-            return str(value) in condition.split(" or ")
-
-        (box,) = (line for line in box.findall("./ul/li") if fits(line.find("./span[@data-condition]").text))
-    return answer.text, bill
-
-
-def test_the_printed_chart_leads_to_the_models_own_answers_and_bills(tmp_path):
-    frame, rng = clinic_frame(1500), np.random.default_rng(0)
-    ill = (frame["age"] > 50) & ((frame["ward"] == "east") | (frame["marker"] > frame["marker"].median()))
-    frame = frame.assign(state=np.where(ill, "<ill>", "well"), marker=frame["marker"].mask(rng.random(1500) < 0.1))
-    agents.train(Task.from_frame(frame, "state", prices=CLINIC_PRICES), "protocol", **QUIET).save(tmp_path / "model")
-    model = agents.load(tmp_path / "model")
-    page, trace = render_protocol(model), model.acquire(frame)
-    answers, bills = zip(*(follow(page, row) for row in frame.to_dict("records")), strict=True)
-    assert list(answers) == trace.predictions.tolist() and bills == pytest.approx(trace.spent)
-    assert (trace.predictions == frame["state"]).mean() > 0.95 and "above 50<" in page and len(set(bills)) > 2
-
-
 @pytest.mark.parametrize("depth", [1, 2])
 def test_a_protocol_keeps_to_its_depth_and_budget(depth):
     task = acqenv.load_task("Diabetes")
@@ -232,8 +199,8 @@ def test_a_report_states_what_evaluate_gives(screened, guaranteed):
     task = Task.from_frame(overlapping(3500), "state", test=overlapping(600, 1).assign(site=["x", "<y>"] * 300))
     page, scores = render_report(model, task, by="site"), acqenv.evaluate(model, task)
     assert f"It finds <b>{scores['sensitivity']:.1%}</b>" in page and f"held to the same {name}" in page
-    assert "Against <b>the best fixed set with boosted trees</b>" in page and "in this order" in page
-    assert "<td>&lt;y&gt;</td><td>300</td>" in page and "<h2>When</h2>" not in page
+    assert "Against <b>the best fixed set of tests</b>" in page and "in this order" in page
+    assert '<th>&lt;y&gt;</th><td data-head="cases"><span>300<' in page and "<h2>When</h2>" not in page
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

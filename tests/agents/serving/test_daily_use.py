@@ -216,10 +216,8 @@ def test_a_predictor_of_the_users_own_works_with_all_of_it(tmp_path):
     )
     model = agents.load(tmp_path / "m", predictor=own)
     assert (model.predict_table(rows)["prediction"] == rows["state"]).mean() > 0.9
-    assert (
-        model.predict_table(rows[["age", "smoker"]], next_test=True)["next_test"][rows["smoker"] == "yes"]
-        .eq("packs per day")
-        .all()
-    )
+    with pytest.warns(UserWarning, match="counts as not yet done"):
+        orders = model.predict_table(rows[["age", "smoker"]], next_test=True)["next_test"]
+    assert orders[rows["smoker"] == "yes"].eq("packs per day").all()
     reply = TestClient(agents.create_app(model)).post("/step", json={"have": {"smoker": "yes"}}).json()
     assert (reply["request"]["test"], reply["request"]["price"]) == ("packs per day", 2)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import agents
 from acqenv_cli import main
 from agents.web import messages
-from tests.helpers import clinic_frame, scripted_model, survey_task
+from tests.helpers import SURVEY_PRICES, clinic_frame, run_python, scripted_model, survey_task
 
 JSON = {"Content-Type": "application/json"}
 
@@ -137,3 +137,31 @@ def test_the_model_and_the_api_are_described():
     assert set(client.get("/openapi.json").json()["paths"]) == {"/", "/step", "/model", "/health"}
     assert client.get("/health").json() == {"status": "ok"}
     assert "default-src 'none'" in client.get("/").headers["content-security-policy"]
+
+
+def test_the_fingerprint_covers_the_policy_and_the_prices_and_is_the_same_in_every_process(clinic_model, tmp_path):
+    def fingerprint(model):
+        return TestClient(agents.create_app(model)).get("/model").json()["fingerprint"]
+
+    task, dearer = survey_task(), survey_task(SURVEY_PRICES.replace("ultrasound,60", "ultrasound,61"))
+    pairs = (task, "smoker"), (task, "smoker"), (task, "ultrasound"), (dearer, "smoker")
+    first, same, *others = (fingerprint(scripted_model(own, [test])) for own, test in pairs)
+    assert first == same and len({first, *others}) == 3
+    clinic_model.save(tmp_path)
+    code = "import sys, agents.serving.manifest as m, agents; print(m.fingerprint(agents.load(sys.argv[1])))"
+    assert run_python(code, tmp_path) == fingerprint(agents.load(tmp_path)) == fingerprint(clinic_model)
+
+
+def test_steps_that_were_done_stand_at_what_they_cost_and_another_models_case_is_refused():
+    client = TestClient(agents.create_app(scripted_model(survey_task(), ["smoker"])))
+    done = [{"test": "ultrasound", "paid": 45}, {"test": "glucose"}]
+    reply = client.post("/step", json={"known": {"ultrasound": "5,5", "glucose": None}, "done": done}).json()
+    assert (reply["paid"], reply["spent"], reply["request"]["test"]) == ([45, 6], 51, "smoker")
+    assert reply["values"]["ultrasound"] == "5.5"
+    assert client.post("/step", json={"fingerprint": "other"}).status_code == 409
+
+
+def test_a_doubt_is_raised_only_for_what_was_just_typed(client):
+    assert client.post("/step", json={"known": {"age": 610}}).status_code == 200
+    (found,) = client.post("/step", json={"known": {"age": 610}, "check": ["age"]}).json()["detail"]
+    assert found == {"loc": ["body", "known", "age"], "type": "doubt", "msg": "Is 610 right? Usually from 20 to 89."}
