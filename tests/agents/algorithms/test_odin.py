@@ -144,7 +144,7 @@ def test_a_report_on_sampled_rows_shows_their_fidelity_also_after_saving(clinic,
     agents.train(clinic, **how).save(tmp_path / "model")
     model = agents.load(tmp_path / "model")
     found, page = model.details["fidelity"], render_report(model, clinic)
-    assert f"<td>{found['detection_auc']:.2f}</td>" in page and "Histograms of real and sampled values" in page
+    assert f"<span>{found['detection_auc']:.2f}</span>" in page and "Histograms of real and sampled values" in page
     ward = next(column for column in found["columns"] if column["name"] == "ward")
     assert ward["sampled"] == pytest.approx(ward["real"], abs=0.06) and sum(ward["real"]) == pytest.approx(1, abs=1e-3)
     assert "The sampled rows" not in render_report(agents.train(clinic, "odin-model-free", **how), clinic)

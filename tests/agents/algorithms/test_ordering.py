@@ -45,7 +45,7 @@ def test_auto_finds_the_best_policy(title):
 
 def test_a_printed_protocol_says_what_to_get_first_and_for_whom():
     text = re.sub("<[^>]+>", "", render_protocol(assert_optimal("two in a chain", "protocol")))
-    assert "Get referral (price 1), then scan (price 2), then biopsy (price 5)" in text
+    assert "Get referral (1.00), then scan (2.00), then biopsy (5.00)" in text
     model = agents.train(survey_task(), "protocol", progress=False)
     assert "packs per day, only if smoker=yes (price 1)" in re.sub("<[^>]+>", "", render_protocol(model))
 
