@@ -47,7 +47,7 @@ def test_a_printed_protocol_says_what_to_get_first_and_for_whom():
     text = re.sub("<[^>]+>", "", render_protocol(assert_optimal("two in a chain", "protocol")))
     assert "Get referral (1.00), then scan (2.00), then biopsy (5.00)" in text
     model = agents.train(survey_task(), "protocol", progress=False)
-    assert "packs per day, only if smoker=yes (price 1)" in re.sub("<[^>]+>", "", render_protocol(model))
+    assert "packs per day, only if smoker=yes (1.00)" in re.sub("<[^>]+>", "", render_protocol(model))
 
 
 def test_a_protocol_tells_a_question_that_does_not_apply_from_one_that_failed():
