@@ -21,7 +21,7 @@ from acqenv.problem.task import Task
 from acqenv.scoring.evaluation import evaluate
 from acqenv.scoring.fidelity import fidelity
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AcquisitionEnv",

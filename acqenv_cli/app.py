@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from acqenv_cli import ask, benchmark, fetch, inspect, list_all, predict, reproduce, select, serve, train
+from acqenv_cli.commands import ask, benchmark, fetch, inspect, list_all, predict, reproduce, select, serve, train
 from acqenv_cli.printing import complain
 
 app = typer.Typer(

@@ -18,7 +18,7 @@ _PAGE_TITLES = ("report", "flowchart", "tests by class")
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Any], *, model: Path | None = None) -> None:
     """Raise if an output is one of the `inputs` that are paths, or a part of any saved model but `model`."""
-    from agents.serving.folder import is_part
+    from agents.storage.folder import is_part
 
     given = [Path(one).expanduser() for one in inputs if isinstance(one, str | Path)]
     for output in outputs:
@@ -39,7 +39,7 @@ class TrainingOutputs:
     @classmethod
     def claimed(cls, folder: Path, results: Path | None, inputs: Iterable[Any]) -> TrainingOutputs:
         """Raise now if writing would do harm later."""
-        from agents.serving import folder as storage
+        from agents.storage import folder as storage
 
         whole = folder if folder.name not in ("", "..") else folder.resolve()
         own = cls(folder, results or whole.with_name(f"{whole.name}-results"))
@@ -69,8 +69,8 @@ class TrainingOutputs:
     ) -> tuple[Comparison, dict[str, Path]]:
         """Write the tables and the pages that apply. Return their figures, and the files by what each is called."""
         from acqenv.tables.writing import as_csv
-        from agents.serving import folder as storage
         from agents.serving.results import results_table
+        from agents.storage import folder as storage
         from benchmarks import render_protocol
         from benchmarks.report import page, plots
         from benchmarks.report.comparison import POLICY, Comparison
@@ -93,7 +93,7 @@ class TrainingOutputs:
 
     def _row_files(self) -> list[Path]:
         """Up to format 2 they lay in the model's folder."""
-        from agents.serving.folder import header
+        from agents.storage.folder import header
 
         is_older = header(self.folder).get("format_version", 3) < 3
         return [place / name for place in (self.results, *[self.folder] * is_older) for name in _ROW_FILES.values()]

@@ -61,8 +61,8 @@ def load_model(
 
 def task_to_score(model: Acquirer, path: Path, reading: dict[str, Any]) -> Task:
     from acqenv.scoring import held_out
-    from acqenv.tables.options import ReadOptions
-    from acqenv.tables.reader import open_table
+    from acqenv.tables.reading.options import ReadOptions
+    from acqenv.tables.reading.reader import open_table
 
     options = ReadOptions(**reading)
     table = open_table(path, options, [model.schema.target.name])

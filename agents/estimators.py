@@ -16,10 +16,10 @@ from acqenv import Task
 from acqenv.checks import check_number
 from acqenv.problem.prices import Budget
 from acqenv.tables.arrays import by_name, default_names, prices_by_name, unused_name
-from acqenv.tables.cells import plain
+from acqenv.tables.columns.screening import copies
 from acqenv.tables.preparation import Preparation
-from acqenv.tables.screening import copies
-from acqenv.tables.table import Table, as_frame
+from acqenv.tables.reading.cells import plain
+from acqenv.tables.reading.table import Table, as_frame
 from agents.registry import train
 from agents.serving.trace import Trace
 
@@ -155,7 +155,7 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
 
     def __init__(
         self,
-        agent: str = "odin",
+        agent: str = "auto",
         *,
         prices: Any = None,
         budget: Budget = None,
@@ -219,7 +219,7 @@ class AcquisitionRegressor(RegressorMixin, _AcquisitionEstimator):
 
     def __init__(
         self,
-        agent: str = "odin",
+        agent: str = "auto",
         *,
         prices: Any = None,
         budget: Budget = None,

@@ -16,7 +16,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from acqenv import Layout
-from generative.layers import PointNet, mlp
+from generative.fitting.layers import PointNet, mlp
 
 
 class PointNetExtractor(BaseFeaturesExtractor):

@@ -14,17 +14,17 @@ from acqenv.checks import check_choice, check_count, listing
 from acqenv.episode.rewards import RewardLike, resolve_reward
 from acqenv.episode.rules import Rules
 from acqenv.problem.prices import Budget
-from agents.algorithms.aaco import Aaco
 from agents.algorithms.auto import Auto
-from agents.algorithms.bayes import Bayes
-from agents.algorithms.composite import Composite
-from agents.algorithms.dime import Dime
-from agents.algorithms.dqn import Dqn
-from agents.algorithms.eddi import Eddi
+from agents.algorithms.baselines.aaco import Aaco
+from agents.algorithms.baselines.bayes import Bayes
+from agents.algorithms.baselines.composite import Composite
+from agents.algorithms.baselines.dime import Dime
+from agents.algorithms.baselines.dqn import Dqn
+from agents.algorithms.baselines.eddi import Eddi
+from agents.algorithms.baselines.random import Random
 from agents.algorithms.lookahead.agent import Lookahead
 from agents.algorithms.odin.agent import Odin, OdinModelFree
 from agents.algorithms.protocol.agent import Protocol
-from agents.algorithms.random import Random
 from agents.algorithms.static.agent import Static
 from agents.serving import manifest
 from agents.serving.acquirer import Acquirer, about_table
@@ -34,7 +34,7 @@ from agents.training.guarantee import Wish
 from agents.training.run import Goal, Run
 from agents.training.settings import make_settings
 from generative import Monitor
-from generative.threads import using_threads
+from generative.fitting.threads import using_threads
 
 _USAGE_ROWS = 200  # show which features a policy reads most
 
@@ -72,7 +72,7 @@ def agent_names() -> tuple[str, ...]:
 
 def train(
     task: Task | str,
-    agent: str = "odin",
+    agent: str = "auto",
     budget: Budget = None,
     cost_weight: float | None = None,
     seed: int = 0,
@@ -161,7 +161,7 @@ def train(
     """
     from joblib import cpu_count
 
-    from generative.training import check_device
+    from generative.fitting.training import check_device
 
     check_choice("agent", agent, AGENTS)
     task = acqenv.load_task(task) if isinstance(task, str) else task

@@ -1,31 +1,6 @@
-"""The benchmark runner, the papers' experiments, reports on trained models, and measurements."""
+"""The benchmark runner, the papers' experiments, and reports on trained models."""
 
-from __future__ import annotations
+import lazy_loader
 
-import importlib
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from benchmarks.report.page import render_report
-    from benchmarks.report.protocol import render_protocol
-    from benchmarks.reproductions.experiments import Reproduction, reproduce
-    from benchmarks.runner.grid import benchmark
-    from benchmarks.runner.outputs import Benchmark
-
-__all__ = ["Benchmark", "Reproduction", "benchmark", "render_protocol", "render_report", "reproduce"]
-
-# These are imported late, so that the LightGBM yardstick runs in a process without torch.
-_LATE = {
-    "render_report": "report.page",
-    "render_protocol": "report.protocol",
-    "Reproduction": "reproductions.experiments",
-    "reproduce": "reproductions.experiments",
-    "Benchmark": "runner.outputs",
-    "benchmark": "runner.grid",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _LATE:
-        return getattr(importlib.import_module(f"{__name__}.{_LATE[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# The names are in __init__.pyi. Each is imported at its first use, so that a report does not wait for torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

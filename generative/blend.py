@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from generative.data.masks import Shown
+from generative.data.rows import loss_by_row
 from generative.ensemble import Group
-from generative.forward import softmax
-from generative.frozen import PointPredictor, loss_by_row
-from generative.masks import Shown
+from generative.fitting.forward import softmax
+from generative.frozen import PointPredictor
 
 _FLOOR = 1e-4  # added to each member's probabilities, so that no single one can rule a class out
 _MEMBER_COST = 0.003  # each member has to lower the loss by this share, as it slows every prediction

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from generative.fitting.weights import Saved, nested, part_of
 from generative.frozen import FrozenModel
-from generative.weights import Saved, nested, part_of
 
 
 class Group(FrozenModel):

@@ -10,12 +10,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from generative.columns import Columns
-from generative.files import write_whole
-from generative.forward import Layers, SetEncoder
-from generative.masks import Shown
-from generative.rows import Rows
-from generative.weights import Saved, pack, unpack
+from generative.data.columns import Columns
+from generative.data.masks import Shown
+from generative.data.rows import Rows, loss_by_row
+from generative.fitting.files import write_whole
+from generative.fitting.forward import Layers, SetEncoder
+from generative.fitting.weights import Saved, pack, unpack
 
 _FORMAT_VERSION = 1
 
@@ -23,24 +23,15 @@ _FORMAT_VERSION = 1
 class FrozenModel:
     """A model that is fitted once and never changes afterwards.
 
-    A family of models is a subclass with a `name`, a `settings_class`, a class method ``fit``, and `abilities`:
-
-    - ``"predict"``: ``predict(values, observed)``, in the precision of `values`.
-    - ``"sample"``: ``sample(n, rng)``. With ``"rollouts"`` it samples from training rows that it is given.
-    - ``"condition"``: ``sample_missing(values, observed, rng, targets)``.
-    - ``"exact"``: its predictions are the true ones on its own samples.
-    - ``"tune"``: ``_tuner(learning_rate, max_steps, device)`` trains a copy further.
-    - ``"compete"``: ``predictor="auto"`` tries it.
-    - ``"gains"``: ``outcomes(values, observed)`` gives what every unseen cell may show, with the target.
-    - ``"finish"``: it is fitted to the masks that a trained policy visits, for the final answer.
-    - ``"run"``: ``running(n_lanes)`` predicts faster for rows that are revealed a little at a time.
+    A family of models is a subclass with a `name`, a `settings_class`, a class method ``fit``, and
+    ``predict(values, observed)``, which answers in the precision of `values`. :mod:`generative.protocols` has what else
+    it may do.
 
     A model's `work` is about how many multiplications a prediction takes.
     """
 
     name: ClassVar[str]
     settings_class: ClassVar[type]
-    abilities: ClassVar[tuple[str, ...]] = ("predict",)
     work: Any = 0
 
     def __init__(self, columns: Columns, n_classes: int, settings: Any, weights: Mapping[str, np.ndarray]):
@@ -159,15 +150,8 @@ def loss_mark(loss: str) -> dict[str, np.ndarray]:
     return {"squared": np.ones(1, np.float32)} if loss == "squared" else {}
 
 
-def loss_by_row(predictions: np.ndarray, targets: np.ndarray, loss: str = "absolute") -> np.ndarray:
-    """What models are fitted by: minus the log-probability of the class, or the absolute or squared error."""
-    if predictions.ndim == 1:
-        return np.square(predictions - targets) if loss == "squared" else np.abs(predictions - targets)
-    return -np.log(np.maximum(predictions[np.arange(len(targets)), targets], 1e-6))
-
-
 class FrozenNetwork(FrozenModel):
-    """A fitted :class:`generative.networks.MaskedNetwork`."""
+    """A fitted :class:`generative.fitting.networks.MaskedNetwork`."""
 
     @cached_property
     def _variables(self) -> Columns:

@@ -50,7 +50,7 @@ def clinic():
 
 @pytest.fixture(scope="session")
 def clinic_model(clinic):
-    return agents.train(clinic, settings=QUICK, progress=False)
+    return agents.train(clinic, "odin", settings=QUICK, progress=False)
 
 
 @pytest.fixture

@@ -13,11 +13,11 @@ from scipy import sparse
 from acqenv.checks import listing, suggest
 from acqenv.problem.encoding import Feature
 from acqenv.problem.names import Names, find_label, name_key
-from acqenv.tables.cells import MARKERS
-from acqenv.tables.columns import read_column
-from acqenv.tables.learning import ColumnLearner
-from acqenv.tables.options import ReadOptions
-from acqenv.tables.reader import about, open_table
+from acqenv.tables.columns.learning import ColumnLearner
+from acqenv.tables.columns.typed import read_column
+from acqenv.tables.reading.cells import MARKERS
+from acqenv.tables.reading.options import ReadOptions
+from acqenv.tables.reading.reader import about, open_table
 
 _COUNT_NAMES = ("count", "counts", "freq", "frequency", "n")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acqenv.files import cache_dir
-from generative.files import write_whole
+from generative.fitting.files import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,7 +9,6 @@ import numpy as np
 
 from acqenv.checks import check_number
 from acqenv.datasets._table import Table, drawn_table
-from acqenv.problem.task import FIRST_FAMILIES
 
 _PAPER_COST_WEIGHT = 0.05
 _CONTEXTS = 5
@@ -24,7 +23,7 @@ def cube(rng: np.random.Generator, *, noise: float = _NOISE, n_test: int = 10_00
     All others are N(0.5, 0.3²). After Rückstieß et al. (2013) and Shim et al. (2018).
     """
     table = _cube([check_number("noise", noise)] * 3, rng, (2000, 1000, n_test))
-    return dataclasses.replace(table, families=FIRST_FAMILIES)
+    return dataclasses.replace(table, families=("pointnet", "gaussian-pvae"))
 
 
 def cube_distributions(noise: float = _NOISE) -> tuple[np.ndarray, np.ndarray]:

@@ -47,10 +47,10 @@ class Attributes:
 
     @property
     def predictor(self) -> Predictor:
-        """The model that answers at the end of an episode. A default one is trained or loaded when first needed."""
+        """The model that answers at the end of an episode."""
         return self._episodes.models.predictor()
 
     @property
     def generator(self) -> Generator:
-        """The model that samples rows, likewise."""
+        """The model that samples rows."""
         return self._episodes.models.generator()

@@ -45,12 +45,11 @@ class Episodes:
         outages: float = 0.0,
         predictor: Any = None,
         generator: Any = None,
-        families: tuple[str, str] | None = None,
         device: str = "cpu",
         **task_options: Any,
     ) -> None:
         self.task = task = _resolve_task(task, task_options)
-        self.models = Models(task, predictor, generator, device=device, families=families)
+        self.models = Models(task, predictor, generator, device=device)
         self.source = RowSource(task, self.models, split, transitions, real_fraction, labels)
         self.rules = Rules(task.schema, allow_stop, illegal, missing, outages)
         self.budget, self._budgets = budget, task.prices.budget_range(budget)
@@ -70,6 +69,10 @@ class Episodes:
         blank = self.rules.start(self._values, np.zeros(n, dtype=np.int64))
         self.belief = self._start = Belief(blank, task.target, self.models.predictor)
         self.started = False
+        # Any training happens now, so that no step waits for it.
+        self.models.predictor()
+        if self.source.samples:
+            self.models.generator()
 
     @property
     def state(self) -> State:

@@ -11,10 +11,9 @@ from acqenv.envs.reward_wrappers import RewardWrapper
 from acqenv.envs.single import AcquisitionEnv
 from acqenv.envs.vector import AcquisitionVectorEnv
 from acqenv.episode.rewards import RewardLike
-from acqenv.problem.task import FIRST_FAMILIES
 
-#: Their -v0 has the PointNet and the Gaussian Partial VAE. Cube keeps those, and any other task begins without them.
-_WITH_TWO_VERSIONS = frozenset(
+#: Any other id is at -v0.
+_AT_VERSION_1 = frozenset(
     "CubeOrdered CubeContext Indicator Anomaly BreastCancer Diabetes Digits Boston Energy Heart Thyroid Hepatitis "
     "Liver Spambase Actg175 Tabular".split()
 )
@@ -44,22 +43,19 @@ make_env.metadata = AcquisitionEnv.metadata  # type: ignore[attr-defined]
 
 
 def env_id(name: str) -> str:
-    """The newest id of a built-in task, or of ``"Tabular"``."""
-    return f"FeatureAcquisition-{name}-v{int(name in _WITH_TWO_VERSIONS)}"
+    """The id of a built-in task, or of ``"Tabular"``."""
+    return f"FeatureAcquisition-{name}-v{int(name in _AT_VERSION_1)}"
 
 
 def register_envs() -> None:
-    """Register the ids of each built-in task, and those for the user's own."""
+    """Register the id of each built-in task, and that for the user's own."""
     for name in (*task_names(), "Tabular"):
-        own: dict[str, Any] = {} if name == "Tabular" else {"task": name}
-        first = {**own, "families": FIRST_FAMILIES}
-        for one, arguments in {f"FeatureAcquisition-{name}-v0": first, env_id(name): own}.items():
-            gym.register(
-                one,
-                entry_point=f"{__name__}:make_env",
-                vector_entry_point=f"{__name__}:make_vector_env",
-                kwargs=arguments,
-                # The env checks the order of calls itself, and these two wrappers would hide action_masks().
-                order_enforce=False,
-                disable_env_checker=True,
-            )
+        gym.register(
+            env_id(name),
+            entry_point=f"{__name__}:make_env",
+            vector_entry_point=f"{__name__}:make_vector_env",
+            kwargs={} if name == "Tabular" else {"task": name},
+            # The env checks the order of calls itself, and these two wrappers would hide action_masks().
+            order_enforce=False,
+            disable_env_checker=True,
+        )

@@ -86,8 +86,6 @@ class AcquisitionEnv(Attributes, gym.Env):
         In place of the task's defaults. Either may be ``"pvae"`` for the Partial VAE or ``"mixture"`` for a mixture of
         low-rank Gaussians. ``predictor="auto"`` tries several and chooses on the validation rows.
         The env shows the two under the same names.
-    families : (str, str), optional
-        The families of the default predictor and Partial VAE, in place of the task's. An id pins them.
     device : str
         Where default models are trained, if they have to be.
     render_mode : {"ansi", "rgb_array"}, optional

@@ -14,6 +14,7 @@ from acqenv.episode.prediction import predict_whole
 from acqenv.models.choice import Models
 from acqenv.models.samples import checked_rows, checked_targets, with_gaps
 from acqenv.problem.task import SPLITS, Task
+from generative.protocols import ConditionalSampler
 
 REAL_FRACTION = 0.25
 LABELS = "predictor"
@@ -75,7 +76,7 @@ class RowSource:
     ) -> np.ndarray:
         """Draw whole rows given the values seen and the target, with one random generator per row."""
         generator = self.models.generator()
-        if not hasattr(generator, "sample_missing"):
+        if not isinstance(generator, ConditionalSampler):
             raise ValueError(
                 "transitions='pvae-stepwise' needs a generator with sample_missing(values, observed, rng, "
                 f"targets), and {type(generator).__name__} has none. Use transitions='pvae'."

@@ -1,4 +1,4 @@
-"""What one more test is expected to gain, worked out exactly from a model that has the ability ``"gains"``."""
+"""What one more test is expected to gain, worked out exactly from a model that lists its outcomes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from acqenv.problem.objective import Objective
 from acqenv.problem.schema import Schema
-from generative.rows import slices
+from generative.data.rows import slices
 
 _CHUNK_ROWS = 256
 _TINY = np.float32(1e-30)

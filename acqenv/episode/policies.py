@@ -11,8 +11,8 @@ import numpy as np
 from acqenv.episode.protocols import Predictor
 from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
-from generative.forward import softmax
-from generative.weights import Arrays, Saved
+from generative.fitting.forward import softmax
+from generative.fitting.weights import Arrays, Saved
 
 
 def best_actions(scores: np.ndarray, deterministic: bool) -> np.ndarray:

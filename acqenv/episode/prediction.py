@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from acqenv.episode.protocols import Predictor, can
+from acqenv.episode.protocols import Predictor
 from acqenv.episode.state import State
 from acqenv.problem.encoding import Target
-from generative.rows import slices
+from generative.data.rows import slices
+from generative.frozen import FrozenModel
+from generative.protocols import Additive
 
 _CHUNK_CELLS = 2**21
 
@@ -33,7 +35,7 @@ def answer(predictor: Predictor, target: Target, state: State) -> np.ndarray:
 
     Our models compute them in double precision. In single, a row's last digits depend on its place in the batch.
     """
-    values = state.values.astype(np.float64) if can(predictor, "predict") else state.values
+    values = state.values.astype(np.float64) if isinstance(predictor, FrozenModel) else state.values
     return target.floored(checked_predict(predictor, target, values, state.observed))
 
 
@@ -49,7 +51,7 @@ def predict_adding(
 
     `rows` are whole, with NaN where a row has no value.
     """
-    if hasattr(predictor, "predict_adding"):
+    if isinstance(predictor, Additive):
         return predictor.predict_adding(rows, observed, additions)
     parts = []
     for chunk in slices(len(rows), _CHUNK_CELLS // additions.size):

@@ -9,11 +9,6 @@ import numpy as np
 from acqenv.problem.task import Task
 
 
-def can(model: Any, ability: str) -> bool:
-    """Whether a model or a family declares one of the abilities of :class:`generative.frozen.FrozenModel`."""
-    return ability in getattr(model, "abilities", ())
-
-
 @runtime_checkable
 class Predictor(Protocol):
     """Maps partial rows to predictions.

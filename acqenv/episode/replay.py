@@ -13,7 +13,7 @@ from acqenv.episode.protocols import Policy, Predictor
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.layout import Layout
-from generative.rows import slices
+from generative.data.rows import slices
 
 _BATCH_CELLS = 2**19
 RESCALED = "The policy was trained on observations rescaled by VecNormalize. Train it with norm_obs=False."

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from acqenv.episode.prediction import checked_predict
-from acqenv.episode.protocols import Predictor, can
+from acqenv.episode.protocols import Predictor
 from acqenv.episode.state import State, read_only
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
+from generative.protocols import Incremental
 
 _MICRO = np.array([float(MICRO)])  # dividing by an array is faster than by a Python number
 _RUNNING_FROM = 200  # rows; for fewer, keeping their codes costs more than it saves
@@ -35,9 +36,9 @@ class Belief:
         needed = ~self._ready if where is None else where & ~self._ready
         if len(rows := needed.nonzero()[0]):
             seen = self.state.values.take(rows, axis=0), self.state.observed.take(rows, axis=0)
-            if len(rows) >= _RUNNING_FROM and can(self.predictor(), "run"):
+            if len(rows) >= _RUNNING_FROM and isinstance(model := self.predictor(), Incremental):
                 if not self._running:
-                    self._running.append(self.predictor().running(len(self.state)))  # type: ignore[attr-defined]
+                    self._running.append(model.running(len(self.state)))
                 self._predictions[rows] = self._running[0].predict(rows, *seen)
             else:
                 self._predictions[rows] = checked_predict(self.predictor(), self._target, *seen)

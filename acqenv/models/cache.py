@@ -17,7 +17,8 @@ from acqenv.models.registry import FAMILIES, fit_family, masks_of
 from acqenv.problem.task import Task
 from generative import Monitor
 
-SHIPPED = Path(__file__).parent / "cube"
+#: By :func:`problem_key`, the file and the checksum of each model that is part of a built-in id.
+FROZEN_INDEX = Path(__file__).parents[1] / "datasets" / "frozen" / "index.json"
 _RECIPE = 2  # raise it when training changes in a way that the settings do not show
 
 
@@ -71,19 +72,17 @@ def default_generator(task: Task, *, device: str = "cpu") -> VAEGenerator:
 
 def default_model(name: str, task: Task, device: str) -> Any:
     """A family's model with default settings and seed 0. A cached file that fails its checksum is trained again."""
-    family, shipped = FAMILIES[name], SHIPPED / f"{name}.safetensors"
-    if shipped.exists() and task.fingerprint == json.loads((SHIPPED / "task.json").read_text())["fingerprint"]:
-        return family.load(shipped)
-    tests = task.prices.test_of_feature.tolist() if "masks" in inspect.signature(family.fit).parameters else ""
-    recipe = f"{_RECIPE}{tests}{task.target.loss.removeprefix('absolute')}"
-    key = hashlib.sha256(f"{task.fingerprint} {family.settings_class()!r} {recipe}".encode()).hexdigest()
-    path = cache_dir() / "models" / f"{name}-{key[:32]}.safetensors"
+    family, key = FAMILIES[name], problem_key(name, task)
+    if (entry := json.loads(FROZEN_INDEX.read_text()).get(key)) is not None:
+        if hashlib.sha256((path := FROZEN_INDEX.with_name(entry["file"])).read_bytes()).hexdigest() != entry["sha256"]:
+            raise ValueError(f"{path} is damaged. Install acqenv again.")
+        return family.load(path)
+    recipe = hashlib.sha256(f"{key} {family.settings_class()!r} {_RECIPE}".encode()).hexdigest()
+    path = cache_dir() / "models" / f"{name}-{recipe[:32]}.safetensors"
     with locked(path.with_suffix(".lock")):  # of several processes, only the first trains
         with suppress(OSError, ValueError):  # absent or damaged
             return family.load(path)
-        fitted = fit_family(
-            name, task, seed=0, masks=partial(masks_of, task), device=device, monitor=Monitor(progress=True)
-        )
+        fitted = fit_default(name, task, device)
         try:
             fitted.save(path)
         except OSError as error:
@@ -93,3 +92,14 @@ def default_model(name: str, task: Task, device: str) -> Any:
                 stacklevel=3,
             )
         return fitted
+
+
+def fit_default(name: str, task: Task, device: str = "cpu") -> Any:
+    """Train what :func:`default_model` gives."""
+    return fit_family(name, task, seed=0, masks=partial(masks_of, task), device=device, monitor=Monitor(progress=True))
+
+
+def problem_key(name: str, task: Task) -> str:
+    """A hash of the family and of all that it learns from."""
+    tests = task.prices.test_of_feature.tolist() if "masks" in inspect.signature(FAMILIES[name].fit).parameters else ""
+    return hashlib.sha256(f"{name} {task.fingerprint} {tests} {task.target.loss}".encode()).hexdigest()

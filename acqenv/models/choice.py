@@ -1,17 +1,19 @@
-"""Turn the `predictor` and `generator` arguments into models, at the moment they are first needed."""
+"""Turn the `predictor` and `generator` arguments into models."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from acqenv.checks import check_choice, listing
-from acqenv.episode.protocols import Generator, Predictor, can
+from acqenv.episode.protocols import Generator, Predictor
 from acqenv.models.cache import default_model
 from acqenv.models.fitting import VAEGenerator
-from acqenv.models.registry import families_that
+from acqenv.models.registry import COMPETING, families_that
 from acqenv.models.selection import Candidates
 from acqenv.models.torch_predictor import is_module
 from acqenv.problem.task import Task
+from generative.frozen import FrozenModel
+from generative.protocols import RolloutSampler
 
 
 class Models:
@@ -33,15 +35,15 @@ class Models:
     ) -> None:
         for model in (predictor, getattr(generator, "vae", generator)):
             _check_fits(model, task)
-        samplers = families_that("sample", "rollouts")
+        samplers = ["pvae", *families_that(Generator, RolloutSampler)]
         if isinstance(generator, str):
             check_choice("generator", generator, samplers)
-        elif not (generator is None or can(generator, "rollouts") or isinstance(generator, Generator)):
+        elif not (generator is None or isinstance(generator, Generator | RolloutSampler)):
             raise ValueError(
                 f"generator must be {listing(samplers)} or have a sample(n, rng) method; got {generator!r}."
             )
         if isinstance(predictor, str):
-            check_choice("predictor", predictor, (*families_that("predict"), "auto"))
+            check_choice("predictor", predictor, predictor_names())
         elif hasattr(predictor, "get_params"):
             raise ValueError(
                 f"{type(predictor).__name__} is a scikit-learn model, which cannot read partial rows. "
@@ -57,10 +59,10 @@ class Models:
         self._predictor: Any = usual if predictor is None else predictor
         self._generator: Any = "pvae" if generator is None else getattr(generator, "vae", generator)
         self.is_auto = predictor == "auto"
-        self._named: dict[str, Any] = {"pvae": self._generator} if can(self._generator, "rollouts") else {}
+        self._named: dict[str, Any] = {"pvae": self._generator} if isinstance(self._generator, RolloutSampler) else {}
         if predictor == "pvae" and self._generator != "pvae" and not self._named:
             raise ValueError(f"predictor='pvae' needs a Partial VAE as the generator; got {generator!r}.")
-        self._rollouts = generator if hasattr(generator, "vae") else None
+        self._rollouts = generator if isinstance(generator, VAEGenerator) else None
 
     def predictor(self) -> Predictor:
         """The predictor."""
@@ -76,17 +78,22 @@ class Models:
         """The generator."""
         if isinstance(self._generator, str):
             self._generator = self.named(self._generator)
-        if can(self._generator, "rollouts"):
-            self._generator = self._rollouts or VAEGenerator(self._generator, self._task.train)
+        if isinstance(self._generator, RolloutSampler):
+            self._generator = self._rollouts or VAEGenerator(self._generator, self._task.train)  # type: ignore[arg-type]
         return self._generator
 
     def named(self, name: str) -> Any:
         """The model of a family."""
         if name not in self._named:
-            is_new = self._fits_anew or (self.is_auto and name in families_that("compete"))
+            is_new = self._fits_anew or (self.is_auto and name in COMPETING)
             own = self._vae if name == "pvae" else name
             self._named[name] = self.candidates.fit(own) if is_new else default_model(own, self._task, self._device)
         return self._named[name]
+
+
+def predictor_names() -> tuple[str, ...]:
+    """What a `predictor` argument may name."""
+    return (*families_that(Predictor), "pvae", "auto")
 
 
 def model_name(model: Any) -> str:
@@ -95,7 +102,10 @@ def model_name(model: Any) -> str:
 
 
 def _check_fits(model: Any, task: Task) -> None:
-    if can(model, "predict") and (model.columns, model.n_classes) != (task.schema.columns, task.target.n_classes):
+    if isinstance(model, FrozenModel) and (model.columns, model.n_classes) != (
+        task.schema.columns,
+        task.target.n_classes,
+    ):
         raise ValueError(
             f"The {type(model).__name__} was fitted to other columns or classes than those of {task!r}: "
             f"it has {len(model.columns)} features and {model.n_classes} classes."

@@ -9,8 +9,8 @@ import numpy as np
 
 from acqenv.datasets.synthetic import cube_distributions
 from acqenv.problem.task import Task
-from generative.forward import softmax
-from generative.weights import Saved
+from generative.fitting.forward import softmax
+from generative.fitting.weights import Saved
 
 
 class CubePosterior:

@@ -21,8 +21,8 @@ from generative import (
     Rows,
     VAESettings,
 )
-from generative.likeness import POOR_AUC
-from generative.noise import Random
+from generative.data.noise import Random
+from generative.fidelity import POOR_AUC
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,6 @@ def fit_predictor(
     seed: int = 0,
     device: str = "cpu",
     monitor: Monitor | None = None,
-    focus: np.ndarray | None = None,
 ) -> PointNetModel:
     """Train a PointNet predictor on the task's training rows, stopping early on its validation rows.
 
@@ -75,8 +74,6 @@ def fit_predictor(
         Where torch trains.
     monitor : Monitor, optional
         Progress bars and logs.
-    focus : ndarray of shape (n_sets, n_features), optional
-        Sets of features that training should often show by themselves.
 
     Returns
     -------
@@ -89,7 +86,7 @@ def fit_predictor(
     >>> fit_predictor(task, PredictorSettings(max_steps=5)).n_classes
     8
     """
-    return fit_family("pointnet", task, settings, seed=seed, device=device, monitor=monitor, focus=focus)
+    return fit_family("pointnet", task, settings, seed=seed, device=device, monitor=monitor)
 
 
 def fit_generator(
@@ -124,7 +121,13 @@ def fit_generator(
     >>> fit_generator(task, VAESettings(max_steps=5)).sample(3, np.random.default_rng(0))[0].shape
     (3, 20)
     """
-    name = task.families[1] if settings is None else "pvae" if isinstance(settings, VAESettings) else "binned-pvae"
+    name = (
+        task.families[1]
+        if settings is None
+        else "gaussian-pvae"
+        if isinstance(settings, VAESettings)
+        else "binned-pvae"
+    )
     return VAEGenerator(fit_family(name, task, settings, seed=seed, device=device, monitor=monitor), task.train)
 
 

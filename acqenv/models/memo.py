@@ -6,16 +6,16 @@ A fit depends only on what its key holds, and its model never changes afterwards
 from __future__ import annotations
 
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from cachetools import LRUCache
+
 Model = TypeVar("Model")
 
-_MOST_MODELS = 12
-_kept: OrderedDict[Hashable, tuple[Any, float]] = OrderedDict()  # each with the CPU seconds that it took
+_kept: LRUCache[Hashable, tuple[Any, float]] = LRUCache(maxsize=12)  # each with the CPU seconds that it took
 _spared: ContextVar[list[float] | None] = ContextVar("spared", default=None)
 
 
@@ -35,11 +35,8 @@ def fit_once(key: Hashable, fit: Callable[[], Model]) -> Model:
     if (spared := _spared.get()) is None:
         return fit()
     if key in _kept:
-        _kept.move_to_end(key)
         spared.append(_kept[key][1])
     else:
         started = time.process_time()
         _kept[key] = fit(), time.process_time() - started
-        if len(_kept) > _MOST_MODELS:
-            _kept.popitem(last=False)
     return _kept[key][0]

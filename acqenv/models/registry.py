@@ -5,26 +5,25 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from acqenv.episode.protocols import can
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.models.memo import fit_once
 from acqenv.problem.task import Task
 from generative import GaussianMixture, Monitor, PartialVAE, PointNetModel
 from generative.blend import Blend
+from generative.data.masks import Masks
 from generative.ensemble import Ensemble, member_states
-from generative.masks import Masks
+from generative.fitting.weights import Arrays
 from generative.mixtures.histograms import HistogramMixture
 from generative.piecewise.model import PiecewiseNetwork
 from generative.subset import Subset
 from generative.trees.chart import Chart
 from generative.trees.model import BoostedTrees
 from generative.vae.binned import BinnedVAE
-from generative.weights import Arrays
 
 #: :class:`generative.frozen.FrozenModel` says what a family provides.
 FAMILIES: dict[str, Any] = {
     "pointnet": PointNetModel,
-    "pvae": PartialVAE,
+    "gaussian-pvae": PartialVAE,
     "binned-pvae": BinnedVAE,
     "network": PiecewiseNetwork,
     "mixture": GaussianMixture,
@@ -36,11 +35,15 @@ FAMILIES: dict[str, Any] = {
     "ensemble": Ensemble,
     "true posterior": CubePosterior,
 }
+#: Those that ``predictor="auto"`` tries.
+COMPETING = ("network", "mixture", "histograms")
+#: Those that join them for the final answer, and are fitted to the masks that a trained policy visits.
+FINISHING = ("trees",)
 
 
-def families_that(*abilities: str) -> list[str]:
-    """The names of the families that can be fitted and have any of these abilities."""
-    return [name for name, kind in FAMILIES.items() if hasattr(kind, "fit") and any(can(kind, a) for a in abilities)]
+def families_that(*abilities: type) -> list[str]:
+    """The names of the families that can be fitted and have any of these protocols."""
+    return [name for name, kind in FAMILIES.items() if hasattr(kind, "fit") and issubclass(kind, abilities)]
 
 
 def masks_of(task: Task) -> Masks:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acqenv.episode.protocols import can
-from acqenv.models.registry import FAMILIES, families_that, fit_family, masks_of
+from acqenv.models.registry import COMPETING, FAMILIES, fit_family, masks_of
 from acqenv.problem.task import Task
 from generative import Monitor
 from generative.blend import Blend
-from generative.masks import Masks
-from generative.threads import side_by_side
+from generative.data.masks import Masks
+from generative.fitting.threads import side_by_side
+from generative.protocols import RolloutSampler
 
 _TRIAL_ROWS = 8192
 _TRIAL_CELLS = 2**22
@@ -34,9 +34,11 @@ class Selection(NamedTuple):
         """Minus the mean of the merits."""
         return {name: -float(merits.mean()) for name, merits in self.merits.items()}
 
-    def best_that(self, ability: str) -> str:
-        """The name of the best candidate with an ability."""
-        return min((name for name, model in self.models.items() if can(model, ability)), key=self.losses.__getitem__)
+    def best_that(self, ability: type) -> str:
+        """The name of the best candidate with a protocol."""
+        return min(
+            (name for name, model in self.models.items() if isinstance(model, ability)), key=self.losses.__getitem__
+        )
 
     @property
     def quick(self) -> Any:
@@ -93,22 +95,16 @@ class Candidates:
     def fit(self, name: str) -> Any:
         """The family's model. The second of the `seeds` is for those that only generate."""
         if name not in self._fitted:
-            seed, masks = self.seeds[can(FAMILIES[name], "rollouts")], lambda: self.masks
+            seed, masks = self.seeds[issubclass(FAMILIES[name], RolloutSampler)], lambda: self.masks
             self._fitted[name] = fit_family(
                 name, self._task, self.settings_of(name), seed=seed, masks=masks, **self._how
             )
         return self._fitted[name]
 
     def select(self) -> Selection:
-        """The choice behind ``predictor="auto"``, which is made once.
-
-        Beside the families that always compete, so does any that can be tuned and was given settings of its own.
-        """
+        """The choice behind ``predictor="auto"``, which is made once."""
         if self.selection is None:
-            asked = [
-                name for name in families_that("tune") if self.settings_of(name) != FAMILIES[name].settings_class()
-            ]
-            names, masks = list(dict.fromkeys([*families_that("compete"), *asked])), self.masks
+            names, masks = COMPETING, self.masks  # the masks are made once, before the families ask for them
             models = dict(zip(names, side_by_side(partial(self.fit, name) for name in names), strict=True))
             self.selection = compare(self._task, models, masks, np.random.default_rng(self.seeds[0]))
         return self.selection

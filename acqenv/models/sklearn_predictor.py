@@ -8,7 +8,7 @@ import numpy as np
 
 from acqenv.checks import check_count
 from acqenv.problem.task import Task
-from generative.masks import random_masks
+from generative.data.masks import random_masks
 
 
 class SklearnPredictor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from acqenv.checks import listing
 from acqenv.problem.names import find_label
 from acqenv.problem.notation import Notation
 from acqenv.problem.objective import Objective
-from generative.columns import VALUE_BOUND
+from generative.data.columns import VALUE_BOUND
 
 _KNEES = (4.0, 2.0, 1.0)  # candidate knees of the tail compression, in median absolute deviations
 _MIN_GAIN = 0.1  # nats per row by which compressing must improve a Gaussian's fit before it is used
@@ -161,11 +161,9 @@ class Target:
             numbers, np.nextafter(least, np.float32(np.inf)) if self.decode(least) < self.floor else least
         )
 
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            """Users' rewards call the objective's methods here, as in ``step.schema.target.merit(...)``."""
-            return getattr(self.objective, name) if hasattr(Objective, name) else object.__getattribute__(self, name)
+    def merit(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """(B,): what the terminal reward pays for predictions, which a user's own reward may build on."""
+        return self.objective.merit(predictions, targets)
 
 
 def _std(numbers: np.ndarray) -> float:

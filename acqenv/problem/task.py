@@ -19,14 +19,14 @@ from acqenv.problem.picture import Picture
 from acqenv.problem.prices import Budget, PriceList, Test
 from acqenv.problem.schema import Schema
 from generative import Rows
-from generative.rows import slices
+from generative.data.rows import slices
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SPLITS = ("train", "val", "test")
 #: The default predictor and Partial VAE, and those of Cube and of the first version of the ids that have two.
-FAMILIES, FIRST_FAMILIES = ("network", "binned-pvae"), ("pointnet", "pvae")
+FAMILIES = ("network", "binned-pvae")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -267,11 +267,6 @@ class Task:
     def layout(self) -> Layout:
         """The layout of an observation."""
         return self.schema.layout
-
-    @property
-    def train_groups(self) -> np.ndarray | None:
-        """The training rows' entry in `groups`."""
-        return self.groups.get("train")
 
     def rows(self, split: str) -> Rows:
         """The rows of ``"train"``, ``"val"`` or ``"test"``."""

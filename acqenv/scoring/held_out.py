@@ -10,12 +10,12 @@ import pandas as pd
 
 from acqenv.problem.schema import Schema
 from acqenv.problem.task import Task
+from acqenv.tables.columns.keys import read_groups
+from acqenv.tables.columns.new_rows import read_rows
 from acqenv.tables.files import opened
-from acqenv.tables.keys import read_groups
-from acqenv.tables.new_rows import read_rows
 from acqenv.tables.preparation import Preparation
-from acqenv.tables.table import Table
-from generative.rows import digest
+from acqenv.tables.reading.table import Table
+from generative.data.rows import digest
 
 TRAINED_ON = "The model was trained on these rows, so a score on them would flatter it. Its report has fair ones."
 

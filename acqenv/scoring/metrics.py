@@ -36,10 +36,10 @@ def metrics(target: Target, predictions: np.ndarray, targets: np.ndarray) -> dic
     name, rows = by_row(target, predictions, targets)
     if not target.n_classes:
         return {name: float(rows.mean()), "rmse": float(np.sqrt(np.square(rows).mean()))}
+    from sklearn.metrics import roc_auc_score
+
     classes, true = np.unique(targets), predictions[np.arange(len(targets)), targets].astype(np.float64)
-    areas = [
-        _auroc(*(predictions[(targets == k) == own, k] for own in (True, False))) for k in classes if len(classes) > 1
-    ]
+    areas = [roc_auc_score(targets == k, predictions[:, k]) for k in classes if len(classes) > 1]
     return {
         name: float(rows.mean()),
         "balanced_accuracy": float(np.mean([rows[targets == k].mean() for k in classes])),
@@ -114,13 +114,6 @@ def main_intervals(
     means = np.bincount(classes, rows) / sizes
     influence = weight * (rows - means[classes]) * len(rows) / np.sqrt(sizes * np.maximum(sizes - 1, 1))[classes]
     return found | {LABELS[name]: interval(float(means.mean()), [error_of_mean(influence, groups)], n)}
-
-
-def _auroc(positive: np.ndarray, negative: np.ndarray) -> float:
-    from scipy.stats import mannwhitneyu
-
-    wins = mannwhitneyu(positive.astype(float), negative.astype(float), method="asymptotic").statistic
-    return wins / (len(positive) * len(negative))
 
 
 def coverage(target: Target, intervals: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

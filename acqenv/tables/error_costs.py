@@ -11,9 +11,9 @@ import numpy as np
 from acqenv.checks import check_number, listing
 from acqenv.problem.encoding import Target
 from acqenv.problem.names import find_label
-from acqenv.tables.numbers import read_number
-from acqenv.tables.options import ReadOptions
-from acqenv.tables.reader import about, open_table
+from acqenv.tables.reading.numbers import read_number
+from acqenv.tables.reading.options import ReadOptions
+from acqenv.tables.reading.reader import about, open_table
 
 
 def cost_matrix(costs: Any, target: Target) -> tuple[tuple[float, ...], ...]:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from acqenv.problem.schema import Schema
-from acqenv.tables.columns import encoded
-from acqenv.tables.options import ReadOptions
+from acqenv.tables.columns.typed import encoded
 from acqenv.tables.preparation import Preparation
-from acqenv.tables.reader import open_table
+from acqenv.tables.reading.options import ReadOptions
+from acqenv.tables.reading.reader import open_table
 from generative import Rows
 
 

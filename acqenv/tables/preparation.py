@@ -16,20 +16,20 @@ from acqenv.problem.prices import PriceList
 from acqenv.problem.schema import Schema
 from acqenv.problem.splits import split_rows
 from acqenv.problem.task import Task
-from acqenv.tables.columns import encoded, fit_feature, in_order, read_column
+from acqenv.tables.columns.keys import read_groups, read_times
+from acqenv.tables.columns.learning import ColumnLearner
+from acqenv.tables.columns.new_rows import read_rows
+from acqenv.tables.columns.screening import copies, is_filled_by_target, is_id, leaks, repeating_id, why_unusable
+from acqenv.tables.columns.targets import fit_classes, fit_quantity, learn_target
+from acqenv.tables.columns.typed import encoded, fit_feature, in_order, read_column
 from acqenv.tables.conditions import with_room_for_limits
 from acqenv.tables.error_costs import cost_matrix
-from acqenv.tables.keys import read_groups, read_times
-from acqenv.tables.learning import ColumnLearner
-from acqenv.tables.new_rows import read_rows
-from acqenv.tables.options import MAX_WIDTH, ReadOptions, check_size, flag
 from acqenv.tables.price_file import price_table
 from acqenv.tables.price_list import parse_prices, priced_names
-from acqenv.tables.screening import copies, is_filled_by_target, is_id, leaks, repeating_id, why_unusable
-from acqenv.tables.table import Table
-from acqenv.tables.targets import fit_classes, fit_quantity, learn_target
+from acqenv.tables.reading.options import MAX_WIDTH, ReadOptions, check_size, flag
+from acqenv.tables.reading.table import Table
 from generative import Rows
-from generative.rows import digest
+from generative.data.rows import digest
 
 _MIN_ROWS = 5
 _SCREENED_ROWS = 5000

@@ -11,12 +11,12 @@ import pandas as pd
 
 from acqenv.checks import listing, suggest
 from acqenv.problem.names import Names, label_key, name_key
-from acqenv.tables.cells import MARKERS, SPREADSHEET_ERROR
-from acqenv.tables.numbers import is_symbol
-from acqenv.tables.options import ReadOptions
 from acqenv.tables.price_list import FIELDS
-from acqenv.tables.reader import about, open_table
-from acqenv.tables.table import Table, as_frame
+from acqenv.tables.reading.cells import MARKERS, SPREADSHEET_ERROR
+from acqenv.tables.reading.numbers import is_symbol
+from acqenv.tables.reading.options import ReadOptions
+from acqenv.tables.reading.reader import about, open_table
+from acqenv.tables.reading.table import Table, as_frame
 
 _FIELDS = ("feature", *FIELDS)
 _PRICE_NAME = re.compile(r"\b(prices?|costs?|charges?|tariff|amount|preis|kosten|prix|precio|prezzo|prijs)\b")

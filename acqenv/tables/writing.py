@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from generative.files import writing_whole
+from generative.fitting.files import writing_whole
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")  # noqa: RUF001
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)

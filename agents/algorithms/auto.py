@@ -13,13 +13,13 @@ from agents.algorithms.lookahead.settings import LookaheadSettings
 from agents.algorithms.static.agent import Static, StaticSettings
 from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent
-from agents.training.draft import Draft
 from agents.training.run import Run
 from agents.training.settings import FamilySettings
 from agents.training.shortlist import on_shortlist
 from agents.training.spending import SpendTuner
-from generative.checkpoints import first_as_good
-from generative.threads import side_by_side
+from agents.training.two_stage import TrainedPolicy
+from generative.fitting.checkpoints import first_as_good
+from generative.fitting.threads import side_by_side
 
 _SPEND_MARGIN = 0.1  # under a tolerance, static is kept unless it spends this share more
 # Where static's loss is this many times lookahead's, beyond doubt, no predictor of its own would save it.
@@ -54,8 +54,7 @@ class Auto(BuiltInAgent[AutoSettings]):
 
     def _best(self, run: Run) -> Acquirer:
         settings, shared = self.settings, self.settings.families
-        run = dataclasses.replace(run, predictor="auto" if run.predictor is None else run.predictor)
-        run.models(*shared.values()).predictor()  # before two agents ask for it at once
+        run.models(settings, usual="auto").predictor()  # before two agents ask for it at once
         candidates: dict[str, Static | Lookahead] = {
             "static": Static(dataclasses.replace(settings.static, **shared)),
             "lookahead": Lookahead(dataclasses.replace(settings.lookahead, **shared)),
@@ -65,12 +64,12 @@ class Auto(BuiltInAgent[AutoSettings]):
             summary = ["Kept lookahead: a fixed set has no answer to outages.", *model.details.get("summary", ())]
             model.details |= {"chosen": "lookahead", "summary": summary}
             return model
-        drafts = side_by_side(partial(agent.draft, run) for agent in candidates.values())
+        policies = side_by_side(partial(agent.fit_policy, run) for agent in candidates.values())
         models = [
-            Acquirer(run.task.schema, draft.policy, draft.predictor, **run.rules, details={"chosen": name})
-            for name, draft in zip(candidates, drafts, strict=True)
+            Acquirer(run.task.schema, trained.policy, trained.predictor, **run.rules, details={"chosen": name})
+            for name, trained in zip(candidates, policies, strict=True)
         ]
-        kept, figures = (self._by_goal if run.goal else self._by_return)(run, models, drafts)
+        kept, figures = (self._by_goal if run.goal else self._by_return)(run, models, policies)
         why = "was not clearly" if kept.details["chosen"] == "static" else "was"
         listed = ", ".join(f"{name} {figure}" for name, figure in zip(candidates, figures, strict=True))
         kept.details["summary"] = [
@@ -79,7 +78,7 @@ class Auto(BuiltInAgent[AutoSettings]):
         ]
         return kept
 
-    def _by_return(self, run: Run, models: list[Acquirer], drafts: list[Draft]) -> tuple[Acquirer, list[str]]:
+    def _by_return(self, run: Run, models: list[Acquirer], policies: list[TrainedPolicy]) -> tuple[Acquirer, list[str]]:
         holdout = run.holdout(most_rows=5000)
         bonus = run.accuracy_bonus(self.settings.lookahead.accuracy_weight)
         states = side_by_side(partial(holdout.ends, model) for model in models)
@@ -90,19 +89,19 @@ class Auto(BuiltInAgent[AutoSettings]):
         fixed, adaptive = shown = returns(0)
         if np.array_equal(states[0].observed, states[1].observed):  # lookahead does not adapt
             kept = 0
-            _finish(models[:1], drafts[:1])
+            _finish(models[:1], policies[:1])
         elif first_as_good(shown, _SETTLED_ERRORS) and fixed.mean() < _SETTLED_RATIO * adaptive.mean():
             kept = 1
-            _finish(models[1:], drafts[1:])
+            _finish(models[1:], policies[1:])
         else:
-            _finish(models, drafts)
+            _finish(models, policies)
             kept = first_as_good(shown := returns(bonus), self.settings.standard_errors)
         means = [float(one.mean()) for one in shown]  # with enough digits to show the difference that decided
         digits = next((n for n in range(3, 9) if not kept or round(means[0], n) != round(means[1], n)), 9)
-        return _with_spare(models[kept], models[1]), [f"scores {mean:.{digits}f}" for mean in means]
+        return _with_fallback(models[kept], models[1]), [f"scores {mean:.{digits}f}" for mean in means]
 
-    def _by_goal(self, run: Run, models: list[Acquirer], drafts: list[Draft]) -> tuple[Acquirer, list[str]]:
-        _finish(models, drafts)
+    def _by_goal(self, run: Run, models: list[Acquirer], policies: list[TrainedPolicy]) -> tuple[Acquirer, list[str]]:
+        _finish(models, policies)
         tuner = SpendTuner(run.task, run.goal, models[0])
         static, adaptive = levels = [tuner.settle(model) for model in models]
         if run.goal.mean_spend is not None:
@@ -110,18 +109,18 @@ class Auto(BuiltInAgent[AutoSettings]):
         else:
             enough = static.spent <= (1 + _SPEND_MARGIN) * adaptive.spent
         kept = static if enough and tuner.meets(static) else tuner.best(levels)
-        return _with_spare(tuner.adopt(kept), adaptive.model), [
+        return _with_fallback(tuner.adopt(kept), adaptive.model), [
             f"spends {one.spent:.4g} for a merit of {one.merits.mean():.3f}" for one in levels
         ]
 
 
-def _with_spare(kept: Acquirer, adaptive: Acquirer) -> Acquirer:
+def _with_fallback(kept: Acquirer, adaptive: Acquirer) -> Acquirer:
     """A fixed set cannot heed new prices, so it keeps lookahead for then, with the predictor that knows every test."""
     if kept.details["chosen"] == "static":
-        kept.spare = dataclasses.replace(adaptive, predictor=adaptive.policy.predictor)  # type: ignore[attr-defined]
+        kept.fallback = dataclasses.replace(adaptive, predictor=adaptive.policy.predictor)  # type: ignore[attr-defined]
     return kept
 
 
-def _finish(models: list[Acquirer], drafts: list[Draft]) -> None:
-    for model, predictor in zip(models, side_by_side(draft.finish for draft in drafts), strict=True):
+def _finish(models: list[Acquirer], policies: list[TrainedPolicy]) -> None:
+    for model, predictor in zip(models, side_by_side(trained.finish for trained in policies), strict=True):
         model.predictor = predictor

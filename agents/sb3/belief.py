@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from acqenv.envs.wrapping import BatchWrapper, core_of
-from agents.serving.belief import with_belief
+from agents.policies.belief import with_belief
 
 
 class BeliefObservation(BatchWrapper):

@@ -16,8 +16,8 @@ from acqenv.episode.replay import act
 from acqenv.models.choice import Models
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Budget
+from agents.policies.adoption import adopt
 from agents.serving import manifest
-from agents.serving.adoption import adopt
 from agents.serving.calibration import calibrated
 from agents.serving.case import Case
 from agents.serving.drift import profile_of

@@ -13,15 +13,15 @@ from acqenv.episode.prediction import answer
 from acqenv.episode.state import State
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO
-from acqenv.tables.new_rows import encode_features, read_features
-from acqenv.tables.screening import is_id
-from acqenv.tables.table import Table
+from acqenv.tables.columns.new_rows import encode_features, read_features
+from acqenv.tables.columns.screening import is_id
+from acqenv.tables.reading.table import Table
 from agents.serving.drift import drift_notice
 from agents.serving.model import TrainedModel
 from agents.serving.results import answer_columns, tests_column, with_ids
 from agents.serving.work_list import WorkList
 from generative import Monitor
-from generative.rows import slices
+from generative.data.rows import slices
 
 _PART_CELLS = 2**18
 

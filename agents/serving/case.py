@@ -18,13 +18,13 @@ from acqenv.episode.state import State
 from acqenv.episode.summary import why_not_likeliest
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Test
-from acqenv.tables.values import check_value
+from acqenv.tables.columns.values import check_value
 from agents.serving.model import TrainedModel
 from agents.serving.request import Request
+from agents.storage.migrations import CASE_VERSION, upgraded_case
 
 STOP = "STOP"
 _FORMAT = "acqenv-case"
-_FORMAT_VERSIONS = (1, 2)
 
 
 class Case:
@@ -197,17 +197,16 @@ class Case:
         """The case as JSON, for :meth:`Acquirer.resume`. It holds the values given so far."""
         record = {
             "format": _FORMAT,
-            "format_version": 1,
+            "format_version": CASE_VERSION,
             "schema": self._schema.fingerprint,
             "terms": self._schema.terms,
             "budget": None if math.isinf(self._budget) else self._budget,
             "cost_weight": self._model.cost_weight,
             "known": self._known,
+            "have": self._have,
             "unavailable": self._unavailable,
             "history": self._history,
         }
-        if self._have:  # an acqenv that knows only format 1 would drop these without a word
-            record |= {"format_version": 2, "have": self._have}
         return json.dumps(record, allow_nan=False)
 
     @classmethod
@@ -215,15 +214,14 @@ class Case:
         """Undo :meth:`to_json`. The model may have been retrained, if its features and prices are the same."""
         given = ""
         try:
-            record = json.loads(text)
-            if record["format"] != _FORMAT or record["format_version"] not in _FORMAT_VERSIONS:
-                raise ValueError(f"its format is {record['format']} {record['format_version']}, not {_FORMAT} 1 or 2.")
-            have = record["have"] if record["format_version"] > 1 else {}
+            if (record := json.loads(text))["format"] != _FORMAT:
+                raise ValueError(f"its format is {record['format']}, not {_FORMAT}.")
+            have = (record := upgraded_case(record))["have"]
             values = _values(record["known"] | have, record["history"]) | record.get("pending", {})
             given = f" The values given so far, for a new case, are {json.dumps(values, ensure_ascii=False)}."
             _check_model(record, model)
-            if model.cost_weight_range is not None:
-                model = model._at(record.get("cost_weight", model.cost_weight))
+            if model.cost_weight_range is not None and record["cost_weight"] is not None:
+                model = model._at(record["cost_weight"])
             budget = math.inf if record["budget"] is None else record["budget"]
             case = cls(model, record["known"], budget, record["unavailable"], have)
             for entry in record["history"]:
@@ -309,7 +307,7 @@ def _values(known: dict[str, Any], history: list[dict[str, Any]]) -> dict[str, A
 def _check_model(record: dict[str, Any], model: TrainedModel) -> None:
     if record["schema"] == model.schema.fingerprint:
         return
-    if "terms" not in record:  # the first release did not record them
+    if record["terms"] is None:
         raise ValueError("it was begun with a model that was trained on other rows, or on other features or prices.")
     if record["terms"] != model.schema.terms:
         raise ValueError("it was begun with a model of other features or prices.")

@@ -16,20 +16,20 @@ import acqenv
 from acqenv import Policy
 from acqenv.models.choice import model_name
 from acqenv.models.registry import FAMILIES, restore
-from acqenv.problem.prices import MICRO, PriceList, Test
+from acqenv.problem.prices import PriceList, Test
 from acqenv.problem.schema import Schema
-from agents.serving import folder as storage
-from agents.serving.adoption import AdoptedPolicy, adopt
+from agents.policies.adoption import AdoptedPolicy, adopt
+from agents.policies.narrowed import Narrowed
+from agents.policies.network import NetworkPolicy
+from agents.policies.repriced import Repriced
 from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
 from agents.serving.model import RULES, TrainedModel
-from agents.serving.narrowed import Narrowed
-from agents.serving.network_policy import NetworkPolicy
-from agents.serving.repriced import Repriced
-from generative.weights import Saved, pack, unpack
+from agents.storage import folder as storage
+from generative.fitting.weights import Saved, pack, unpack
 
 _PROBES = 64
-_SPARE = "spare"  # how the names of the spare model's files begin
+_FALLBACK = "spare"  # how the names of the fallback model's files begin
 
 
 def write(model: TrainedModel, path: Path) -> str:
@@ -76,10 +76,10 @@ def _contents(model: TrainedModel) -> tuple[dict[str, Any], dict[str, bytes]]:
     }
     if policy is not model.policy:
         body["trained_tests"] = [test.to_json() for test in model.trained_prices.tests]
-    if (spare := model.spare) is not None:
-        config, own = _packed(spare.policy.state(), spare.predictor)  # type: ignore[attr-defined]
-        body["spare"] = {"policy": config, "cost_weight": spare.cost_weight}
-        files |= {_SPARE + role: content for role, content in own.items()}
+    if (fallback := model.fallback) is not None:
+        config, own = _packed(fallback.policy.state(), fallback.predictor)  # type: ignore[attr-defined]
+        body["spare"] = {"policy": config, "cost_weight": fallback.cost_weight}
+        files |= {_FALLBACK + role: content for role, content in own.items()}
     if model.intervals is not None:
         body["intervals"] = {name: value for name, value in vars(model.intervals).items() if name != "model"}
         files["spread"] = pack(*model.intervals.model.state())
@@ -104,12 +104,11 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     """The fields of the model in `folder`. `restorers` rebuild each agent's policy, unless the user gives one."""
     manifest, files = storage.read(folder)
     schema, details = Schema.from_json(manifest["schema"]), manifest["details"]
-    schema = schema.with_missing(details.get("reading", {}).get("na_values", ()))  # where format 1 keeps them
     old = PriceList(schema.prices.features, tuple(map(Test.from_json, manifest.get("trained_tests", ()))))
     # The threshold was set for the finished policy.
     as_trained = dataclasses.replace(schema.deciding(threshold=None), prices=old if old.tests else schema.prices)
     restorers = {**restorers, None: NetworkPolicy}  # for a model from Acquirer.from_policy
-    agent, spare = details.get("chosen", details.get("agent")), None
+    agent, fallback = details.get("chosen", details.get("agent")), None
 
     def unpacked(prefix: str, agent: Any, config: Any) -> tuple[Any, Any]:
         """The saved policy and predictor, or in the place of either the user's."""
@@ -137,12 +136,16 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
         raise ValueError(f"The model in {folder} is of the agent {agent!r}, which this acqenv lacks. Upgrade acqenv.")
     elif (record := manifest.get("spare")) is not None:
         rules = manifest["rules"] | {"cost_weight": record["cost_weight"]}
-        spare = TrainedModel(as_trained, *unpacked(_SPARE, "lookahead", record["policy"]), **rules)
+        fallback = TrainedModel(as_trained, *unpacked(_FALLBACK, "lookahead", record["policy"]), **rules)
     acting, answering = unpacked("", agent, manifest["policy"])
     intervals = Intervals(restore(*unpack(files["spread"])), **manifest["intervals"]) if "spread" in files else None
-    parts = {"policy": Repriced(schema, old, acting) if old.tests else acting, "predictor": answering, "spare": spare}
+    parts = {
+        "policy": Repriced(schema, old, acting) if old.tests else acting,
+        "predictor": answering,
+        "spare": fallback,
+    }
     model = TrainedModel(schema, **parts, intervals=intervals, **manifest["rules"], details=details)
-    record = manifest["guarantee"] if "guarantee" in manifest else _older_guarantee(model)
+    record = manifest["guarantee"]
     model.guarantee = Guarantee.from_json(record) if record else None
     if record and any(
         given is not None and role in files for role, given in (("predictor", predictor), ("policy", policy))
@@ -151,18 +154,3 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
         record = None
     model = model if record else model.without_guarantee()
     return {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
-
-
-def _older_guarantee(model: TrainedModel) -> dict[str, Any] | None:
-    """Format 2 has only a description. It dropped the promise at new prices, and its profile shows the gaps."""
-    details, prices = model.details, model.schema.prices
-    if "promise" not in details:
-        return None
-    profile = zip(prices.features, details.get("profile", ()), strict=False)
-    terms = {"gaps": [name for name, one in profile if one["n_present"] < one["n_rows"]], **model._fixed_terms}
-    if (own := model.intervals) is not None:
-        return {"measure": "coverage", "rate": own.level, "confidence": None, "budgets": own.budgets, **terms}
-    record, budgets = details["guarantee"], [prices.budget_range(model.highest_budget)[-1] / MICRO]
-    measure = "sensitivity" if "sensitivity" in record else "specificity"
-    about = {key: record[key] for key in ("confidence", "n_rows")}
-    return {"measure": measure, "rate": record[measure], "budgets": budgets, **about, **terms}

@@ -17,9 +17,9 @@ from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.problem.prices import MICRO, Budget, PriceList
 from acqenv.problem.schema import Schema
+from agents.policies.repriced import Repriced
 from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
-from agents.serving.repriced import Repriced
 
 #: The arguments that define the problem, for an env or for :func:`acqenv.evaluate`.
 RULES = ("budget", "cost_weight", "missing", "allow_stop")
@@ -38,7 +38,7 @@ class TrainedModel:
     allow_stop: bool = True
     details: dict[str, Any] = field(default_factory=dict)
     intervals: Intervals | None = None
-    spare: TrainedModel | None = None  # takes over at new prices, from a policy that cannot heed them
+    fallback: TrainedModel | None = None  # takes over at new prices, from a policy that cannot heed them
     guarantee: Guarantee | None = None
 
     def __post_init__(self) -> None:
@@ -128,14 +128,14 @@ class TrainedModel:
         return "The model was calibrated with every test on offer, and its guarantee may not hold without some."
 
     def _repriced(self, prices: PriceList) -> Self:
-        """The model at new prices. Its spare, if it has one, is now its policy."""
-        source, details = self.spare or self, dict(self.details)
+        """The model at new prices. Its fallback, if it has one, is now its policy."""
+        source, details = self.fallback or self, dict(self.details)
         schema, policy = dataclasses.replace(self.schema, prices=prices), source.policy
         policy = Repriced(schema, source.trained_prices, policy.trained if isinstance(policy, Repriced) else policy)
-        if self.spare is not None:
+        if self.fallback is not None:
             details |= {"chosen": "lookahead", "summary": ["At new prices lookahead takes over from static."]}
         parts: dict[str, Any] = {"policy": policy, "predictor": source.predictor, "cost_weight": source.cost_weight}
-        return dataclasses.replace(self, schema=schema, details=details, spare=None, **parts)
+        return dataclasses.replace(self, schema=schema, details=details, fallback=None, **parts)
 
     def replay(self, values: np.ndarray, budget: float | None = None, *, unavailable: Sequence[int] = ()) -> Replay:
         """Play one episode per encoded row, under `budget` or else the highest it was trained with.

@@ -8,7 +8,7 @@ from typing import Any
 
 from acqenv.problem.encoding import Feature
 from acqenv.problem.schema import Schema
-from acqenv.tables.values import check_value, suspect_value
+from acqenv.tables.columns.values import check_value, suspect_value
 from agents.serving.case import Case
 from agents.serving.request import Request
 

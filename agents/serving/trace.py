@@ -88,8 +88,8 @@ class SourceError(RuntimeError):
 
 def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: Sources | None, on_error: str) -> Trace:
     """Do the work of :meth:`Acquirer.acquire`."""
-    from acqenv.tables.new_rows import encode_features, read_features
-    from acqenv.tables.table import Table, as_frame
+    from acqenv.tables.columns.new_rows import encode_features, read_features
+    from acqenv.tables.reading.table import Table, as_frame
 
     check_choice("on_error", on_error, ("raise", "skip"))
     schema, notices, failures = model.schema, list[str](), list[Failure]()

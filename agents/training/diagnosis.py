@@ -6,7 +6,7 @@ import numpy as np
 
 from acqenv import Task
 from acqenv.checks import listing
-from acqenv.tables.options import flag
+from acqenv.tables.reading.options import flag
 from agents.serving.acquirer import Acquirer
 from agents.training.run import Goal
 

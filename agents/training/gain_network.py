@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from acqenv.problem.schema import Schema
-from agents.serving.gain_policy import N_TERMS, Design, Inputs
-from generative.layers import PointNet, mlp
+from agents.policies.gain import N_TERMS, Design, Inputs
+from generative.fitting.layers import PointNet, mlp
 
 
 class GainModule(nn.Module):
-    """What :class:`agents.serving.gain_policy.GainNetwork` computes."""
+    """What :class:`agents.policies.gain.GainNetwork` computes."""
 
     def __init__(self, schema: Schema, design: Design) -> None:
         super().__init__()

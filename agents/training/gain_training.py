@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,16 @@ from acqenv.episode.prediction import checked_predict
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.problem.prices import draw_budgets
-from agents.serving.gain_policy import Design, GainNetwork, GainPolicy, Inputs
+from agents.policies.gain import Design, GainNetwork, GainPolicy, Inputs
 from agents.training.run import Run
+from agents.training.settings import PredictorChoice
 from agents.training.tuning import with_random_masks
-from generative import PredictorSettings
-from generative.checkpoints import Checkpoints
-from generative.settings import Settings
-from generative.weights import arrays_of
+from generative.fitting.checkpoints import Checkpoints
+from generative.fitting.weights import arrays_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class GainSettings(Settings):
+class GainSettings(PredictorChoice):
     """What the agents with a gain network share."""
 
     n_rounds: int = 300  # each moves every episode one step, and learns from the states
@@ -38,7 +37,6 @@ class GainSettings(Settings):
     exploration: float = 0.1  # the share of random purchases; it starts at 0.5
     predictor_learning_rate: float = 1e-3  # on the states that the policy visits; 0 leaves the predictor as it is
     n_checks: int = 15  # looks at the validation rows over the run
-    predictor: PredictorSettings = field(default_factory=PredictorSettings)
     positive = ("n_rounds", "n_envs", "n_minibatches", "n_checks", "n_branches", "buffer_rounds", "learning_rate")
 
     def __post_init__(self) -> None:
@@ -96,7 +94,7 @@ class GainTrainer:
     def fit(self) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy and predictor that earn most on the validation rows."""
         from agents.training.gain_network import GainModule
-        from generative.training import Learner, isolated
+        from generative.fitting.training import Learner, isolated
 
         run, settings, schema = self.run, self.settings, self.task.schema
         design = Design(settings.hidden, settings.set_size, max(self.task.blind_loss, 1e-6), self.greedy)
@@ -182,7 +180,7 @@ class GainTrainer:
         rate, predictor = self.settings.predictor_learning_rate, self._predictor
         if not self.run.may_tune(predictor) or not rate:
             return lambda lanes: None
-        tuner = predictor._tuner(rate, self.settings.n_rounds, self.run.device)  # type: ignore[attr-defined]
+        tuner = predictor.tuner(rate, self.settings.n_rounds, self.run.device)  # type: ignore[attr-defined]
 
         def tune(lanes: Lanes) -> None:
             tuner.step(lanes.rows, with_random_masks(lanes.state.observed, lanes.rows, self.rng), lanes.targets)

@@ -23,7 +23,7 @@ from agents.serving.acquirer import Acquirer
 from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
 from generative import Rows
-from generative.rows import joined
+from generative.data.rows import joined
 
 _SHARES = (0.25, 0.3, 0.35, 0.4, 0.45, 0.5)  # of the training rows; the first that gives enough is set aside
 _MOST_ROWS = 5000  # or about this many that count, if that is fewer

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 
 from acqenv import Policy, Predictor, Task
 from acqenv.checks import check_number
-from acqenv.episode.protocols import can
 from acqenv.episode.rewards import RewardLike
 from acqenv.models.choice import Models
 from acqenv.models.selection import Candidates
@@ -19,12 +18,10 @@ from acqenv.problem.prices import Budget
 from acqenv.scoring.validation import Holdout
 from agents.serving.model import RULES
 from agents.training.sampled import Sampled
-from generative import Monitor, PredictorSettings, VAESettings
-
-
-def is_changed(kind: type, settings: Iterable[Any]) -> bool:
-    """Whether any of the settings is of this class, and differs from its defaults."""
-    return any(isinstance(one, kind) and one != kind() for one in settings)
+from agents.training.settings import PredictorChoice
+from generative import Monitor, PredictorSettings
+from generative.protocols import Tunable
+from generative.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -77,32 +74,39 @@ class Run:
         """The seed of whatever follows pretraining."""
         return self._seed(2)
 
-    def models(self, *settings: Any, default_predictor: Any = None, vae: str | None = None) -> Models:
+    def models(
+        self, settings: PredictorChoice | None = None, *, usual: str | None = None, vae: str | None = None
+    ) -> Models:
         """The user's predictor and generator, or else new ones, which are the same for every agent with this seed.
 
-        Changing the settings of the PointNet or of the Gaussian Partial VAE asks for that model.
+        `usual` and `vae` are the agent's own families of predictor and of Partial VAE, in place of the task's.
         """
-        usual, usual_vae = self.task.families
-        usual = default_predictor or ("pointnet" if is_changed(PredictorSettings, settings) else usual)
-        vae = vae or ("pvae" if is_changed(VAESettings, settings) else usual_vae)
-        how: dict[str, Any] = {"device": self.device, "candidates": self.candidates(*settings)}
+        settings = settings or PredictorChoice()
+        usual, vae = settings.predictor_family or usual or self.task.families[0], vae or self.task.families[1]
         predictor = usual if self.predictor is None else self.predictor
+        if isinstance(predictor, str) and predictor != "pointnet" and settings.predictor != PredictorSettings():
+            raise ValueError(
+                "The setting predictor is for a PointNet, which is not in use. Also set predictor_family to "
+                "'pointnet', or change the setting network."
+            )
+        how: dict[str, Any] = {"device": self.device, "candidates": self.candidates(settings)}
         return Models(self.task, predictor, self.generator, families=(usual, vae), **how)
 
-    def candidates(self, *settings: Any) -> Candidates:
-        """The families' models under these settings, each of which is fitted once in a run."""
-        if settings not in self.fitted:
-            how: dict[str, Any] = {
-                "seeds": (self._seed(0), self._seed(1)),
-                "device": self.device,
-                "monitor": self.monitor,
-            }
-            self.fitted[settings] = Candidates(self.task, settings, **how)
-        return self.fitted[settings]
+    def candidates(self, settings: PredictorChoice) -> Candidates:
+        """The families' models under an agent's settings, each of which is fitted once in a run."""
+        sizes = tuple(
+            value
+            for value in vars(settings).values()
+            if isinstance(value, Settings) and not isinstance(value, PredictorChoice)
+        )
+        if (key := frozenset(sizes)) not in self.fitted:
+            seeds = self._seed(0), self._seed(1)
+            self.fitted[key] = Candidates(self.task, sizes, seeds=seeds, device=self.device, monitor=self.monitor)
+        return self.fitted[key]
 
     def may_tune(self, predictor: Predictor) -> bool:
         """Whether an agent may train the predictor further. The user's own is left alone."""
-        return can(predictor, "tune") and isinstance(self.predictor, str | None)
+        return isinstance(predictor, Tunable) and isinstance(self.predictor, str | None)
 
     def accuracy_bonus(self, weight: float) -> float:
         """What a right answer is worth beside the merit. Where money has no weight, users judge by accuracy."""

@@ -12,7 +12,7 @@ from acqenv.models.choice import model_name
 from acqenv.models.samples import draw_samples
 from acqenv.problem.encoding import Feature
 from acqenv.scoring.fidelity import Effort, compare_with_real
-from generative.likeness import POOR_AUC
+from generative.fidelity import POOR_AUC
 
 _EFFORT = Effort(held_out=500, training=1500, trees=400, rounds=40)
 _N_COLUMNS, _N_BARS, _N_SAMPLES = 8, 16, 2000

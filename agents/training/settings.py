@@ -12,15 +12,21 @@ from generative.settings import HistogramSettings, NetworkSettings, Settings, Tr
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class FamilySettings(Settings):
+class PredictorChoice(Settings):
+    """The family of an agent's predictor, and the sizes of the two kinds of network."""
+
+    predictor_family: str | None = None  # None leaves it to the agent
+    network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
+    predictor: PredictorSettings = dataclasses.field(default_factory=PredictorSettings)  # those of "pointnet"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FamilySettings(PredictorChoice):
     """The settings of the families of models, for an agent whose predictor the validation rows choose."""
 
     max_tests: int = 200  # a table with many more is trained on a shortlist of this many; 0 uses all
     histograms: HistogramSettings = dataclasses.field(default_factory=HistogramSettings)
-    network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
     trees: TreeSettings = dataclasses.field(default_factory=TreeSettings)
-    # If these are changed, a PointNet competes too.
-    predictor: PredictorSettings = dataclasses.field(default_factory=PredictorSettings)
 
     @property
     def families(self) -> dict[str, Any]:

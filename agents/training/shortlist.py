@@ -14,14 +14,14 @@ import numpy as np
 from acqenv import Task
 from acqenv.episode.gains import exact_gains
 from acqenv.problem.prices import MICRO, PriceList
+from agents.policies.narrowed import Narrowed
 from agents.serving.acquirer import Acquirer
 from agents.serving.model import TrainedModel
-from agents.serving.narrowed import Narrowed
 from agents.training.run import Run
 from generative import Rows
-from generative.masks import Masks
+from generative.data.masks import Masks
+from generative.data.rows import at_most
 from generative.mixtures.histograms import HistogramMixture
-from generative.rows import at_most
 from generative.settings import HistogramSettings
 from generative.subset import Subset
 
@@ -48,7 +48,7 @@ def on_shortlist(run: Run, size: int, train: Callable[[Run], Acquirer]) -> Acqui
         own: dict[str, Any] = {
             "cost_weight": model.cost_weight,
             "details": model.details,
-            "spare": model.spare and widened(model.spare),
+            "fallback": model.fallback and widened(model.fallback),
         }
         return Acquirer(task.schema, *parts, **run.rules | own)
 
@@ -73,7 +73,7 @@ def relevance_of_tests(masks: Masks, prices: PriceList) -> np.ndarray:
 
 
 def _most_wanted(run: Run, cap: int) -> np.ndarray:
-    """All tests, by what they gain when bought in greedy episodes under a rough model. Those of teams come first."""
+    """All tests, by what they gain when bought in greedy episodes under a rough model. Those of interactions come first."""
     task, prices, rng = run.task, run.task.prices, np.random.default_rng(run.policy_seed)
     columns, n_classes, train = task.schema.columns, task.target.n_classes, at_most(_ROUGH_ROWS, task.train, rng)
     masks = Masks.of(train, columns, n_classes, prices.test_of_feature)
@@ -90,4 +90,4 @@ def _most_wanted(run: Run, cap: int) -> np.ndarray:
         bought[np.arange(_EPISODES), chosen] = True
         seen |= prices.reveals[chosen]
         votes += np.bincount(chosen, np.sqrt(gains[np.arange(_EPISODES), chosen]), len(votes))
-    return np.lexsort((-relevance_of_tests(masks, prices), -votes, ~(prices.reveals @ masks.teams.any(axis=0))))
+    return np.lexsort((-relevance_of_tests(masks, prices), -votes, ~(prices.reveals @ masks.interactions.any(axis=0))))

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from acqenv import Policy, Predictor
-from acqenv.episode.protocols import can
 from acqenv.models.choice import Models
-from acqenv.models.registry import FAMILIES, families_that
+from acqenv.models.registry import FAMILIES, FINISHING
 from acqenv.models.selection import compare
 from agents.training.run import Run
-from agents.training.visits import Visits
-from generative.masks import random_masks
-from generative.rows import at_most
-from generative.threads import side_by_side
-from generative.tuning import tune
+from agents.training.visited_masks import VisitedMasks
+from generative.data.masks import random_masks
+from generative.data.rows import at_most
+from generative.fitting.threads import side_by_side
+from generative.fitting.tuning import tune
+from generative.protocols import Tunable
 
 _LEARNING_RATE = 4e-3
 _MOST_VALIDATION_ROWS = 5000
@@ -50,27 +50,31 @@ def specialise(policy: Policy, models: Models, run: Run, steps: int | None, tune
     steps = int(np.clip(len(task.train) / 15, 200, 3000)) if steps is None else steps
     work = _STEP_WORK + 50 * task.layout.size + getattr(policy, "work", 0)
     n_steps = min(_MOST_STEPS, int(_WORK_PER_ROW * max(len(task.train), 5000) / work))
-    visits: Any = Visits(policy, run, task.val, candidates.masks, n_steps)
+    visited: Any = VisitedMasks(policy, run, task.val, candidates.masks, n_steps)
 
     def further(model: Any) -> Any:
         how = (_LEARNING_RATE, np.random.default_rng(run.policy_seed), run.device, run.monitor, "tuning")
-        return tune(model, task.train, task.val, visits, steps, *how)
+        return tune(model, task.train, task.val, visited, steps, *how)
 
     if not models.is_auto:
-        visits.play_training_rows()
+        visited.play_training_rows()
         return further(models.predictor())
     selection, jobs = candidates.select(), dict[str, Callable[[], Any]]()
     members = {name: tuned if type(tuned) is type(model) else model for name, model in selection.models.items()}
-    for name in families_that("finish"):
+    for name in FINISHING:
         if FAMILIES[name].suits(task.train, task.target.n_classes, settings := candidates.settings_of(name)):
             shape = {"columns": task.schema.columns, "n_classes": task.target.n_classes, "seed": run.policy_seed}
             fit = partial(FAMILIES[name].fit, task.train, task.val, settings=settings, loss=task.target.loss, **shape)
-            jobs[name] = partial(fit, masks=visits.strictly())
+            jobs[name] = partial(fit, masks=visited.strictly())
     for name, model in members.items():
         # One that is far behind stays behind, and is not worth the time.
-        if steps and can(model, "tune") and selection.losses[name] < _FAR_BEHIND * min(selection.losses.values()):
+        if (
+            steps
+            and isinstance(model, Tunable)
+            and selection.losses[name] < _FAR_BEHIND * min(selection.losses.values())
+        ):
             jobs[name] = partial(further, model)
     if jobs:
-        visits.play_training_rows()
+        visited.play_training_rows()
     members |= zip(jobs, side_by_side(jobs.values()), strict=True)
-    return compare(task, members, visits.strictly(), rng).predictor
+    return compare(task, members, visited.strictly(), rng).predictor

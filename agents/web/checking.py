@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acqenv.problem.encoding import Feature
-from acqenv.tables.numbers import SECONDS
-from acqenv.tables.values import is_suspect
+from acqenv.tables.columns.values import is_suspect
+from acqenv.tables.reading.numbers import SECONDS
 from agents.serving.stepping import read_answer
 
 _TWO_WAYS = re.compile(r"(-?[1-9]\d{0,2})([.,])(\d{3})")

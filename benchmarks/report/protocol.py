@@ -8,7 +8,7 @@ import numpy as np
 
 from acqenv.episode.summary import show
 from acqenv.problem.encoding import Feature
-from acqenv.tables.numbers import SECONDS
+from acqenv.tables.reading.numbers import SECONDS
 from agents import Acquirer
 from benchmarks.report.templates import render
 from generative.trees.chart import NO, NO_RESULT, YES, Chart

@@ -20,10 +20,9 @@ from agents.algorithms.static.search import Search
 from agents.training.run import Run
 from agents.training.shortlist import narrowed_task
 from generative import Monitor, Rows
-from generative.frozen import loss_by_row
-from generative.likeness import boosted_trees, filled
-from generative.rows import at_most
-from generative.threads import using_threads
+from generative.data.rows import at_most, loss_by_row
+from generative.fidelity import boosted_trees, filled
+from generative.fitting.threads import using_threads
 
 _MOST_TESTS, _MOST_ROWS, _SEARCH_ROWS, _PATIENCE = 60, 20_000, 2000, 4
 _MOST_TREES, _MOST_ROUNDS = 1500, 150

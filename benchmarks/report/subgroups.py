@@ -37,8 +37,8 @@ def subgroups(model: Acquirer, task: Task, result: Replay, by: str, least: int =
 
 def subgroup_labels(task: Task, by: str) -> pd.Series:
     """The subgroup of each test row, as categories. `by` is a feature, or another column of the user's table."""
-    from acqenv.tables.learning import ColumnLearner
-    from acqenv.tables.table import Table
+    from acqenv.tables.columns.learning import ColumnLearner
+    from acqenv.tables.reading.table import Table
 
     beside = pd.DataFrame() if task.test_table is None else task.test_table
     name = Names([*task.prices.features, *beside.columns]).require("by", by)

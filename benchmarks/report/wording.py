@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from acqenv.problem.schema import Schema
 from acqenv.scoring.intervals import Interval
-from acqenv.tables.numbers import SECONDS
+from acqenv.tables.reading.numbers import SECONDS
 from benchmarks.report.judge import Lead
 
 _NAMES = {"MAE": "average error", "MSE": "average squared error", "AUROC": "ranking score (AUROC)"}

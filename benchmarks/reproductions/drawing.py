@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acqenv.scoring.intervals import Error, Interval
-from benchmarks.runner.comparison import over_seeds
+from benchmarks.runner.results.comparison import over_seeds
 
 LABELS = {
     "accuracy": "accuracy",

@@ -40,7 +40,7 @@ def runs(quick: bool) -> list[Job]:
 def _with_gaussian_vae(name: str, seed: int) -> Task:
     """``eddi`` always takes the Gaussian Partial VAE, and the other agents take the task's."""
     task = seeded(name)(seed)
-    return dataclasses.replace(task, families=(task.families[0], "pvae"))
+    return dataclasses.replace(task, families=(task.families[0], "gaussian-pvae"))
 
 
 def information_curve(model: Acquirer, task: Task, played: Played) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from benchmarks.reproductions.rows import read_rows, set_aside
 from benchmarks.runner.completion import complete
 from benchmarks.runner.store import Store
 from benchmarks.runner.work import FAILED, OK
-from generative.files import write_whole
+from generative.fitting.files import write_whole
 
 NAMES = (
     "data-efficiency",

@@ -13,8 +13,8 @@ from agents.registry import AGENTS
 from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import plan
-from benchmarks.runner.comparison import main_measure
 from benchmarks.runner.jobs import Job
+from benchmarks.runner.results.comparison import main_measure
 from benchmarks.runner.suites import STANDARD, Entry, load_entry
 from benchmarks.runner.work import OK
 

@@ -39,7 +39,7 @@ def complete(
         and (not isinstance(run, Job) or run.is_served_by(result, store.table.parent))
     }
     for run in runs:
-        if isinstance(run, Job) and (reason := run.entrant.why_not(run.task)) is not None:
+        if isinstance(run, Job) and (reason := run.competitor.why_not(run.task)) is not None:
             results[run.key] = run.unfinished(NOT_APPLICABLE, reason)
     waiting, failures = [run for run in runs if run.key not in results], []
     report = tell if progress else (lambda text: None)

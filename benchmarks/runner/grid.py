@@ -10,8 +10,8 @@ from acqenv.checks import as_tuple, check_choice, listing, suggest
 from acqenv.problem.prices import Budget
 from agents import agent_names
 from benchmarks.runner import published
+from benchmarks.runner.competitors import label_of
 from benchmarks.runner.completion import complete, tell
-from benchmarks.runner.entrants import label_of
 from benchmarks.runner.outputs import Benchmark, claim_folder, write_outputs
 from benchmarks.runner.planning import labelled, lay_out
 from benchmarks.runner.pool import TIME_LIMIT
@@ -90,11 +90,11 @@ def benchmark(
     --------
     >>> benchmark(["Cube"], ["static", "dime"], budgets=[3, 5], out="runs/cube").summary  # doctest: +SKIP
     """
-    entrants, seeds = labelled("agents", agents), seeds if isinstance(seeds, int) else as_tuple(seeds)
+    competitors, seeds = labelled("agents", agents), seeds if isinstance(seeds, int) else as_tuple(seeds)
     groups = (
         [(tasks, budgets)] if suite is None else _of_suite(suite, tasks, [*as_tuple(budgets), *as_tuple(cost_weights)])
     )
-    if reference is not None and reference not in (labels := [label_of(*entrant) for entrant in entrants]):
+    if reference is not None and reference not in (labels := [label_of(*competitor) for competitor in competitors]):
         if reference not in agent_names():
             options = [*labels, *agent_names()]
             raise ValueError(
@@ -102,7 +102,7 @@ def benchmark(
             )
         has_runs = {run.record["task"] for run in published.read() if run.record["agent"] == reference} if suite else ()
         if suite is None or predictor is not None or any(task.name not in has_runs for task, _ in groups):
-            entrants.append((reference, reference))
+            competitors.append((reference, reference))
     keeps = frozenset(["purchases", *["model"] * keep_models, *["curve"] * learning_curves])
     how = {
         "cost_weights": cost_weights,
@@ -111,7 +111,7 @@ def benchmark(
         "predictor": predictor,
         "keeps": keeps,
     }
-    jobs = [job for own, caps in groups for job in lay_out(own, entrants, seeds, budgets=caps, **how)]
+    jobs = [job for own, caps in groups for job in lay_out(own, competitors, seeds, budgets=caps, **how)]
     keys, store = {job.key for job in jobs}, Store(Path(out, "results.csv"))
     claim_folder(Path(out))
     if progress and (others := len(store.keys() - keys)):

@@ -25,7 +25,7 @@ from acqenv.scoring.metrics import by_row
 from acqenv.tables.writing import as_csv
 from agents import Acquirer
 from agents.serving.results import results_table
-from benchmarks.runner.entrants import Entrant
+from benchmarks.runner.competitors import Competitor
 from benchmarks.runner.identity import as_json, key_of, pickled
 from benchmarks.runner.learning import Curve
 from benchmarks.runner.shared import Shared
@@ -41,7 +41,7 @@ class Job:
 
     label: str
     task: Task
-    entrant: Entrant
+    competitor: Competitor
     seed: int
     budget: Budget
     cost_weight: float | None  # None is the task's default
@@ -55,7 +55,7 @@ class Job:
         """A hash of all that decides the result."""
         task = (self.task.fingerprint, self.task.schema.fingerprint)
         shared = self.shared.identity if self.shared else []
-        return key_of(self.record(OK), *task, self.entrant.identity, self.probe, *shared)
+        return key_of(self.record(OK), *task, self.competitor.identity, self.probe, *shared)
 
     def is_served_by(self, result: Result, folder: Path) -> bool:
         """Whether a stored result is of this run, and has all that is wanted beside the scores."""
@@ -81,7 +81,7 @@ class Job:
 
     def record(self, status: str, **fields: Any) -> dict[str, Any]:
         """The columns that say which run this is, and then `fields`."""
-        run = {"task": self.label, "agent": self.entrant.label, "trade": self.trade, **self.rules, "seed": self.seed}
+        run = {"task": self.label, "agent": self.competitor.label, "trade": self.trade, **self.rules, "seed": self.seed}
         run["budget"] = None if self.budget is None else float(np.max(self.budget))
         if self.trained_for is not None:
             run["trained_for"] = _in_words(self.trained_for, None)
@@ -90,7 +90,7 @@ class Job:
             "status": status,
             **fields,
             "test_rows": self.test_rows,
-            "settings": as_json(self.entrant.settings),
+            "settings": as_json(self.competitor.settings),
         }
 
     def unfinished(self, status: str, reason: str) -> Result:
@@ -122,7 +122,7 @@ class Job:
     @property
     def file_name(self) -> str:
         """The run in words that are safe in any file system, and enough of its key to set it apart."""
-        return f"{slug(self.label)}_{slug(self.entrant.label)}_{slug(self.trade)}_seed-{self.seed}_{self.key[:8]}"
+        return f"{slug(self.label)}_{slug(self.competitor.label)}_{slug(self.trade)}_seed-{self.seed}_{self.key[:8]}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,12 +138,12 @@ class Training:
         """The training in a few words."""
         job = self.jobs[0]
         trade = _in_words(job.trained_for or job.budget, job.cost_weight)
-        return f"{job.entrant.label} on {job.label}, {trade}, seed {job.seed}"
+        return f"{job.competitor.label} on {job.label}, {trade}, seed {job.seed}"
 
     @property
     def is_users(self) -> bool:
         """Whether it runs code of the user's own."""
-        return not isinstance(self.jobs[0].entrant.recipe, str)
+        return not isinstance(self.jobs[0].competitor.recipe, str)
 
     def run(self) -> list[Result]:
         """Train, and score each job. The time of training includes that of any model reused from an earlier run."""
@@ -152,7 +152,7 @@ class Training:
             rules = {**job.rules, "budget": job.trained_for or job.budget}
             extras: dict[str, Any] = {"predictor": self.shared} if self.is_users_predictor else {}
             curve = Curve(job.task, self.shared, rules, spared) if self.shared and "curve" in job.keeps else None
-            model = job.entrant.train(
+            model = job.competitor.train(
                 job.task, self.shared, job.seed, rules, extras | ({"callback": curve} if curve else {})
             )
             if curve is not None:
@@ -176,7 +176,7 @@ def trainings(jobs: Iterable[Job]) -> list[Training]:
     """Group jobs, and obtain the shared predictors. Trainings that can reuse each other's models come together."""
     groups: dict[tuple[str, int], dict[Any, list[Job]]] = {}
     for job in jobs:
-        which = (job.entrant.label, job.trained_for or job.trade)
+        which = (job.competitor.label, job.trained_for or job.trade)
         groups.setdefault((job.label, job.seed), {}).setdefault(which, []).append(job)
     batches = ((tuple(own), own[0].shared) for group in groups.values() for own in group.values())
     return [

@@ -10,7 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from acqenv import Policy, Predictor, Task
 from acqenv.scoring.validation import Holdout
-from agents.serving.adoption import adopt
+from agents.policies.adoption import adopt
 
 COLUMNS = ("env_steps", "cpu_seconds", "val_return")
 _ROWS = 1000

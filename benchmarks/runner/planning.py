@@ -13,7 +13,7 @@ import acqenv
 from acqenv import Task
 from acqenv.checks import as_tuple, check_count, check_number, listing, suggest
 from acqenv.problem.prices import Budget
-from benchmarks.runner.entrants import Entrant
+from benchmarks.runner.competitors import Competitor
 from benchmarks.runner.jobs import Job
 from benchmarks.runner.shared import Shared
 
@@ -38,8 +38,8 @@ def lay_out(
     settings = settings or {}
     seeds = range(check_count("seeds", seeds)) if not isinstance(seeds, Iterable) else seeds
     seeds = list(dict.fromkeys(check_count("Each seed", seed, low=0) for seed in seeds))
-    entrants = [Entrant.of(label, agent, settings) for label, agent in agents]
-    labels = [entrant.label for entrant in entrants]
+    competitors = [Competitor.of(label, agent, settings) for label, agent in agents]
+    labels = [competitor.label for competitor in competitors]
     if unknown := [label for label in settings if label not in labels]:
         raise ValueError(f"settings names {unknown[0]!r}, which is not among the agents.{suggest(unknown[0], labels)}")
     given = [(label, _maker(task)) for label, task in labelled("tasks", tasks)]
@@ -55,13 +55,13 @@ def lay_out(
         raise ValueError("Training once for all budgets needs at least one budget.")
     trades += [(None, check_number("Each cost weight", weight)) for weight in as_tuple(cost_weights)]
     jobs, shared = [], cache(lambda task: Shared(task, predictor) if shares else None)
-    for (label, make), (budget, weight), entrant, seed in product(
-        makers, dict.fromkeys(trades or [(None, None)]), entrants, seeds
+    for (label, make), (budget, weight), competitor, seed in product(
+        makers, dict.fromkeys(trades or [(None, None)]), competitors, seeds
     ):
         make(seed).prices.budget_range(budget)
         trained_for = (min(caps), max(caps)) if train_once and budget is not None else None
         jobs.append(
-            Job(label, make(seed), entrant, seed, budget, weight, trained_for, shared=shared(make(seed)), **details)
+            Job(label, make(seed), competitor, seed, budget, weight, trained_for, shared=shared(make(seed)), **details)
         )
     return jobs
 

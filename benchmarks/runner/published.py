@@ -55,7 +55,7 @@ def beside(jobs: Sequence[Job]) -> list[Result]:
 
     Under a shared predictor of the user's own, their scores by ours are left out.
     """
-    by_task, own = {job.label: job for job in jobs}, {job.entrant.label for job in jobs}
+    by_task, own = {job.label: job for job in jobs}, {job.competitor.label for job in jobs}
     results = []
     for _, record, arrays, _ in read():
         if (job := by_task.get(record["task"])) is not None and record["agent"] not in own:

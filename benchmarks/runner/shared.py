@@ -11,12 +11,11 @@ import acqenv
 from acqenv import Predictor, Task
 from acqenv.checks import check_choice
 from acqenv.episode.prediction import predict_whole
-from acqenv.models.choice import Models
-from acqenv.models.registry import families_that
+from acqenv.models.choice import Models, predictor_names
 from acqenv.models.torch_predictor import is_module
-from benchmarks.runner.entrants import import_object
+from benchmarks.runner.competitors import import_object
 from benchmarks.runner.identity import digest
-from generative.training import isolated
+from generative.fitting.training import isolated
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +27,7 @@ class Shared:
 
     def __post_init__(self) -> None:
         if self._is_ours and self.given is not None:
-            check_choice("predictor", self.given, (*families_that("predict"), "auto"))
+            check_choice("predictor", self.given, predictor_names())
 
     @cached_property
     def predictor(self) -> Predictor:

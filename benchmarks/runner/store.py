@@ -14,7 +14,7 @@ import pandas as pd
 from acqenv.tables.writing import write_table
 from benchmarks.runner.identity import file_hash
 from benchmarks.runner.work import Result
-from generative.files import write_whole
+from generative.fitting.files import write_whole
 
 
 def as_table(results: list[Result]) -> pd.DataFrame:

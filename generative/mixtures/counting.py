@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from generative.bins import Bins, sparse_rows
-from generative.columns import Columns
-from generative.masks import Masks
+from generative.data.bins import Bins, sparse_rows
+from generative.data.columns import Columns
+from generative.data.masks import Masks
+from generative.data.rows import Rows
+from generative.fitting.threads import side_by_side
 from generative.mixtures.clustering import clusters_of_at_least, members
-from generative.mixtures.ladders import Ladders
-from generative.rows import Rows
+from generative.mixtures.coordinate_search import CoordinateSearch
 from generative.settings import HistogramSettings
-from generative.threads import side_by_side
 
 _USUAL_CELLS = 1_200_000  # components x slots, which is what the gains of one state cost
 _MOST_CELLS = 14_000_000
@@ -28,8 +28,8 @@ _MOST_CLUSTERED = 4_000_000  # rows x clusters in one k-means; a larger class is
 _REACH = 8  # bins on either side that smoothing can reach
 #: What the validation rows choose among: the width of smoothing in bins, and the rows' worth of the column's histogram
 #: over all rows and of that over the class, which each component is drawn towards.
-_LADDERS = ((0.05, 0.25, 0.4, 0.6, 1, 1.5, 2.5, 4), (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30), (0, 1, 3, 10, 30, 100, 1000))
-_FIRST_RUNGS = (3, 2, 1)
+_GRIDS = ((0.05, 0.25, 0.4, 0.6, 1, 1.5, 2.5, 4), (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30), (0, 1, 3, 10, 30, 100, 1000))
+_START = (3, 2, 1)
 
 
 class Counts(NamedTuple):
@@ -53,11 +53,11 @@ def count(
     once = sum(len(train) / size for size in settings.cluster_rows)
     repeats = int(np.clip(0.6 * most // once, 2, 4))
     sizes = np.tile(settings.cluster_rows, repeats) * max(1, repeats * once / most)
-    # Each fit weighs the columns in its own way, and every other one attends to a team.
+    # Each fit weighs the columns in its own way, and every other one attends to an interaction.
     emphasis = (masks.relevance + 0.02 * masks.relevance.max() + 1e-9) ** 0.25
     weights = np.sqrt(rng.exponential(size=(len(sizes), len(columns)))) * emphasis / emphasis.max()
-    for own, team in zip(weights[::2], masks.teams, strict=False):
-        own[:] = np.where(team, 3 * np.linalg.norm(own), own)
+    for own, interaction in zip(weights[::2], masks.interactions, strict=False):
+        own[:] = np.where(interaction, 3 * np.linalg.norm(own), own)
     ranks = _ranks(codes, bins)
     owners = np.append(columns.numeric, columns.slot_columns)
 
@@ -129,7 +129,7 @@ def smooth(counts: Counts, columns: Columns, bins: Bins, loss: Callable[[np.ndar
         return normalised(spread)
 
     loss_at = cache(lambda strengths: loss(shares(*strengths)))
-    search = Ladders(_LADDERS, _FIRST_RUNGS, lambda new, old: loss_at(new) < loss_at(old) * (1 - 2e-4))
+    search = CoordinateSearch(_GRIDS, _START, lambda new, old: loss_at(new) < loss_at(old) * (1 - 2e-4))
     for axis, step in product((0, 2, 1, 0), (1, -1)):
         search.climb(axis, step)
     return shares(*search.values)

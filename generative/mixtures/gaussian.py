@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from generative.columns import VALUE_BOUND, Columns
+from generative.data.columns import VALUE_BOUND, Columns
+from generative.data.noise import Random, noise
+from generative.data.rows import Rows, at_most, slices, target_scaling
 from generative.frozen import FrozenModel
+from generative.mixtures.coordinate_search import CoordinateSearch
 from generative.mixtures.em import Cells, Components, eliminate, fit_group, fit_pooled, latent_terms
-from generative.mixtures.ladders import Ladders
-from generative.noise import Random, noise
-from generative.rows import Rows, at_most, slices, target_scaling
 from generative.settings import MixtureSettings
 
 _CHUNK_CELLS = 2**18
@@ -41,7 +41,6 @@ class GaussianMixture(FrozenModel):
 
     name = "mixture"
     settings_class = MixtureSettings
-    abilities = ("predict", "sample", "condition", "exact", "compete")
 
     @classmethod
     def fit(
@@ -82,9 +81,9 @@ class GaussianMixture(FrozenModel):
             return float(likelihoods[np.isfinite(likelihoods)].sum() / len(val)), model
 
         ranks = (0, *(rank for rank in chosen.ranks if rank < len(blank._variables.numeric) <= _MOST_CORRELATED))
-        ladders, rungs = (ranks, chosen.n_components, chosen.prior_rows), [0, 0, min(1, len(chosen.prior_rows) - 1)]
+        grids, places = (ranks, chosen.n_components, chosen.prior_rows), [0, 0, min(1, len(chosen.prior_rows) - 1)]
 
-        search = Ladders(ladders, rungs, lambda new, old: trial(*new)[0] > trial(*old)[0] + 0.01)
+        search = CoordinateSearch(grids, places, lambda new, old: trial(*new)[0] > trial(*old)[0] + 0.01)
 
         def too_slow(rank: int, n_parts: int, _: int) -> bool:
             return len(labels) * n_parts * (rank + 1) ** 2 > _MOST_WORK

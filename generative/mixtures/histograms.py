@@ -9,14 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from generative.bins import Bins
-from generative.columns import Columns
+from generative.data.bins import Bins
+from generative.data.columns import Columns
+from generative.data.interactions import strata
+from generative.data.masks import Masks
+from generative.data.noise import Random, noise
+from generative.data.rows import Rows, slices
 from generative.frozen import PointPredictor, loss_mark
-from generative.masks import Masks
 from generative.mixtures.counting import count, smooth
-from generative.noise import Random, noise
-from generative.rows import Rows, slices
-from generative.screening import strata
 from generative.settings import HistogramSettings
 
 _STEPS_PER_NAT = 16  # a share is kept as one byte: minus its logarithm, in these steps
@@ -44,7 +44,6 @@ class HistogramMixture(PointPredictor):
 
     name = "histograms"
     settings_class = HistogramSettings
-    abilities = ("predict", "sample", "condition", "exact", "compete", "gains")
 
     @classmethod
     def fit(

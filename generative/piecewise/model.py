@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from generative.bins import Bins, sparse_rows
-from generative.columns import Columns
-from generative.forward import Layers, relu, softmax
+from generative.data.bins import Bins, sparse_rows
+from generative.data.columns import Columns
+from generative.data.masks import Masks
+from generative.data.rows import Rows, slices, target_scaling
+from generative.fitting.forward import Layers, relu, softmax
+from generative.fitting.monitor import Monitor
 from generative.frozen import PointPredictor, loss_mark
-from generative.masks import Masks
-from generative.monitor import Monitor
-from generative.rows import Rows, slices, target_scaling
 from generative.settings import NetworkSettings
 
 _MOST_TABLE = 300_000  # slots x width
@@ -40,7 +40,6 @@ class PiecewiseNetwork(PointPredictor):
 
     name = "network"
     settings_class = NetworkSettings
-    abilities = ("predict", "tune", "compete")
 
     @classmethod
     def fit(
@@ -58,7 +57,7 @@ class PiecewiseNetwork(PointPredictor):
         loss: str = "absolute",
     ) -> Self:
         """Train on `train` under `masks`, keeping the best version on `val`. `n_classes` is 0 for regression."""
-        from generative.tuning import tune
+        from generative.fitting.tuning import tune
 
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen, masks = settings or NetworkSettings(), masks or Masks.of(train, columns, n_classes)
@@ -137,7 +136,8 @@ class PiecewiseNetwork(PointPredictor):
     def _shortcut(self) -> Layers:
         return Layers(self._weights, "shortcut")
 
-    def _tuner(self, learning_rate: float, max_steps: int, device: str) -> Any:
+    def tuner(self, learning_rate: float, max_steps: int, device: str) -> Any:
+        """A trainer of a copy of this model."""
         from generative.piecewise.network import PiecewiseTuner
 
         return PiecewiseTuner(self, learning_rate, max_steps, device)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from generative.training import Learner
+from generative.fitting.training import Learner
 
 _BENDING = 0.5  # how fast a column's curve bends, beside how fast it shifts and tilts
 

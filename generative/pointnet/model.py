@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from generative.columns import Columns
-from generative.forward import in_chunks, softmax, to_scale
+from generative.data.columns import Columns
+from generative.data.rows import Rows
+from generative.fitting.forward import in_chunks, softmax, to_scale
+from generative.fitting.monitor import Monitor
 from generative.frozen import FrozenNetwork
-from generative.monitor import Monitor
-from generative.rows import Rows
 from generative.settings import PredictorSettings
 
 
@@ -28,7 +28,6 @@ class PointNetModel(FrozenNetwork):
 
     name = "pointnet"
     settings_class = PredictorSettings
-    abilities = ("predict", "tune", "run")
 
     @classmethod
     def fit(
@@ -42,20 +41,16 @@ class PointNetModel(FrozenNetwork):
         seed: int = 0,
         device: str = "cpu",
         monitor: Monitor | None = None,
-        focus: np.ndarray | None = None,
         loss: str = "absolute",
     ) -> Self:
-        """Train on `train` under random masks, stopping early on `val`. `n_classes` is 0 for regression.
-
-        `focus` holds sets of features, (n_sets, n_features) bool, that training should often show by themselves.
-        """
+        """Train on `train` under random masks, stopping early on `val`. `n_classes` is 0 for regression."""
+        from generative.fitting.training import fit_masked
         from generative.pointnet.network import PredictorNetwork
-        from generative.training import fit_masked
 
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen = settings or PredictorSettings()
         build = partial(PredictorNetwork, columns, n_classes, chosen, train, loss)
-        weights = fit_masked(build, train, val, chosen, seed, device, monitor, "predictor", focus)
+        weights = fit_masked(build, train, val, chosen, seed, device, monitor, "predictor")
         return cls(columns, n_classes, chosen, weights)
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -95,7 +90,8 @@ class PointNetModel(FrozenNetwork):
     def _forward(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         return self._head(self._set.code(*self._checked(values, observed)))
 
-    def _tuner(self, learning_rate: float, max_steps: int, device: str) -> Any:
+    def tuner(self, learning_rate: float, max_steps: int, device: str) -> Any:
+        """A trainer of a copy of this model."""
         from generative.pointnet.network import PredictorTuner
 
         return PredictorTuner(self, learning_rate, max_steps, device)

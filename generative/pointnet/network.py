@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from generative.columns import Columns
+from generative.data.columns import Columns
+from generative.data.rows import Rows
+from generative.fitting.layers import PointNet
+from generative.fitting.networks import Batch, MaskedNetwork, to_scale
+from generative.fitting.training import Learner, isolated
 from generative.frozen import FrozenNetwork, loss_mark
-from generative.layers import PointNet
-from generative.networks import Batch, MaskedNetwork, to_scale
-from generative.rows import Rows
 from generative.settings import PredictorSettings
-from generative.training import Learner, isolated
 
 
 class PredictorNetwork(MaskedNetwork):

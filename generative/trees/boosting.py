@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from generative.columns import Columns
-from generative.masks import Shown
+from generative.data.columns import Columns
+from generative.data.masks import Shown
+from generative.fitting.threads import using_threads
 from generative.settings import TreeSettings
-from generative.threads import using_threads
 
 _MOST_COLUMNS = 64  # those shown most often
 _MOST_SHOWN = 150_000

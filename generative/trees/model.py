@@ -7,15 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from generative.columns import Columns
-from generative.forward import softmax
+from generative.data.columns import Columns
+from generative.data.masks import Masks, Shown
+from generative.data.rows import Rows, slices
+from generative.fitting.forward import softmax
+from generative.fitting.threads import side_by_side
+from generative.fitting.weights import Arrays, nested, part_of
 from generative.frozen import PointPredictor, loss_mark
-from generative.masks import Masks, Shown
-from generative.rows import Rows, slices
 from generative.settings import TreeSettings
-from generative.threads import side_by_side
 from generative.trees.boosting import bands, grow, plan_for, tree_inputs
-from generative.weights import Arrays, nested, part_of
 
 _CHUNK_CELLS = 2**16
 _LEVELS_AT_ONCE = 4  # then the paths that have reached a leaf are set aside
@@ -38,7 +38,6 @@ class BoostedTrees(PointPredictor):
 
     name = "trees"
     settings_class = TreeSettings
-    abilities = ("predict", "finish")
 
     @classmethod
     def fit(

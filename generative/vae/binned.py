@@ -8,18 +8,18 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from generative.bins import Bins
-from generative.columns import Columns
-from generative.forward import Layers, relu, softmax, to_scale
+from generative.data.bins import Bins
+from generative.data.columns import Columns
+from generative.data.masks import Shown, random_masks
+from generative.data.noise import Random, noise
+from generative.data.rows import Rows, slices, target_scaling
+from generative.fitting.forward import Layers, relu, softmax, to_scale
+from generative.fitting.monitor import Monitor
+from generative.fitting.threads import using_threads
 from generative.frozen import PointPredictor
-from generative.masks import Shown, random_masks
-from generative.monitor import Monitor
-from generative.noise import Random, noise
-from generative.rows import Rows, slices, target_scaling
 from generative.settings import BinnedVAESettings
-from generative.threads import using_threads
-from generative.vae.closeness import settle_closeness
 from generative.vae.model import PartialVAE
+from generative.vae.shown_share import settle_shown_share
 
 _USUAL_SLOTS = 600  # numeric columns get fewer bins on a wide table
 _MOST_SLOT_STEPS = 3_000_000  # and it gets fewer minibatches
@@ -73,7 +73,7 @@ class BinnedVAE(PointPredictor, PartialVAE):
         monitor: Monitor | None = None,
     ) -> Self:
         """Train on `train`. `val` stops it early, and settles how much of a row a roll-out sees."""
-        from generative.training import fit_masked
+        from generative.fitting.training import fit_masked
         from generative.vae.binned_network import BinnedNetwork
 
         cls._check_rows(columns, n_classes, train=train, val=val)
@@ -94,8 +94,8 @@ class BinnedVAE(PointPredictor, PartialVAE):
         weights |= fit_masked(build, *coded, sized, seed, device, monitor, "Partial VAE")
         model = cls(columns, n_classes, chosen, {**weights, **bins.arrays(), "levels": levels})
         with using_threads():
-            closeness, auc = settle_closeness(partial(model._rollouts, train), train, val, columns, rng)
-        model._weights |= {"closeness": np.array([closeness]), "detection_auc": np.array([auc])}
+            shown_share, auc = settle_shown_share(partial(model._rollouts, train), train, val, columns, rng)
+        model._weights |= {"closeness": np.array([shown_share]), "detection_auc": np.array([auc])}
         return model._measured(Shown(val.values, random_masks(val.present, rng.random), val.targets))
 
     @cached_property
@@ -104,7 +104,7 @@ class BinnedVAE(PointPredictor, PartialVAE):
         return Bins.restore(self._weights)
 
     @property
-    def closeness(self) -> float:
+    def shown_share(self) -> float:
         """The share of a training row's cells that the encoder sees in a roll-out."""
         return float(self._weights["closeness"][0])
 
@@ -131,7 +131,7 @@ class BinnedVAE(PointPredictor, PartialVAE):
 
         A random member of `rows` is partly hidden and encoded, and every cell is decoded anew from the latent.
         """
-        return self._rollouts(rows, n, rng, self.closeness)
+        return self._rollouts(rows, n, rng, self.shown_share)
 
     def sample_missing(
         self, values: np.ndarray, observed: np.ndarray, rng: Random, targets: np.ndarray | None = None
@@ -167,27 +167,27 @@ class BinnedVAE(PointPredictor, PartialVAE):
         return np.column_stack(gains)
 
     def _rollouts(
-        self, rows: Rows, n: int, rng: np.random.Generator, closeness: float
+        self, rows: Rows, n: int, rng: np.random.Generator, shown_share: float
     ) -> tuple[np.ndarray, np.ndarray]:
         index = rows.cycle(n, rng)
         chunks = (index[chunk] for chunk in slices(n, _CHUNK_ROWS))
-        parts = [self._rolled_out(rows.values[chunk], rows.targets[chunk], rng, closeness) for chunk in chunks]
+        parts = [self._rolled_out(rows.values[chunk], rows.targets[chunk], rng, shown_share) for chunk in chunks]
         return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
     def _rolled_out(
-        self, values: np.ndarray, targets: np.ndarray, rng: np.random.Generator, closeness: float
+        self, values: np.ndarray, targets: np.ndarray, rng: np.random.Generator, shown_share: float
     ) -> tuple[np.ndarray, np.ndarray]:
         n, table = len(values), self._weights["table"]
-        mean, std = self.posterior(values, rng.random(values.shape) < closeness, targets)
-        z = np.full((n, mean.shape[1] + 1), closeness, np.float32)
-        z[:, :-1] = (mean + std * noise(rng, "normal", mean.shape)) * closeness**0.5
+        mean, std = self.posterior(values, rng.random(values.shape) < shown_share, targets)
+        z = np.full((n, mean.shape[1] + 1), shown_share, np.float32)
+        z[:, :-1] = (mean + std * noise(rng, "normal", mean.shape)) * shown_share**0.5
         own, latent = self._target_slots(targets), self._layers["latent"](z)
         code, picks = latent + table[own], rng.random((2, n, len(self._variables)), np.float32)
         slots = self._decode(code, picks[0], None)
         # Decoding can wander off the target, so that is drawn again from the finished row. The more the latent saw,
         # the more the first one is favoured.
         chances = self._target_chances(code - latent - table[own])
-        chances[np.arange(n), own - self.bins.starts[-1]] *= 1 + (chances.shape[1] * closeness**2) ** 2 / 2
+        chances[np.arange(n), own - self.bins.starts[-1]] *= 1 + (chances.shape[1] * shown_share**2) ** 2 / 2
         slots[:, -1] = self.bins.starts[-1] + _pick(chances.T, _inside(picks[0, :, -1]))
         return self._values(slots, picks[1])
 

@@ -8,13 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from generative.columns import VALUE_BOUND, Columns
-from generative.forward import in_chunks, softmax, to_scale
+from generative.data.columns import VALUE_BOUND, Columns
+from generative.data.masks import random_masks
+from generative.data.noise import Random, SharedNoise, noise
+from generative.data.rows import Rows, slices
+from generative.fitting.forward import in_chunks, softmax, to_scale
+from generative.fitting.monitor import Monitor
 from generative.frozen import FrozenNetwork
-from generative.masks import random_masks
-from generative.monitor import Monitor
-from generative.noise import Random, SharedNoise, noise
-from generative.rows import Rows, slices
 from generative.settings import VAESettings
 
 _LATENT_DRAWS = 100  # behind the target's likelihood, as in Appendix B.2 of the ODIN paper
@@ -43,7 +43,6 @@ class PartialVAE(FrozenNetwork):
 
     name = "pvae"
     settings_class = VAESettings
-    abilities = ("predict", "rollouts", "condition")
 
     @classmethod
     def fit(
@@ -59,7 +58,7 @@ class PartialVAE(FrozenNetwork):
         monitor: Monitor | None = None,
     ) -> Self:
         """Train on `train` under random masks, stopping early on `val`. `n_classes` is 0 for regression."""
-        from generative.training import fit_masked
+        from generative.fitting.training import fit_masked
         from generative.vae.network import VAENetwork
 
         cls._check_rows(columns, n_classes, train=train, val=val)

@@ -7,10 +7,10 @@ import math
 import torch
 from torch import Tensor, nn
 
-from generative.columns import VALUE_BOUND, Columns
-from generative.layers import mlp
-from generative.networks import Batch, MaskedNetwork, to_scale
-from generative.rows import Rows
+from generative.data.columns import VALUE_BOUND, Columns
+from generative.data.rows import Rows
+from generative.fitting.layers import mlp
+from generative.fitting.networks import Batch, MaskedNetwork, to_scale
 from generative.settings import VAESettings
 
 _CLASS_SPREAD = 1.5  # class means of the prior start this far apart per latent, so their clouds do not overlap

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import agents
-from agents.serving import folder as storage
+from agents.storage import folder as storage
 from tests.helpers import clinic_frame, run_python
 
 pytestmark = pytest.mark.filterwarnings("default")
@@ -102,7 +102,7 @@ def test_a_report_stands_only_beside_its_own_model(run, monkeypatch, clinic_mode
 
 
 def test_a_killed_writer_leaves_nothing(tmp_path):
-    code = "import os, pathlib, sys\nfrom generative.files import writing_whole\n"
+    code = "import os, pathlib, sys\nfrom generative.fitting.files import writing_whole\n"
     run_python(f"{code}with writing_whole(pathlib.Path(sys.argv[1])) as f: f.write(b'x'); os._exit(0)", tmp_path / "o")
     assert not list(tmp_path.iterdir())
 

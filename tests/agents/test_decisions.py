@@ -13,8 +13,8 @@ from acqenv_cli import main
 from agents.serving.calibration import threshold_for
 from agents.training.guarantee import Wish
 from benchmarks import render_report
-from benchmarks.measure import screening
 from tests.helpers import barely_trained, need_data
+from tools.measure import screening
 
 pytestmark = barely_trained
 QUIET = {"progress": False, "n_threads": 1}

@@ -12,8 +12,8 @@ import agents
 from acqenv import Task
 from acqenv.scoring.bounds import conformal_quantile, lower_bound
 from acqenv_cli import main
-from benchmarks.measure import promises
 from tests.helpers import barely_trained
+from tools.measure import promises
 
 pytestmark = [barely_trained, pytest.mark.filterwarnings("ignore:.*(guarantee.* may not hold|may buy poorly)")]
 QUIET = {"progress": False, "n_threads": 1}

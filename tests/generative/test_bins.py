@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from generative import Columns
-from generative.bins import Bins
+from generative.data.bins import Bins
 
 
 def test_a_spike_gets_a_bin_of_its_own_and_leaves_the_others_to_the_rest():

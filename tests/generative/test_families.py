@@ -6,13 +6,13 @@ import pytest
 from acqenv.models.registry import restore
 from generative import Columns, Rows
 from generative.blend import Blend
-from generative.masks import Shown
+from generative.data.masks import Shown
+from generative.fitting.weights import pack, unpack
 from generative.mixtures.histograms import HistogramMixture
 from generative.piecewise.model import PiecewiseNetwork
 from generative.settings import NetworkSettings, TreeSettings
 from generative.trees import boosting
 from generative.trees.model import BoostedTrees
-from generative.weights import pack, unpack
 
 COLUMNS = Columns((0, 3, 0))
 SETTINGS = {

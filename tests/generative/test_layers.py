@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from generative import Columns, PartialVAE, PointNetModel, PredictorSettings, Rows, VAESettings
-from generative.layers import PointNet
+from generative.fitting.layers import PointNet
 from generative.pointnet.network import PredictorNetwork
 from generative.vae.network import VAENetwork
 

@@ -8,7 +8,7 @@ from scipy import sparse, stats
 from sklearn.base import clone
 
 import theory
-from acqenv.tables.options import ReadOptions
+from acqenv.tables.reading.options import ReadOptions
 from theory import AssumptionWarning, ChiSquareSelector, CompositeHypothesisSelector
 from theory.scores import score
 from theory.tables import read_counts

@@ -8,29 +8,29 @@ from functools import partial
 from acqenv.models.memo import fit_once
 from agents.algorithms.lookahead.settings import LookaheadSettings, cost_weight_range
 from agents.algorithms.lookahead.trainer import LookaheadTrainer
-from agents.serving.gain_policy import GainPolicy
-from agents.training.draft import Draft, DraftingAgent
+from agents.policies.gain import GainPolicy
 from agents.training.run import Run
 from agents.training.tuning import specialise
+from agents.training.two_stage import TrainedPolicy, TwoStageAgent
 
 
-class Lookahead(DraftingAgent[LookaheadSettings]):
+class Lookahead(TwoStageAgent[LookaheadSettings]):
     """Looks ahead by playing branches out; one training serves every budget and cost weight."""
 
     settings_class = LookaheadSettings
     restore = GainPolicy.restore
     takes = ("generator", "mean_spend", "tolerance", "outages")
 
-    def draft(self, run: Run) -> Draft:
+    def fit_policy(self, run: Run) -> TrainedPolicy:
         """Train the policy."""
-        models, span = run.models(*self.settings.families.values(), default_predictor="auto"), cost_weight_range(run)
+        models, span = run.models(self.settings, usual="auto"), cost_weight_range(run)
 
         def train() -> GainPolicy:
             return LookaheadTrainer(run, self.settings, models).fit()[0]
 
         if not models.is_auto:
             policy = dataclasses.replace(train(), cost_weight_range=span)
-            return Draft(policy, policy.predictor, lambda: policy.predictor)
+            return TrainedPolicy(policy, policy.predictor, lambda: policy.predictor)
         answering = models.predictor()
         # In a benchmark, `auto` asks for the very training that `lookahead` has had.
         key = (
@@ -46,4 +46,4 @@ class Lookahead(DraftingAgent[LookaheadSettings]):
         policy = once((key, span), train)
         policy = dataclasses.replace(policy, cost_weight_range=span, keeps_predictor=True)
         finish = partial(specialise, policy, models, run, self.settings.tuning_steps, tuned=policy.predictor)
-        return Draft(policy, answering, partial(once, (key, span, "predictor"), finish))
+        return TrainedPolicy(policy, answering, partial(once, (key, span, "predictor"), finish))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 
 from agents.training.gain_training import GainSettings
@@ -28,22 +27,11 @@ class LookaheadSettings(FamilySettings, GainSettings):
     horizon: int = 4  # further purchases in a branch; the network then values what is left
     greedy_share: float = 0.1  # of the rounds, which look one step ahead
     trial_share: float = 0.3  # of the rounds, after which a network that is far behind the exact gains is given up
-    near_discount: float = 0.5  # this and the next have no effect
-    input_noise: float = 0.7
     own_share: float = 0.6  # of the episodes, which have the budget and cost weight asked for
     accuracy_weight: float = 2.0  # at a cost weight of 0, what a right answer is worth beside the merit
     belief_weight: float = 0.5  # how far a branch is judged by what the predictor expects, and not by the label
     real_fraction: float = 0.5  # the share of real rows among the generator's samples
     tuning_steps: int | None = None  # minibatches that fit the predictor to the finished policy; None suits the table
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in ("near_discount", "input_noise"):
-            if getattr(self, name) != getattr(LookaheadSettings, name):
-                warnings.warn(
-                    f"The setting {name} no longer has an effect: the validation rows choose how far lookahead looks.",
-                    stacklevel=3,
-                )
 
 
 def cost_weight_range(run: Run) -> tuple[float, float]:

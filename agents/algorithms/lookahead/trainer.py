@@ -6,7 +6,7 @@ policy, and regresses the gain network on what each branch earned over stopping.
 Carlo returns: the network's own estimate enters a target only where a branch outlasts the horizon.
 
 The first rounds teach the exact one-step gains of a mixture of histograms, unless the branches can be played in a
-world that is known exactly and predicts better.
+generator that is known exactly and predicts better.
 
 The network reads the predictor's output, the budget left and the cost weight, and each episode draws its own.
 """
@@ -20,17 +20,18 @@ import numpy as np
 
 from acqenv import Predictor, Task
 from acqenv.envs.sources import RowSource
-from acqenv.episode.protocols import can
 from acqenv.models.choice import Models
 from acqenv.models.registry import families_that
 from acqenv.problem.prices import MICRO
-from agents.algorithms.lookahead.guidance import Guidance
+from agents.algorithms.lookahead.mixing import MixTrial
 from agents.algorithms.lookahead.settings import LookaheadSettings, cost_weight_range
-from agents.serving.gain_policy import GainPolicy, Inputs
-from agents.serving.guide import Guide
+from agents.policies.gain import GainPolicy, Inputs
+from agents.policies.one_step import OneStepGains
 from agents.training.gain_training import GainTrainer, Lanes
 from agents.training.run import Run
 from agents.training.sampled import Sampled
+from generative.frozen import FrozenModel
+from generative.protocols import Enumerable, Sampler
 
 _STEP_WORK = 160_000  # where a step takes more multiplications than this, fewer episodes run side by side
 _MANY_ROWS = 15_000  # a table with several times this many is worth as many times the work
@@ -40,15 +41,15 @@ _LEAST_ENVS = 96
 _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher one binds as little as none
 
 
-def _sized(settings: LookaheadSettings, task: Task, predictor_work: int, has_guide: bool) -> LookaheadSettings:
+def _sized(settings: LookaheadSettings, task: Task, predictor_work: int, has_one_step: bool) -> LookaheadSettings:
     """Fewer episodes where a step is slow. A network with no exact gains to lean on gets more training."""
     share = _STEP_WORK / (50_000 + 500 * task.layout.size + predictor_work)
-    if has_guide:
+    if has_one_step:
         share *= float(np.clip(len(task.train) / _MANY_ROWS, 1, 3))
     else:
         share *= float(np.clip(len(task.train) / _FEW_ROWS, 0.5, 2))
     n_envs = min(settings.n_envs, max(int(share * settings.n_envs), settings.n_minibatches, _LEAST_ENVS))
-    longer = 1.0 if has_guide or share < 1 else _LONGER
+    longer = 1.0 if has_one_step or share < 1 else _LONGER
     return dataclasses.replace(settings, n_envs=n_envs, n_rounds=round(longer * settings.n_rounds))
 
 
@@ -60,47 +61,47 @@ class LookaheadTrainer(GainTrainer):
     def __init__(self, run: Run, settings: LookaheadSettings, models: Models) -> None:
         predictor, candidates = models.quick_predictor(), models.candidates
         super().__init__(run, settings, predictor)
-        self._guide = Guide(candidates.fit(families_that("gains")[0]), settings.accuracy_weight)
-        generator = run.generator
+        self._one_step = OneStepGains(candidates.fit(families_that(Enumerable)[0]), settings.accuracy_weight)
+        generator, is_joint = run.generator, isinstance(predictor, FrozenModel) and isinstance(predictor, Sampler)
         if generator is None and models.is_auto:
-            generator = candidates.select().best_that("sample")
-        elif generator is None and can(predictor, "exact"):
+            generator = candidates.select().best_that(Sampler)
+        elif generator is None and is_joint:
             generator = predictor
-        world = Models(run.task, predictor, generator, device=run.device, candidates=candidates)
+        sampling = Models(run.task, predictor, generator, device=run.device, candidates=candidates)
         # If the generator is also the predictor, the predictor's expectations are exact on its samples.
-        exact = can(predictor, "exact") and predictor is world.generator()
+        exact = is_joint and predictor is sampling.generator()
         self._belief_weight, self.may_overfit = 1.0 if exact else settings.belief_weight, not exact
         real_fraction = 0.0 if exact else 1.0 if generator is None else settings.real_fraction
-        self._source = RowSource(run.task, world, "train", "pvae", real_fraction, "predictor")
+        self._source = RowSource(run.task, sampling, "train", "pvae", real_fraction, "predictor")
         if real_fraction < 1:
-            run.sampled.append(Sampled(run.task, world.generator(), real_fraction))
-        trusts_guide = not exact or predictor is self._guide.model
-        self.settings = _sized(settings, run.task, getattr(predictor, "work", 0), trusts_guide)
-        self._guidance = Guidance(run, self._guide, models.predictor()) if trusts_guide else None
+            run.sampled.append(Sampled(run.task, sampling.generator(), real_fraction))
+        trusts_one_step = not exact or predictor is self._one_step.model
+        self.settings = _sized(settings, run.task, getattr(predictor, "work", 0), trusts_one_step)
+        self._trial = MixTrial(run, self._one_step, models.predictor()) if trusts_one_step else None
         self._has_had_trial = False
-        self._teams = candidates.masks.teams @ run.task.prices.reveals.T
+        self._interactions = candidates.masks.interactions @ run.task.prices.reveals.T
         self._buffer: deque[tuple[Inputs, np.ndarray, np.ndarray]] = deque(maxlen=settings.buffer_rounds)
         self._queue, self._rounds = self._source.draw(1, self.rng)[:2], 0
 
     def fit(self) -> tuple[GainPolicy, Predictor]:
         """Train, and let the validation rows say how far the policy follows the exact gains."""
         policy, predictor = super().fit()
-        policy = dataclasses.replace(policy, guide=dataclasses.replace(self._guide, weight=0.0))  # for new prices
-        return policy if self._guidance is None else self._guidance.best(policy), predictor
+        policy = dataclasses.replace(policy, one_step=dataclasses.replace(self._one_step, weight=0.0))  # for new prices
+        return policy if self._trial is None else self._trial.best(policy), predictor
 
     def gives_up(self, progress: float) -> bool:
         """Once, after the trial share of the rounds: whether the network is far behind the exact gains."""
-        if self._guidance is None or self._has_had_trial or progress < self.settings.trial_share:
+        if self._trial is None or self._has_had_trial or progress < self.settings.trial_share:
             return False
         self._has_had_trial = True
-        return self._guidance.rules_out(self.policy)
+        return self._trial.rules_out(self.policy)
 
     def shuffled(self, legal: np.ndarray) -> np.ndarray:
-        """In half the episodes, the tests of one team come first. Chance alone would rarely buy all."""
-        if not len(self._teams):
+        """In half the episodes, the tests of one interaction come first. Chance alone would rarely buy all."""
+        if not len(self._interactions):
             return super().shuffled(legal)
         owners = np.arange(len(legal))
-        favoured = self._teams[owners // 2 % len(self._teams)] & (owners % 2 == 0)[:, None]
+        favoured = self._interactions[owners // 2 % len(self._interactions)] & (owners % 2 == 0)[:, None]
         return (self.rng.random(legal.shape) + favoured) / 2 + legal
 
     def draw_rows(self, n: int) -> tuple[np.ndarray, np.ndarray]:
@@ -125,8 +126,8 @@ class LookaheadTrainer(GainTrainer):
     def teach(self, lanes: Lanes, predictions: np.ndarray, actions: np.ndarray) -> None:
         settings, self._rounds = self.settings, self._rounds + 1
         is_early = self._rounds <= settings.greedy_share * settings.n_rounds
-        if is_early and self._guidance is not None:
-            gains = self._guide.gains(self.policy, self.rules.observe(lanes.state), lanes.cost_weights)
+        if is_early and self._trial is not None:
+            gains = self._one_step.gains(self.policy, self.rules.observe(lanes.state), lanes.cost_weights)
             weights = lanes.state.legal[:, :-1] / np.float32(self.rules.stop)
         else:
             n_branches, horizon = (3 * settings.n_branches, 0) if is_early else (settings.n_branches, settings.horizon)

@@ -1,6 +1,6 @@
 """ODIN (Zannone et al. 2019): PPO with a PointNet, trained on roll-outs from a Partial VAE.
 
-It fits a predictor and the generators, settles which world to train in, and runs stock Stable-Baselines3 PPO there.
+It fits a predictor and the generators, settles which rows to train on, and runs stock Stable-Baselines3 PPO.
 The policy that is kept is the one that earns most on the real validation rows, and the predictor is then fitted to it.
 The model-free twin replays the training rows, with the same networks and steps.
 """
@@ -14,15 +14,15 @@ import numpy as np
 import acqenv
 from acqenv.episode.rewards import shaped
 from agents.algorithms.odin.settings import OdinSettings
-from agents.algorithms.odin.world import World, choose_world
+from agents.algorithms.odin.transitions import Transitions, choose_transitions
+from agents.policies.network import NetworkPolicy
 from agents.serving.acquirer import Acquirer
-from agents.serving.network_policy import NetworkPolicy
 from agents.training.agent import BuiltInAgent
-from agents.training.run import Run, is_changed
+from agents.training.run import Run
 from agents.training.sampled import Sampled
 from agents.training.shortlist import on_shortlist
 from agents.training.tuning import specialise
-from generative import PredictorSettings
+from generative import VAESettings
 
 
 class Odin(BuiltInAgent[OdinSettings]):
@@ -42,33 +42,38 @@ class Odin(BuiltInAgent[OdinSettings]):
         from agents.algorithms.odin.ppo import learn  # loading a saved model must not import torch
 
         task, settings = run.task, self.settings
-        families = (*settings.families.values(), settings.vae, settings.binned_vae)
-        models = run.models(*families, default_predictor=None if is_changed(PredictorSettings, families) else "auto")
+        vae = settings.vae_family or task.families[1]
+        if run.generator is None and vae != "gaussian-pvae" and settings.vae != VAESettings():
+            raise ValueError(
+                "The setting vae is for the Gaussian Partial VAE, which is not in use. Also set vae_family to "
+                "'gaussian-pvae', or change the setting binned_vae."
+            )
+        models = run.models(settings, usual="auto", vae=vae)
         samples = self.model_based and settings.transitions != "data" and settings.real_fraction != 1
-        world = choose_world(run, models, settings) if samples else World(None, 1.0)
+        transitions = choose_transitions(run, models, settings) if samples else Transitions(None, 1.0)
         predictor = models.quick_predictor()
-        if world.real_fraction < 1:
-            run.sampled.append(Sampled(task, *world))
+        if transitions.real_fraction < 1:
+            run.sampled.append(Sampled(task, *transitions))
         env = acqenv.AcquisitionVectorEnv(
             settings.n_envs,
             task,
             autoreset_mode="SameStep",
             transitions=settings.transitions,
-            real_fraction=world.real_fraction,
+            real_fraction=transitions.real_fraction,
             labels=settings.labels,
             predictor=predictor,
-            generator=world.generator,
+            generator=transitions.generator,
             outages=run.outages,
             **run.rules,
         )
-        reward = run.reward or (_guided if settings.shaping else "terminal")
+        reward = run.reward or (_belief_shaped if settings.shaping else "terminal")
         policy = learn(acqenv.RewardWrapper(env, reward), predictor, run, settings)
         if not models.is_auto:
             return policy, predictor
         return policy.keeping_predictor(), specialise(policy, models, run, settings.tuning_steps, tuned=predictor)
 
 
-def _guided(step: acqenv.Step) -> np.ndarray:
+def _belief_shaped(step: acqenv.Step) -> np.ndarray:
     """The terminal reward, shaped by the merit that the predictor expects. The best policy stays the same.
 
     The shaped reward measures progress against the label, so a rare class pays hundreds of times a cheap test's price

@@ -12,10 +12,10 @@ from acqenv import Policy, Predictor
 from acqenv.envs.episodes import Episodes
 from acqenv.episode.rewards import resolve_reward, score
 from agents.algorithms.odin.settings import OdinSettings
-from agents.serving.adoption import export
-from agents.serving.network_policy import NetworkPolicy
+from agents.policies.adoption import export
+from agents.policies.network import NetworkPolicy
 from agents.training.run import Run
-from generative.checkpoints import Checkpoints
+from generative.fitting.checkpoints import Checkpoints
 
 _MOST_ROWS = 2000
 

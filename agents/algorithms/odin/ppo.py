@@ -14,11 +14,11 @@ from acqenv import Predictor
 from agents.algorithms.odin.callback import KeepBest
 from agents.algorithms.odin.settings import OdinSettings
 from agents.networks import MaskedPolicy, PointNetExtractor
+from agents.policies.network import NetworkPolicy
 from agents.sb3.belief import BeliefObservation
 from agents.sb3.vec_env import BatchedVecEnv
-from agents.serving.network_policy import NetworkPolicy
 from agents.training.run import Run
-from generative.training import isolated
+from generative.fitting.training import isolated
 
 
 def learn(env: Any, predictor: Predictor, run: Run, settings: OdinSettings) -> NetworkPolicy:

@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Self
 
+from acqenv.checks import check_choice
 from acqenv.envs.sources import LABELS, check_sampling
+from acqenv.models.registry import families_that
 from agents.training.settings import FamilySettings
 from generative import BinnedVAESettings, PredictorSettings, VAESettings
+from generative.protocols import RolloutSampler
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,14 +40,16 @@ class OdinSettings(FamilySettings):
     tries_mixture: bool = True  # False turns off the choice of generator and share: the Partial VAE is used
 
     tuning_steps: int | None = None  # of fitting the final predictor to the policy; None suits them to the table
+    vae_family: str | None = None  # "binned-pvae" or "gaussian-pvae"; None is the task's own
     binned_vae: BinnedVAESettings = field(default_factory=BinnedVAESettings)
-    vae: VAESettings = field(default_factory=VAESettings)  # if changed, the Partial VAE is the Gaussian one
+    vae: VAESettings = field(default_factory=VAESettings)  # those of "gaussian-pvae"
     positive = tuple(
         "total_timesteps n_envs n_steps batch_size n_epochs n_checks set_size learning_rate clip_range".split()
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_choice("vae_family", self.vae_family, (None, *families_that(RolloutSampler)))
         check_sampling(self.transitions, self.real_fraction or 0, self.labels)
         if min(self.batch_size, self.n_envs * self.n_steps) < 2:
             raise ValueError("PPO needs batch_size and n_envs * n_steps of at least 2.")
@@ -63,6 +68,8 @@ class OdinSettings(FamilySettings):
             max_tests=0,
             labels="predictor",
             tries_mixture=False,
+            predictor_family="pointnet",
+            vae_family="gaussian-pvae",
             predictor=PredictorSettings.paper(),
             vae=VAESettings.paper(),
         )

@@ -12,8 +12,8 @@ from acqenv.problem.schema import Schema
 from agents.algorithms.protocol.growing import Grower
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
+from generative.fitting.weights import Arrays, Saved
 from generative.trees.chart import Chart, ChartSettings
-from generative.weights import Arrays, Saved
 
 _SURE = 20.0
 

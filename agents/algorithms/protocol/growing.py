@@ -13,7 +13,7 @@ import numpy as np
 from acqenv.problem.prices import MICRO
 from agents.algorithms.protocol.questions import Question, Questions
 from agents.training.run import Run
-from generative.rows import Rows, at_most
+from generative.data.rows import Rows, at_most
 from generative.trees.chart import NO_RESULT, Chart, ChartSettings
 
 _MOST_ROWS = 20_000

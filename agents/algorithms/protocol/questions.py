@@ -11,8 +11,8 @@ import numpy as np
 from acqenv import Task
 from acqenv.problem.encoding import Feature
 from generative import Rows
-from generative.columns import VALUE_BOUND
-from generative.screening import strata
+from generative.data.columns import VALUE_BOUND
+from generative.data.interactions import strata
 
 _QUANTILES = 100
 _TARGET_BINS = 8

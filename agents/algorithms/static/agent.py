@@ -14,12 +14,12 @@ from acqenv.models.choice import Models
 from acqenv.problem.prices import MICRO
 from agents.algorithms.static.search import Search
 from agents.serving.acquirer import Acquirer
-from agents.training.draft import Draft, DraftingAgent
 from agents.training.run import Run
 from agents.training.settings import FamilySettings
 from agents.training.spending import SpendTuner
 from agents.training.tuning import specialise
-from generative.checkpoints import first_as_good
+from agents.training.two_stage import TrainedPolicy, TwoStageAgent
+from generative.fitting.checkpoints import first_as_good
 from generative.trees.model import BoostedTrees
 
 _MOST_BUDGETS = 24  # of a range, for which the best order is looked for
@@ -36,18 +36,18 @@ class StaticSettings(FamilySettings):
     positive = ("n_rows", "patience")
 
 
-class Static(DraftingAgent[StaticSettings]):
+class Static(TwoStageAgent[StaticSettings]):
     """The same tests for everyone, by forward selection on gain per price."""
 
     settings_class = StaticSettings
     restore = FixedOrders.restore
     takes = ("mean_spend", "tolerance")
 
-    def draft(self, run: Run) -> Draft:
+    def fit_policy(self, run: Run) -> TrainedPolicy:
         """Train the policy."""
-        models = run.models(*self.settings.families.values(), default_predictor="auto")
+        models = run.models(self.settings, usual="auto")
         policy, visited = self._for_goal(run, models) if run.goal else (self._policy(run, models), run)
-        return Draft(
+        return TrainedPolicy(
             policy, models.predictor(), partial(specialise, policy, models, visited, self.settings.tuning_steps)
         )
 
@@ -69,7 +69,7 @@ class Static(DraftingAgent[StaticSettings]):
         settings = self.settings
         search = Search(run, models.quick_predictor(), models.candidates.masks, settings.n_rows, settings.patience)
         if models.is_auto and BoostedTrees.suits(run.task.train, run.task.target.n_classes, settings.trees):
-            search.credit_teams()
+            search.credit_interactions()
         return search
 
     def _policy(self, run: Run, models: Models) -> ScoringPolicy:

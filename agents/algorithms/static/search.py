@@ -1,6 +1,6 @@
 """Search for the best set of tests, by the mean return that a predictor earns with it on training rows.
 
-Forward selection adds the test, or the team of tests, with the best gain per price. Where there are many, all race on a
+Forward selection adds the test, or the interaction of tests, with the best gain per price. Where there are many, all race on a
 few rows and only the leaders go on to more, so a step takes about the same time however wide the table is.
 """
 
@@ -16,18 +16,19 @@ from acqenv.episode.prediction import merits_adding
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
 from agents.algorithms.static.bills import Bills, obtainable
-from agents.algorithms.static.teams import underrated_by
+from agents.algorithms.static.interactions import underrated_by
 from agents.training.run import Run
 from agents.training.shortlist import relevance_of_tests
-from generative.masks import Masks
-from generative.rows import at_most
+from generative.data.masks import Masks
+from generative.data.rows import at_most
+from generative.protocols import Additive
 
-_MOST_TESTS = 400  # of more, only those that tell most by themselves, or in a team, are tried
+_MOST_TESTS = 400  # of more, only those that tell most by themselves, or in an interaction, are tried
 _HEAT = 32_000  # predictions in one heat of the race
 _HEAT_CELLS = 2**23  # for a predictor that reads every row whole for every test, also at most this many cells
 _FINALISTS = 10
-_TEAM_STARTS = 2
-_AFTER_TEAM = 2  # steps that are searched after a team that was put first; the main order follows
+_INTERACTION_STARTS = 2
+_AFTER_INTERACTION = 2  # steps that are searched after an interaction that was put first; the main order follows
 
 Move = tuple[int, ...]
 
@@ -42,21 +43,30 @@ class Search:
         self._bills = Bills(task.schema, self._rows.values)
         self._run, self._predictor, self._patience = run, predictor, patience
         self._prices, self._cap = prices, prices.budget_range(run.budget)[-1]
-        self._heat = _HEAT if hasattr(predictor, "predict_adding") else min(_HEAT, _HEAT_CELLS // len(task.features))
-        teams = (tuple(sorted(set(prices.test_of_feature[team].tolist()) - {-1})) for team in masks.teams)
-        self._teams = [prices.route(team) for team in dict.fromkeys(teams) if len(team) > 1]
+        self._heat = _HEAT if isinstance(predictor, Additive) else min(_HEAT, _HEAT_CELLS // len(task.features))
+        interactions = (
+            tuple(sorted(set(prices.test_of_feature[interaction].tolist()) - {-1}))
+            for interaction in masks.interactions
+        )
+        self._interactions = [
+            prices.route(interaction) for interaction in dict.fromkeys(interactions) if len(interaction) > 1
+        ]
         self._by_relevance = np.argsort(-relevance_of_tests(masks, prices), kind="stable").tolist()
         self._merits: dict[frozenset[int], np.ndarray] = {}
         self._steps: dict[tuple[frozenset[int], bool], list[Move]] = {}
 
-    def credit_teams(self) -> None:
-        """Value each of the best teams, when bought by itself, as trees would."""
-        for team in self._best_teams():
-            self.returns(team)
-            self._merits[frozenset(team)] += underrated_by(self._run.task, team, self._predictor, self._run.policy_seed)
+    def credit_interactions(self) -> None:
+        """Value each of the best interactions, when bought by itself, as trees would."""
+        for interaction in self._best_interactions():
+            self.returns(interaction)
+            self._merits[frozenset(interaction)] += underrated_by(
+                self._run.task, interaction, self._predictor, self._run.policy_seed
+            )
 
-    def _best_teams(self) -> list[Move]:
-        return [team for team in self._teams if self.bill(team) <= self._cap][:_TEAM_STARTS]
+    def _best_interactions(self) -> list[Move]:
+        return [interaction for interaction in self._interactions if self.bill(interaction) <= self._cap][
+            :_INTERACTION_STARTS
+        ]
 
     def returns(self, tests: Sequence[int]) -> np.ndarray:
         """The return on each row of buying `tests`."""
@@ -127,17 +137,19 @@ class Search:
         """:meth:`forward` in each way that may give another order.
 
         Gain per price can spend a budget on cheap tests and never afford the good one, so gain alone is tried too. A
-        team may be the best that a budget can buy though it is not the best per price, or be of no use cut short.
+        interaction may be the best that a budget can buy though it is not the best per price, or be of no use cut short.
         """
         differ = np.ptp(self._prices.micro_first)
         ways = (True, False) if differ and (by_gain_too or self._cap < self._prices.micro_total) else (True,)
-        found = [self.forward(per_price=way, teams=teams) for way in ways for teams in (True, False)]
-        for team in self._best_teams():
-            found.append(self.forward(per_price=True, first=team, then=found[0][0]))
+        found = [
+            self.forward(per_price=way, interactions=interactions) for way in ways for interactions in (True, False)
+        ]
+        for interaction in self._best_interactions():
+            found.append(self.forward(per_price=True, first=interaction, then=found[0][0]))
         return [one for place, one in enumerate(found) if one not in found[:place]]
 
     def forward(
-        self, *, per_price: bool, teams: bool = True, first: Sequence[int] = (), then: Sequence[int] = ()
+        self, *, per_price: bool, interactions: bool = True, first: Sequence[int] = (), then: Sequence[int] = ()
     ) -> tuple[list[int], int]:
         """An order of all tests, and the length of its best beginning.
 
@@ -146,10 +158,10 @@ class Search:
         order = self.ranked(first)
         values, moves = {0: self.value(()), len(order): self.value(order)}, list[Move]()
         while len(order) - max(values, key=values.__getitem__) < self._patience:
-            if then and len(order) >= len(first) + _AFTER_TEAM:
+            if then and len(order) >= len(first) + _AFTER_INTERACTION:
                 moves = self._allowed([(test,) for test in then], order)
             else:
-                moves = self.step(order, per_price=per_price, teams=teams)
+                moves = self.step(order, per_price=per_price, interactions=interactions)
             if not moves:
                 break
             order += self.ranked(moves[0], order)
@@ -171,12 +183,12 @@ class Search:
         moves = filter(None, (self._move([test], tests) for test in self._by_relevance[:_MOST_TESTS]))
         return list(dict.fromkeys(chain(self.ranked(tests), *self._race(tests, list(moves), True), self._by_relevance)))
 
-    def step(self, tests: Sequence[int], *, per_price: bool, teams: bool = True) -> list[Move]:
+    def step(self, tests: Sequence[int], *, per_price: bool, interactions: bool = True) -> list[Move]:
         """The moves that the budget still allows, best first."""
         if (key := (frozenset(tests), per_price)) not in self._steps:
-            groups = [*((test,) for test in self._by_relevance[:_MOST_TESTS]), *self._teams]
+            groups = [*((test,) for test in self._by_relevance[:_MOST_TESTS]), *self._interactions]
             self._steps[key] = self._race(tests, self._allowed(groups, tests), per_price)
-        return [move for move in self._steps[key] if teams or move == self._prices.route(move[-1:], tests)]
+        return [move for move in self._steps[key] if interactions or move == self._prices.route(move[-1:], tests)]
 
     def _allowed(self, groups: Sequence[Move], tests: Sequence[int]) -> list[Move]:
         moves = dict.fromkeys(self._move(group, tests) for group in groups)

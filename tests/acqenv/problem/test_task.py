@@ -98,8 +98,10 @@ def test_a_task_is_immutable_and_leaves_the_frame_alone(clinic):
 def test_balanced_weights_make_the_classes_count_alike():
     task = clinic_task(class_weight="balanced")
     shares = np.bincount(task.train.targets) / len(task.train)
-    np.testing.assert_allclose(task.target.class_weights * shares, 0.5)
-    assert clinic_task(class_weight={"ill": 9}).target.decide(np.array([[0.2, 0.8], [0.05, 0.95]])).tolist() == [0, 1]
+    np.testing.assert_allclose(task.target.objective.class_weights * shares, 0.5)
+    assert clinic_task(class_weight={"ill": 9}).target.objective.decide(
+        np.array([[0.2, 0.8], [0.05, 0.95]])
+    ).tolist() == [0, 1]
 
 
 def test_by_default_everything_costs_half_the_blind_loss(clinic, cube):

@@ -69,7 +69,6 @@ def test_a_generator_that_fits_badly_says_so(task):
 @dataclasses.dataclass
 class Named:
     family: str
-    abilities = ("rollouts",)
 
 
 def test_each_version_shows_its_own_models(task, monkeypatch):

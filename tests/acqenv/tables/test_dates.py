@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from acqenv import Task
-from acqenv.tables.dates import are_dates
-from acqenv.tables.values import check_value
+from acqenv.tables.columns.dates import are_dates
+from acqenv.tables.columns.values import check_value
 
 DAYS = pd.Series(pd.date_range("2018-03-05", periods=60, freq="19D") + pd.to_timedelta(np.arange(60) % 24, "h"))
 MONTHS = pd.Series(pd.date_range("2017-01-01", periods=60, freq="MS"))

@@ -10,11 +10,11 @@ import pyreadstat
 import pytest
 
 from acqenv import Task
+from acqenv.tables.columns.new_rows import read_features
+from acqenv.tables.columns.values import check_value
 from acqenv.tables.files import inspect_file
-from acqenv.tables.new_rows import read_features
-from acqenv.tables.options import ReadOptions
-from acqenv.tables.reader import open_table
-from acqenv.tables.values import check_value
+from acqenv.tables.reading.options import ReadOptions
+from acqenv.tables.reading.reader import open_table
 from tests.acqenv.tables.test_forms import write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -53,7 +53,7 @@ def test_a_merged_cell_fills_its_range_but_a_merged_title_stays_a_title(tmp_path
         sheet.merge_cells(start_row=top, end_row=top + 3, start_column=left + 3, end_column=left + 3)
     book.save(tmp_path / "t.xlsx")
     task = Task.from_file(tmp_path / "t.xlsx", "state", group="who")
-    assert set(np.unique(task.train_groups, return_counts=True)[1]) == {4} and "starts on line 2" in task.notices[0]
+    assert set(np.unique(task.groups["train"], return_counts=True)[1]) == {4} and "starts on line 2" in task.notices[0]
 
 
 def test_error_cells_are_said_and_hidden_sheets_are_no_rivals(tmp_path):
@@ -102,7 +102,7 @@ def test_long_ids_never_become_floats(tmp_path, source):
     polars.from_pandas(frame).write_parquet(tmp_path / "t")
     make, table = (Task.from_file, tmp_path / "t") if source == "parquet" else (Task.from_frame, frame)
     task = make(polars.from_pandas(frame) if source == "polars" else table, "state", group="who")
-    assert len(set(task.train_groups)) >= 18 and set(task.test_table["who"].dropna()) <= set(LONG.tolist())
+    assert len(set(task.groups["train"])) >= 18 and set(task.test_table["who"].dropna()) <= set(LONG.tolist())
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,9 @@ import pytest
 import xlwt
 
 from acqenv import Task
-from acqenv.tables import options as limits
-from acqenv.tables import unpacking
 from acqenv.tables.files import inspect_file
+from acqenv.tables.reading import options as limits
+from acqenv.tables.reading import unpacking
 from tests.acqenv.tables.test_forms import DATA, FORMS, essence, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from acqenv import Task
-from acqenv.tables import options as limits
 from acqenv.tables.files import inspect_file
-from acqenv.tables.options import ReadOptions
+from acqenv.tables.reading import options as limits
+from acqenv.tables.reading.options import ReadOptions
 from tests.helpers import clinic_frame
 from theory.tables import read_table
 

@@ -12,9 +12,9 @@ import agents
 from acqenv.models.selection import Candidates
 from acqenv_cli import main
 from benchmarks import render_report
-from benchmarks.measure.puzzles import PUZZLES
 from generative.settings import NetworkSettings
 from tests.helpers import QUICK_MODELS, Counting, barely_trained, line_task
+from tools.measure.puzzles import PUZZLES
 
 QUICK = {"n_rounds": 120, "n_envs": 256, "n_minibatches": 3, "hidden": (64, 64), **QUICK_MODELS}
 AUTO = {"lookahead": QUICK | {"tuning_steps": 25}, **QUICK_MODELS, "static": {"tuning_steps": 25}}
@@ -81,7 +81,7 @@ def test_its_bare_policy_follows_the_cost_weight_too(model, ladder):
 
 @pytest.mark.slow
 def test_the_report_draws_the_whole_curve(model, ladder):
-    assert "at other cost weights" in render_report(model, ladder)
+    assert "thriftier or more lavish" in render_report(model, ladder)
 
 
 def test_another_agent_refuses_a_new_cost_weight(clinic_model):
@@ -147,7 +147,7 @@ def test_a_tolerance_gives_nearly_full_accuracy_for_less(ladder):
 )
 def test_a_wrong_goal_is_explained(clinic, arguments, message):
     with pytest.raises(ValueError, match=message):
-        agents.train(clinic, **arguments)
+        agents.train(clinic, "odin", **arguments)
 
 
 def test_the_command_defaults_to_auto_on_a_file_and_says_what_it_chose(tmp_path, capsys):
@@ -176,18 +176,19 @@ def test_the_command_defaults_to_auto_on_a_file_and_says_what_it_chose(tmp_path,
 
 def test_the_predictor_is_chosen_by_the_data():
     short, cube = NetworkSettings(max_steps=300), acqenv.load_task("Cube", n_train=128, n_val=500, n_test=1)
-    assert Candidates(cube, [short]).select().best_that("predict") == "mixture"
+    assert Candidates(cube, [short]).select().best_that(acqenv.Predictor) == "mixture"
     x = np.random.default_rng(0).uniform(-2, 2, size=(2000, 2))
     cone = acqenv.Task.from_frame(pd.DataFrame(x).assign(y=np.abs(x).sum(axis=1)), "y")
-    assert Candidates(cone, [short]).select().best_that("predict") == "network"
+    assert Candidates(cone, [short]).select().best_that(acqenv.Predictor) == "network"
 
 
 @barely_trained
-def test_released_settings_have_an_effect_or_say_that_they_have_none(clinic):
+def test_a_family_is_chosen_by_its_name_alone(clinic):
     tiny = {**QUICK, "n_rounds": 4, "tuning_steps": 0, "predictor": {"max_steps": 20}}
-    with pytest.warns(UserWarning, match="input_noise no longer has an effect"):
-        model = agents.train(clinic, "lookahead", settings={**tiny, "input_noise": 0.1}, progress=False)
-    assert "pointnet" in model.details["predictor_losses"]
+    with pytest.raises(ValueError, match="predictor_family"):
+        agents.train(clinic, "lookahead", settings=tiny, progress=False)
+    model = agents.train(clinic, "lookahead", settings={**tiny, "predictor_family": "pointnet"}, progress=False)
+    assert (model.predictor.name, model.predictor.settings.max_steps) == ("pointnet", 20)
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import acqenv
 import agents
-from agents.algorithms.odin import world
+from agents.algorithms.odin import transitions
 from agents.algorithms.odin.callback import Validation
 from agents.training.run import Run
 from benchmarks import render_report
@@ -54,7 +54,7 @@ def test_the_order_reward_puts_the_best_test_first(clinic):
 
 def test_the_best_checkpoint_is_kept_and_every_stage_is_logged(clinic, tmp_path, capsys):
     settings = {**TINY, "total_timesteps": 3000, "learning_rate": 0.05}  # erratic, so the last is seldom best
-    model = agents.train(clinic, generator="pvae", settings=settings, log_dir=tmp_path)
+    model = agents.train(clinic, "odin", generator="pvae", settings=settings, log_dir=tmp_path)
     tags = {
         "predictor": "predictor/val_loss",
         "partial_vae": "partial_vae/val_loss",
@@ -87,7 +87,7 @@ def test_validation_scores_the_reward_that_was_named(clinic):
 def test_the_seed_decides_the_model_and_the_test_rows_do_not(clinic):
     spoiled = dataclasses.replace(clinic, test=Rows(np.full((1, 6), np.nan), [0]))
     first, again, other = (
-        agents.train(task, seed=seed, settings=TINY, progress=False)
+        agents.train(task, "odin", seed=seed, settings=TINY, progress=False)
         for task, seed in ((clinic, 0), (spoiled, 0), (clinic, 1))
     )
     np.testing.assert_equal(weights(first), weights(again))
@@ -111,7 +111,7 @@ def test_only_model_based_training_uses_the_generator(clinic):
 def test_on_few_rows_the_validation_rows_may_choose_the_mixture_unless_that_is_turned_off():
     task = acqenv.load_task("Cube", n_train=96, n_test=10)
     chosen, plain = (
-        agents.train(task, settings={**TINY, "tries_mixture": tries}, progress=False) for tries in (True, False)
+        agents.train(task, "odin", settings={**TINY, "tries_mixture": tries}, progress=False) for tries in (True, False)
     )
     assert "The validation rows chose the generator 'mixture'." in chosen.details["summary"]
     assert not plain.details.get("summary") and isinstance(chosen.predictor, type(plain.predictor))
@@ -124,8 +124,8 @@ def test_samples_that_mislead_are_left_out(clinic, monkeypatch):
             return values, 1 - targets
 
     settings = {**TINY, "total_timesteps": 60_000, "n_envs": 512, "n_epochs": 1, "n_checks": 1, "labels": "generator"}
-    monkeypatch.setattr(world._Trial, "best_generator", lambda self: Misleading(clinic))
-    model = agents.train(clinic, settings=settings, progress=False)
+    monkeypatch.setattr(transitions._Trial, "best_generator", lambda self: Misleading(clinic))
+    model = agents.train(clinic, "odin", settings=settings, progress=False)
     assert "chose 0% samples" in model.details["summary"][0] and "fidelity" not in model.details
 
 
@@ -141,7 +141,7 @@ def test_a_saved_model_keeps_the_belief_that_its_policy_reads(clinic, tmp_path):
 
 def test_a_report_on_sampled_rows_shows_their_fidelity_also_after_saving(clinic, tmp_path):
     how = {"generator": "mixture", "settings": TINY, "progress": False}
-    agents.train(clinic, **how).save(tmp_path / "model")
+    agents.train(clinic, "odin", **how).save(tmp_path / "model")
     model = agents.load(tmp_path / "model")
     found, page = model.details["fidelity"], render_report(model, clinic)
     assert f"<span>{found['detection_auc']:.2f}</span>" in page and "Histograms of real and sampled values" in page
@@ -151,7 +151,7 @@ def test_a_report_on_sampled_rows_shows_their_fidelity_also_after_saving(clinic,
 
 
 def test_the_paper_preset_has_the_papers_sizes(clinic):
-    model = agents.train(clinic, settings={"preset": "paper", **TINY}, progress=False)
+    model = agents.train(clinic, "odin", settings={"preset": "paper", **TINY}, progress=False)
     shapes = {key: value.shape for key, value in weights(model).items()}
     assert shapes["features_extractor.points.shared.bias"] == (20,)
     assert shapes["features_extractor.trunk.2.weight"] == (200, 500)
@@ -164,7 +164,7 @@ def test_a_policy_that_buys_nothing_is_reported(clinic):
             clinic, "odin-model-free", cost_weight=5, settings={**QUICK, "total_timesteps": 8000}, progress=False
         )
     with pytest.warns(UserWarning, match="cheapest test, which costs 1"):
-        agents.train(clinic, budget=0.5, settings=TINY, progress=False)
+        agents.train(clinic, "odin", budget=0.5, settings=TINY, progress=False)
 
 
 def test_evaluation_uses_the_trained_budget_unless_told_otherwise(clinic):
@@ -193,7 +193,7 @@ def test_evaluation_uses_the_trained_budget_unless_told_otherwise(clinic):
 )
 def test_mistakes_surface_before_any_training(clinic, arguments, message, capsys):
     with pytest.raises(ValueError, match=message):
-        agents.train(clinic, **arguments)
+        agents.train(clinic, "odin", **arguments)
     assert not capsys.readouterr().err
 
 
@@ -209,6 +209,6 @@ def test_mistakes_surface_before_any_training(clinic, arguments, message, capsys
 def test_default_odin(name, at_least, at_most):
     need_data(name)
     task = acqenv.load_task(name)
-    scores = acqenv.evaluate(agents.train(task, progress=False), task)
+    scores = acqenv.evaluate(agents.train(task, "odin", progress=False), task)
     assert all(scores[key] >= bound for key, bound in at_least.items()), scores
     assert all(scores[key] <= bound for key, bound in at_most.items()), scores

@@ -9,10 +9,10 @@ import acqenv
 import agents
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.rules import Rules
-from agents.serving.detours import with_what_they_open
+from agents.policies.requirements import with_what_they_open
 from benchmarks import render_protocol, render_report
-from benchmarks.measure.ordering import COST_WEIGHT, problems, twins
 from tests.helpers import QUICK_MODELS, TINY, barely_trained, survey_frame, survey_task
+from tools.measure.ordering import COST_WEIGHT, problems, twins
 
 PROBLEMS = dict(problems(1500))
 ADAPTIVE = ("skip logic", "the bundle for one ward, a part for the other")

@@ -1,4 +1,4 @@
-"""static with teams of tests, the shortlist on a wide table, and threads."""
+"""static with interactions of tests, the shortlist on a wide table, and threads."""
 
 import numpy as np
 import pandas as pd

@@ -4,7 +4,7 @@ import torch
 from stable_baselines3 import DQN, PPO
 
 import agents
-from agents.serving.network_policy import ACTIVATIONS
+from agents.policies.network import ACTIVATIONS
 from tests.helpers import Counting, by_hand
 
 POINTS = {"features_extractor_class": agents.PointNetExtractor, "features_extractor_kwargs": {"hidden": [7]}}

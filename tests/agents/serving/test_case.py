@@ -70,7 +70,7 @@ def test_a_request_says_why(clinic_model):
 
 @barely_trained
 def test_a_refused_test_is_never_asked_again(clinic):
-    case = agents.train(clinic, allow_stop=False, settings=TINY, progress=False).start()
+    case = agents.train(clinic, "odin", allow_stop=False, settings=TINY, progress=False).start()
     while case.next():
         case.skip()
     assert (sorted(case.order), case.spent) == (["ecg", "marker", "sugar", "ward"], 0)
@@ -158,7 +158,7 @@ def test_a_foreign_or_spoiled_case_is_refused(scripted):
 @barely_trained
 @pytest.mark.parametrize("missing", ["charge", "refund", "unavailable"])
 def test_live_cases_acquire_and_sources_agree(clinic, missing):
-    model = agents.train(clinic, budget=26, missing=missing, allow_stop=False, settings=TINY, progress=False)
+    model = agents.train(clinic, "odin", budget=26, missing=missing, allow_stop=False, settings=TINY, progress=False)
     gone = [["sugar"] if missing == "unavailable" and np.isnan(sugar) else [] for sugar in NEW["sugar"]]
     cases = [play(model, row, unavailable=tests) for (_, row), tests in zip(NEW.iterrows(), gone, strict=True)]
     for trace in (

@@ -11,10 +11,10 @@ import pytest
 
 import acqenv
 import agents
-from acqenv.tables.new_rows import read_features, read_rows
-from acqenv.tables.options import ReadOptions
-from acqenv.tables.reader import open_table
-from acqenv.tables.table import Table
+from acqenv.tables.columns.new_rows import read_features, read_rows
+from acqenv.tables.reading.options import ReadOptions
+from acqenv.tables.reading.reader import open_table
+from acqenv.tables.reading.table import Table
 from acqenv_cli import main
 from tests.helpers import Counting, Script
 

@@ -7,11 +7,11 @@ import pytest
 
 from acqenv_cli import main
 from benchmarks import reproduce
-from benchmarks.publish import fill, pages
 from benchmarks.reproductions import detection, drawing, experiments, phase_transition
 from benchmarks.reproductions.rows import read_rows
 from benchmarks.runner import published, suites
 from tests.helpers import need_data
+from tools.publish import fill, pages
 
 ROOT = Path(__file__).parents[3]
 DOWNLOADS = ("uci-efficiency", "eddi-curves", "cost-sweep")
@@ -89,7 +89,7 @@ def test_a_table_is_filled_in_and_nothing_else_changes():
 
 def test_the_docs_show_what_the_result_files_hold():
     stale = [page.name for page, text in pages(ROOT).items() if text != page.read_text("utf-8")]
-    assert stale == [], "Run: python -m benchmarks.publish"
+    assert stale == [], "Run: python -m tools.publish"
 
 
 @pytest.mark.parametrize("name", experiments.NAMES)

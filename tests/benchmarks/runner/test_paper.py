@@ -17,7 +17,8 @@ import acqenv
 import agents
 from acqenv_cli import main
 from benchmarks import benchmark
-from benchmarks.runner import comparison, published, tables
+from benchmarks.runner import published
+from benchmarks.runner.results import comparison, tables
 from benchmarks.runner.work import Result
 from tests.helpers import Counting, Script, run_python
 

@@ -6,7 +6,7 @@ import acqenv
 from acqenv.models.registry import restore
 from generative import Columns, GaussianMixture, MixtureSettings, Rows
 from generative.ensemble import Ensemble
-from generative.weights import unpack
+from generative.fitting.weights import unpack
 
 #: Two numbers, a third, and a category. The first two share a factor, and the class moves the first and the category.
 COLUMNS = Columns((0, 0, 0, 3))

@@ -1,0 +1,1 @@
+"""The published methods, and the bounds to hold them against."""

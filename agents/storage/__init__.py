@@ -1,0 +1,1 @@
+"""Saved folders, and the migrations of their older formats."""

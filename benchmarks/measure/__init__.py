@@ -1,4 +1,0 @@
-"""The measurements behind the published figures: ``python -m benchmarks.measure NAME``.
-
-Each prints a Markdown table. Whatever is timed runs on one thread.
-"""

@@ -1,0 +1,136 @@
+"""The agents of a benchmark: ours by name, Stable-Baselines3 classes, and the user's own."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import inspect
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+
+import agents
+from acqenv import Predictor, Task
+from acqenv.checks import check_choice, listing, suggest
+from agents.registry import AGENTS
+from agents.training.settings import make_settings
+from benchmarks.runner.identity import digest
+from benchmarks.runner.learning import Checks, Curve
+from generative.fitting.training import isolated
+
+_TRAIN_ARGUMENTS = ("reward", "missing", "allow_stop", "predictor", "generator", "device")
+_SB3_DEFAULTS = {"total_timesteps": 400_000, "n_envs": 16, "policy": "MlpPolicy", "env": {}}
+
+
+@dataclass(frozen=True)
+class Competitor:
+    """One agent with its settings. `recipe` is a name in the registry, or the user's object."""
+
+    label: str
+    recipe: Any
+    settings: dict[str, Any]
+
+    @classmethod
+    def of(cls, label: str | None, agent: Any, settings: Mapping[str, Any]) -> Competitor:
+        """Resolve ``module:name``, and check what can be checked before anything is trained."""
+        label = label_of(label, agent)
+        given = settings.get(label, {})
+        if isinstance(agent, str) and ":" not in agent:
+            if agent not in AGENTS:
+                raise ValueError(
+                    f"{agent!r} is neither one of the agents {listing(AGENTS, 30)} nor module:name."
+                    f"{suggest(agent, AGENTS)}"
+                )
+            changes = dict(given) if isinstance(given, Mapping) else given
+            arguments = dict(changes.pop("train", {})) if isinstance(changes, dict) else {}
+            for name in arguments:
+                check_choice(f"An argument under {label}'s 'train'", name, _TRAIN_ARGUMENTS)
+            own = dataclasses.asdict(make_settings(AGENTS[agent].settings_class, changes))
+            return cls(label, agent, {**own, "train": arguments} if arguments else own)
+        recipe = import_object("agent", agent) if isinstance(agent, str) else agent
+        if _is_sb3(recipe):
+            policy = "MlpPolicy" if "MlpPolicy" in recipe.policy_aliases else next(iter(recipe.policy_aliases), None)
+            return cls(label, recipe, {**_SB3_DEFAULTS, "policy": policy, **given})
+        if not callable(recipe) and not callable(getattr(recipe, "train", None)):
+            raise ValueError(
+                f"The agent {label!r} must be a Stable-Baselines3 class, have a train(task, seed=, **options) method, "
+                f"or be such a function; got {recipe!r}."
+            )
+        return cls(label, recipe, dict(given))
+
+    @cached_property
+    def identity(self) -> str:
+        """What has to stay the same for a finished run to count."""
+        return digest([self.label, self.recipe, self.settings])
+
+    def why_not(self, task: Task) -> str | None:
+        """Why this agent does not apply to `task`, or None."""
+        if isinstance(self.recipe, str):
+            return AGENTS[self.recipe].why_not(task)
+        return None
+
+    def train(
+        self, task: Task, shared: Predictor | None, seed: int, rules: dict[str, Any], extras: dict[str, Any]
+    ) -> agents.Acquirer:
+        """Train under `rules`, which are `budget` and `cost_weight`. A bare policy gets the shared predictor.
+
+        `extras` may hold the user's `predictor` and a `callback`. An outside agent gets those that its function names.
+        """
+        if isinstance(self.recipe, str):
+            settings = dict(self.settings)
+            arguments = {"n_threads": 1, **extras, **settings.pop("train", {}), **rules}
+            return agents.train(task, self.recipe, seed=seed, settings=settings, progress=False, **arguments)
+        with isolated(seed, "cpu"):
+            if _is_sb3(self.recipe):
+                policy = self._train_sb3(task, shared, seed, rules, extras.get("callback"))
+            else:
+                is_class = inspect.isclass(self.recipe)
+                agent: Any = self.recipe(**self.settings) if is_class else self.recipe
+                train, settings = getattr(agent, "train", agent), {} if is_class else self.settings
+                offered, named = {"predictor": shared, **extras}, inspect.signature(train).parameters
+                wanted = {name: value for name, value in offered.items() if name in named}
+                policy = train(task, seed=seed, **rules, **wanted | settings)
+        if isinstance(policy, agents.Acquirer):
+            return policy
+        return agents.Acquirer.from_policy(task, policy, shared, **rules)
+
+    def _train_sb3(
+        self, task: Task, shared: Predictor | None, seed: int, rules: dict[str, Any], curve: Curve | None
+    ) -> BaseAlgorithm:
+        options = dict(self.settings)
+        steps, n_envs, policy, own = (options.pop(name) for name in _SB3_DEFAULTS)
+        illegal = "random" if issubclass(self.recipe, OffPolicyAlgorithm) else "stop"
+        env = {"transitions": "data", "illegal": illegal, "predictor": shared, **own, **rules}
+        options.setdefault("device", "cpu")
+        model = self.recipe(policy, agents.make_vec_env(task, n_envs, **env), seed=seed, **options)
+        return model.learn(steps, curve and Checks(curve, steps))
+
+
+def label_of(label: str | None, agent: Any) -> str:
+    """What an agent is called in the tables."""
+    return label or (agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__))
+
+
+def _is_sb3(recipe: Any) -> bool:
+    return inspect.isclass(recipe) and issubclass(recipe, BaseAlgorithm)
+
+
+def import_object(what: str, spec: str) -> Any:
+    """The object behind ``module:name``. As with ``python -m``, the module may be in the current folder."""
+    module_name, _, name = spec.partition(":")
+    if (folder := str(Path.cwd())) not in sys.path:
+        sys.path.append(folder)  # last, so that a folder called agents/ there does not hide ours
+    try:
+        importlib.invalidate_caches()
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        raise ValueError(f"The module of the {what} {spec!r} cannot be imported: {error!r}.") from error
+    if not hasattr(module, name):
+        raise ValueError(f"The module {module_name!r} has no {name!r}.{suggest(name, dir(module))}")
+    return getattr(module, name)

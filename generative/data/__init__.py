@@ -1,0 +1,1 @@
+"""Columns, bins, rows and masks."""

@@ -1,0 +1,1 @@
+"""The training loops, and weights as named arrays."""
