@@ -12,8 +12,8 @@ import acqenv
 from acqenv import Policy, Predictor, Task
 from acqenv.checks import check_choice, check_count, listing
 from acqenv.episode.rewards import RewardLike, resolve_reward
-from acqenv.episode.rules import Rules
 from acqenv.problem.prices import Budget
+from acqenv.problem.terms import Terms
 from agents.algorithms.auto import Auto
 from agents.algorithms.baselines.aaco import Aaco
 from agents.algorithms.baselines.bayes import Bayes
@@ -176,7 +176,8 @@ def train(
             "mean_spend and tolerance settle when to stop, so they rule out cost_weight and allow_stop=False."
         )
     optional = {"reward": reward, "generator": None if predictor == "pvae" else generator, **vars(goal)}
-    optional["outages"] = Rules(task.schema, allow_stop, missing=missing, outages=outages).outages or None
+    asked: dict[str, Any] = {"missing": missing, "allow_stop": allow_stop, "outages": outages}
+    optional["outages"] = Terms.of(task, budget=budget, **asked).outages or None
     for name, value in optional.items():
         if value is not None and name not in AGENTS[agent].takes:
             takers = [other for other, kind in AGENTS.items() if name in kind.takes]
@@ -186,24 +187,21 @@ def train(
                 else f"has no use for a {name}. Those that take one"
             )
             raise ValueError(f"The agent {agent!r} {problem} are {listing(takers)}.")
-    task.prices.budget_range(budget)
     check_device(device)
     guarantee = Wish(positive, sensitivity, specificity, interval, confidence)
     task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0), device)
-    weight = task.resolve_cost_weight(cost_weight, budget)
+    terms = Terms.of(
+        task, budget=budget, cost_weight=cost_weight, **asked
+    )  # the default is from the rows that are left
     run = Run(
         task=task,
-        budget=budget,
-        cost_weight=weight,
-        missing=missing,
-        allow_stop=allow_stop,
-        reward=None if reward is None else resolve_reward(reward, task.schema, weight),
+        terms=terms,
+        reward=None if reward is None else resolve_reward(reward, task.schema, terms.cost_weight),
         predictor=predictor,
         generator=generator,
         seed=int(seed),
         device=device,
         monitor=Monitor(progress, log_dir),
-        outages=float(outages),
         callback=callback,
         goal=goal,
     )
@@ -216,7 +214,7 @@ def train(
             usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0) * ~task.prices.known
             model.details["fidelity"] = run.sampled[0].details(dict(zip(task.prices.features, usage, strict=True)))
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
-    model.details |= {"outages": run.outages, **about_table(task)}
+    model.details |= {"outages": float(outages), **about_table(task)}
     for selection in filter(None, (candidates.selection for candidates in run.fitted.values())):
         model.details["predictor_losses"] = selection.losses
         run.summary.insert(0, _about_predictor(model.predictor, len(task.train)))

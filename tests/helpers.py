@@ -22,13 +22,16 @@ QUICK = {
     "net_arch": (64,),
     "learning_rate": 5e-3,
     "n_checks": 5,
-    "predictor": {"max_steps": 400},
-    "vae": {"max_steps": 300},
+    "network": {"max_steps": 250},
+    "binned_vae": {"max_steps": 150},
+    "trees": {"max_rounds": 20},
+    "tuning_steps": 50,
 }
 #: The same for the families of models that the validation rows choose among.
 QUICK_MODELS = {"network": {"max_steps": 250}, "trees": {"max_rounds": 20}}
 #: Runs every stage and learns nothing.
-TINY = {"total_timesteps": 256, "n_envs": 8, "predictor": {"max_steps": 10}, "vae": {"max_steps": 10}}
+TINY = {"total_timesteps": 256, "n_envs": 8, "network": {"max_steps": 10}, "binned_vae": {"max_steps": 10}}
+TINY |= {"trees": {"max_rounds": 1}, "tuning_steps": 0}
 
 barely_trained = pytest.mark.filterwarnings(
     "ignore:The trained policy buys nothing", "ignore:The model answers the majority"

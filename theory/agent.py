@@ -13,6 +13,7 @@ from acqenv.checks import check_count, listing
 from acqenv.episode.policies import FixedOrder
 from acqenv.models.choice import Models
 from acqenv.problem.names import find_label
+from acqenv.problem.terms import Terms
 from acqenv.scoring.validation import Holdout
 from theory.scores import score
 
@@ -55,7 +56,7 @@ class CompositeHypothesisAgent:
     def train(self, task: Task, *, seed: int = 0, predictor: Any = None, **options: Any) -> FixedOrder:
         """Return the policy. `options` are `budget`, `cost_weight`, `missing` and `allow_stop`; nothing is random."""
         orders = [self.order(task, n_bins) for n_bins in self.n_bins]
-        holdout, scorer = Holdout(task, **options), Models(task, predictor).predictor()
+        holdout, scorer = Holdout(task, Terms.of(task, **options)), Models(task, predictor).predictor()
         trials = [(*holdout.best_prefix(order, scorer), order) for order in orders]
         length, _, order = max(trials, key=lambda trial: trial[1])
         return FixedOrder(task.schema, order, length)

@@ -24,22 +24,22 @@ class Attributes:
 
     split, transitions = _fixed("source", "split"), _fixed("source", "transitions")
     real_fraction, labels = _fixed("source", "real_fraction"), _fixed("source", "labels")
-    allow_stop, illegal = _fixed("rules", "allow_stop"), _fixed("rules", "illegal")
-    missing, outages = _fixed("rules", "missing"), _fixed("rules", "outages")
+    allow_stop, illegal = _fixed("terms", "allow_stop"), _fixed("rules", "illegal")
+    missing, outages = _fixed("terms", "missing"), _fixed("terms", "outages")
 
     @property
     def cost_weight(self) -> float:
         """Reward lost per unit spent. Setting it takes effect at the next step."""
-        return self._episodes.cost_weight
+        return self._episodes.terms.cost_weight
 
     @cost_weight.setter
     def cost_weight(self, value: float) -> None:
-        self._episodes.cost_weight = check_number("cost_weight", value)
+        self._episodes.terms = self._episodes.terms.but(cost_weight=check_number("cost_weight", value))
 
     @property
     def budget(self) -> Budget:
         """The cap on a bill, or a range of caps. Setting it takes effect with the next episode."""
-        return self._episodes.budget
+        return self._episodes.terms.budget
 
     @budget.setter
     def budget(self, value: Budget) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -17,8 +17,33 @@ from acqenv.models.choice import Models
 from acqenv.models.samples import with_gaps
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
+from acqenv.problem.terms import TERM_NAMES, Terms
 
 _QUEUE_CELLS = 4096  # per lane; bounds the queue's memory on wide tables
+
+
+class EnvArguments(TypedDict, total=False):
+    """What both envs take, as :class:`acqenv.AcquisitionEnv` explains it."""
+
+    split: str
+    transitions: str
+    real_fraction: float
+    labels: str
+    cost_weight: float | None
+    budget: Budget
+    allow_stop: bool
+    illegal: str
+    missing: str
+    outages: float
+    predictor: Any
+    generator: Any
+    device: str
+    # With a built-in name, these and the task's own options go to load_task.
+    n_train: int
+    n_val: int
+    missing_rate: float
+    seed: int
+    error_costs: Any
 
 
 class Episodes:
@@ -31,29 +56,25 @@ class Episodes:
     def __init__(
         self,
         n: int,
-        task: Task | str | None = None,
+        task: Task | str | None,
+        /,
         *,
         split: str = "train",
         transitions: str = "pvae",
         real_fraction: float = REAL_FRACTION,
         labels: str = LABELS,
-        cost_weight: float | None = None,
-        budget: Budget = None,
-        allow_stop: bool = True,
         illegal: str = "stop",
-        missing: str = "charge",
-        outages: float = 0.0,
         predictor: Any = None,
         generator: Any = None,
         device: str = "cpu",
-        **task_options: Any,
+        **others: Any,
     ) -> None:
-        self.task = task = _resolve_task(task, task_options)
+        given = {name: others.pop(name) for name in TERM_NAMES if name in others}
+        self.task = task = _resolve_task(task, others)
         self.models = Models(task, predictor, generator, device=device)
         self.source = RowSource(task, self.models, split, transitions, real_fraction, labels)
-        self.rules = Rules(task.schema, allow_stop, illegal, missing, outages)
-        self.budget, self._budgets = budget, task.prices.budget_range(budget)
-        self.cost_weight = task.resolve_cost_weight(cost_weight, budget)
+        self.rules = Rules(task.schema, terms := Terms.of(task, **given), illegal)
+        self.terms, self._budgets = terms, task.prices.budget_range(terms.budget)  # a curriculum may change them
 
         n_features, dtype = len(task.features), task.train.targets.dtype
         depth = int(np.clip(_QUEUE_CELLS // n_features, 8, 128))
@@ -86,7 +107,7 @@ class Episodes:
 
     def set_budget(self, budget: Budget) -> None:
         """Give later episodes another budget. The rows that were drawn ahead under the old one are dropped."""
-        self.budget, self._budgets = budget, self.task.prices.budget_range(budget)
+        self.terms, self._budgets = self.terms.but(budget=budget), self.task.prices.budget_range(budget)
         self._cursor[:] = self._queued_targets.shape[1]
 
     def reset(self, lanes: np.ndarray, options: Mapping[str, Any] | None = None) -> None:
@@ -124,7 +145,7 @@ class Episodes:
             action=actions,
             illegal=illegal,
             target=self._targets.copy(),
-            cost_weight=self.cost_weight,
+            cost_weight=self.terms.cost_weight,
             schema=self.rules.schema,
             _start=self._start,
             _before=before,

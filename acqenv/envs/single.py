@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 import gymnasium as gym
 import numpy as np
 
 from acqenv.checks import check_choice
 from acqenv.envs.attributes import Attributes
-from acqenv.envs.episodes import Episodes
+from acqenv.envs.episodes import EnvArguments, Episodes
 from acqenv.envs.rendering import RENDER_METADATA, render
 from acqenv.episode.step import Step
 from acqenv.problem.task import Task
@@ -92,10 +92,8 @@ class AcquisitionEnv(Attributes, gym.Env):
 
     Version history
     ---------------
-    v1: a piecewise-linear network predicts, and a binned Partial VAE samples. Letter, Splice and the California and
-    Fashion tasks have these in v0, and Cube has no v1.
-
-    v0: a PointNet predicts, and a Gaussian Partial VAE samples.
+    Each task has one id, whose default predictor and generator ship with the package. Cube-v0 has a PointNet and a
+    Gaussian Partial VAE. All others have a piecewise-linear network and a binned Partial VAE.
 
     Examples
     --------
@@ -107,7 +105,9 @@ class AcquisitionEnv(Attributes, gym.Env):
 
     metadata = RENDER_METADATA
 
-    def __init__(self, task: Task | str | None = None, *, render_mode: str | None = None, **arguments: Any) -> None:
+    def __init__(
+        self, task: Task | str | None = None, *, render_mode: str | None = None, **arguments: Unpack[EnvArguments]
+    ) -> None:
         check_choice("render_mode", render_mode, (None, *RENDER_METADATA["render_modes"]))
         self._episodes = Episodes(1, task, **arguments)
         self.task = self._episodes.task

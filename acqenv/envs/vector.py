@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import gymnasium as gym
 import numpy as np
@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space
 
 from acqenv.checks import check_choice, check_count
 from acqenv.envs.attributes import Attributes
-from acqenv.envs.episodes import Episodes
+from acqenv.envs.episodes import EnvArguments, Episodes
 from acqenv.envs.rendering import RENDER_METADATA, render
 from acqenv.episode.step import Step
 from acqenv.problem.task import Task
@@ -55,7 +55,7 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
-        **arguments: Any,
+        **arguments: Unpack[EnvArguments],
     ) -> None:
         check_choice("render_mode", render_mode, (None, *RENDER_METADATA["render_modes"]))
         if not isinstance(autoreset_mode, AutoresetMode):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from acqenv.checks import check_choice, check_number
+from acqenv.checks import check_choice
 from acqenv.episode.state import State
 from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
+from acqenv.problem.terms import Terms
 
 
 class Choice(NamedTuple):
@@ -26,21 +27,19 @@ class Choice(NamedTuple):
 class Rules:
     """Moves a batch of episodes forward. `rows` is always (B, n_features), with NaN where a row has no value.
 
-    The arguments are those of :class:`acqenv.AcquisitionEnv`.
+    `illegal` is as in :class:`acqenv.AcquisitionEnv`. Each episode's own budget is in its state.
     """
 
     schema: Schema
-    allow_stop: bool = True
+    terms: Terms = field(default_factory=Terms)
     illegal: str = "stop"
-    missing: str = "charge"
-    outages: float = 0.0
 
     def __post_init__(self) -> None:
-        check_choice("allow_stop", self.allow_stop, (True, False))
         check_choice("illegal", self.illegal, ("stop", "random", "raise"))
-        check_choice("missing", self.missing, ("charge", "refund", "unavailable"))
-        if check_number("outages", self.outages, high=1) == 1:
-            raise ValueError("outages must be below 1, or no test could ever be had.")
+
+    def under(self, **changes: Any) -> Rules:
+        """The same rules, with some terms changed."""
+        return Rules(self.schema, self.terms.but(**changes), self.illegal)
 
     @cached_property
     def stop(self) -> int:
@@ -70,17 +69,17 @@ class Rules:
         offered, tried = np.ones((n, self.stop), dtype=bool), np.zeros((n, self.stop), dtype=bool)
         if unavailable:
             offered[:, unavailable] = False
-        if self.outages and uniform is not None:
+        if self.terms.outages and uniform is not None:
             # A live case learns of an outage beforehand, or by asking in vain. Half of the episodes show it each way.
             draws = uniform((n, self.stop + 1))
-            offered &= draws[:, :-1] >= self.outages
-            tried = (draws[:, :-1] < self.outages) & (draws[:, -1:] < 0.5)
+            offered &= draws[:, :-1] >= self.terms.outages
+            tried = (draws[:, :-1] < self.terms.outages) & (draws[:, -1:] < 0.5)
         for gate in self.schema.gates.gates:  # or a test that cannot be had would look like one that is only waiting
             tried[:, gate.test] |= ~offered[:, gate.test]
         if in_hand:
             tried |= ~prices.any_of(~present)
             offered &= ~tried
-        elif self.missing == "unavailable":
+        elif self.terms.missing == "unavailable":
             offered &= prices.any_of(present)
         position = tried * tried.cumsum(axis=1, dtype=np.int32) if tried.any() else np.zeros(tried.shape, np.int32)
         legal, settled = offered & (prices.micro_asking(fees_paid) <= micro_budgets[:, None]), observed | prices.known
@@ -120,7 +119,7 @@ class Rules:
         illegal = ~state.legal.take(_row_starts(*state.legal.shape) + actions)
         if not np.count_nonzero(illegal):
             return Choice(actions, illegal)
-        if self.illegal == "stop" and self.allow_stop:
+        if self.illegal == "stop" and self.terms.allow_stop:
             actions[illegal] = self.stop
             return Choice(actions, illegal)
         for row in np.flatnonzero(illegal).tolist():
@@ -140,7 +139,7 @@ class Rules:
         results = menu.reveals.take(actions, 0)
         results &= rows == rows  # not NaN
         paid = actions
-        if self.missing != "charge":
+        if self.terms.missing != "charge":
             paid = np.where((results > state.observed) @ menu.all_features, actions, self.stop)
         micro_spent = state.micro_spent + menu.prices[paid]
         if prices.fee_groups:
@@ -154,7 +153,7 @@ class Rules:
         observed, offered, settled = state.observed | results, state.offered, state.settled
         if prices.has_rules:
             offered, settled = offered & legal[:, :-1], settled | menu.reveals.take(paid, 0)
-            if self.missing == "unavailable":
+            if self.terms.missing == "unavailable":
                 offered &= prices.any_of((rows == rows) > observed)
             legal[:, :-1] = offered & self.schema.gates.open(values, observed, settled)
         else:  # paying a fee lowers a price by no more than it lowers the budget left, so illegal stays illegal
@@ -162,7 +161,7 @@ class Rules:
         if np.count_nonzero(left < menu.dearest):
             legal[:, :-1] &= prices.micro_asking(fees_paid) <= left[:, None]
         done = ~(legal @ menu.all_actions)
-        legal[:, -1] = self.allow_stop or done  # a mask is never empty
+        legal[:, -1] = self.terms.allow_stop or done  # a mask is never empty
         return State(
             values=values,
             observed=observed,
@@ -191,7 +190,7 @@ class Rules:
 
     def _with_stop(self, offered: np.ndarray) -> np.ndarray:
         # Even without allow_stop, STOP is legal when nothing else is: a mask is never empty.
-        return np.concatenate([offered, self.allow_stop | ~offered.any(axis=1, keepdims=True)], axis=1)
+        return np.concatenate([offered, self.terms.allow_stop | ~offered.any(axis=1, keepdims=True)], axis=1)
 
     def _why_illegal(self, state: State, row: int, action: int) -> str:
         if action == self.stop:

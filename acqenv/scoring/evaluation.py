@@ -13,6 +13,7 @@ from acqenv.models.choice import Models, model_name
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
+from acqenv.problem.terms import TERM_NAMES, Terms
 from acqenv.scoring.metrics import confusion, coverage, metrics
 
 
@@ -91,13 +92,14 @@ def play(
     """The first half of :func:`evaluate`, with the same arguments: run the episodes."""
     given = {name: value for name, value in arguments.items() if value is not None}
     own = policy.evaluation_defaults(task) if hasattr(policy, "evaluation_defaults") else {}
-    used = {"missing": "charge", "allow_stop": True, "outages": 0.0, **own, **given}
+    used = own | given
+    terms = Terms.of(task, **{name: used[name] for name in TERM_NAMES if name in used})
 
     rows, rng = task.rows(split), np.random.default_rng(seed)
     schema = policy.schema if own else task.schema  # type: ignore[attr-defined]
-    rules = Rules(schema, used["allow_stop"], illegal, used["missing"], used["outages"])
-    budgets = draw_budgets(schema.prices.budget_range(used.get("budget")), len(rows), rng)
-    weight = task.resolve_cost_weight(used.get("cost_weight"), used.get("budget"))
+    rules = Rules(schema, terms, illegal)
+    budgets = draw_budgets(schema.prices.budget_range(terms.budget), len(rows), rng)
+    weight = terms.cost_weight
     scorer = Models(task, used.get("predictor")).predictor()
     if "predictor" not in given and "predictor" in own:
         whose = "the model's own"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,8 +12,9 @@ from acqenv.episode.protocols import Policy, Predictor
 from acqenv.episode.replay import Replay, play_out, replay
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
-from acqenv.problem.prices import Budget, draw_budgets
+from acqenv.problem.prices import draw_budgets
 from acqenv.problem.task import Task
+from acqenv.problem.terms import Terms
 
 _THRESHOLDS = 200
 # A few dear mistakes would decide every comparison by luck. So this share of an error cost is its expectation, and the
@@ -23,27 +23,17 @@ _BELIEF_WEIGHT = 0.5
 
 
 class Holdout:
-    """Up to `most_rows` validation rows, each always under the same budget. The other arguments are the env's."""
+    """Up to `most_rows` validation rows, each always under the same budget."""
 
-    def __init__(
-        self,
-        task: Task,
-        *,
-        budget: Budget = None,
-        cost_weight: float | None = None,
-        missing: str = "charge",
-        allow_stop: bool = True,
-        outages: float = 0.0,
-        most_rows: int = 2000,
-    ) -> None:
-        rng, budgets = np.random.default_rng(0), task.prices.budget_range(budget)
+    def __init__(self, task: Task, terms: Terms, most_rows: int = 2000) -> None:
+        rng, budgets = np.random.default_rng(0), task.prices.budget_range(terms.budget)
         # Under a range of budgets, a few rows are met several times, so that the draw of budgets adds little noise.
         size = min(most_rows, len(task.val) * min(len(budgets), 10))
         self._index = np.resize(rng.permutation(len(task.val)), size)
         self.rows = task.val[self._index]
         self.micro_budgets = draw_budgets(budgets, size, rng)
-        self.rules = Rules(task.schema, allow_stop, missing=missing, outages=outages)
-        self.cost_weight = task.resolve_cost_weight(cost_weight, budget)
+        self.rules = Rules(task.schema, terms)
+        self.cost_weight = terms.cost_weight
 
     def play(self, policy: Policy, predictor: Predictor) -> Replay:
         """Run every episode."""
@@ -77,11 +67,11 @@ class Holdout:
                 actions = tests[legal[lanes].argmax(axis=1)]
                 state = state.with_rows(lanes, rules.apply(state[lanes], actions, rows[lanes]))
             means.append(means[-1] if state is before else self._stopping(state, predictor).mean())
-            if rules.allow_stop and len(means) > least and self.cost_weight * state.spent.mean() > -max(means):
+            if rules.terms.allow_stop and len(means) > least and self.cost_weight * state.spent.mean() > -max(means):
                 break
         best = least + int(np.argmax(means[least:]))
         # Where money is no object and only the budget ends the order, the rest stand by for tests that cannot be had.
-        if not rules.allow_stop or (not self.cost_weight and means[-1] == means[best]):
+        if not rules.terms.allow_stop or (not self.cost_weight and means[-1] == means[best]):
             return len(order), float(means[-1])
         return best, float(means[best])
 
@@ -96,7 +86,7 @@ class Holdout:
         if not len(met):
             return 0.0, float(returns[0].mean())
         candidates = [met.min() - 1]
-        if self.rules.allow_stop:  # halfway between scores that were met, so that rounding decides nothing
+        if self.rules.terms.allow_stop:  # halfway between scores that were met, so that rounding decides nothing
             levels = np.unique([*np.quantile(met, np.linspace(0, 1, _THRESHOLDS), method="lower"), met.max() + 1])
             candidates += [*(levels[1:] + levels[:-1]) / 2]
         lanes = np.arange(returns.shape[1])
@@ -122,14 +112,14 @@ class Holdout:
 
         It ends once the bill alone is `slack` times the loss of the best return so far.
         """
-        rules = dataclasses.replace(self.rules, allow_stop=False)
+        rules = self.rules.under(allow_stop=False)
         state, returns, scores = self._start(rules), [], []
         while True:
             costs = self.cost_weight * state.spent
             returns.append(self._stopping(state, predictor))
             scores.append(np.full(len(state), -np.inf))
             running = state.legal[:, :-1].any(axis=1)
-            too_dear = self.rules.allow_stop and costs.mean() > -slack * max(one.mean() for one in returns)
+            too_dear = self.rules.terms.allow_stop and costs.mean() > -slack * max(one.mean() for one in returns)
             if too_dear or not running.any():
                 return np.array(returns), np.array(scores)
             actions, ranked = np.full(len(state), rules.stop), policy.legal_scores(rules.observe(state[running]))

@@ -59,14 +59,14 @@ class Auto(BuiltInAgent[AutoSettings]):
             "static": Static(dataclasses.replace(settings.static, **shared)),
             "lookahead": Lookahead(dataclasses.replace(settings.lookahead, **shared)),
         }
-        if run.outages:
+        if run.terms.outages:
             model = candidates["lookahead"].model(run)
             summary = ["Kept lookahead: a fixed set has no answer to outages.", *model.details.get("summary", ())]
             model.details |= {"chosen": "lookahead", "summary": summary}
             return model
         policies = side_by_side(partial(agent.fit_policy, run) for agent in candidates.values())
         models = [
-            Acquirer(run.task.schema, trained.policy, trained.predictor, **run.rules, details={"chosen": name})
+            Acquirer(run.task.schema, trained.policy, trained.predictor, run.terms, details={"chosen": name})
             for name, trained in zip(candidates, policies, strict=True)
         ]
         kept, figures = (self._by_goal if run.goal else self._by_return)(run, models, policies)

@@ -16,12 +16,13 @@ from acqenv.episode.replay import act
 from acqenv.models.choice import Models
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Budget
+from acqenv.problem.terms import Terms
 from agents.policies.adoption import adopt
 from agents.serving import manifest
 from agents.serving.calibration import calibrated
 from agents.serving.case import Case
 from agents.serving.drift import profile_of
-from agents.serving.model import RULES, TrainedModel
+from agents.serving.model import TrainedModel
 from agents.serving.trace import Sources, Trace, acquire
 
 if TYPE_CHECKING:
@@ -71,11 +72,11 @@ class Acquirer(TrainedModel):
         A Stable-Baselines3 model takes its best *legal* action from then on. `predictor` defaults to the task's.
         """
         details = {"agent": None, "task": task.name, **about_table(task)}
-        weight = task.resolve_cost_weight(cost_weight, budget)
+        terms = Terms.of(task, budget=budget, cost_weight=cost_weight, missing=missing, allow_stop=allow_stop)
         if getattr(policy, "cost_weight_range", None) is not None:
-            policy = policy.with_cost_weight(weight)
+            policy = policy.with_cost_weight(terms.cost_weight)
         policy, predictor = adopt(policy, task.schema), Models(task, predictor).predictor()
-        return cls(task.schema, policy, predictor, budget, weight, missing, allow_stop, details)
+        return cls(task.schema, policy, predictor, terms, details)
 
     def _asked_at(self, cost_weight: float | None) -> Self:
         model, span = self if cost_weight is None else self._at(cost_weight), self.cost_weight_range
@@ -298,7 +299,7 @@ class Acquirer(TrainedModel):
                 f"The model was trained on another encoding or price list than that of {task!r}. "
                 "Evaluate it on the task it was trained on: the same rows, options and seed."
             )
-        return {name: getattr(self, name) for name in ("predictor", *RULES)}
+        return {"predictor": self.predictor, **vars(self.terms)}
 
     def _evaluated_at(self, cost_weight: float) -> Self:
         """The model that :func:`acqenv.evaluate` plays: one that can act on this cost weight does."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import math
 import warnings
@@ -260,7 +259,7 @@ class Case:
         return request
 
     def _advance(self, test: str, results: dict[str, Any] | None) -> None:
-        rules = dataclasses.replace(self._model.rules, missing="refund" if results is None else "charge")
+        rules = self._model.rules.under(missing="refund" if results is None else "charge")
         self._state = rules.apply(self._state, np.array([self._schema.prices.index[test]]), self._row(results or {}))
         self._history.append({"test": test, "values": results})
         self._request = None

@@ -18,13 +18,14 @@ from acqenv.models.choice import model_name
 from acqenv.models.registry import FAMILIES, restore
 from acqenv.problem.prices import PriceList, Test
 from acqenv.problem.schema import Schema
+from acqenv.problem.terms import Terms
 from agents.policies.adoption import AdoptedPolicy, adopt
 from agents.policies.narrowed import Narrowed
 from agents.policies.network import NetworkPolicy
 from agents.policies.repriced import Repriced
 from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
-from agents.serving.model import RULES, TrainedModel
+from agents.serving.model import TrainedModel
 from agents.storage import folder as storage
 from generative.fitting.weights import Saved, pack, unpack
 
@@ -68,7 +69,7 @@ def _contents(model: TrainedModel) -> tuple[dict[str, Any], dict[str, bytes]]:
     body = {
         "acqenv_version": acqenv.__version__,
         "details": model.details,
-        "rules": {name: getattr(model, name) for name in RULES},
+        "rules": vars(model.terms),
         "predictor": model_name(model.predictor),
         "policy": config,
         "schema": model.schema.to_json(),
@@ -104,6 +105,7 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     """The fields of the model in `folder`. `restorers` rebuild each agent's policy, unless the user gives one."""
     manifest, files = storage.read(folder)
     schema, details = Schema.from_json(manifest["schema"]), manifest["details"]
+    terms = Terms(**manifest["rules"])
     old = PriceList(schema.prices.features, tuple(map(Test.from_json, manifest.get("trained_tests", ()))))
     # The threshold was set for the finished policy.
     as_trained = dataclasses.replace(schema.deciding(threshold=None), prices=old if old.tests else schema.prices)
@@ -135,16 +137,16 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     elif agent not in restorers:
         raise ValueError(f"The model in {folder} is of the agent {agent!r}, which this acqenv lacks. Upgrade acqenv.")
     elif (record := manifest.get("spare")) is not None:
-        rules = manifest["rules"] | {"cost_weight": record["cost_weight"]}
-        fallback = TrainedModel(as_trained, *unpacked(_FALLBACK, "lookahead", record["policy"]), **rules)
+        own = terms.but(cost_weight=record["cost_weight"])
+        fallback = TrainedModel(as_trained, *unpacked(_FALLBACK, "lookahead", record["policy"]), own)
     acting, answering = unpacked("", agent, manifest["policy"])
     intervals = Intervals(restore(*unpack(files["spread"])), **manifest["intervals"]) if "spread" in files else None
     parts = {
         "policy": Repriced(schema, old, acting) if old.tests else acting,
         "predictor": answering,
-        "spare": fallback,
+        "fallback": fallback,
     }
-    model = TrainedModel(schema, **parts, intervals=intervals, **manifest["rules"], details=details)
+    model = TrainedModel(schema, **parts, intervals=intervals, terms=terms, details=details)
     record = manifest["guarantee"]
     model.guarantee = Guarantee.from_json(record) if record else None
     if record and any(

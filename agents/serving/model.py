@@ -6,6 +6,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -15,14 +16,12 @@ from acqenv.checks import check_number, listing
 from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
-from acqenv.problem.prices import MICRO, Budget, PriceList
+from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
+from acqenv.problem.terms import Terms
 from agents.policies.repriced import Repriced
 from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
-
-#: The arguments that define the problem, for an env or for :func:`acqenv.evaluate`.
-RULES = ("budget", "cost_weight", "missing", "allow_stop")
 
 
 @dataclass(eq=False, repr=False)
@@ -32,23 +31,24 @@ class TrainedModel:
     schema: Schema
     policy: Policy
     predictor: Predictor
-    budget: Budget
-    cost_weight: float
-    missing: str = "charge"
-    allow_stop: bool = True
+    terms: Terms
     details: dict[str, Any] = field(default_factory=dict)
     intervals: Intervals | None = None
     fallback: TrainedModel | None = None  # takes over at new prices, from a policy that cannot heed them
     guarantee: Guarantee | None = None
 
     def __post_init__(self) -> None:
-        total = self.schema.prices.total
-        self.schema.prices.budget_range(self.budget)
-        if isinstance(self.budget, tuple | list):
-            self.budget = (min(float(self.budget[0]), total), min(float(self.budget[1]), total))
-        elif self.budget is not None:
-            self.budget = None if self.budget == math.inf else float(self.budget)
-        self.rules = Rules(self.schema, self.allow_stop, missing=self.missing)
+        budget, total = self.terms.budget, self.schema.prices.total
+        self.schema.prices.budget_range(budget)
+        if isinstance(budget, tuple | list):
+            budget = (min(float(budget[0]), total), min(float(budget[1]), total))
+        elif budget is not None:
+            budget = None if budget == math.inf else float(budget)
+        self.terms = self.terms.but(budget=budget, outages=0.0)  # in use, the outages are real ones
+        self.rules = Rules(self.schema, self.terms)
+
+    budget, cost_weight = property(attrgetter("terms.budget")), property(attrgetter("terms.cost_weight"))
+    missing, allow_stop = property(attrgetter("terms.missing")), property(attrgetter("terms.allow_stop"))
 
     @property
     def highest_budget(self) -> float:
@@ -70,7 +70,8 @@ class TrainedModel:
                 "Only a lookahead policy takes another afterwards."
             )
         policy = self.policy.with_cost_weight(float(cost_weight))  # type: ignore[attr-defined]
-        return dataclasses.replace(self, policy=policy, cost_weight=float(cost_weight), details=dict(self.details))
+        terms = self.terms.but(cost_weight=float(cost_weight))
+        return dataclasses.replace(self, policy=policy, terms=terms, details=dict(self.details))
 
     @property
     def trained_prices(self) -> PriceList:
@@ -134,7 +135,7 @@ class TrainedModel:
         policy = Repriced(schema, source.trained_prices, policy.trained if isinstance(policy, Repriced) else policy)
         if self.fallback is not None:
             details |= {"chosen": "lookahead", "summary": ["At new prices lookahead takes over from static."]}
-        parts: dict[str, Any] = {"policy": policy, "predictor": source.predictor, "cost_weight": source.cost_weight}
+        parts: dict[str, Any] = {"policy": policy, "predictor": source.predictor, "terms": source.terms}
         return dataclasses.replace(self, schema=schema, details=details, fallback=None, **parts)
 
     def replay(self, values: np.ndarray, budget: float | None = None, *, unavailable: Sequence[int] = ()) -> Replay:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -25,7 +24,7 @@ class WorkList:
     """`values` are encoded rows, `filled` the cells whose tests were done, and `free` the features that came free."""
 
     def __init__(self, model: TrainedModel, values: np.ndarray, filled: np.ndarray, free: np.ndarray) -> None:
-        self._model, self._rules = model, dataclasses.replace(model.rules, missing="charge")
+        self._model, self._rules = model, model.rules.under(missing="charge")
         prices = model.schema.prices
         self._values, self._reveals = values, np.pad(prices.reveals, ((0, 1), (0, 0)))
         self._in_hand = (prices.known | free) & ~np.isnan(values)

@@ -34,7 +34,7 @@ class BuiltInAgent(Generic[Settings]):
 
     def model(self, run: Run) -> Acquirer:
         """:meth:`fit`, at the level of spending that meets the run's goal, if it has one."""
-        model = Acquirer(run.task.schema, *self.fit(run), **run.rules)
+        model = Acquirer(run.task.schema, *self.fit(run), run.terms)
         if not run.goal:
             return model
         tuner = SpendTuner(run.task, run.goal, model)

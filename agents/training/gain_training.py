@@ -72,7 +72,7 @@ class GainTrainer:
         self.run, self.settings, self.task = run, settings, run.task
         self.rng, self.holdout = np.random.default_rng(run.policy_seed), run.holdout()
         self.rules, self.n_steps = self.holdout.rules, 0
-        self._predictor, self._budgets = predictor, run.task.prices.budget_range(run.budget)
+        self._predictor, self._budgets = predictor, run.task.prices.budget_range(run.terms.budget)
 
     def teach(self, lanes: Lanes, predictions: np.ndarray, actions: np.ndarray) -> None:
         """Call :meth:`learn`, given running episodes, their predictions, and the actions about to be taken."""
@@ -89,7 +89,7 @@ class GainTrainer:
 
     def draw_terms(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         """Budgets, in micro-units, and cost weights for new episodes."""
-        return draw_budgets(self._budgets, n, self.rng), np.full(n, self.run.cost_weight)
+        return draw_budgets(self._budgets, n, self.rng), np.full(n, self.run.terms.cost_weight)
 
     def fit(self) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy and predictor that earn most on the validation rows."""
@@ -101,7 +101,7 @@ class GainTrainer:
         with isolated(run.policy_seed, run.device), run.monitor.stage("policy", settings.n_rounds) as log:
             network, steps = GainModule(schema, design).to(run.device), settings.n_rounds * settings.n_minibatches
             self.learner = Learner(network, settings.learning_rate, settings.weight_decay, steps)
-            self.policy = GainPolicy(schema, design, self.frozen(network), self._predictor, run.cost_weight)
+            self.policy = GainPolicy(schema, design, self.frozen(network), self._predictor, run.terms.cost_weight)
             tune, lanes = self._tuning(), self._start(settings.n_envs)
             checkpoints = Checkpoints[GainPolicy](standard_errors=2)
             for done in range(1, settings.n_rounds + 1):

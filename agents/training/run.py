@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,9 +15,8 @@ from acqenv.checks import check_number
 from acqenv.episode.rewards import RewardLike
 from acqenv.models.choice import Models
 from acqenv.models.selection import Candidates
-from acqenv.problem.prices import Budget
+from acqenv.problem.terms import Terms
 from acqenv.scoring.validation import Holdout
-from agents.serving.model import RULES
 from agents.training.sampled import Sampled
 from agents.training.settings import PredictorChoice
 from generative import Monitor, PredictorSettings
@@ -44,30 +44,25 @@ class Goal:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """The checked arguments of :func:`agents.train`, with the cost weight resolved."""
+    """The checked arguments of :func:`agents.train`."""
 
     task: Task
-    budget: Budget
-    cost_weight: float
-    missing: str
-    allow_stop: bool
-    reward: RewardLike | None
-    predictor: Any
-    generator: Any
-    seed: int
-    device: str
-    monitor: Monitor
-    outages: float = 0.0
+    terms: Terms
+    reward: RewardLike | None = None
+    predictor: Any = None
+    generator: Any = None
+    seed: int = 0
+    device: str = "cpu"
+    monitor: Monitor = field(default_factory=Monitor)
     callback: Callable[[Policy, int], Any] | None = None
     goal: Goal = field(default_factory=Goal)
     fitted: dict[Any, Candidates] = field(default_factory=dict)  # by settings, so that auto's agents share theirs
     summary: list[str] = field(default_factory=list)  # sentences for the user on what training chose
     sampled: list[Sampled] = field(default_factory=list)  # the generator that a policy was trained on, if any
 
-    @property
-    def rules(self) -> dict[str, Any]:
-        """The arguments that define the problem, for an env or for :func:`acqenv.evaluate`."""
-        return {name: getattr(self, name) for name in RULES}
+    def under(self, **changes: Any) -> Run:
+        """The same run, with some terms changed."""
+        return dataclasses.replace(self, terms=self.terms.but(**changes))
 
     @property
     def policy_seed(self) -> int:
@@ -110,11 +105,11 @@ class Run:
 
     def accuracy_bonus(self, weight: float) -> float:
         """What a right answer is worth beside the merit. Where money has no weight, users judge by accuracy."""
-        return weight if self.task.target.n_classes and not self.cost_weight else 0.0
+        return weight if self.task.target.n_classes and not self.terms.cost_weight else 0.0
 
     def holdout(self, **options: Any) -> Holdout:
-        """The validation rows under this run's rules."""
-        return Holdout(self.task, **self.rules, outages=self.outages, **options)
+        """The validation rows under this run's terms."""
+        return Holdout(self.task, self.terms, **options)
 
     def _seed(self, stage: int) -> int:
         return int(np.random.SeedSequence(self.seed).generate_state(3)[stage])

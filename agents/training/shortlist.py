@@ -35,7 +35,7 @@ _PURCHASES = 16
 def on_shortlist(run: Run, size: int, train: Callable[[Run], Acquirer]) -> Acquirer:
     """`train`'s model, from a shortlist of `size` tests if the table has half as many again. 0 is no shortlist."""
     task, prices = run.task, run.task.prices
-    cap = prices.budget_range(run.budget)[-1]
+    cap = prices.budget_range(run.terms.budget)[-1]
     size = size and max(size, round(_PER_PURCHASE * cap / MICRO / prices.typical) if cap < prices.micro_total else 0)
     if not size or len(task.tests) < 1.5 * size or run.predictor not in (None, "auto") or run.generator is not None:
         return train(run)
@@ -45,12 +45,8 @@ def on_shortlist(run: Run, size: int, train: Callable[[Run], Acquirer]) -> Acqui
 
     def widened(model: TrainedModel) -> Acquirer:
         parts = (Narrowed(task.schema, tests, model.policy), Subset(model.predictor, task.schema.columns, kept))
-        own: dict[str, Any] = {
-            "cost_weight": model.cost_weight,
-            "details": model.details,
-            "fallback": model.fallback and widened(model.fallback),
-        }
-        return Acquirer(task.schema, *parts, **run.rules | own)
+        terms, fallback = run.terms.but(cost_weight=model.cost_weight), model.fallback and widened(model.fallback)
+        return Acquirer(task.schema, *parts, terms, model.details, fallback=fallback)
 
     def callback(policy: Any, steps: int) -> Any:
         return run.callback and run.callback(Narrowed(task.schema, tests, policy), steps)
@@ -73,7 +69,7 @@ def relevance_of_tests(masks: Masks, prices: PriceList) -> np.ndarray:
 
 
 def _most_wanted(run: Run, cap: int) -> np.ndarray:
-    """All tests, by what they gain when bought in greedy episodes under a rough model. Those of interactions come first."""
+    """All tests, by what they gain when bought in greedy episodes under a rough model. Interactions come first."""
     task, prices, rng = run.task, run.task.prices, np.random.default_rng(run.policy_seed)
     columns, n_classes, train = task.schema.columns, task.target.n_classes, at_most(_ROUGH_ROWS, task.train, rng)
     masks = Masks.of(train, columns, n_classes, prices.test_of_feature)

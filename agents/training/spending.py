@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,12 +46,8 @@ class SpendTuner:
     """Chooses the level that meets a goal."""
 
     def __init__(self, task: Task, goal: Goal, model: Acquirer) -> None:
-        rules: dict[str, Any] = {
-            "budget": model.highest_budget,
-            "missing": model.missing,
-            "allow_stop": model.allow_stop,
-        }
-        self.holdout, self._goal, self._target = Holdout(task, **rules, most_rows=_MOST_ROWS), goal, task.target
+        terms = model.terms.but(budget=model.highest_budget)
+        self.holdout, self._goal, self._target = Holdout(task, terms, _MOST_ROWS), goal, task.target
         rows, objective = self.holdout.rows, task.target.objective
         self._everything = objective.mean_quality(
             predict_whole(model.predictor, task.target, rows.values), rows.targets

@@ -28,7 +28,7 @@ _STRICT = 0.25
 
 
 class VisitedMasks:
-    """Draws masks as :class:`generative.data.masks.Masks` does, from episodes that the policy plays on the rows themselves.
+    """Draws masks as ``Masks`` does, from episodes that the policy plays on the rows themselves.
 
     About `n_steps` purchases are played on the training rows. A row that is left over borrows a random other's mask.
     """
@@ -73,9 +73,9 @@ class VisitedMasks:
     def _played(self, rows: Rows, index: np.ndarray) -> np.ndarray:
         """(len(index), n_features): the step at which each feature's test was tried, which is 0 for a known one."""
         run, prices = self._run, self._run.task.prices
-        rules = Rules(run.task.schema, run.allow_stop, missing=run.missing, outages=run.outages)
+        rules = Rules(run.task.schema, run.terms)
         turn = self._rng.random(len(rows))[index] + np.arange(len(index)) // len(rows) / -(-len(index) // len(rows))
-        span = prices.budget_range(run.budget)
+        span = prices.budget_range(run.terms.budget)
         budgets = span.start + span.step * (turn % 1 * len(span)).astype(np.int64)
 
         def part(chunk: slice) -> np.ndarray:

@@ -18,8 +18,9 @@ from agents import Acquirer
 from agents.algorithms.static.bills import obtainable
 from agents.algorithms.static.search import Search
 from agents.training.run import Run
+from agents.training.settings import PredictorChoice
 from agents.training.shortlist import narrowed_task
-from generative import Monitor, Rows
+from generative import Rows
 from generative.data.rows import at_most, loss_by_row
 from generative.fidelity import boosted_trees, filled
 from generative.fitting.threads import using_threads
@@ -38,17 +39,15 @@ def fixed_set(model: Acquirer, task: Task, result: Replay) -> tuple[list[int], A
     )
     train = at_most(_MOST_ROWS, task.train, np.random.default_rng(0))
     narrow = narrowed_task(dataclasses.replace(task, train=train), tests)[0]
-    rules: dict[str, Any] = {"budget": model.highest_budget, "cost_weight": model.cost_weight, "missing": model.missing}
-    unused: dict[str, Any] = dict.fromkeys(("reward", "predictor", "generator"))
-    run = Run(task=narrow, **rules, **unused, allow_stop=True, seed=0, device="cpu", monitor=Monitor())
+    run = Run(task=narrow, terms=model.terms.but(budget=model.highest_budget, allow_stop=True))
     with using_threads():
-        candidates = run.candidates()
+        candidates = run.candidates(PredictorChoice())
         search = Search(run, candidates.select().quick, candidates.masks, _SEARCH_ROWS, _PATIENCE)
         chosen = [tests[test] for test in search.best_set(passes=1)]
         trees = _Trees(task, obtainable(task, train), task.prices.shown_by(chosen))
     order = [*chosen, *(test for test in range(len(task.tests)) if test not in chosen)]
     policy = FixedOrder(task.schema, order, len(chosen))
-    return chosen, Acquirer(task.schema, policy, trees, **rules)
+    return chosen, Acquirer(task.schema, policy, trees, run.terms)
 
 
 def full_policy(model: Acquirer, task: Task) -> Acquirer:

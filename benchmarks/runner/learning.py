@@ -9,6 +9,7 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from acqenv import Policy, Predictor, Task
+from acqenv.problem.terms import Terms
 from acqenv.scoring.validation import Holdout
 from agents.policies.adoption import adopt
 
@@ -22,7 +23,7 @@ class Curve:
 
     def __init__(self, task: Task, predictor: Predictor, rules: dict[str, Any], spared: list[float]) -> None:
         """`spared` gains the CPU seconds of the models that training reuses from earlier runs."""
-        self._holdout, self._predictor = Holdout(task, **rules, most_rows=_ROWS), predictor
+        self._holdout, self._predictor = Holdout(task, Terms.of(task, **rules), _ROWS), predictor
         self._spared, self._started = spared, time.process_time()
         self.points: list[tuple[float, float, float]] = []
         self.own_seconds = 0.0

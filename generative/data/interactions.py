@@ -1,7 +1,8 @@
 """What features tell about the target, alone and in interactions of up to four, by counting.
 
-An *interaction* tells more than its parts do, as latitude with longitude does, or the bits of a parity. Neither greedy choice
-nor gradient descent finds one reliably, since its members give no slope to follow. A table of counts needs none.
+An *interaction* tells more than its parts do, as latitude with longitude does, or the bits of a parity. Neither
+greedy choice nor gradient descent finds one reliably, since its members give no slope to follow. A table of
+counts needs none.
 Each row is judged by a table of the other rows, so a large table earns nothing by its size.
 """
 

@@ -6,6 +6,7 @@ import pytest
 import acqenv
 import agents
 from acqenv.episode.policies import FixedOrder
+from acqenv.problem.terms import Terms
 from tests.helpers import CLINIC_PRICES, ECG, MARKER, SUGAR, WARD, clinic_frame
 
 pytestmark = pytest.mark.filterwarnings("default")
@@ -36,7 +37,7 @@ def train_into_the_folder(seed=0, prices=CLINIC_PRICES):
     """A model that asks for the marker, and then for the panel of pulse and rhythm."""
     task = acqenv.Task.from_frame(clinic_frame(), "state", prices=prices, seed=seed)
     policy = FixedOrder(task.schema, [MARKER, ECG, SUGAR, WARD], 2)
-    agents.Acquirer(task.schema, policy, acqenv.fit_mixture(task), None, 0.0, details={"agent": "static"}).save("m")
+    agents.Acquirer(task.schema, policy, acqenv.fit_mixture(task), Terms(), details={"agent": "static"}).save("m")
 
 
 @pytest.mark.parametrize("flags", [(), ("--json", "--known", "pulse=70")])

@@ -11,7 +11,7 @@ from tests.helpers import clinic_frame, run_python
 pytestmark = pytest.mark.filterwarnings("default")
 FAST = ["--agent=odin"] + [
     f"--setting={setting}"
-    for setting in ("total_timesteps=256", "n_envs=8", "predictor.max_steps=60", "vae.max_steps=10")
+    for setting in ("total_timesteps=256", "n_envs=8", "network.max_steps=60", "binned_vae.max_steps=10")
 ]
 
 

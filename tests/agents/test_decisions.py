@@ -207,7 +207,7 @@ def test_a_report_states_what_evaluate_gives(screened, guaranteed):
 def test_the_command_goes_from_a_file_to_a_decision(tmp_path, capsys):
     frame = overlapping(900).assign(case_id=[f"=c{row}" for row in range(900)])
     frame.to_csv(tmp_path / "t.csv", index=False)
-    flags = "--target state --agent composite --setting predictor.max_steps=50 --error-cost ill=50 --error-cost well=9"
+    flags = "--target state --agent composite --setting network.max_steps=50 --error-cost ill=50 --error-cost well=9"
     assert not main(
         [
             "train",

@@ -11,7 +11,7 @@ from agents import AcquisitionClassifier, AcquisitionRegressor
 from tests.helpers import CLINIC_PRICES, QUICK, TINY, barely_trained, clinic_frame
 
 pytestmark = barely_trained
-SHORT = {**QUICK, "total_timesteps": 6000, "n_envs": 32, "predictor": {"max_steps": 150}}
+SHORT = {**QUICK, "total_timesteps": 6000, "n_envs": 32, "network": {"max_steps": 150}}
 
 
 @pytest.mark.slow
@@ -57,8 +57,8 @@ def test_forty_awkward_rows_train_without_nan(kind):
         }
     )
     y = [2] + [0] * 36 + [1] * 3 if kind is AcquisitionClassifier else [1e9, *rng.random(39)]
-    model = kind(settings={**TINY, "predictor": {"max_steps": 100}, "vae": {"max_steps": 100}}, random_state=0).fit(
-        X, y
-    )
+    model = kind(
+        "odin", settings={**TINY, "network": {"max_steps": 100}, "binned_vae": {"max_steps": 100}}, random_state=0
+    ).fit(X, y)
     assert np.isfinite(model.predict_proba(X) if kind is AcquisitionClassifier else model.predict(X)).all()
     assert np.isfinite(model.model_.start().prediction)

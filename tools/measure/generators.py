@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
-import tempfile
 import time
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 import acqenv
 from acqenv import Task
 from acqenv.envs.registration import env_id
-from acqenv.problem.task import FIRST_FAMILIES
 from acqenv.scoring import metrics
 from acqenv.scoring.intervals import error_of_mean, interval
 from benchmarks.runner.suites import STANDARD
 from generative.data.rows import at_most
 from generative.fidelity import detection_auc
-from tools.measure.harness import SEEDS, header, remembered, row, spread
-from tools.measure.speed import vector_rate
+from tools.measure.harness import SEEDS, header, remembered, row, run_python, spread
 
+_FIRST_USE = """
+import json, os, sys, tempfile, time
+import gymnasium as gym, acqenv
+with tempfile.TemporaryDirectory() as os.environ["ACQENV_CACHE"]:
+    started, total, done = time.perf_counter(), 0, False
+    env = gym.make(sys.argv[1])
+    env.reset(seed=0)
+    while not done:
+        _, reward, done, _, _ = env.step(env.action_masks().argmax())
+        total += reward
+print(json.dumps({"seconds": time.perf_counter() - started, "torch": "torch" in sys.modules, "return": total}))
+"""
 BUDGETS = {name: entry.budgets for name, entry in STANDARD.items()}
 BUDGETS |= {"Actg175": (2, 4, 8), "Energy": (1, 2, 4), "Splice": (3, 5, 8)}
 _ODIN_TASKS = ("Cube", "CubeContext", "Heart", "Thyroid", "Spambase", "Actg175", "Boston", "Energy", "Letter")
@@ -60,12 +67,11 @@ def transfer(*names: str) -> None:
 
 
 def first_use(*names: str) -> None:
-    """CPU seconds of an env's first use, and then the batched env's steps per CPU second, beside those of its -v0."""
-    header("task", "first use, CPU s", "budget", "steps per CPU second", "those of -v0", "ratio")
-    for name in names or ("Spambase",):
-        found = remembered("-m", __name__, "first_use", name)
-        for budget, (new, old) in found["rates"].items():
-            row(name, f"{found['seconds']:.0f}", budget, f"{new:,.0f}", f"{old:,.0f}", f"{new / old:.2f}")
+    """Seconds for ``gym.make`` and a first whole episode, in a new process with an empty cache."""
+    header("task", "seconds", "imports torch", "return")
+    for name in names or acqenv.task_names():
+        found = run_python("-c", _FIRST_USE, env_id(name))
+        row(name, f"{found['seconds']:.2f}", found["torch"], f"{found['return']:.5f}")
 
 
 def odin(*names: str) -> None:
@@ -147,26 +153,11 @@ def _measure_transfer(name: str, real_fraction: float, seed: int) -> dict[str, A
     return acqenv.evaluate(model.learn(_TRANSFER_STEPS), acqenv.load_task(name), budget=_TRANSFER_BUDGET)
 
 
-def _measure_first_use(name: str) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["ACQENV_CACHE"] = folder
-        env = gym.make(env_id(name))
-        env.reset(seed=0)
-        env.step(len(env.unwrapped.task.tests))  # type: ignore[attr-defined]
-        seconds, rates = time.process_time(), {}
-        for budget in (None, _TRANSFER_BUDGET):
-            envs = [gym.make_vec(env_id(name), 1024, budget=budget, families=own) for own in (None, FIRST_FAMILIES)]
-            rates[str(budget)] = np.median([[vector_rate(one, 600) for one in envs] for _ in SEEDS], axis=0).tolist()
-    return {"seconds": seconds, "rates": rates}
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     job, name, *numbers = sys.argv[1:]
     if job == "fidelity":
         found = _measure_fidelity(acqenv.load_task(name))
-    elif job == "first_use":
-        found = _measure_first_use(name)
     elif job == "transfer":
         found = _measure_transfer(name, *map(int, numbers))
     else:

@@ -40,7 +40,8 @@ def sensitivity(kind: str, seed: int) -> float | None:
     keys = {"grouped": {"group": "who"}, "time-ordered": {"time": "time"}, "drifting": {"time": "time"}}.get(kind, {})
     try:
         if kind == "weighted":
-            quick = {"settings": {"predictor": {"max_steps": 40}}, "class_weight": "balanced", "random_state": seed}
+            pointnet = {"predictor_family": "pointnet", "predictor": {"max_steps": 40}}
+            quick = {"settings": pointnet, "class_weight": "balanced", "random_state": seed}
             estimator = agents.AcquisitionClassifier("composite", **asked, **quick)  # type: ignore[arg-type]
             model = estimator.fit(frame[_FEATURES], frame["ill"], sample_weight=frame["weight"]).model_
         else:

@@ -114,7 +114,7 @@ def wide(n_features: int) -> None:
     from generative import PredictorSettings, VAESettings
 
     warnings.simplefilter("ignore", UserWarning)
-    train(task_of(2), 1, settings={"n_envs": 2, "predictor": {"max_steps": 1}, "vae": {"max_steps": 1}})
+    train(task_of(2), 1, settings={"n_envs": 2, "network": {"max_steps": 1}, "binned_vae": {"max_steps": 1}})
     task, before, steps = task_of(n_features), peak_mb(), 6 * 8192
     models: dict[str, Any] = {
         "predictor": acqenv.fit_predictor(task, PredictorSettings(max_steps=2)),

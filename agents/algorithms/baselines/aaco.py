@@ -147,7 +147,7 @@ class Aaco(BuiltInAgent[AacoSettings]):
         sizes, checkpoints = sorted({min(k, len(rows)) for k in settings.n_neighbours}), Checkpoints[AacoPolicy]()
         with run.monitor.stage("neighbours", len(sizes)) as log:
             for done, size in enumerate(sizes, 1):
-                policy = AacoPolicy(task.schema, predictor, rows, draws, size, run.cost_weight)
+                policy = AacoPolicy(task.schema, predictor, rows, draws, size, run.terms.cost_weight)
                 checkpoints.add(policy, holdout.returns(policy, predictor))
                 log(done, val_return=checkpoints.best_score)
         return checkpoints.best(), predictor

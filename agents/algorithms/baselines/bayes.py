@@ -138,4 +138,4 @@ class Bayes(BuiltInAgent[BayesSettings]):
         """Return the policy with its predictor. No row is read."""
         truth = CubePosterior.of(run.task)
         predictor = truth if run.predictor is None else run.models().predictor()
-        return BayesPolicy(run.task.schema, truth, run.cost_weight), predictor
+        return BayesPolicy(run.task.schema, truth, run.terms.cost_weight), predictor

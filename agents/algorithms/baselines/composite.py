@@ -43,5 +43,5 @@ class Composite(BuiltInAgent[CompositeSettings]):
         agent.feature_scores(run.task)  # a wrong `normal` should surface before pretraining
         models = run.models(self.settings)
         predictor = models.predictor()
-        policy = agent.train(run.task, predictor=predictor, **run.rules)
+        policy = agent.train(run.task, predictor=predictor, **vars(run.terms))
         return policy, specialise(policy, models, run, self.settings.tuning_steps)

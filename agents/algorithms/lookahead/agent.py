@@ -36,8 +36,7 @@ class Lookahead(TwoStageAgent[LookaheadSettings]):
         key = (
             run.task.fingerprint,
             run.task.schema.fingerprint,
-            repr(run.rules),
-            run.outages,
+            repr(run.terms),
             run.seed,
             run.device,
             self.settings,

@@ -63,8 +63,7 @@ class Odin(BuiltInAgent[OdinSettings]):
             labels=settings.labels,
             predictor=predictor,
             generator=transitions.generator,
-            outages=run.outages,
-            **run.rules,
+            **vars(run.terms),
         )
         reward = run.reward or (_belief_shaped if settings.shaping else "terminal")
         policy = learn(acqenv.RewardWrapper(env, reward), predictor, run, settings)

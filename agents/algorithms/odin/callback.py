@@ -31,13 +31,13 @@ class Validation:
         task, self._rng = run.task, np.random.default_rng(0)
         rows = self._rng.permutation(len(task.val))[:_MOST_ROWS]
         self._lanes = np.arange(len(rows))
-        self._episodes = Episodes(len(rows), task, split="val", predictor=predictor, outages=run.outages, **run.rules)
+        self._episodes = Episodes(len(rows), task, split="val", predictor=predictor, **vars(run.terms))
         for lane in self._lanes.tolist():
             self._episodes.seed(lane, self._rng)
         self._episodes.reset(self._lanes, {"row": rows})
         self._rng_state = self._rng.bit_generator.state
         self._options = {"row": rows, "budget": self._episodes.state.budget}
-        self._reward = resolve_reward(run.reward or "terminal", task.schema, run.cost_weight)
+        self._reward = resolve_reward(run.reward or "terminal", task.schema, run.terms.cost_weight)
 
     def __call__(self, policy: Policy) -> dict[str, float]:
         episodes, total = self._episodes, 0.0

@@ -47,15 +47,15 @@ class Grower:
         self._rows, self._applying = self._as_met(at_most(_MOST_ROWS, task.train, self._rng))
         self._objective, self._prices = task.target.objective, task.prices
         self._questions = Questions(task, self._rows, settings.min_rows)
-        self._codes, self._cap = self._questions.own_codes, task.prices.budget_range(run.budget)[-1]
+        self._codes, self._cap = self._questions.own_codes, task.prices.budget_range(run.terms.budget)[-1]
         self._features = list(range(len(task.features)))
 
     def _as_met(self, rows: Rows) -> tuple[Rows, np.ndarray]:
         """The rows without the values that do not apply or are out, and the tests that each can get."""
         gates = self._run.task.schema.gates
         tests = gates.applying(rows.values)
-        if self._run.outages:
-            tests &= self._rng.random(tests.shape) >= self._run.outages
+        if self._run.terms.outages:
+            tests &= self._rng.random(tests.shape) >= self._run.terms.outages
         return Rows(np.where(gates.features_in(tests), rows.values, np.nan), rows.targets), tests
 
     def chart(self) -> Chart:
@@ -103,7 +103,7 @@ class Grower:
         for question, route in self._candidates(rows, bought, n_tried):
             branches = _branches(question, self._codes[question.feature, rows])
             cost = (
-                self._run.cost_weight * self._paid(route, bought, self._applying[rows], branches).sum()
+                self._run.terms.cost_weight * self._paid(route, bought, self._applying[rows], branches).sum()
                 + (1 + _DOUBT * len(rows) ** 0.5) * self._run.task.blind_loss
             )
             if -cost <= best.value:  # no subtree earns more than 0
@@ -135,7 +135,10 @@ class Grower:
                 found.append((question, routes))
                 costs.append((bill([*bought, *routes[0]]) - bill(bought)) / MICRO)
         gains, prices = np.array([question.gain for question, _ in found]), np.array(costs)
-        net, rate = gains - self._run.cost_weight * prices * len(rows), gains / (prices + 0.1 * self._prices.cheapest)
+        net, rate = (
+            gains - self._run.terms.cost_weight * prices * len(rows),
+            gains / (prices + 0.1 * self._prices.cheapest),
+        )
         turns = np.column_stack([np.argsort(-score, kind="stable") for score in (net, rate, gains)]).ravel()
         best = (found[place] for place in list(dict.fromkeys(turns.tolist()))[:n])
         return [self._first(question, route, rows, bought) for question, routes in best for route in routes]
@@ -168,7 +171,7 @@ class Grower:
     ) -> np.ndarray:
         """What each row pays on a route."""
         steps = self._prices.prices_along(route, bought)
-        return applying[:, list(route)] @ steps * ((branches != NO_RESULT) | (self._run.missing == "charge"))
+        return applying[:, list(route)] @ steps * ((branches != NO_RESULT) | (self._run.terms.missing == "charge"))
 
     def _pruned(
         self, node: Node, codes: np.ndarray, targets: np.ndarray, applying: np.ndarray, bought: frozenset[int]
@@ -179,7 +182,7 @@ class Grower:
         if node.question is None:
             return leaf, stopping
         branches, children = _branches(node.question, codes[node.question.feature]), []
-        returns = -self._run.cost_weight * self._paid(node.route, bought, applying, branches)
+        returns = -self._run.terms.cost_weight * self._paid(node.route, bought, applying, branches)
         for branch, child in enumerate(node.children):
             rows = branches == branch
             kept, own = self._pruned(child, codes[:, rows], targets[rows], applying[rows], bought.union(node.route))

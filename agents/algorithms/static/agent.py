@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
@@ -53,17 +52,17 @@ class Static(TwoStageAgent[StaticSettings]):
 
     def _for_goal(self, run: Run, models: Models) -> tuple[FixedOrder, Run]:
         """The order that will serve the goal best, whose length is settled later, and the terms that it may meet."""
-        free, cap = dataclasses.replace(run, cost_weight=0.0), run.task.prices.budget_range(run.budget)[-1] / MICRO
+        free, cap = run.under(cost_weight=0.0), run.task.prices.budget_range(run.terms.budget)[-1] / MICRO
         search = self._search(free, models)
         orders = [FixedOrder(run.task.schema, order) for order, _ in search.starts(by_gain_too=True)]
         if run.goal.mean_spend is not None:
-            orders.append(self._one_set(dataclasses.replace(free, budget=min(cap, run.goal.mean_spend)), models))
-        trials = [Acquirer(run.task.schema, order, models.quick_predictor(), **run.rules) for order in orders]
+            orders.append(self._one_set(free.under(budget=min(cap, run.goal.mean_spend)), models))
+        trials = [Acquirer(run.task.schema, order, models.quick_predictor(), run.terms) for order in orders]
         tuner = SpendTuner(run.task, run.goal, trials[0])
         best = cast(FixedOrder, tuner.best([tuner.settle(model) for model in trials]).model.policy)
         # The tests after the settled length are rarely wanted, but settling again may take a few.
         spend = min(cap, 2 * search.bill(best.order[: best.length + 1]) / MICRO)
-        return FixedOrder(run.task.schema, best.order), dataclasses.replace(run, budget=(0, spend))
+        return FixedOrder(run.task.schema, best.order), run.under(budget=(0, spend))
 
     def _search(self, run: Run, models: Models) -> Search:
         settings = self.settings
@@ -73,8 +72,8 @@ class Static(TwoStageAgent[StaticSettings]):
         return search
 
     def _policy(self, run: Run, models: Models) -> ScoringPolicy:
-        schema, budgets = run.task.schema, run.task.prices.budget_range(run.budget)
-        if len(budgets) == 1 and run.allow_stop:
+        schema, budgets = run.task.schema, run.task.prices.budget_range(run.terms.budget)
+        if len(budgets) == 1 and run.terms.allow_stop:
             return self._one_set(run, models)
         search, holdout = self._search(run, models), run.holdout()
         starts = [order for order, _ in search.starts()]
@@ -87,12 +86,12 @@ class Static(TwoStageAgent[StaticSettings]):
         if not (changes := [place for place in range(1, len(caps)) if kept[place] != kept[place - 1]]):
             return orders[kept[0]]
         chosen = [orders[kept[place]] for place in (0, *changes)]
-        return FixedOrders(schema, chosen, [caps[place] for place in changes], run.missing == "refund")
+        return FixedOrders(schema, chosen, [caps[place] for place in changes], run.terms.missing == "refund")
 
     def _one_set(self, run: Run, models: Models) -> FixedOrder:
         """Under one budget only the final set counts. The tests after it are stand-ins for any that cannot be had."""
         search = self._search(run, models)
         order = search.stand_ins(chosen := search.best_set(self.settings.swap_passes))
-        if run.missing == "charge" and run.cost_weight:
+        if run.terms.missing == "charge" and run.terms.cost_weight:
             return FixedOrder(run.task.schema, order, len(chosen))
         return FixedOrder(run.task.schema, order, run.holdout().best_prefix(order, models.predictor(), len(chosen))[0])

@@ -1,7 +1,7 @@
 """What an interaction of tests will be worth once trees give the answers.
 
-The search's quick predictor is smooth, and an interaction is often sharp, as a map of prices is. Judged by that predictor
-alone, an interaction would lose to a set that the final predictor does far worse with.
+The search's quick predictor is smooth, and an interaction is often sharp, as a map of prices is. Judged by that
+predictor alone, an interaction would lose to a set that the final predictor does far worse with.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _TREES = TreeSettings(max_rounds=40, learning_rate=0.25)
 
 
 def underrated_by(task: Task, interaction: Sequence[int], predictor: Predictor, seed: int) -> float:
-    """How much more merit trees get from the interaction than `predictor` does, on training rows that they did not see."""
+    """How much more merit trees get from the interaction than `predictor` does, on rows that they did not see."""
     if len(task.train) < _LEAST_ROWS:
         return 0.0
     shown = task.prices.shown_by(interaction)

@@ -1,6 +1,6 @@
 """Search for the best set of tests, by the mean return that a predictor earns with it on training rows.
 
-Forward selection adds the test, or the interaction of tests, with the best gain per price. Where there are many, all race on a
+Forward selection adds the test, or interaction, with the best gain per price. Where there are many, all race on a
 few rows and only the leaders go on to more, so a step takes about the same time however wide the table is.
 """
 
@@ -42,7 +42,7 @@ class Search:
         self._rows = obtainable(task, at_most(n_rows, task.train, np.random.default_rng(run.policy_seed)))
         self._bills = Bills(task.schema, self._rows.values)
         self._run, self._predictor, self._patience = run, predictor, patience
-        self._prices, self._cap = prices, prices.budget_range(run.budget)[-1]
+        self._prices, self._cap = prices, prices.budget_range(run.terms.budget)[-1]
         self._heat = _HEAT if isinstance(predictor, Additive) else min(_HEAT, _HEAT_CELLS // len(task.features))
         interactions = (
             tuple(sorted(set(prices.test_of_feature[interaction].tolist()) - {-1}))
@@ -72,7 +72,7 @@ class Search:
         """The return on each row of buying `tests`."""
         if (key := frozenset(tests)) not in self._merits:
             self._merits[key] = self._adding(tests, [()], slice(None), self._run.task.target)[:, 0]
-        return self._merits[key] - self._run.cost_weight * self._bills.mean(tests) / MICRO
+        return self._merits[key] - self._run.terms.cost_weight * self._bills.mean(tests) / MICRO
 
     def value(self, tests: Sequence[int]) -> float:
         """Their mean."""
@@ -137,7 +137,8 @@ class Search:
         """:meth:`forward` in each way that may give another order.
 
         Gain per price can spend a budget on cheap tests and never afford the good one, so gain alone is tried too. A
-        interaction may be the best that a budget can buy though it is not the best per price, or be of no use cut short.
+        interaction may be the best that a budget can buy though it is not the best per price, or be of no use
+        cut short.
         """
         differ = np.ptp(self._prices.micro_first)
         ways = (True, False) if differ and (by_gain_too or self._cap < self._prices.micro_total) else (True,)
@@ -219,7 +220,7 @@ class Search:
         gains = np.array(after) - now
         prices = (np.array([self._bills.mean([*tests, *move]) for move in moves]) - self._bills.mean(tests)) / MICRO
         if not per_price:
-            return gains - self._run.cost_weight * prices
+            return gains - self._run.terms.cost_weight * prices
         # Of tests that do harm, a dear one is not the better.
         return np.where(gains > 0, gains / np.maximum(prices, 1 / MICRO), gains)
 

@@ -26,7 +26,7 @@ from tests.helpers import (
     with_large_ones_slow,
 )
 
-CUBE, TABULAR = "FeatureAcquisition-Cube-v0", "FeatureAcquisition-Tabular-v0"
+CUBE, TABULAR = "FeatureAcquisition-Cube-v0", "FeatureAcquisition-Tabular-v1"
 
 
 def trajectory(env, seed=0, steps=30):

@@ -15,7 +15,7 @@ import agents
 from generative import Rows
 from tests.helpers import Counting, Resampling, by_hand, random_legal
 
-TABULAR = "FeatureAcquisition-Tabular-v0"
+TABULAR = "FeatureAcquisition-Tabular-v1"
 NAMES = list("abcde")
 CENTS = st.integers(0, 300).map(lambda cents: Decimal(cents) / 100)
 

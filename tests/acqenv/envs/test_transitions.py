@@ -8,7 +8,7 @@ from tests.helpers import Counting, Resampling, clinic_frame, cube_posterior
 
 def whole_rows(task, n=600, **arguments):
     """The hidden rows and labels of `n` episodes, found by buying everything."""
-    envs = gym.make_vec("FeatureAcquisition-Tabular-v0", n, task=task, **arguments)
+    envs = gym.make_vec("FeatureAcquisition-Tabular-v1", n, task=task, **arguments)
     envs.reset(seed=0)
     for action in range(len(task.tests)):
         observations, *_, info = envs.step(np.full(n, action))

@@ -9,7 +9,7 @@ import pytest
 import acqenv
 from tests.helpers import ECG, MARKER, STOP, SUGAR, Counting, by_hand, clinic_task, line_task
 
-TABULAR = "FeatureAcquisition-Tabular-v0"
+TABULAR = "FeatureAcquisition-Tabular-v1"
 
 
 def make(task, **arguments):

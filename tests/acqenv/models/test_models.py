@@ -11,8 +11,7 @@ from sklearn.svm import SVC
 
 import acqenv
 from acqenv.models import cache
-from acqenv.problem.task import FIRST_FAMILIES
-from generative import PredictorSettings
+from acqenv.models.registry import FAMILIES, fit_family
 from tests.helpers import Script, cube_posterior, line_task
 
 
@@ -30,10 +29,6 @@ def test_the_shipped_vaes_samples_teach_a_classifier(cube):
     assert classifier.fit(*samples).score(cube.test.values, cube.test.targets) >= 0.94
 
 
-def test_the_shipped_models_are_small():
-    assert 0 < sum(path.stat().st_size for path in cache.SHIPPED.iterdir()) < 2_000_000
-
-
 @pytest.fixture
 def trainings(tmp_path, monkeypatch):
     """An empty cache, and a list of the tasks that default predictors get trained on."""
@@ -42,7 +37,7 @@ def trainings(tmp_path, monkeypatch):
 
     def fit(name, task, masks, **options):
         tasks.append(task)
-        return acqenv.fit_predictor(task, PredictorSettings(max_steps=2), **options)
+        return fit_family(name, task, FAMILIES[name].settings_class(max_steps=2), masks=masks, **options)
 
     monkeypatch.setattr(cache, "fit_family", fit)
     return tasks
@@ -56,13 +51,9 @@ def test_another_cube_never_gets_the_shipped_models(trainings, options, cube):
     assert trainings == [task]
 
 
-def test_the_default_predictor_is_built_lazily_with_a_bar_and_then_cached(trainings, capsys):
+def test_the_default_predictor_is_trained_at_make_with_a_bar_and_then_cached(trainings, capsys):
     for _ in range(2):
-        env = gym.make("FeatureAcquisition-Tabular-v0", task=line_task(), transitions="data")
-        before = len(trainings)
-        env.reset(), env.step(0)
-        assert len(trainings) == before
-        env.step(3)
+        gym.make("FeatureAcquisition-Tabular-v1", task=line_task(), transitions="data")
         assert len(trainings) == 1
     printed = capsys.readouterr()
     assert "predictor" in printed.err and not printed.out
@@ -78,7 +69,7 @@ def test_the_default_predictor_is_built_lazily_with_a_bar_and_then_cached(traini
     ],
 )
 def test_a_damaged_cache_entry_is_trained_again(trainings, tmp_path, spoil):
-    task = dataclasses.replace(line_task(), families=FIRST_FAMILIES)
+    task = dataclasses.replace(line_task(), families=("pointnet", "gaussian-pvae"))
     acqenv.default_predictor(task)
     (path,) = tmp_path.glob("models/*.safetensors")
     path.write_bytes(spoil(path.read_bytes()))

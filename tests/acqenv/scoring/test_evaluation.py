@@ -54,7 +54,7 @@ def test_the_mean_return_is_what_the_env_pays(clinic):
         Script(clinic, [1, 2, 0]),
         {"budget": 12, "cost_weight": 0.02, "missing": "refund", "split": "val"},
     )
-    env, total = gym.make("FeatureAcquisition-Tabular-v0", **by_hand(clinic, **arguments)), 0
+    env, total = gym.make("FeatureAcquisition-Tabular-v1", **by_hand(clinic, **arguments)), 0
     for row in range(len(clinic.val)):
         observation, done = env.reset(options={"row": row})[0], False
         while not done:

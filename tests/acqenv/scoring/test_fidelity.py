@@ -70,12 +70,19 @@ def test_a_generator_that_fits_badly_says_so(task):
 class Named:
     family: str
 
+    def rollouts(self, rows, n, rng):
+        return rows.values[:n], rows.targets[:n]
 
-def test_each_version_shows_its_own_models(task, monkeypatch):
+    def predict(self, values, observed):
+        return np.zeros(len(values))
+
+
+def test_an_env_shows_the_models_that_are_named_or_else_the_tasks(task, monkeypatch):
     monkeypatch.setattr("acqenv.models.choice.default_model", lambda name, *_: Named(name))
     for make in (gym.make, gym.make_vec):
-        old, new = (make(f"FeatureAcquisition-Tabular-v{n}", task=task).unwrapped for n in (0, 1))
-        assert (old.predictor, old.generator.vae) == (Named("pointnet"), Named("pvae"))
+        named = {"predictor": "pointnet", "generator": "gaussian-pvae"}
+        old, new = (make("FeatureAcquisition-Tabular-v1", task=task, **own).unwrapped for own in (named, {}))
+        assert (old.predictor, old.generator.vae) == (Named("pointnet"), Named("gaussian-pvae"))
         assert (new.predictor, new.generator.vae) == (Named("network"), Named("binned-pvae"))
     assert "FeatureAcquisition-Cube-v1" not in gym.registry and "FeatureAcquisition-Letter-v1" not in gym.registry
 

@@ -10,10 +10,11 @@ import acqenv
 import agents
 from acqenv.episode.prediction import predict_adding
 from acqenv.models.cube_posterior import CubePosterior
+from acqenv.problem.terms import Terms
 from acqenv.scoring.validation import Holdout
 from tests.helpers import Counting, barely_trained, clinic_frame, clinic_task, cube_posterior, line_task
 
-PREDICTOR = {"predictor": {"max_steps": 250}}
+PREDICTOR = {"network": {"max_steps": 250}}
 GAINS = {**PREDICTOR, "n_rounds": 80, "n_envs": 128, "hidden": (64,), "n_checks": 4}
 QUICK = {
     "random": PREDICTOR,
@@ -84,7 +85,7 @@ def test_other_rules_and_the_users_own_predictor(agent, rules):
 @barely_trained
 @pytest.mark.parametrize("agent", ["static", "dime", "dqn"])
 def test_the_same_seed_gives_the_same_model(agent, clinic):
-    tiny = {"predictor": {"max_steps": 10}} | ({} if agent == "static" else {"n_rounds": 5})
+    tiny = {"network": {"max_steps": 10}} | ({} if agent == "static" else {"n_rounds": 5})
     first, second = (acqenv.evaluate(train(clinic, agent, tiny, seed=3), clinic) for _ in range(2))
     assert first == second
 
@@ -153,7 +154,9 @@ def test_the_best_length_by_hand():
     """Each feature raises p(class 0) by 0.1 from 0.4. With nine rows in ten of class 0, the third gains 0.110."""
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 5))).assign(y=[0] * 180 + [1] * 20)
     task = acqenv.Task.from_frame(frame, "y", keep=True)
-    lengths = [Holdout(task, cost_weight=weight).best_prefix(range(5), Counting(task))[0] for weight in (0.109, 0.111)]
+    lengths = [
+        Holdout(task, Terms(cost_weight=weight)).best_prefix(range(5), Counting(task))[0] for weight in (0.109, 0.111)
+    ]
     assert lengths == [3, 2]
 
 

@@ -7,11 +7,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import acqenv
 import agents
+from acqenv.problem.terms import Terms
 from agents.algorithms.odin import transitions
 from agents.algorithms.odin.callback import Validation
 from agents.training.run import Run
 from benchmarks import render_report
-from generative import Monitor, Rows
+from generative import Rows
 from tests.helpers import (
     MARKER,
     QUICK,
@@ -70,17 +71,7 @@ def test_the_best_checkpoint_is_kept_and_every_stage_is_logged(clinic, tmp_path,
 
 
 def test_validation_scores_the_reward_that_was_named(clinic):
-    rules = {"budget": None, "cost_weight": 0, "missing": "charge", "allow_stop": True}
-    run = Run(
-        task=clinic,
-        reward=lambda step: step.price,
-        predictor=None,
-        generator=None,
-        seed=0,
-        device="cpu",
-        monitor=Monitor(),
-        **rules,
-    )
+    run = Run(task=clinic, terms=Terms(), reward=lambda step: step.price)
     assert Validation(run, Counting(clinic))(Script(clinic, [MARKER]))["val_return"] == pytest.approx(7.27)
 
 
@@ -181,7 +172,7 @@ def test_evaluation_uses_the_trained_budget_unless_told_otherwise(clinic):
     [
         ({"agent": "odinn"}, "Did you mean 'odin'"),
         ({"settings": {"n_env": 4}}, "Did you mean 'n_envs'"),
-        ({"settings": {"vae": {"max_steps": -1}}}, "max_steps"),
+        ({"settings": {"binned_vae": {"max_steps": -1}}}, "max_steps"),
         ({"settings": {"vae": 3}}, "VAESettings"),
         ({"settings": "huge"}, "preset"),
         ({"budget": -1}, "budget"),

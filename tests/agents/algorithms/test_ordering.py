@@ -87,7 +87,7 @@ def test_exact_gains_credit_a_gateway_with_the_test_behind_it_less_the_way_there
 @barely_trained
 @pytest.mark.parametrize("agent", [name for name in agents.agent_names() if name not in ("bayes", "auto")])
 def test_every_agent_trains_saves_and_plays_within_the_rules(agent, tmp_path):
-    few = {"predictor": {"max_steps": 20}}
+    few = {"network": {"max_steps": 20}}
     settings = {"odin": TINY, "odin-model-free": TINY, "protocol": {}, "eddi": few | {"vae": {"max_steps": 20}}}
     settings |= {name: few | {"n_rounds": 10} for name in ("dime", "dqn", "lookahead")}
     outages = 0 if agent in ("static", "composite") else 0.1

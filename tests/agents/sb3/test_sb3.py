@@ -65,7 +65,7 @@ def test_sb3s_own_make_vec_env_takes_a_reward_through_env_kwargs():
 def test_the_masked_policy_takes_only_legal_actions_of_785_under_large_logits(shared):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(10, 784))).assign(y=[0, 1] * 5)
     task = acqenv.Task.from_frame(frame, "y")
-    venv = agents.make_vec_env("FeatureAcquisition-Tabular-v0", 8, seed=0, illegal="raise", **by_hand(task))
+    venv = agents.make_vec_env("FeatureAcquisition-Tabular-v1", 8, seed=0, illegal="raise", **by_hand(task))
     policy = PPO(
         agents.MaskedPolicy, venv, policy_kwargs={**POINT_NET, "share_features_extractor": shared}, **SHORT
     ).policy

@@ -10,6 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 import acqenv
 import agents
 from acqenv.episode.policies import FixedOrder, FixedOrders, ScoringPolicy
+from acqenv.problem.terms import Terms
 from tests.helpers import (
     CLINIC_PRICES,
     ECG,
@@ -95,7 +96,7 @@ def test_a_fee_that_the_new_prices_do_not_name_stays(clinic):
 def test_a_result_in_hand_does_not_change_which_order_a_budget_gets(clinic):
     orders = [FixedOrder(clinic.schema, order) for order in ([MARKER, WARD, SUGAR, ECG], [WARD, SUGAR, MARKER, ECG])]
     model = agents.Acquirer(
-        clinic.schema, FixedOrders(clinic.schema, orders, [9 * 10**6], False), Counting(clinic), (1, 30), 0
+        clinic.schema, FixedOrders(clinic.schema, orders, [9 * 10**6], False), Counting(clinic), Terms((1, 30))
     )
     asked = [model.start(budget=budget, have={"pulse": 70, "rhythm": "regular"}).next().test for budget in (8, 9)]
     assert asked == ["marker", "ward"]

@@ -124,7 +124,7 @@ def test_ask_reads_values_so_too_and_takes_a_name_with_an_equals_sign(model, fol
 def test_an_estimator_reads_cells_so_too():
     cells, meant = table(200, 0)
     columns = ["share", "level", "dose", "wait"]
-    how = {"settings": {"predictor": {"max_steps": 20}}, "budget": 4, "random_state": 0}
+    how = {"settings": {"network": {"max_steps": 20}}, "budget": 4, "random_state": 0}
     estimator = agents.AcquisitionClassifier("composite", **how).fit(polars.from_pandas(cells[columns]), cells["state"])
     np.testing.assert_array_equal(
         estimator.predict_proba(cells[columns]), estimator.predict_proba(meant[columns].astype(float))

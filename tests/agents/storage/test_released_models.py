@@ -1,4 +1,4 @@
-"""Models of every agent in format 1, and of each new part in format 2. Never rebuild these fixtures."""
+"""Models of every agent in format 1, and in format 2 as released. Never rebuild these fixtures."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,9 @@ from tests.helpers import run_python
 
 FOLDER = Path(__file__).parents[2] / "fixtures" / "format-1-agents"
 SAVED = sorted(
-    file.parent for folder in (FOLDER, FOLDER.with_name("format-2")) for file in folder.glob("*/manifest.json")
+    file.parent
+    for name in ("1-agents", "2", "2-agents")
+    for file in FOLDER.with_name(f"format-{name}").glob("*/manifest.json")
 )
 
 
@@ -30,6 +32,26 @@ def test_it_gives_its_recorded_answers_also_after_saving_again(saved, clinic, cu
 def test_a_case_file_and_a_users_ppo_file_open(clinic):
     assert agents.load(FOLDER / "static").resume((FOLDER / "case.json").read_text()).values["age"] == 61
     assert PPO.load(FOLDER / "ppo.zip", device="cpu").policy.layout == clinic.layout
+
+
+@pytest.mark.parametrize("name", ["case-1", "case-2"])
+def test_a_released_case_file_resumes_and_is_written_in_the_newest_format(name):
+    folder = FOLDER.with_name("format-2-agents")
+    expected = json.loads((folder / "expected.json").read_text())[name]
+    case = agents.load(folder / "static").resume((folder / f"{name}.json").read_text())
+    assert (case.values, case.spent) == (expected["values"], expected["spent"])
+    assert case.probabilities == pytest.approx(expected["probabilities"])
+    assert json.loads(case.to_json())["format_version"] == 2
+
+
+def test_a_released_guarantee_keeps_its_terms():
+    promised = agents.load(FOLDER.with_name("format-2-agents") / "auto").guarantee
+    assert (promised.measure, promised.rate, promised.budgets, promised.gaps) == (
+        "sensitivity",
+        0.8,
+        (31.37,),
+        ("sugar",),
+    )
 
 
 def test_a_missing_code_given_in_format_1_holds_in_a_live_case(tmp_path):

@@ -142,7 +142,7 @@ def test_the_text_the_table_the_chart_the_terminal_and_the_json_give_one_figure(
     frame, drawn, draw = clinic_frame(900)[["age", "marker", "pulse", "state"]], [], plots.quality_against_spend
     frame["marker"] += np.random.default_rng(1).normal(0, 3, 900).round(2)
     monkeypatch.setattr(plots, "quality_against_spend", lambda *given: drawn.append(draw(*given)) or drawn[-1])
-    flags = "--agent composite --setting predictor.max_steps=100 --error-cost ill=90 --error-cost well=40"
+    flags = "--agent composite --setting network.max_steps=100 --error-cost ill=90 --error-cost well=40"
     flags += " --positive ill --sensitivity 0.8"
     arguments = tmp_path, capsys, frame, "feature,price\nage,£0\nmarker,£2\npulse,£300.50\n"
     (terminal, html), said = trained(*arguments, flags), json.loads(trained(*arguments, f"{flags} --json")[0])

@@ -147,7 +147,7 @@ def test_learning_curves_by_steps_and_time_from_ours_from_sb3_and_from_the_user(
 
     settings = {
         "stable_baselines3:A2C": {"total_timesteps": 160},
-        "dime": {"n_rounds": 4, "n_envs": 8, "n_checks": 2, "predictor": {"max_steps": 2}},
+        "dime": {"n_rounds": 4, "n_envs": 8, "n_checks": 2, "network": {"max_steps": 2}},
     }
     found = run(
         [task], [improving, *settings], budgets=[2, 3], train_once=True, settings=settings, learning_curves=True

@@ -73,7 +73,7 @@ def hangs_once(task, seed, **options):
         log.write(str(seed))
     return InOrder().train(task, seed)
 """
-STATIC = {"static": {"predictor": {"max_steps": 150}, "tuning_steps": 25, "n_rows": 300}}
+STATIC = {"static": {"network": {"max_steps": 150}, "tuning_steps": 25, "n_rows": 300}}
 TIMES = ["cpu_seconds", "ms_per_row"]
 
 
@@ -311,7 +311,7 @@ def test_the_command_on_a_users_file(capsys):
 
     clinic_frame(600).to_csv("patients.csv", index=False)
     flags = "--target state --agents composite,bayes --seeds 1 --cost-weights 0.1 --jobs 1"
-    assert main(["benchmark", "patients.csv", *flags.split(), "--setting", "composite.predictor.max_steps=200"]) == 0
+    assert main(["benchmark", "patients.csv", *flags.split(), "--setting", "composite.network.max_steps=200"]) == 0
     printed = capsys.readouterr().out
     assert all(text in printed for text in ("patients, cost weight 0.1", "not applicable", "Add static"))
 
@@ -327,7 +327,7 @@ def test_the_command_on_a_users_file(capsys):
         (["static"], {"settings": {"dime": {}}}, "not among the agents"),
         (["static"], {"settings": {"static": {"n_row": 1}}}, "n_rows"),
         (["static"], {"settings": {"static": {"train": {"budget": 1}}}}, "under static's 'train'"),
-        (["auto"], {"settings": {"auto": {"static": {"predictor": {"max_steps": 5}}}}}, "share one predictor"),
+        (["auto"], {"settings": {"auto": {"static": {"network": {"max_steps": 5}}}}}, "share one predictor"),
         (["static"], {"budgets": [], "train_once": True}, "at least one budget"),
         (["static"], {"budgets": [-1]}, "budget"),
         (["static"], {"seeds": 0}, "seeds"),
