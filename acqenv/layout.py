@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from gymnasium import spaces
 
-from generative.data.columns import VALUE_BOUND, Columns
+from generative.columns import VALUE_BOUND, Columns
 
 Array = TypeVar("Array")
 

@@ -4,7 +4,7 @@ Models train with torch and predict with NumPy, so using a fitted one does not i
 The torch PointNet is in :mod:`generative.fitting.layers`.
 """
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.rows import Rows
 from generative.fitting.monitor import Monitor
 from generative.mixtures.gaussian import GaussianMixture

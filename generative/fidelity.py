@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.rows import Rows, at_most
 
 #: Samples that are detected more easily than this are a poor likeness.

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.masks import Shown
 from generative.data.rows import Rows, loss_by_row
 from generative.fitting.files import write_whole
@@ -38,7 +38,10 @@ class FrozenModel:
         self.columns = columns
         self.n_classes = n_classes
         self.settings = settings
-        self._weights = dict(weights)
+        # A file may hold weights in half precision, in which NumPy computes slowly.
+        self._weights = {
+            key: one.astype(np.float32) if one.dtype == np.float16 else one for key, one in weights.items()
+        }
 
     @property
     def n_rows(self) -> int | None:

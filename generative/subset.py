@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.ensemble import Group
 
 

@@ -11,9 +11,15 @@ import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from acqenv import load_task, task_names
 from acqenv.models.cache import FROZEN_INDEX, fit_default, problem_key
+from generative.fitting.weights import pack
+
+_LARGE = ("table", "output")  # these weights are nearly all of a file
 
 
 def freeze(names: Iterable[str], index: Path = FROZEN_INDEX) -> None:
@@ -24,9 +30,15 @@ def freeze(names: Iterable[str], index: Path = FROZEN_INDEX) -> None:
             key = problem_key(family, task)  # tasks with the same rows may share a model
             path = index.with_name(entries[key]["file"] if key in entries else f"{task.name}-{family}.safetensors")
             if not path.exists():
-                fit_default(family, task).save(path)
+                path.write_bytes(packed(fit_default(family, task)))
             entries[key] = {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
             index.write_text(json.dumps(entries, indent=1) + "\n")
+
+
+def packed(model: Any) -> bytes:
+    """The model's file, with its large weights in half precision, so that all tasks fit in 20 MB."""
+    config, arrays = model.state()
+    return pack(config, arrays | {name: arrays[name].astype(np.float16) for name in _LARGE if name in arrays})
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import numpy as np
 from acqenv.episode.protocols import Generator
 from acqenv.problem.task import Task
 from generative import Columns, Rows
-from generative.data.columns import VALUE_BOUND
+from generative.columns import VALUE_BOUND
 
 
 def draw_samples(task: Task, generator: Generator, n: int, rng: np.random.Generator) -> Rows:

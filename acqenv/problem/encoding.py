@@ -12,7 +12,7 @@ from acqenv.checks import listing
 from acqenv.problem.names import find_label
 from acqenv.problem.notation import Notation
 from acqenv.problem.objective import Objective
-from generative.data.columns import VALUE_BOUND
+from generative.columns import VALUE_BOUND
 
 _KNEES = (4.0, 2.0, 1.0)  # candidate knees of the tail compression, in median absolute deviations
 _MIN_GAIN = 0.1  # nats per row by which compressing must improve a Gaussian's fit before it is used

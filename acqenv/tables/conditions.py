@@ -15,7 +15,7 @@ from acqenv.problem.gates import COMPARISONS
 from acqenv.problem.names import Names, find_label
 from acqenv.problem.prices import Condition, PriceList
 from acqenv.tables.columns.values import check_value
-from generative.data.columns import VALUE_BOUND
+from generative.columns import VALUE_BOUND
 
 _RELATION = re.compile(r"<=|>=|=[=<>]|[<>=≤≥]")
 _SPELLINGS = {"==": "=", "=<": "<=", "=>": ">=", "≤": "<=", "≥": ">="}

@@ -1,1 +1,1 @@
-"""Columns, bins, rows and masks."""
+"""Bins, rows, masks and interactions."""

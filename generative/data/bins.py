@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from generative.data.columns import VALUE_BOUND, Columns
+from generative.columns import VALUE_BOUND, Columns
 
 _STRIDE = 4096.0  # each column gets a stretch of the number line this long, so that one search serves them all
 _MOST_ROWS = 20_000  # quantiles are taken from this many rows

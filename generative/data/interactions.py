@@ -13,8 +13,8 @@ from math import comb
 
 import numpy as np
 
+from generative.columns import Columns
 from generative.data.bins import Bins
-from generative.data.columns import Columns
 from generative.data.rows import Rows
 
 _MOST_ROWS = (20_000, 20_000, 2000, 2000)  # by the size of the interaction

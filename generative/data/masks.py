@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.interactions import screen
 from generative.data.rows import Rows
 

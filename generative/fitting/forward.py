@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.rows import slices
 
 _CHUNK_CELLS = 2**18  # the PointNet's intermediate array stays this small, so that it fits the CPU's cache

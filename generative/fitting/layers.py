@@ -8,7 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 
 # Below this share of observed cells, gathering them is faster than computing every cell.
 _SPARSE_BELOW = 0.3

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.rows import Rows, target_scaling
 from generative.fitting.forward import MIN_SCALE
 from generative.fitting.layers import PointNet, mlp

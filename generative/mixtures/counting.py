@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from generative.columns import Columns
 from generative.data.bins import Bins, sparse_rows
-from generative.data.columns import Columns
 from generative.data.masks import Masks
 from generative.data.rows import Rows
 from generative.fitting.threads import side_by_side

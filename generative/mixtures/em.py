@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.mixtures.clustering import clusters
 
 _MIN_VARIANCE = 0.05**2  # without it, ties make the density infinite

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from generative.data.columns import VALUE_BOUND, Columns
+from generative.columns import VALUE_BOUND, Columns
 from generative.data.noise import Random, noise
 from generative.data.rows import Rows, at_most, slices, target_scaling
 from generative.frozen import FrozenModel

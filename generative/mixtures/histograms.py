@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
+from generative.columns import Columns
 from generative.data.bins import Bins
-from generative.data.columns import Columns
 from generative.data.interactions import strata
 from generative.data.masks import Masks
 from generative.data.noise import Random, noise

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from generative.columns import Columns
 from generative.data.bins import Bins, sparse_rows
-from generative.data.columns import Columns
 from generative.data.masks import Masks
 from generative.data.rows import Rows, slices, target_scaling
 from generative.fitting.forward import Layers, relu, softmax

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.rows import Rows
 from generative.fitting.forward import in_chunks, softmax, to_scale
 from generative.fitting.monitor import Monitor

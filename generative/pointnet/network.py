@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.rows import Rows
 from generative.fitting.layers import PointNet
 from generative.fitting.networks import Batch, MaskedNetwork, to_scale

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.masks import Shown
 from generative.fitting.threads import using_threads
 from generative.settings import TreeSettings

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.masks import Masks, Shown
 from generative.data.rows import Rows, slices
 from generative.fitting.forward import softmax

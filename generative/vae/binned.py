@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from generative.columns import Columns
 from generative.data.bins import Bins
-from generative.data.columns import Columns
 from generative.data.masks import Shown, random_masks
 from generative.data.noise import Random, noise
 from generative.data.rows import Rows, slices, target_scaling

@@ -10,8 +10,8 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
+from generative.columns import Columns
 from generative.data.bins import Bins
-from generative.data.columns import Columns
 from generative.fitting.networks import Batch, Trainable, to_scale
 from generative.settings import BinnedVAESettings
 from generative.vae.network import kl_divergence, warmed_up

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from generative.data.columns import VALUE_BOUND, Columns
+from generative.columns import VALUE_BOUND, Columns
 from generative.data.masks import random_masks
 from generative.data.noise import Random, SharedNoise, noise
 from generative.data.rows import Rows, slices

@@ -7,7 +7,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from generative.data.columns import VALUE_BOUND, Columns
+from generative.columns import VALUE_BOUND, Columns
 from generative.data.rows import Rows
 from generative.fitting.layers import mlp
 from generative.fitting.networks import Batch, MaskedNetwork, to_scale

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from generative.data.columns import Columns
+from generative.columns import Columns
 from generative.data.rows import Rows, at_most
 from generative.fidelity import detection_auc, nearer_share, quality
 

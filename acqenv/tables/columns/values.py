@@ -14,7 +14,7 @@ from acqenv.checks import listing, suggest
 from acqenv.problem.encoding import Feature
 from acqenv.problem.names import find_label, label_key
 from acqenv.problem.notation import Notation
-from generative.data.columns import VALUE_BOUND
+from generative.columns import VALUE_BOUND
 
 if TYPE_CHECKING:
     from acqenv.tables.reading.cells import Cells

@@ -37,14 +37,11 @@ def as_frame(table: Any) -> Any:
     """A Polars or Arrow table as a pandas DataFrame. Anything else stays as it is. Whole numbers stay whole."""
     if isinstance(table, pd.DataFrame | pd.Series) or not hasattr(table, "__arrow_c_stream__"):
         return table
-    own = table.to_arrow() if hasattr(table, "to_arrow") else pa.table(table)
-    kinds = (
-        pa.dictionary(pa.int32(), one.value_type, one.ordered) if pa.types.is_dictionary(one) else one
-        for one in own.schema.types
-    )
-    own = own.cast(
-        pa.schema(zip(own.schema.names, kinds, strict=True), own.schema.metadata)
-    )  # polars's codes are unsigned
+    own = table.to_arrow() if hasattr(table, "to_arrow") else table if hasattr(table, "to_pandas") else pa.table(table)
+    for place, kind in enumerate(own.schema.types if isinstance(own, pa.Table) else ()):
+        if pa.types.is_dictionary(kind):  # polars's codes are unsigned, which older pyarrows cannot convert
+            signed = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+            own = own.set_column(place, own.column_names[place], own[place].cast(signed))
     return own.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from acqenv import Task
 from acqenv.problem.encoding import Feature
 from generative import Rows
-from generative.data.columns import VALUE_BOUND
+from generative.columns import VALUE_BOUND
 from generative.data.interactions import strata
 
 _QUANTILES = 100

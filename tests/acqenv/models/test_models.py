@@ -56,7 +56,7 @@ def test_the_default_predictor_is_trained_at_make_with_a_bar_and_then_cached(tra
         gym.make("FeatureAcquisition-Tabular-v1", task=line_task(), transitions="data")
         assert len(trainings) == 1
     printed = capsys.readouterr()
-    assert "predictor" in printed.err and not printed.out
+    assert "network" in printed.err and not printed.out
 
 
 @pytest.mark.parametrize(

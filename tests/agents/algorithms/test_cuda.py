@@ -18,7 +18,7 @@ SETTINGS = {
     "static": SHORT,
     "composite": SHORT,
     "aaco": SHORT,
-    "eddi": {**SHORT, "vae": QUICK["vae"]},
+    "eddi": {**SHORT, "vae": {"max_steps": 300}},
     "dime": GAINS,
     "dqn": {**SHORT, "n_rounds": 200},
     "lookahead": GAINS,

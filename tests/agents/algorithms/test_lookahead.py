@@ -147,7 +147,7 @@ def test_a_tolerance_gives_nearly_full_accuracy_for_less(ladder):
 )
 def test_a_wrong_goal_is_explained(clinic, arguments, message):
     with pytest.raises(ValueError, match=message):
-        agents.train(clinic, "odin", **arguments)
+        agents.train(clinic, **{"agent": "odin", **arguments})
 
 
 def test_the_command_defaults_to_auto_on_a_file_and_says_what_it_chose(tmp_path, capsys):

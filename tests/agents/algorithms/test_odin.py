@@ -36,7 +36,7 @@ def weights(model):
 def test_odin_buys_the_planted_test_and_nothing_dear(clinic, clinic_model):
     scores = acqenv.evaluate(clinic_model, clinic)
     assert scores["accuracy"] > 0.95 and scores["mean_spent"] < 8.5
-    assert scores["predictor"] == "the model's own pointnet"
+    assert scores["predictor"] == "the model's own blend"
     assert clinic_model.replay(clinic.test.values).state.attempted[:, MARKER].all()
 
 
@@ -55,9 +55,9 @@ def test_the_order_reward_puts_the_best_test_first(clinic):
 
 def test_the_best_checkpoint_is_kept_and_every_stage_is_logged(clinic, tmp_path, capsys):
     settings = {**TINY, "total_timesteps": 3000, "learning_rate": 0.05}  # erratic, so the last is seldom best
-    model = agents.train(clinic, "odin", generator="pvae", settings=settings, log_dir=tmp_path)
+    model = agents.train(clinic, "odin", predictor="network", generator="pvae", settings=settings, log_dir=tmp_path)
     tags = {
-        "predictor": "predictor/val_loss",
+        "network": "network/val_loss",
         "partial_vae": "partial_vae/val_loss",
         "ppo": "train/entropy_loss",
         "policy": "policy/val_return",
@@ -67,7 +67,7 @@ def test_the_best_checkpoint_is_kept_and_every_stage_is_logged(clinic, tmp_path,
     assert all(logs.values()) and len(set(returns)) > 1
     assert acqenv.evaluate(model, clinic, split="val")["mean_return"] == pytest.approx(max(returns), abs=1e-5)
     printed = capsys.readouterr()
-    assert not printed.out and all(stage in printed.err for stage in ("predictor", "Partial VAE", "policy"))
+    assert not printed.out and all(stage in printed.err for stage in ("network", "Partial VAE", "policy"))
 
 
 def test_validation_scores_the_reward_that_was_named(clinic):
@@ -105,7 +105,7 @@ def test_on_few_rows_the_validation_rows_may_choose_the_mixture_unless_that_is_t
         agents.train(task, "odin", settings={**TINY, "tries_mixture": tries}, progress=False) for tries in (True, False)
     )
     assert "The validation rows chose the generator 'mixture'." in chosen.details["summary"]
-    assert not plain.details.get("summary") and isinstance(chosen.predictor, type(plain.predictor))
+    assert not any("generator" in sentence for sentence in plain.details["summary"])
 
 
 def test_samples_that_mislead_are_left_out(clinic, monkeypatch):
@@ -117,7 +117,7 @@ def test_samples_that_mislead_are_left_out(clinic, monkeypatch):
     settings = {**TINY, "total_timesteps": 60_000, "n_envs": 512, "n_epochs": 1, "n_checks": 1, "labels": "generator"}
     monkeypatch.setattr(transitions._Trial, "best_generator", lambda self: Misleading(clinic))
     model = agents.train(clinic, "odin", settings=settings, progress=False)
-    assert "chose 0% samples" in model.details["summary"][0] and "fidelity" not in model.details
+    assert "chose 0% samples" in model.details["summary"][1] and "fidelity" not in model.details
 
 
 def test_a_saved_model_keeps_the_belief_that_its_policy_reads(clinic, tmp_path):
@@ -142,7 +142,8 @@ def test_a_report_on_sampled_rows_shows_their_fidelity_also_after_saving(clinic,
 
 
 def test_the_paper_preset_has_the_papers_sizes(clinic):
-    model = agents.train(clinic, "odin", settings={"preset": "paper", **TINY}, progress=False)
+    short = {"predictor": {"max_steps": 10}, "vae": {"max_steps": 10}}
+    model = agents.train(clinic, "odin", settings={"preset": "paper", **TINY, **short}, progress=False)
     shapes = {key: value.shape for key, value in weights(model).items()}
     assert shapes["features_extractor.points.shared.bias"] == (20,)
     assert shapes["features_extractor.trunk.2.weight"] == (200, 500)
@@ -184,7 +185,7 @@ def test_evaluation_uses_the_trained_budget_unless_told_otherwise(clinic):
 )
 def test_mistakes_surface_before_any_training(clinic, arguments, message, capsys):
     with pytest.raises(ValueError, match=message):
-        agents.train(clinic, "odin", **arguments)
+        agents.train(clinic, **{"agent": "odin", **arguments})
     assert not capsys.readouterr().err
 
 

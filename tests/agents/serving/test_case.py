@@ -148,7 +148,7 @@ def test_a_foreign_or_spoiled_case_is_refused(scripted):
         "",
         "[]",
         "{}",
-        json.dumps(record | {"format_version": 2}),
+        json.dumps(record | {"format_version": 3}),
         json.dumps(record | {"history": record["history"] * 2}),
     ):
         with pytest.raises(ValueError, match="cannot be resumed"):

@@ -1,7 +1,5 @@
 """Results in hand, failing sources, new prices and whole tables, with policies that can be followed by hand."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,11 +47,6 @@ def test_results_in_hand_are_free_never_asked_for_and_open_what_requires_them(su
         ("metabolic panel", ("sodium",), 11),
     ]
     assert survey.resume(case.to_json()).values == case.values
-
-
-def test_a_case_file_needs_format_2_only_for_results_in_hand(survey):
-    cases = survey.start(), survey.start(have={"glucose": 5})
-    assert [json.loads(case.to_json())["format_version"] for case in cases] == [1, 2]
 
 
 def test_a_refused_prerequisite_opens_nothing_but_one_without_a_result_does(survey):

@@ -1,4 +1,7 @@
-"""The encoded form of a table, which every model here reads."""
+"""The encoded form of a table, which every model here reads.
+
+A user's ``PPO.save`` refers to this module by its path, so it cannot move.
+"""
 
 from __future__ import annotations
 
