@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import random
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import torch
-from torch.optim.swa_utils import get_ema_multi_avg_fn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from generative.data.masks import random_masks
 from generative.data.rows import Rows
@@ -35,8 +34,9 @@ class Learner(Generic[Network]):
     """AdamW with a learning rate that falls to 0 over `max_steps`, and a running `average` of the network."""
 
     def __init__(self, network: Network, learning_rate: float, weight_decay: float, max_steps: int) -> None:
-        self.network, self.average = network, copy.deepcopy(network)
-        self._weights, self._means = list(network.parameters()), list(self.average.parameters())
+        self._averaged = AveragedModel(network, multi_avg_fn=_average)
+        self.network, self.average = network, cast(Network, self._averaged.module)
+        self._weights = list(network.parameters())
         self._optimizer = torch.optim.AdamW(self._weights, learning_rate, weight_decay=weight_decay, fused=True)
         self._rate, self._max_steps, self._steps = learning_rate, max_steps, 0
 
@@ -48,7 +48,12 @@ class Learner(Generic[Network]):
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._weights, 5.0, foreach=True)
         self._optimizer.step()
-        get_ema_multi_avg_fn(min(_AVERAGING, 1 - 1 / self._steps))(self._means, self._weights, None)
+        self._averaged.update_parameters(self.network)
+
+
+def _average(means: Any, weights: Any, n_averaged: Any) -> None:
+    """A plain mean at first, and then an exponential one."""
+    get_ema_multi_avg_fn(min(_AVERAGING, 1 - 1 / (int(n_averaged) + 1)))(means, weights, None)
 
 
 def check_device(device: str) -> torch.device:

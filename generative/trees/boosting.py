@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,8 @@ _MOST_SHOWN = 150_000
 _MOST_ROUNDS = 400
 _LEAST_ROUNDS = 50
 _PATIENCE = 15
+_CHECKED_ROWS = 16
+_LEVELS_AT_ONCE = 4  # then the paths that have reached a leaf are set aside
 _CELLS_PER_LEAF = 10_000  # a leaf, in all forests, takes as long as this many cells do
 _WORK_PER_ROW = 80_000  # in cells that one tree reads
 _LEAST_WORK, _MOST_WORK = 1.2e8, 3e9
@@ -97,7 +100,21 @@ def grow(
     start = np.where(np.isin(range(n_classes or 1), present) | (not n_classes), 0.0, -30.0)
     start[outputs] = model._baseline_prediction.ravel() if len(present) > 1 or not n_classes else 0
     trees = [tree.nodes for own in model._predictors[:n_kept] for tree in own]
-    return {**weights, **_flattened(trees), "outputs": outputs, "start": start}
+    forest = {**weights, **_flattened(trees), "outputs": outputs, "start": start}
+    if len(present) > 1:
+        _check_copy(forest, model, inputs[:_CHECKED_ROWS], n_kept)
+    return forest
+
+
+def _check_copy(forest: Mapping[str, np.ndarray], model: Any, inputs: np.ndarray, n_rounds: int) -> None:
+    """The trees are private attributes of scikit-learn's model, so the copy is held against its public answers."""
+    stages = getattr(model, "staged_decision_function", model.staged_predict)(inputs)
+    theirs = next(islice(stages, n_rounds - 1, None)).reshape(len(inputs), -1)
+    leaves = forest["value"][leaves_of(forest, inputs)].reshape(len(inputs), n_rounds, -1)
+    if not np.allclose(forest["start"][forest["outputs"]] + leaves.sum(axis=1), theirs, rtol=1e-3, atol=1e-3):
+        raise RuntimeError(
+            "This scikit-learn keeps its boosted trees in another form than acqenv reads. Upgrade acqenv."
+        )
 
 
 def _encoding(train: Shown, columns: Columns) -> dict[str, np.ndarray]:
@@ -130,3 +147,20 @@ def _flattened(trees: list[np.ndarray]) -> dict[str, np.ndarray]:
         "children": children.astype(np.int32).ravel(),
         "value": np.where(is_leaf, nodes["value"], 0).astype(np.float32),
     }
+
+
+def leaves_of(forest: Mapping[str, np.ndarray], inputs: np.ndarray) -> np.ndarray:
+    """(B, n_trees): where each row ends in each tree."""
+    roots, column, cut, children = (forest[name] for name in ("roots", "column", "cut", "children"))
+    # Each input is given twice, with NaN as the lowest and as the highest number. A node reads the one it wants.
+    both = np.stack([np.where(np.isnan(inputs), side, inputs) for side in (-np.inf, np.inf)], axis=2).ravel()
+    ends = np.tile(roots, len(inputs))
+    paths, nodes = np.arange(len(ends)), ends.copy()
+    rows = np.repeat(np.arange(len(inputs), dtype=np.int32) * (2 * inputs.shape[1]), len(roots))
+    while len(paths):
+        for _ in range(_LEVELS_AT_ONCE):
+            nodes = children.take(2 * nodes + (both.take(rows + column.take(nodes)) > cut.take(nodes)))
+        ends[paths] = nodes
+        going = np.flatnonzero(children.take(2 * nodes) != nodes)  # a leaf is its own child
+        paths, nodes, rows = paths[going], nodes[going], rows[going]
+    return ends.reshape(len(inputs), -1)

@@ -15,10 +15,9 @@ from generative.fitting.threads import side_by_side
 from generative.fitting.weights import Arrays, nested, part_of
 from generative.frozen import PointPredictor, loss_mark
 from generative.settings import TreeSettings
-from generative.trees.boosting import bands, grow, plan_for, tree_inputs
+from generative.trees.boosting import bands, grow, leaves_of, plan_for, tree_inputs
 
 _CHUNK_CELLS = 2**16
-_LEVELS_AT_ONCE = 4  # then the paths that have reached a leaf are set aside
 
 
 class BoostedTrees(PointPredictor):
@@ -91,7 +90,7 @@ class BoostedTrees(PointPredictor):
                 continue
             scores[own] = forest["start"]
             for rows in (own[chunk] for chunk in slices(len(own), _CHUNK_CELLS // len(forest["roots"]))):
-                leaves = forest["value"][_leaves(forest, tree_inputs(values[rows], observed[rows], forest))]
+                leaves = forest["value"][leaves_of(forest, tree_inputs(values[rows], observed[rows], forest))]
                 by_round = leaves.reshape(len(rows), -1, len(forest["outputs"]))
                 scores[rows[:, None], forest["outputs"]] += by_round.sum(axis=1, dtype=np.float64)
         return (softmax(scores) if self.n_classes else scores[:, 0]).astype(values.dtype)
@@ -103,20 +102,3 @@ class BoostedTrees(PointPredictor):
 
 def _band_of(observed: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return np.searchsorted(ends, observed.sum(axis=1))
-
-
-def _leaves(forest: Arrays, inputs: np.ndarray) -> np.ndarray:
-    """(B, n_trees): where each row ends in each tree."""
-    roots, column, cut, children = (forest[name] for name in ("roots", "column", "cut", "children"))
-    # Each input is given twice, with NaN as the lowest and as the highest number. A node reads the one it wants.
-    both = np.stack([np.where(np.isnan(inputs), side, inputs) for side in (-np.inf, np.inf)], axis=2).ravel()
-    ends = np.tile(roots, len(inputs))
-    paths, nodes = np.arange(len(ends)), ends.copy()
-    rows = np.repeat(np.arange(len(inputs), dtype=np.int32) * (2 * inputs.shape[1]), len(roots))
-    while len(paths):
-        for _ in range(_LEVELS_AT_ONCE):
-            nodes = children.take(2 * nodes + (both.take(rows + column.take(nodes)) > cut.take(nodes)))
-        ends[paths] = nodes
-        going = np.flatnonzero(children.take(2 * nodes) != nodes)  # a leaf is its own child
-        paths, nodes, rows = paths[going], nodes[going], rows[going]
-    return ends.reshape(len(inputs), -1)
