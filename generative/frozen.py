@@ -39,7 +39,7 @@ class FrozenModel:
         self.n_classes = n_classes
         self.settings = settings
         # A file may hold weights in half precision, in which NumPy computes slowly.
-        self._weights = {
+        self._weights: dict[str, np.ndarray] = {
             key: one.astype(np.float32) if one.dtype == np.float16 else one for key, one in weights.items()
         }
 

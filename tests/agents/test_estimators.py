@@ -7,8 +7,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import agents
 from agents import AcquisitionClassifier, AcquisitionRegressor
-from tests.helpers import CLINIC_PRICES, QUICK, TINY, barely_trained, clinic_frame
+from tests.helpers import CLINIC_PRICES, QUICK, QUICK_MODELS, TINY, barely_trained, clinic_frame
 
 pytestmark = barely_trained
 SHORT = {**QUICK, "total_timesteps": 6000, "n_envs": 32, "network": {"max_steps": 150}}
@@ -62,3 +63,9 @@ def test_forty_awkward_rows_train_without_nan(kind):
     ).fit(X, y)
     assert np.isfinite(model.predict_proba(X) if kind is AcquisitionClassifier else model.predict(X)).all()
     assert np.isfinite(model.model_.start().prediction)
+
+
+def test_the_default_agent_is_auto(clinic):
+    short = {**QUICK_MODELS, "lookahead": {"n_rounds": 4}}
+    assert agents.train(clinic, settings=short, progress=False).details["agent"] == "auto"
+    assert AcquisitionClassifier().agent == AcquisitionRegressor().agent == "auto"

@@ -136,3 +136,10 @@ def test_a_blend_is_saved_with_its_members():
     shown = Shown(test.values, test.present, test.targets)
     blend, blended = Blend.of(members, shown, [member.predict(*shown[:2]) for member in members], 500)
     np.testing.assert_allclose(restore(*unpack(pack(*blend.state()))).predict(*shown[:2]), blended, atol=1e-5)
+
+
+def test_trees_that_were_copied_wrongly_are_refused(clinic, monkeypatch):
+    copy = boosting._flattened
+    monkeypatch.setattr(boosting, "_flattened", lambda trees: (own := copy(trees)) | {"value": -own["value"]})
+    with pytest.raises(RuntimeError, match="another form"):
+        BoostedTrees.fit(clinic.train, clinic.val, columns=clinic.schema.columns, n_classes=2)

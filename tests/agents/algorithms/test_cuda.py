@@ -10,7 +10,7 @@ from tests.helpers import MARKER, QUICK, clinic_task, line_task
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
-SHORT = {"predictor": QUICK["predictor"]}
+SHORT = {"network": QUICK["network"]}
 GAINS = {**SHORT, "n_rounds": 80}
 SETTINGS = {
     "odin": {**QUICK, "tries_mixture": False},
