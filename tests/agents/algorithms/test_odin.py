@@ -54,7 +54,7 @@ def test_the_order_reward_puts_the_best_test_first(clinic):
 
 
 def test_the_best_checkpoint_is_kept_and_every_stage_is_logged(clinic, tmp_path, capsys):
-    erratic = {"total_timesteps": 3000, "learning_rate": 0.05}  # so the last is seldom best
+    erratic = {"total_timesteps": 3000, "learning_rate": 0.02}  # so the last is seldom best
     settings = {**TINY, **erratic, "network": QUICK["network"]}
     model = agents.train(clinic, "odin", predictor="network", generator="pvae", settings=settings, log_dir=tmp_path)
     tags = {
