@@ -15,3 +15,23 @@ from .serving.request import Request as Request
 from .serving.trace import SourceError as SourceError
 from .serving.trace import Trace as Trace
 from .web import create_app as create_app
+
+__all__ = [
+    "Acquirer",
+    "AcquisitionClassifier",
+    "AcquisitionRegressor",
+    "Case",
+    "CrossValidation",
+    "Guarantee",
+    "MaskedPolicy",
+    "PointNetExtractor",
+    "Request",
+    "SourceError",
+    "Trace",
+    "agent_names",
+    "create_app",
+    "cross_validate",
+    "load",
+    "make_vec_env",
+    "train",
+]

@@ -105,9 +105,10 @@ class _AcquisitionEstimator(BaseEstimator):
         elif counts.max() > 1 and len(table) >= _FEW_ROWS:  # a row's repeats and its copies are one case
             groups = copies(map(Table.of(frame, "X").cells, frame.columns), rows := np.arange(len(frame)))
             groups = rows if groups is None else groups
-        # The order of the rows has no say in the model.
+        # The order of the rows has no say in the model, nor has the type in which a number is held.
+        alike = table.astype(dict.fromkeys(table.select_dtypes("number"), np.float64))
         rows = np.repeat(np.arange(len(table)), counts)
-        rows = rows[np.argsort(pd.util.hash_pandas_object(table, index=False).to_numpy()[rows], kind="stable")]
+        rows = rows[np.argsort(pd.util.hash_pandas_object(alike, index=False).to_numpy()[rows], kind="stable")]
         table, options["group"] = (table, None) if groups is None else (table.assign(**{group: groups}), group)
         table = table.iloc[rows]
         preparation = Preparation(target=target, keep=True, seed=seed, held_out=share, **options)

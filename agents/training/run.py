@@ -79,7 +79,7 @@ class Run:
         settings = settings or PredictorChoice()
         usual, vae = settings.predictor_family or usual or self.task.families[0], vae or self.task.families[1]
         predictor = usual if self.predictor is None else self.predictor
-        if isinstance(predictor, str) and predictor != "pointnet" and settings.predictor != PredictorSettings():
+        if self.predictor is None and usual != "pointnet" and settings.predictor != PredictorSettings():
             raise ValueError(
                 "The setting predictor is for a PointNet, which is not in use. Also set predictor_family to "
                 "'pointnet', or change the setting network."
