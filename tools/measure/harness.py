@@ -27,9 +27,9 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, sep="\\n")
 """
 
 
-def run_python(*arguments: object) -> dict[str, Any]:
+def run_python(*arguments: object, **variables: str) -> dict[str, Any]:
     """The JSON that a child prints, with its whole ``cpu_seconds`` and its ``peak_mb``. Needs Linux or macOS."""
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **variables}
     command = [sys.executable, "-c", _RELAY, *map(str, arguments)]
     child = subprocess.run(command, stdout=subprocess.PIPE, env=environment, text=True)
     if child.returncode:
