@@ -12,6 +12,7 @@ import acqenv
 from acqenv import Policy, Predictor, Task
 from acqenv.checks import check_choice, check_count, listing
 from acqenv.episode.rewards import RewardLike, resolve_reward
+from acqenv.models.threads import using_threads
 from acqenv.problem.prices import Budget
 from acqenv.problem.terms import Terms
 from agents.algorithms.auto import Auto
@@ -34,7 +35,6 @@ from agents.training.guarantee import Wish
 from agents.training.run import Goal, Run
 from agents.training.settings import make_settings
 from generative import Monitor
-from generative.fitting.threads import using_threads
 
 _USAGE_ROWS = 200  # show which features a policy reads most
 
@@ -213,6 +213,7 @@ def train(
         if run.sampled and model.details.get("chosen") != "static":
             usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0) * ~task.prices.known
             model.details["fidelity"] = run.sampled[0].details(dict(zip(task.prices.features, usage, strict=True)))
+    model.agent = model.details.get("chosen", agent)
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
     model.details |= {"outages": float(outages), **about_table(task)}
     for selection in filter(None, (candidates.selection for candidates in run.fitted.values())):

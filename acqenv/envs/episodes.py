@@ -88,11 +88,9 @@ class Episodes:
         self._targets = np.zeros(n, dtype=dtype)
         self._sampled = np.zeros(n, dtype=bool)
         blank = self.rules.start(self._values, np.zeros(n, dtype=np.int64))
-        self.belief = self._start = Belief(blank, task.target, self.models.predictor)
+        self.belief = self._start = Belief(blank, task.target, self.models.predictor())
         self.started = False
-        # Any training happens now, so that no step waits for it.
-        self.models.predictor()
-        if self.source.samples:
+        if self.source.samples:  # any training happens now, so that no step waits for it
             self.models.generator()
 
     @property
@@ -155,7 +153,7 @@ class Episodes:
     def end(self, lanes: np.ndarray) -> None:
         """Mark episodes as over that have not stopped, so that no further step changes them."""
         if lanes.any():
-            state = State(**vars(self.state) | {"done": self.state.done | lanes})
+            state = self.state.but(done=self.state.done | lanes)
             self.belief = self.belief.moved_to(state, np.zeros_like(lanes))
 
     def observe(self) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+from abc import ABC
 from typing import Any
 
 import gymnasium as gym
@@ -78,13 +79,13 @@ class _VectorRewardWrapper(_Scored, BatchWrapper):
         return observations, self._scorer(), terminated, truncated, info
 
 
-class RewardWrapper(_Scored, EitherWrapper):
+class RewardWrapper(_Scored, EitherWrapper, ABC):
     """Replace an env's reward. It never adds to the reward underneath.
 
     Parameters
     ----------
     env : Env or VectorEnv
-        From ``gym.make`` or ``gym.make_vec``. The result is of the same kind.
+        From ``gym.make`` or ``gym.make_vec``. The result is of the same kind, and a ``RewardWrapper`` too.
     reward : str, Reward or function
         ``"terminal"``, ``"order"``, ``"shaped"``, or your own function of a :class:`acqenv.Step`.
     cost_weight : float, optional
@@ -125,6 +126,9 @@ class RewardWrapper(_Scored, EitherWrapper):
         """Step the env and score the step."""
         observation, _, terminated, truncated, info = self.env.step(action)
         return observation, float(self._scorer()[0]), terminated, truncated, info
+
+
+RewardWrapper.register(_VectorRewardWrapper)  # Gymnasium gives single and vector wrappers no common base
 
 
 class TerminalReward(RewardWrapper):

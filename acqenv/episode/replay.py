@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import answer
 from acqenv.episode.protocols import Policy, Predictor
 from acqenv.episode.rules import Rules
@@ -55,37 +57,62 @@ def replay(
     rng: np.random.Generator,
     unavailable: Sequence[int] = (),
 ) -> Replay:
-    """Play one episode per row, in batches. The policy sees observations and masks, nothing else.
+    """Play one episode per row, in batches. The policy sees nothing that is hidden.
 
     The `unavailable` tests are not on offer.
     """
     check_policy(policy)
-    states, predictions, n_actions, n_illegal = [], [], 0, 0
+    states, predictions, player = [], [], Player(policy, rules, rng)
     for part in slices(len(rows), _BATCH_CELLS // rules.schema.layout.size):
-        state, asked, illegal = play_out(policy, rules, rows[part], micro_budgets[part], rng, unavailable)
-        n_actions, n_illegal = n_actions + asked, n_illegal + illegal
-        states.append(vars(state))
-        predictions.append(answer(predictor, rules.schema.target, state))
-    joined = State(**{name: np.concatenate([one[name] for one in states]) for name in states[0]})
-    return Replay(joined, np.concatenate(predictions), n_illegal / n_actions)
+        states.append(player.play_out(rows[part], micro_budgets[part], unavailable))
+        predictions.append(answer(predictor, rules.schema.target, states[-1]))
+    return Replay(State.joined(states), np.concatenate(predictions), player.n_illegal / player.n_actions)
 
 
-def play_out(
-    policy: Policy,
-    rules: Rules,
-    rows: np.ndarray,
-    micro_budgets: np.ndarray,
-    rng: np.random.Generator,
-    unavailable: Sequence[int] = (),
-) -> tuple[State, int, int]:
-    """One batch of episodes at their ends, with the number of the policy's actions and of its illegal ones."""
-    state, memory, n_actions, n_illegal = rules.start(rows, micro_budgets, unavailable, uniform=rng.random), None, 0, 0
+def play_on(state: State, rules: Rules, rows: np.ndarray, choose: Callable[[State], np.ndarray]) -> Iterator[State]:
+    """The one loop that plays a batch of episodes to their ends. It yields every state, `state` first."""
+    yield state
     while not state.done.all():
-        actions, memory = ask(policy, rules, state, memory)
-        actions, illegal = rules.choose(state, actions, lambda _: rng)
-        n_actions, n_illegal = n_actions + int((~state.done).sum()), n_illegal + int(illegal.sum())
-        state = rules.apply(state, actions, rows)
-    return state, n_actions, n_illegal
+        yield (state := rules.apply(state, choose(state), rows))
+
+
+class Player:
+    """Asks a policy for legal actions. It keeps a recurrent policy's state, and counts the illegal ones."""
+
+    def __init__(self, policy: Any, rules: Rules, rng: np.random.Generator | None = None) -> None:
+        self._policy, self._rules, self._rng = policy, rules, rng or np.random.default_rng(0)
+        self._memory, self.n_actions, self.n_illegal = None, 0, 0
+
+    def play_out(self, rows: np.ndarray, micro_budgets: np.ndarray, unavailable: Sequence[int] = ()) -> State:
+        """A batch of new episodes, at their ends."""
+        self._memory, start = None, self._rules.start(rows, micro_budgets, unavailable, uniform=self._rng.random)
+        return deque(play_on(start, self._rules, rows, self), maxlen=1)[0]
+
+    def __call__(self, state: State) -> np.ndarray:
+        """An action for each episode. Our own policies read the state, and any other its packed observations."""
+        # A recurrent state is tied to the whole batch. Other policies are asked only about running episodes.
+        asked = ~state.done if self._memory is None else np.ones(len(state), dtype=bool)
+        own, rules = state if asked.all() else state[asked], self._rules
+        if isinstance(self._policy, ScoringPolicy):
+            chosen = self._policy.legal_scores(own, rules).argmax(axis=1)
+        else:
+            chosen = self._ask_outsider(rules.observe(own))
+        actions = np.zeros(len(state), dtype=chosen.dtype)
+        actions[asked] = chosen
+        actions, illegal = rules.choose(state, actions, lambda _: self._rng)
+        self.n_actions += int((~state.done).sum())
+        self.n_illegal += int(illegal.sum())
+        return actions
+
+    def _ask_outsider(self, observations: np.ndarray) -> np.ndarray:
+        reply = act(self._policy, observations, self._rules.schema.layout, deterministic=True, state=self._memory)
+        if not isinstance(reply, tuple) or len(reply) != 2 or np.shape(reply[0]) != (len(observations),):
+            raise ValueError(
+                f"{type(self._policy).__name__}.predict must return (actions, state), with one action for each of the "
+                f"{len(observations)} observations it is given."
+            )
+        self._memory = reply[1]
+        return np.asarray(reply[0])
 
 
 def act(policy: Any, observation: np.ndarray, layout: Layout, **arguments: Any) -> Any:
@@ -98,20 +125,3 @@ def act(policy: Any, observation: np.ndarray, layout: Layout, **arguments: Any) 
     if (normalizer := getattr(policy, "get_vec_normalize_env", lambda: None)()) is not None:
         observation = normalizer.normalize_obs(observation)
     return policy.predict(observation, **given)
-
-
-def ask(policy: Any, rules: Rules, state: State, memory: Any) -> tuple[np.ndarray, Any]:
-    """The actions for all episodes, and a recurrent policy's state."""
-    # A recurrent state is tied to the whole batch. Other policies are asked only about running episodes.
-    asked = ~state.done if memory is None else np.ones(len(state), dtype=bool)
-    observations = rules.observe(state)[asked]
-    reply = act(policy, observations, rules.schema.layout, deterministic=True, state=memory)
-    if not isinstance(reply, tuple) or len(reply) != 2 or np.shape(reply[0]) != (len(observations),):
-        raise ValueError(
-            f"{type(policy).__name__}.predict must return (actions, state), with one action for each of the "
-            f"{len(observations)} observations it is given."
-        )
-    chosen = np.asarray(reply[0])
-    actions = np.zeros(len(state), dtype=chosen.dtype)
-    actions[asked] = chosen
-    return actions, reply[1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -27,19 +27,21 @@ class Choice(NamedTuple):
 class Rules:
     """Moves a batch of episodes forward. `rows` is always (B, n_features), with NaN where a row has no value.
 
-    `illegal` is as in :class:`acqenv.AcquisitionEnv`. Each episode's own budget is in its state.
+    `illegal` is as in :class:`acqenv.AcquisitionEnv`. Each episode's own budget is in its state. `trained_prices` are
+    those that the policy learned with, if they have changed since.
     """
 
     schema: Schema
     terms: Terms = field(default_factory=Terms)
     illegal: str = "stop"
+    trained_prices: PriceList | None = None
 
     def __post_init__(self) -> None:
         check_choice("illegal", self.illegal, ("stop", "random", "raise"))
 
     def under(self, **changes: Any) -> Rules:
         """The same rules, with some terms changed."""
-        return Rules(self.schema, self.terms.but(**changes), self.illegal)
+        return replace(self, terms=self.terms.but(**changes))
 
     @cached_property
     def stop(self) -> int:
@@ -179,9 +181,50 @@ class Rules:
 
     def observe(self, state: State) -> np.ndarray:
         """(B, layout.size): fresh observations."""
-        left = (state.micro_budget - state.micro_spent) / self._menu.total
-        return self.schema.layout.build(
-            state.values, state.observed, state.attempted, state.fees_paid, state.legal, left
+        seen = (state.values, state.observed, state.attempted, state.fees_paid, state.legal)
+        return self.schema.layout.build(*seen, self.share_left(state))
+
+    def share_left(self, state: State) -> np.ndarray:
+        """(B,): the budget left, as a share of the total price that the policy learned with.
+
+        At new prices a budget counts as many typical tests as it now buys. One that buys everything still does.
+        """
+        left, old = state.micro_left, self.trained_prices
+        if old is None:
+            return left / self._menu.total
+        was, now = (prices.micro_unspent(state.attempted, state.fees_paid) for prices in (old, self.schema.prices))
+        return np.where(left >= now, was, np.minimum(left / self.inflation, was)) / old.micro_total
+
+    @cached_property
+    def inflation(self) -> float:
+        """How many times as much a typical test costs as in training."""
+        return self.schema.prices.typical / (self.trained_prices or self.schema.prices).typical
+
+    def asking_prices(self, state: State) -> np.ndarray:
+        """What each test would cost now, in the user's units. Broadcasts to (B, n_tests)."""
+        return self.schema.prices.micro_asking(state.fees_paid) / MICRO
+
+    def state_of(self, observations: np.ndarray) -> State:
+        """Undo :meth:`observe` at the current prices, as far as it can be: the order of the tests is lost."""
+        prices, parts = self.schema.prices, self.schema.layout.split(observations)
+        values, observed = self.schema.layout.features(observations)
+        attempted, fees_paid, legal = parts.attempted > 0, parts.fees_paid > 0, parts.legal > 0
+        paid = attempted if self.terms.missing == "charge" else attempted & prices.any_of(observed)
+        spent = paid @ prices.micro_prices + fees_paid @ prices.micro_fees
+        left = parts.budget_left[:, 0].astype(np.float64) * prices.micro_total * (1 + 1e-6)  # single precision errs
+        return State(
+            values=values,
+            observed=observed,
+            position=attempted * attempted.cumsum(axis=1, dtype=np.int32),
+            fees_paid=fees_paid,
+            legal=legal,
+            micro_spent=spent,
+            micro_budget=np.minimum(spent + left.astype(np.int64), prices.micro_total),
+            n_attempted=attempted.sum(axis=1, dtype=np.int32),
+            n_purchases=paid.sum(axis=1, dtype=np.int32),
+            done=np.zeros(len(values), dtype=bool),
+            offered=~attempted,
+            settled=observed | prices.known,
         )
 
     def n_acquired(self, state: State) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +57,15 @@ class State:
         """(B,): the cap on the bill, in the user's units. With no budget it is the total price."""
         return self.micro_budget / MICRO
 
+    @property
+    def micro_left(self) -> np.ndarray:
+        """(B,): what is left of the budget."""
+        return self.micro_budget - self.micro_spent
+
+    def but(self, **arrays: np.ndarray) -> State:
+        """The same state, but for these arrays."""
+        return State(**vars(self) | arrays)
+
     def order(self, row: int) -> list[int]:
         """The tests that one episode has tried, first to last."""
         tried = np.flatnonzero(self.position[row])
@@ -64,6 +74,11 @@ class State:
     def __getitem__(self, index: Any) -> State:
         rows = np.arange(len(self))[index]  # take is several times faster than a mask
         return State(**{name: array.take(rows, axis=0) for name, array in vars(self).items()})
+
+    @classmethod
+    def joined(cls, states: Sequence[State]) -> State:
+        """The episodes of all `states`."""
+        return cls(**{name: np.concatenate([getattr(one, name) for one in states]) for name in vars(states[0])})
 
     def with_rows(self, index: np.ndarray, other: State) -> State:
         """A copy in which the episodes at `index` are those of `other`."""

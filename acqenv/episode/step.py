@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +22,7 @@ _RUNNING_FROM = 200  # rows; for fewer, keeping their codes costs more than it s
 class Belief:
     """A state with the predictions for it. Each episode's is computed once, when first needed."""
 
-    def __init__(self, state: State, target: Target, predictor: Callable[[], Predictor]) -> None:
+    def __init__(self, state: State, target: Target, predictor: Predictor) -> None:
         self.state = state
         self.predictor = predictor
         self._running: list[Any] = []  # made at the first prediction, and shared with later beliefs
@@ -36,12 +35,12 @@ class Belief:
         needed = ~self._ready if where is None else where & ~self._ready
         if len(rows := needed.nonzero()[0]):
             seen = self.state.values.take(rows, axis=0), self.state.observed.take(rows, axis=0)
-            if len(rows) >= _RUNNING_FROM and isinstance(model := self.predictor(), Incremental):
+            if len(rows) >= _RUNNING_FROM and isinstance(model := self.predictor, Incremental):
                 if not self._running:
                     self._running.append(model.running(len(self.state)))
                 self._predictions[rows] = self._running[0].predict(rows, *seen)
             else:
-                self._predictions[rows] = checked_predict(self.predictor(), self._target, *seen)
+                self._predictions[rows] = checked_predict(self.predictor, self._target, *seen)
             self._ready |= needed
         return self._predictions.copy() if where is None else self._predictions[where]
 
@@ -128,7 +127,7 @@ class Step:
     @property
     def predictor(self) -> Predictor:
         """The env's predictor."""
-        return self._after.predictor()
+        return self._after.predictor
 
     @property
     def predictions(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.models.memo import fit_once
+from acqenv.models.threads import using_threads
 from acqenv.problem.task import Task
 from generative import GaussianMixture, Monitor, PartialVAE, PointNetModel
 from generative.blend import Blend
@@ -69,7 +70,8 @@ def fit_family(name: str, task: Task, settings: Any = None, *, monitor: Monitor 
         *(getattr(options[key], "tobytes", options[key].__repr__)() for key in sorted(options)),
     )
     shown = {"monitor": monitor} if "monitor" in takes else {}
-    return fit_once(key, lambda: family.fit(task.train, task.val, **options, **shown))
+    with using_threads():
+        return fit_once(key, lambda: family.fit(task.train, task.val, **options, **shown))
 
 
 def restore(config: dict[str, Any], weights: Arrays) -> Any:

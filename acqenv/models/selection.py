@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acqenv.models.registry import COMPETING, FAMILIES, fit_family, masks_of
+from acqenv.models.threads import side_by_side
 from acqenv.problem.task import Task
 from generative import Monitor
 from generative.blend import Blend
 from generative.data.masks import Masks
-from generative.fitting.threads import side_by_side
 from generative.protocols import RolloutSampler
 
 _TRIAL_ROWS = 8192

@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from acqenv.episode.protocols import Policy
+from acqenv.episode.protocols import Policy, Predictor
 from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.models.choice import Models, model_name
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
 from acqenv.problem.terms import TERM_NAMES, Terms
 from acqenv.scoring.metrics import confusion, coverage, metrics
+
+
+@runtime_checkable
+class Trained(Protocol):
+    """A policy that brings its own predictor and rules, as a model from ``agents.train`` does."""
+
+    policy: Policy
+    predictor: Predictor
+
+    def rules_on(self, task: Task) -> Rules:
+        """Its rules, if it can be played on this task."""
+
+    def bounds(self, state: State, predictions: np.ndarray) -> np.ndarray | None:
+        """(B, 2): each case's interval, if it gives any."""
 
 
 class Played(NamedTuple):
@@ -48,7 +64,7 @@ def evaluate(
 
     The arguments mean what they do in :class:`acqenv.AcquisitionEnv`. For a model from ``agents.train``, those
     left as None are the ones it was trained with, its predictor included; ``budget=math.inf`` lifts its cap.
-    A ``lookahead`` model acts on a new `cost_weight`; any other is only scored by it.
+    An ``auto`` or ``lookahead`` model acts on a new `cost_weight`; any other is only scored by it.
     `seed` matters only for a range of budgets, for `outages` and for ``illegal="random"``.
 
     Parameters
@@ -91,29 +107,20 @@ def play(
 ) -> Played:
     """The first half of :func:`evaluate`, with the same arguments: run the episodes."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    own = policy.evaluation_defaults(task) if hasattr(policy, "evaluation_defaults") else {}
-    used = own | given
+    model = policy if isinstance(policy, Trained) else None
+    own = Rules(task.schema) if model is None else model.rules_on(task)
+    used: dict[str, Any] = ({} if model is None else vars(own.terms) | {"predictor": model.predictor}) | given
     terms = Terms.of(task, **{name: used[name] for name in TERM_NAMES if name in used})
-
-    rows, rng = task.rows(split), np.random.default_rng(seed)
-    schema = policy.schema if own else task.schema  # type: ignore[attr-defined]
-    rules = Rules(schema, terms, illegal)
-    budgets = draw_budgets(schema.prices.budget_range(terms.budget), len(rows), rng)
-    weight = terms.cost_weight
+    rules, rows, rng = replace(own, terms=terms, illegal=illegal), task.rows(split), np.random.default_rng(seed)
+    budgets = draw_budgets(rules.schema.prices.budget_range(terms.budget), len(rows), rng)
     scorer = Models(task, used.get("predictor")).predictor()
-    if "predictor" not in given and "predictor" in own:
-        whose = "the model's own"
+    result = replay(policy if model is None else model.policy, rules, scorer, rows.values, budgets, rng)
+    if model is not None and "predictor" not in given:
+        whose, bounds = "the model's own", model.bounds(*result[:2])
     else:
-        whose = "the task's default" if isinstance(given.get("predictor", ""), str) else "the caller's"
-    if own:
-        policy = policy._evaluated_at(weight)  # type: ignore[attr-defined]
-    elif getattr(policy, "cost_weight_range", None) is not None:  # it adapts to the cost weight that it is scored at
-        policy = policy.with_cost_weight(weight)  # type: ignore[attr-defined]
-    result = replay(policy, rules, scorer, rows.values, budgets, rng)
-    bounds = policy._bounds(*result[:2]) if own and "predictor" not in given else None  # type: ignore[attr-defined]
-    return Played(
-        result, rules, rows.targets, split, weight, f"{whose} {model_name(scorer)}", bounds, task.groups.get(split)
-    )
+        whose, bounds = "the task's default" if isinstance(given.get("predictor", ""), str) else "the caller's", None
+    name = f"{whose} {model_name(scorer)}"
+    return Played(result, rules, rows.targets, split, terms.cost_weight, name, bounds, task.groups.get(split))
 
 
 def summarise(played: Played) -> dict[str, Any]:

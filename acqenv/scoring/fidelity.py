@@ -9,11 +9,11 @@ import numpy as np
 from acqenv.checks import check_choice
 from acqenv.models.choice import Models
 from acqenv.models.samples import draw_samples
+from acqenv.models.threads import using_threads
 from acqenv.problem.task import Task
 from generative import Rows
 from generative.data.rows import at_most
 from generative.fidelity import boosted_trees, detection_auc, nearer_share, quality
-from generative.fitting.threads import using_threads
 
 _MOST_CELLS = 2**19  # a wide table is judged on fewer rows
 

@@ -9,7 +9,7 @@ import numpy as np
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import checked_predict
 from acqenv.episode.protocols import Policy, Predictor
-from acqenv.episode.replay import Replay, play_out, replay
+from acqenv.episode.replay import Player, Replay, play_on, replay
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.problem.prices import draw_budgets
@@ -45,7 +45,7 @@ class Holdout:
 
     def ends(self, policy: Policy) -> State:
         """How every episode ends, which does not depend on who gives the answers."""
-        return play_out(policy, self.rules, self.rows.values, self.micro_budgets, np.random.default_rng(0))[0]
+        return Player(policy, self.rules).play_out(self.rows.values, self.micro_budgets)
 
     def returns_at(self, state: State, predictor: Predictor, bonus: float = 0.0) -> np.ndarray:
         """:meth:`returns`, from the :meth:`ends`."""
@@ -58,14 +58,14 @@ class Holdout:
 
     def best_prefix(self, order: Sequence[int], predictor: Predictor, least: int = 0) -> tuple[int, float]:
         """The length, of at least `least`, at which a :class:`FixedOrder` earns most, and its mean return."""
-        rules, rows = self.rules, self.rows.values
-        state, tests = self._start(rules), np.array(order)
-        means = [self._stopping(state, predictor).mean()]
+        rules = self.rules
+        state = self._start(rules)
+        means, tests = [self._stopping(state, predictor).mean()], np.array(order)
         for length in range(1, len(order) + 1):
             before = state  # a test may open earlier ones that had to wait for it
             while len(lanes := np.flatnonzero((legal := state.legal[:, tests[:length]]).any(axis=1))):
                 actions = tests[legal[lanes].argmax(axis=1)]
-                state = state.with_rows(lanes, rules.apply(state[lanes], actions, rows[lanes]))
+                state = state.with_rows(lanes, rules.apply(state[lanes], actions, self.rows.values[lanes]))
             means.append(means[-1] if state is before else self._stopping(state, predictor).mean())
             if rules.terms.allow_stop and len(means) > least and self.cost_weight * state.spent.mean() > -max(means):
                 break
@@ -112,16 +112,18 @@ class Holdout:
 
         It ends once the bill alone is `slack` times the loss of the best return so far.
         """
-        rules = self.rules.under(allow_stop=False)
-        state, returns, scores = self._start(rules), [], []
-        while True:
-            costs = self.cost_weight * state.spent
+        rules, returns, scores = self.rules.under(allow_stop=False), list[np.ndarray](), list[np.ndarray]()
+
+        def best_test(state: State) -> np.ndarray:
+            running = state.legal[:, :-1].any(axis=1)
+            actions, ranked = np.full(len(state), rules.stop), policy.legal_scores(state[running], rules)
+            actions[running], scores[-1][running] = ranked.argmax(axis=1), ranked.max(axis=1)
+            return actions
+
+        for state in play_on(self._start(rules), rules, self.rows.values, best_test):
             returns.append(self._stopping(state, predictor))
             scores.append(np.full(len(state), -np.inf))
-            running = state.legal[:, :-1].any(axis=1)
-            too_dear = self.rules.terms.allow_stop and costs.mean() > -slack * max(one.mean() for one in returns)
-            if too_dear or not running.any():
-                return np.array(returns), np.array(scores)
-            actions, ranked = np.full(len(state), rules.stop), policy.legal_scores(rules.observe(state[running]))
-            actions[running], scores[-1][running] = ranked.argmax(axis=1), ranked.max(axis=1)
-            state = rules.apply(state, actions, self.rows.values)
+            too_dear = self.cost_weight * state.spent.mean() > -slack * max(one.mean() for one in returns)
+            if (too_dear and self.rules.terms.allow_stop) or not state.legal[:, :-1].any():
+                break
+        return np.array(returns), np.array(scores)

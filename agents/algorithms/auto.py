@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from acqenv.models.threads import side_by_side
 from agents.algorithms.lookahead.agent import Lookahead
 from agents.algorithms.lookahead.settings import LookaheadSettings
 from agents.algorithms.static.agent import Static, StaticSettings
@@ -19,7 +20,6 @@ from agents.training.shortlist import on_shortlist
 from agents.training.spending import SpendTuner
 from agents.training.two_stage import TrainedPolicy
 from generative.fitting.checkpoints import first_as_good
-from generative.fitting.threads import side_by_side
 
 _SPEND_MARGIN = 0.1  # under a tolerance, static is kept unless it spends this share more
 # Where static's loss is this many times lookahead's, beyond doubt, no predictor of its own would save it.
@@ -81,7 +81,7 @@ class Auto(BuiltInAgent[AutoSettings]):
     def _by_return(self, run: Run, models: list[Acquirer], policies: list[TrainedPolicy]) -> tuple[Acquirer, list[str]]:
         holdout = run.holdout(most_rows=5000)
         bonus = run.accuracy_bonus(self.settings.lookahead.accuracy_weight)
-        states = side_by_side(partial(holdout.ends, model) for model in models)
+        states = side_by_side(partial(holdout.ends, model.policy) for model in models)
 
         def returns(bonus: float) -> list[np.ndarray]:
             return [holdout.returns_at(state, one.predictor, bonus) for state, one in zip(states, models, strict=True)]
@@ -117,7 +117,7 @@ class Auto(BuiltInAgent[AutoSettings]):
 def _with_fallback(kept: Acquirer, adaptive: Acquirer) -> Acquirer:
     """A fixed set cannot heed new prices, so it keeps lookahead for then, with the predictor that knows every test."""
     if kept.details["chosen"] == "static":
-        kept.fallback = dataclasses.replace(adaptive, predictor=adaptive.policy.predictor)  # type: ignore[attr-defined]
+        kept.fallback = dataclasses.replace(adaptive, predictor=adaptive.policy.predictor, agent="lookahead")  # type: ignore[attr-defined]
     return kept
 
 

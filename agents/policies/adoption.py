@@ -10,6 +10,8 @@ import numpy as np
 from acqenv import Policy
 from acqenv.episode.policies import ScoringPolicy, best_actions
 from acqenv.episode.replay import RESCALED, check_policy
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.problem.schema import Schema
 from agents.policies.network import ACTIVATIONS
 from generative.fitting.weights import Saved, arrays_of
@@ -41,11 +43,11 @@ class AdoptedPolicy(ScoringPolicy):
         super().__init__(schema)
         self.network = network
 
-    def scores(self, observations: np.ndarray) -> np.ndarray:
+    def scores(self, state: State, rules: Rules) -> np.ndarray:
         """The logits or Q-values."""
         network = self.network
         network.set_training_mode(False)
-        inputs = network.obs_to_tensor(observations)[0]
+        inputs = network.obs_to_tensor(rules.observe(state))[0]
         read = next(read for part, read in _SCORES.items() if hasattr(network, part))
         return read(network, inputs).detach().cpu().numpy()
 

@@ -14,11 +14,13 @@ import numpy as np
 from acqenv import Layout, Predictor
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import checked_predict
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.models.registry import restore
 from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
 from agents.policies.belief import with_belief
-from agents.policies.one_step import OneStepGains, sparing_the_budget
+from agents.policies.one_step import OneStepGains, margins_of, sparing_the_budget
 from agents.policies.requirements import undercut
 from generative.fitting.forward import Layers, SetEncoder
 from generative.fitting.weights import Arrays, Saved, nested, part_of
@@ -64,6 +66,13 @@ class GainNetwork:
         return output[:, :-1] - output[:, :-1].mean(axis=1, keepdims=True) + output[:, -1:]
 
 
+def sharpened(state: State, rules: Rules, scores: np.ndarray, loss: np.ndarray) -> np.ndarray:
+    """Logits from each action's margin and the expected `loss`. A test that others offer for less comes last."""
+    if rules.schema.prices.overlapping:
+        scores[:, :-1] -= undercut(state, rules) * _UNDERCUT * loss[:, None]
+    return scores * (_SHARPNESS / loss[:, None])
+
+
 @dataclass(eq=False)
 class GainPolicy(ScoringPolicy):
     """Buys the test whose gain most exceeds its cost, or if greedy the best per price, and stops when none pays."""
@@ -74,7 +83,7 @@ class GainPolicy(ScoringPolicy):
     design: Design
     network: GainNetwork
     predictor: Predictor
-    cost_weight: float
+    cost_weight: float = 0.0
     cost_weight_range: tuple[float, float] | None = None  # if it was trained for any in this range, and for 0
     one_step: OneStepGains | None = None
     keeps_predictor: bool = False  # whether it saves its predictor, which it must if another gives the answers
@@ -84,53 +93,48 @@ class GainPolicy(ScoringPolicy):
         """About how many multiplications its exact gains take in one state."""
         return self.one_step.model.gain_work if self.one_step and self.one_step.weight else 0
 
-    def scores(self, observations: np.ndarray) -> np.ndarray:
-        """The scores under this policy's cost weight."""
-        predictions = checked_predict(self.predictor, self.schema.target, *self.schema.layout.features(observations))
-        return self.scores_given(observations, predictions, np.full(len(observations), self.cost_weight))
+    def scores(self, state: State, rules: Rules) -> np.ndarray:
+        """Under the cost weight of the rules, if it was trained for any, and otherwise under its own."""
+        predictions = checked_predict(self.predictor, self.schema.target, state.values, state.observed)
+        weight = self.cost_weight if self.cost_weight_range is None else rules.terms.cost_weight
+        return self.scores_given(state, rules, predictions, np.full(len(state), weight))
 
-    def with_cost_weight(self, cost_weight: float) -> Self:
-        """The same network, acting on another cost weight."""
-        return dataclasses.replace(self, cost_weight=cost_weight)
-
-    def scores_given(self, observations: np.ndarray, predictions: np.ndarray, cost_weights: np.ndarray) -> np.ndarray:
+    def scores_given(self, state: State, rules: Rules, predictions: np.ndarray, cost_weights: np.ndarray) -> np.ndarray:
         """The scores, where the predictor's output is at hand and each row has a cost weight of its own."""
-        inputs = self.inputs(observations, predictions, cost_weights)
-        gains = self.gains(inputs)
+        inputs = self.inputs(rules.observe(state), predictions, cost_weights)
+        gains, asking = self.gains(inputs), rules.asking_prices(state)
         if self.design.greedy:  # a gain is never below 0, so lower estimates are squeezed in just above it
             least = 1e-3 * np.exp(np.minimum(gains, 0)) * inputs.scale[:, None]
-            return self.per_price(np.maximum(gains, least), observations, self.cost_weight)
+            return self.per_price(np.maximum(gains, least), asking, self.cost_weight)
         scores = np.zeros((len(gains), gains.shape[1] + 1), dtype=np.float32)
-        scores[:, :-1] = gains - cost_weights[:, None] * self.asking_prices(observations)
-        if self.prices is not self.schema.prices:
-            scores[:, :-1] = self._at_new_prices(observations, gains, cost_weights, inputs.scale)
-        if (one_step := self.one_step) is not None and one_step.weight:
-            own = np.flatnonzero(self.schema.layout.split(observations).attempted.sum(axis=1) >= one_step.lead)
-            if len(own):
-                exact = one_step.margins(self, observations[own], cost_weights[own], inputs.scale[own])
-                scores[own, :-1] = (1 - one_step.weight) * scores[own, :-1] + one_step.weight * exact
-        if self.prices.overlapping:
-            scores[:, :-1] -= undercut(self, observations) * _UNDERCUT * inputs.scale[:, None]
-        return scores * (_SHARPNESS / inputs.scale[:, None])
+        scores[:, :-1] = gains - cost_weights[:, None] * asking
+        if rules.trained_prices is not None:
+            scores[:, :-1] = self._at_new_prices(state, rules, gains, cost_weights, inputs.scale)
+        one_step = self.one_step
+        if one_step and one_step.weight and len(own := np.flatnonzero(state.n_attempted >= one_step.lead)):
+            exact = one_step.gains(state[own], rules, cost_weights[own], self.schema)
+            exact = margins_of(state[own], rules, exact, cost_weights[own], inputs.scale[own])
+            scores[own, :-1] = (1 - one_step.weight) * scores[own, :-1] + one_step.weight * exact
+        return sharpened(state, rules, scores, inputs.scale)
 
     def _at_new_prices(
-        self, observations: np.ndarray, gains: np.ndarray, cost_weights: np.ndarray, loss: np.ndarray
+        self, state: State, rules: Rules, gains: np.ndarray, cost_weights: np.ndarray, loss: np.ndarray
     ) -> np.ndarray:
         """(B, n_tests): each test's gain less its cost, where the network has learned its gains at other prices.
 
         A test's gain includes what the old favourite would add afterwards, at its old price. So even a useless test has
         a high gain. Only as far as a test replaces that favourite is its gain taken at its word.
         """
-        parts, rows = self.schema.layout.split(observations), np.arange(len(gains))[:, None]
-        old, new = self.schema.prices.micro_asking(parts.fees_paid > 0) / MICRO, self.asking_prices(observations)
-        margins = np.where(parts.legal[:, :-1] > 0, gains - cost_weights[:, None] * old, -np.inf)
+        rows, one_step = np.arange(len(gains))[:, None], self.one_step
+        old, new = self.schema.prices.micro_asking(state.fees_paid) / MICRO, rules.asking_prices(state)
+        margins = np.where(state.legal[:, :-1], gains - cost_weights[:, None] * old, -np.inf)
         favourite = margins.argmax(axis=1)[:, None]
         onward = np.maximum(margins[rows, favourite], 0)
-        own = gains - onward if self.one_step is None else self.one_step.gains(self, observations, cost_weights)
+        own = gains - onward if one_step is None else one_step.gains(state, rules, cost_weights, self.schema)
         replaces = np.clip((own + 1e-9) / (own[rows, favourite] + 1e-9).clip(1e-9), _LEAST_SHARE, 1)
         change = gains - cost_weights[:, None] * new - onward
         margins = onward + np.where(onward > 0, np.minimum(change, change / replaces), change)
-        return sparing_the_budget(self, observations, margins, replaces * (new / self.inflation - old), loss)
+        return sparing_the_budget(state, rules, margins, replaces * (new / rules.inflation - old), loss)
 
     def sharpness(self, predictions: np.ndarray) -> np.ndarray:
         """(B,): a score is a test's gain, less its cost, times this."""

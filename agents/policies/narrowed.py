@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Sequence
-from copy import copy
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from acqenv import Predictor
 from acqenv.episode.policies import ScoringPolicy
-from acqenv.problem.prices import PriceList
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.problem.schema import Schema
 from generative.fitting.weights import Arrays, Saved
 
@@ -19,50 +18,39 @@ _LAST = -1e6  # the score of the other tests, which are bought only where stoppi
 
 
 class Narrowed(ScoringPolicy):
-    """Shows `policy` the observations that it would get if only `tests` were on offer."""
+    """Shows `policy` the state and the rules that it would meet if only `tests` were on offer."""
 
     def __init__(self, schema: Schema, tests: Sequence[int], policy: Any) -> None:
         super().__init__(schema)
         self.tests, self.policy, self.heeds_prices = list(tests), policy, policy.heeds_prices
+        self.cost_weight, self.cost_weight_range = policy.cost_weight, policy.cost_weight_range
         self._own, self._features = schema.narrowed(tests)
         self._fees = [schema.prices.fee_groups.index(group) for group in self._own.prices.fee_groups]
         self._actions = np.array([*tests, len(schema.prices.tests)])
 
     @property
-    def cost_weight_range(self) -> tuple[float, float] | None:
-        """That of the policy within."""
-        return getattr(self.policy, "cost_weight_range", None)
-
-    @property
     def work(self) -> int:
         """That of the policy within."""
-        return getattr(self.policy, "work", 0)
+        return self.policy.work
 
-    def with_cost_weight(self, cost_weight: float) -> Self:
-        """The same policy, acting on another cost weight."""
-        other = copy(self)
-        other.policy = self.policy.with_cost_weight(cost_weight)
-        return other
-
-    def with_prices(self, prices: PriceList) -> Self:
-        """The same policy, weighing other prices."""
-        other, own = copy(self), dataclasses.replace(self.schema, prices=prices).narrowed(self.tests)[0]
-        other.policy = self.policy.with_prices(own.prices)
-        return other
-
-    def scores(self, observations: np.ndarray) -> np.ndarray:
+    def scores(self, state: State, rules: Rules) -> np.ndarray:
         """Those of the policy within."""
-        layout, prices = self.schema.layout, self._own.prices
-        parts, (values, observed) = layout.split(observations), layout.features(observations)
-        attempted, fees_paid = parts.attempted[:, self.tests], parts.fees_paid[:, self._fees]
-        unspent = prices.micro_unspent(attempted, fees_paid)
-        left = np.minimum(parts.budget_left[:, 0].astype(np.float64) * self.schema.prices.micro_total, unspent)
-        seen = (values[:, self._features], observed[:, self._features])
-        own = self._own.layout.build(
-            *seen, attempted, fees_paid, parts.legal[:, self._actions], left / prices.micro_total
+        own = Rules(self._own, rules.terms)
+        if rules.trained_prices is not None:
+            own = Rules(rules.schema.narrowed(self.tests)[0], rules.terms, trained_prices=self._own.prices)
+        position, fees_paid = state.position[:, self.tests], state.fees_paid[:, self._fees]
+        unspent = own.schema.prices.micro_unspent(position, fees_paid)
+        narrow = state.but(
+            values=state.values[:, self._features],
+            observed=state.observed[:, self._features],
+            position=position,
+            fees_paid=fees_paid,
+            legal=state.legal[:, self._actions],
+            micro_budget=np.minimum(state.micro_budget, state.micro_spent + unspent),
+            n_attempted=np.count_nonzero(position, axis=1),
         )
-        scores = np.full(parts.legal.shape, _LAST)
-        scores[:, self._actions] = self.policy.scores(own)
+        scores = np.full(state.legal.shape, _LAST)
+        scores[:, self._actions] = self.policy.scores(narrow, own)
         return scores
 
     def state(self) -> Saved:

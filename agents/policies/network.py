@@ -11,6 +11,8 @@ import numpy as np
 from acqenv import Predictor
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import checked_predict
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.models.registry import restore
 from acqenv.problem.schema import Schema
 from agents.policies.belief import with_belief
@@ -47,12 +49,12 @@ class NetworkPolicy(ScoringPolicy):
             self._points = SetEncoder.of(schema.columns, arrays, f"{extractor}.points")
             self._trunk = Layers(arrays, f"{extractor}.trunk")
 
-    def scores(self, observations: np.ndarray) -> np.ndarray:
+    def scores(self, state: State, rules: Rules) -> np.ndarray:
         """The logits or Q-values."""
-        layout, inputs = self.schema.layout, observations
-        seen, parts = layout.features(observations), layout.split(observations)
+        layout, inputs = self.schema.layout, rules.observe(state)
+        seen, parts = (state.values, state.observed), layout.split(inputs)
         if self._config["reads_belief"]:
-            inputs = with_belief(observations, checked_predict(self._predictor, self.schema.target, *seen))
+            inputs = with_belief(inputs, checked_predict(self._predictor, self.schema.target, *seen))
         if self._config["extractor"] == "pointnet":  # as in agents.PointNetExtractor
             rest = (parts.attempted, parts.fees_paid, parts.budget_left, inputs[:, layout.size :])
             inputs = np.concatenate([self._points.code(*seen), *rest], axis=1)

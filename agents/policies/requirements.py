@@ -6,23 +6,22 @@ from itertools import groupby
 
 import numpy as np
 
-from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.problem.prices import MICRO
 
 
 def with_what_they_open(
-    policy: ScoringPolicy, observations: np.ndarray, gains: np.ndarray, cost_weights: np.ndarray, presence: np.ndarray
+    state: State, rules: Rules, gains: np.ndarray, cost_weights: np.ndarray, presence: np.ndarray
 ) -> np.ndarray:
     """`gains` (B, n_tests), with each gateway credited for the best test behind it, less what the way there costs.
 
     `presence` is the share of training rows that have each feature. For a question behind skip logic it stands for the
     chance that the question applies, so it no longer counts once the question is known to apply.
     """
-    schema, prices = policy.schema, policy.schema.prices
-    parts, (values, observed) = schema.layout.split(observations), schema.layout.features(observations)
-    settled = observed | prices.known
-    asking = np.broadcast_to(policy.asking_prices(observations), gains.shape)
-    left = policy.micro_left(observations) / MICRO
+    schema, prices, values, observed = rules.schema, rules.schema.prices, state.values, state.observed
+    settled, left = observed | prices.known, state.micro_left / MICRO * (1 + 1e-9)
+    asking = np.broadcast_to(rules.asking_prices(state), gains.shape)
     gains, credits, onward = gains.copy(), np.zeros_like(gains), np.zeros(gains.shape)
     by_test = {test: list(gates) for test, gates in groupby(schema.gates.gates, lambda gate: gate.test)}
     for test in sorted(by_test, key=lambda test: -prices.depths[test]):
@@ -30,7 +29,7 @@ def with_what_they_open(
         chance = max(float(presence[prices.reveals[test]].mean()), 1e-3) if is_follow_up else 1.0
         gains[:, test] /= chance
         ways, bill = [], asking[:, test].copy()
-        is_waiting = (parts.legal[:, test] == 0) & (parts.attempted[:, test] == 0)
+        is_waiting = ~state.legal[:, test] & (state.position[:, test] == 0)
         for gate in by_test[test]:
             unmet, openers = ~gate.holds(values, observed, settled), prices.openers(gate.condition)
             is_waiting &= ~(unmet & settled[:, gate.features].all(axis=1))
@@ -46,13 +45,12 @@ def with_what_they_open(
     return gains + credits
 
 
-def undercut(policy: ScoringPolicy, observations: np.ndarray) -> np.ndarray:
+def undercut(state: State, rules: Rules) -> np.ndarray:
     """(B, n_tests) bool: the tests whose new features can all be had for less from other legal tests."""
-    prices, parts = policy.schema.prices, policy.schema.layout.split(observations)
-    asking = np.where(parts.legal[:, :-1] > 0, policy.asking_prices(observations), np.inf)
+    prices, asking = rules.schema.prices, np.where(state.legal[:, :-1], rules.asking_prices(state), np.inf)
     found = np.zeros(asking.shape, dtype=bool)
     for test in prices.overlapping:
-        own, new = prices.reveals[test], parts.observed[:, prices.reveals[test]] == 0
+        own, new = prices.reveals[test], ~state.observed[:, prices.reveals[test]]
         rivals = [other for other in prices.overlapping if other != test and prices.reveals[other, own].any()]
         offers = np.where(prices.reveals[rivals][:, own], asking[:, rivals, None], np.inf)  # (B, rivals, features)
         piecemeal = np.where(new, offers.min(axis=1), 0).sum(axis=1)

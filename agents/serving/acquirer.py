@@ -12,7 +12,9 @@ import numpy as np
 
 from acqenv import Task
 from acqenv.checks import as_tuple
+from acqenv.episode.policies import ScoringPolicy, best_actions
 from acqenv.episode.replay import act
+from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Budget
@@ -73,8 +75,6 @@ class Acquirer(TrainedModel):
         """
         details = {"agent": None, "task": task.name, **about_table(task)}
         terms = Terms.of(task, budget=budget, cost_weight=cost_weight, missing=missing, allow_stop=allow_stop)
-        if getattr(policy, "cost_weight_range", None) is not None:
-            policy = policy.with_cost_weight(terms.cost_weight)
         policy, predictor = adopt(policy, task.schema), Models(task, predictor).predictor()
         return cls(task.schema, policy, predictor, terms, details)
 
@@ -112,7 +112,7 @@ class Acquirer(TrainedModel):
         budget : float, optional
             By default the highest it was trained with; ``math.inf`` is no cap.
         cost_weight : float, optional
-            For a ``lookahead`` policy, in place of the one it was trained with.
+            For ``auto`` and ``lookahead``, in place of the one it was trained with.
         unavailable : iterable of str
             Tests that are not on offer for this case.
         have : mapping, optional
@@ -124,7 +124,7 @@ class Acquirer(TrainedModel):
         return Case(model, {} if known is None else known, cap, tests, have)
 
     def with_cost_weight(self, cost_weight: float, *, calibrate: Any = None) -> Self:
-        """The same ``lookahead`` model at another cost weight, which it also keeps when saved.
+        """The same ``auto`` or ``lookahead`` model at another cost weight, which it also keeps when saved.
 
         `calibrate` is as in :meth:`with_prices`.
         """
@@ -174,7 +174,7 @@ class Acquirer(TrainedModel):
         )
         new = parse_new_prices(table, schema.features, schema.prices, ignore=[schema.target.name, *unused])
         model = self if (new, new.currency) == (schema.prices, schema.prices.currency) else self._repriced(new)
-        if model is not self and not model.policy.heeds_prices:  # type: ignore[attr-defined]
+        if model is not self and not (isinstance(model.policy, ScoringPolicy) and model.policy.heeds_prices):
             notices.append(
                 f"The policy of {self.details.get('agent') or 'this model'} cannot choose anew. It is billed at the "
                 "new prices and keeps to the budget, but prefers the same tests as before. Train again, or use auto."
@@ -289,21 +289,24 @@ class Acquirer(TrainedModel):
         self, observation: np.ndarray, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[np.ndarray, Any]:
         """The action for one observation or each of a batch, with Stable-Baselines3's signature."""
+        if isinstance(self.policy, ScoringPolicy) or self.trained_prices is not None:
+            seen = self.rules.state_of(np.atleast_2d(np.asarray(observation, dtype=np.float32)))
+            if isinstance(self.policy, ScoringPolicy):
+                actions = best_actions(self.policy.legal_scores(seen, self.rules), deterministic)
+                return actions.reshape(np.shape(observation)[:-1]), None
+            observation = self.rules.observe(seen).reshape(np.shape(observation))
         arguments = {"state": state, "episode_start": episode_start, "deterministic": deterministic}
         return act(self.policy, observation, self.schema.layout, **arguments)
 
-    def evaluation_defaults(self, task: Task) -> dict[str, Any]:
-        """The arguments that :func:`acqenv.evaluate` uses for this model unless given others."""
-        if task.schema not in (self.schema, dataclasses.replace(self.schema, prices=self.trained_prices)):
+    def rules_on(self, task: Task) -> Rules:
+        """The rules by which :func:`acqenv.evaluate` plays this model on `task`, unless it is given others."""
+        as_trained = dataclasses.replace(self.schema, prices=self.trained_prices or self.schema.prices)
+        if task.schema not in (self.schema, as_trained):
             raise ValueError(
                 f"The model was trained on another encoding or price list than that of {task!r}. "
                 "Evaluate it on the task it was trained on: the same rows, options and seed."
             )
-        return {"predictor": self.predictor, **vars(self.terms)}
-
-    def _evaluated_at(self, cost_weight: float) -> Self:
-        """The model that :func:`acqenv.evaluate` plays: one that can act on this cost weight does."""
-        return self if self.cost_weight_range is None else self._at(cost_weight)
+        return self.rules
 
     def save(self, path: str | Path) -> None:
         """Write a folder that :func:`agents.load` opens. It holds no training rows, unless the agent is ``aaco``.

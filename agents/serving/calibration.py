@@ -103,7 +103,7 @@ def refutation(model: TrainedModel, result: Replay, targets: np.ndarray, groups:
         return None
     target, (state, predictions, _) = model.schema.target, result
     own = counted(promised, target, targets) & model._covers(state)
-    if (bounds := model._bounds(state, predictions)) is not None:
+    if (bounds := model.bounds(state, predictions)) is not None:
         hits = coverage(target, bounds, targets)[0][own]
     else:
         hits = (target.objective.decide(predictions) == target.decision.positive)[own] == (

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from acqenv.checks import listing
+from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import answer
-from acqenv.episode.replay import ask
-from acqenv.episode.state import State
+from acqenv.episode.replay import Player
 from acqenv.episode.summary import why_not_likeliest
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Test
@@ -21,6 +21,7 @@ from acqenv.tables.columns.values import check_value
 from agents.serving.model import TrainedModel
 from agents.serving.request import Request
 from agents.storage.migrations import CASE_VERSION, upgraded_case
+from generative.fitting.forward import softmax
 
 STOP = "STOP"
 _FORMAT = "acqenv-case"
@@ -64,7 +65,7 @@ class Case:
         self._unavailable = [self._tests.require("unavailable", name, "tests") for name in unavailable]
         self._history: list[dict[str, Any]] = []
         self._request: Request | None = None
-        self._memory: Any = None
+        self._player = Player(model.policy, model.rules)
         self._has_strayed = False  # a resumed case has a step that the policy would not take
 
         refused = [index for index, test in enumerate(prices.tests) if test.name in self._unavailable]
@@ -77,16 +78,15 @@ class Case:
         if self._request is not None or state.done[0]:
             return self._request
         reasons: dict[str, Any] = {}
-        if hasattr(policy, "preferences"):
-            preferences = policy.preferences(rules.observe(state))[0]
+        if isinstance(policy, ScoringPolicy):
+            preferences = softmax(policy.legal_scores(state, rules))[0]
             action, *others = (a for a in np.argsort(-preferences, kind="stable").tolist() if state.legal[0, a])
             reasons["preference"] = float(preferences[action])
             if others:
                 reasons["runner_up"] = [*self._tests, STOP][others[0]]
                 reasons["runner_up_preference"] = float(preferences[others[0]])
         else:
-            actions, self._memory = ask(policy, rules, state, self._memory)
-            action = int(rules.choose(state, actions, np.random.default_rng).actions[0])
+            action = int(self._player(state)[0])
         if action == rules.stop:
             self._state = rules.apply(state, np.array([action]), self._row({}))
             return None
@@ -164,7 +164,7 @@ class Case:
         """The range in which the target lies, at the level that the model was trained with; None if it has none."""
         if self._model.intervals is not None:
             self.next()  # the policy may stop here
-        bounds = self._model._bounds(self._state, self._predict(), np.array([self.guaranteed]))
+        bounds = self._model.bounds(self._state, self._predict(), np.array([self.guaranteed]))
         return None if bounds is None else (float(bounds[0, 0]), float(bounds[0, 1]))
 
     @property
@@ -236,16 +236,15 @@ class Case:
 
     def _redo(self, test: str, values: Mapping[str, Any] | None, micro_paid: int | None = None) -> None:
         """Repeat a step. It happened, so it stands even if the policy would now ask otherwise, or at another price."""
-        rules, action, before = self._model.rules, self._schema.prices.index[test], self._state
+        action, before = self._schema.prices.index[test], self._state
         if before.done[0]:
             self._has_strayed = True
-        elif self._model.guarantee or not hasattr(self._model.policy, "preferences"):  # a recurrent one sees each state
-            wanted, self._memory = ask(self._model.policy, rules, before, self._memory)
-            self._has_strayed |= bool(wanted[0] != action)
+        elif self._model.guarantee or not isinstance(self._model.policy, ScoringPolicy):
+            self._has_strayed |= bool(self._player(before)[0] != action)  # and a recurrent policy sees each state
         self._request = Request(test, self._lacking(self._schema.prices.tests[action]), 0.0)
         if micro_paid is not None and values is not None:
             asking = self._schema.prices.micro_asking(before.fees_paid)[0, action]
-            self._state = State(**vars(before) | {"micro_spent": before.micro_spent + micro_paid - asking})
+            self._state = before.but(micro_spent=before.micro_spent + micro_paid - asking)
             self._has_strayed |= bool(micro_paid != asking)
         self.skip() if values is None else self.tell(values)
 

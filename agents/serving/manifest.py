@@ -14,6 +14,7 @@ import numpy as np
 
 import acqenv
 from acqenv import Policy
+from acqenv.episode.policies import ScoringPolicy
 from acqenv.models.choice import model_name
 from acqenv.models.registry import FAMILIES, restore
 from acqenv.problem.prices import PriceList, Test
@@ -22,7 +23,6 @@ from acqenv.problem.terms import Terms
 from agents.policies.adoption import AdoptedPolicy, adopt
 from agents.policies.narrowed import Narrowed
 from agents.policies.network import NetworkPolicy
-from agents.policies.repriced import Repriced
 from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
 from agents.serving.model import TrainedModel
@@ -35,7 +35,7 @@ _FALLBACK = "spare"  # how the names of the fallback model's files begin
 
 def write(model: TrainedModel, path: Path) -> str:
     """Do the work of :meth:`Acquirer.save`, and return the checksum."""
-    if getattr(_trained_policy(model), "holds_rows", False):
+    if isinstance(model.policy, ScoringPolicy) and model.policy.holds_rows:
         warnings.warn(
             f"The model in {path} holds training rows, which this agent needs. Share it as you would the data.",
             stacklevel=3,
@@ -57,25 +57,22 @@ def fingerprint(model: TrainedModel) -> str:
     return digest.hexdigest()[:16]
 
 
-def _trained_policy(model: TrainedModel) -> Any:
-    return model.policy.trained if isinstance(model.policy, Repriced) else model.policy
-
-
 def _contents(model: TrainedModel) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The manifest's body, and the files."""
-    policy = _trained_policy(model)
-    is_ours = isinstance(policy, NetworkPolicy | AdoptedPolicy) or model.details.get("agent") is not None
+    policy: Any = model.policy
+    is_ours = isinstance(policy, NetworkPolicy | AdoptedPolicy) or model.agent is not None
     config, files = _packed(policy.state() if is_ours else None, model.predictor)
     body = {
         "acqenv_version": acqenv.__version__,
         "details": model.details,
+        "agent": model.agent,
         "rules": vars(model.terms),
         "predictor": model_name(model.predictor),
         "policy": config,
         "schema": model.schema.to_json(),
         "guarantee": model.guarantee and model.guarantee.to_json(),
     }
-    if policy is not model.policy:
+    if model.trained_prices is not None:
         body["trained_tests"] = [test.to_json() for test in model.trained_prices.tests]
     if (fallback := model.fallback) is not None:
         config, own = _packed(fallback.policy.state(), fallback.predictor)  # type: ignore[attr-defined]
@@ -110,7 +107,7 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
     # The threshold was set for the finished policy.
     as_trained = dataclasses.replace(schema.deciding(threshold=None), prices=old if old.tests else schema.prices)
     restorers = {**restorers, None: NetworkPolicy}  # for a model from Acquirer.from_policy
-    agent, fallback = details.get("chosen", details.get("agent")), None
+    agent, fallback = manifest["agent"], None
 
     def unpacked(prefix: str, agent: Any, config: Any) -> tuple[Any, Any]:
         """The saved policy and predictor, or in the place of either the user's."""
@@ -128,7 +125,7 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
             "with it. Pass it again: agents.load(path, predictor=...)."
         )
     if policy is not None:
-        details = {key: value for key, value in details.items() if key not in ("agent", "chosen")}  # no longer theirs
+        agent, details = None, {key: value for key, value in details.items() if key not in ("agent", "chosen")}
     elif "policy" not in files:
         raise ValueError(
             f"The model in {folder} uses your own policy, which is not saved with it. "
@@ -138,15 +135,11 @@ def read(folder: Path, restorers: Mapping[Any, Callable[..., Policy]], predictor
         raise ValueError(f"The model in {folder} is of the agent {agent!r}, which this acqenv lacks. Upgrade acqenv.")
     elif (record := manifest.get("spare")) is not None:
         own = terms.but(cost_weight=record["cost_weight"])
-        fallback = TrainedModel(as_trained, *unpacked(_FALLBACK, "lookahead", record["policy"]), own)
+        fallback = TrainedModel(as_trained, *unpacked(_FALLBACK, "lookahead", record["policy"]), own, agent="lookahead")
     acting, answering = unpacked("", agent, manifest["policy"])
     intervals = Intervals(restore(*unpack(files["spread"])), **manifest["intervals"]) if "spread" in files else None
-    parts = {
-        "policy": Repriced(schema, old, acting) if old.tests else acting,
-        "predictor": answering,
-        "fallback": fallback,
-    }
-    model = TrainedModel(schema, **parts, intervals=intervals, terms=terms, details=details)
+    parts: dict[str, Any] = {"fallback": fallback, "agent": agent, "trained_prices": old if old.tests else None}
+    model = TrainedModel(schema, acting, answering, terms, details, intervals, **parts)
     record = manifest["guarantee"]
     model.guarantee = Guarantee.from_json(record) if record else None
     if record and any(

@@ -13,13 +13,13 @@ import numpy as np
 
 from acqenv import Policy, Predictor
 from acqenv.checks import check_number, listing
+from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
 from acqenv.problem.terms import Terms
-from agents.policies.repriced import Repriced
 from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
 
@@ -34,8 +34,10 @@ class TrainedModel:
     terms: Terms
     details: dict[str, Any] = field(default_factory=dict)
     intervals: Intervals | None = None
-    fallback: TrainedModel | None = None  # takes over at new prices, from a policy that cannot heed them
+    fallback: TrainedModel | None = None  # in a folder of format 2, it takes over at new prices from a fixed set
     guarantee: Guarantee | None = None
+    agent: str | None = None  # whose ``restore`` rebuilds the policy; None for a policy of the user's
+    trained_prices: PriceList | None = None  # those that the policy learned with, if they have changed since
 
     def __post_init__(self) -> None:
         budget, total = self.terms.budget, self.schema.prices.total
@@ -45,7 +47,7 @@ class TrainedModel:
         elif budget is not None:
             budget = None if budget == math.inf else float(budget)
         self.terms = self.terms.but(budget=budget, outages=0.0)  # in use, the outages are real ones
-        self.rules = Rules(self.schema, self.terms)
+        self.rules = Rules(self.schema, self.terms, trained_prices=self.trained_prices)
 
     budget, cost_weight = property(attrgetter("terms.budget")), property(attrgetter("terms.cost_weight"))
     missing, allow_stop = property(attrgetter("terms.missing")), property(attrgetter("terms.allow_stop"))
@@ -58,25 +60,20 @@ class TrainedModel:
     @property
     def cost_weight_range(self) -> tuple[float, float] | None:
         """For a policy that was trained for every budget and cost weight: the range of those above 0. Else None."""
-        return getattr(self.policy, "cost_weight_range", None)
+        return self.policy.cost_weight_range if isinstance(self.policy, ScoringPolicy) else None
 
     def _at(self, cost_weight: float) -> Self:
-        """The same ``lookahead`` model, acting on another cost weight. Its cases are then outside any guarantee."""
+        """The same model, acting on another cost weight. Its cases are then outside any guarantee."""
         if check_number("cost_weight", cost_weight) == self.cost_weight:
             return self
         if self.cost_weight_range is None:
             raise ValueError(
                 f"This policy was trained for the cost weight {self.cost_weight:g} alone. "
-                "Only a lookahead policy takes another afterwards."
+                "Only auto and lookahead take another afterwards."
             )
-        policy = self.policy.with_cost_weight(float(cost_weight))  # type: ignore[attr-defined]
-        terms = self.terms.but(cost_weight=float(cost_weight))
-        return dataclasses.replace(self, policy=policy, terms=terms, details=dict(self.details))
-
-    @property
-    def trained_prices(self) -> PriceList:
-        """The prices that the policy was trained with."""
-        return self.policy.old if isinstance(self.policy, Repriced) else self.schema.prices
+        return dataclasses.replace(
+            self, terms=self.terms.but(cost_weight=float(cost_weight)), details=dict(self.details)
+        )
 
     def without_guarantee(self) -> Self:
         """The same model, with the same threshold or intervals, but promising nothing. It may then be changed."""
@@ -115,7 +112,7 @@ class TrainedModel:
         """(B,) bool: whether there is a guarantee, and each case is within its terms. See :meth:`_caveats`."""
         return (self._caveats(state, lacking, otherwise) == "") & (self.guarantee is not None)
 
-    def _bounds(self, state: State, predictions: np.ndarray, covered: np.ndarray | None = None) -> np.ndarray | None:
+    def bounds(self, state: State, predictions: np.ndarray, covered: np.ndarray | None = None) -> np.ndarray | None:
         """(B, 2): each case's interval, if the model gives any. `covered` is by default what :meth:`_covers` says."""
         if self.intervals is None:
             return None
@@ -131,11 +128,11 @@ class TrainedModel:
     def _repriced(self, prices: PriceList) -> Self:
         """The model at new prices. Its fallback, if it has one, is now its policy."""
         source, details = self.fallback or self, dict(self.details)
-        schema, policy = dataclasses.replace(self.schema, prices=prices), source.policy
-        policy = Repriced(schema, source.trained_prices, policy.trained if isinstance(policy, Repriced) else policy)
         if self.fallback is not None:
             details |= {"chosen": "lookahead", "summary": ["At new prices lookahead takes over from static."]}
-        parts: dict[str, Any] = {"policy": policy, "predictor": source.predictor, "terms": source.terms}
+        parts: dict[str, Any] = {name: getattr(source, name) for name in ("policy", "predictor", "terms", "agent")}
+        parts["trained_prices"] = self.trained_prices or self.schema.prices
+        schema = dataclasses.replace(self.schema, prices=prices)
         return dataclasses.replace(self, schema=schema, details=details, fallback=None, **parts)
 
     def replay(self, values: np.ndarray, budget: float | None = None, *, unavailable: Sequence[int] = ()) -> Replay:

@@ -30,11 +30,11 @@ def results_table(model: TrainedModel, task: Task, result: Replay) -> pd.DataFra
 def answer_columns(
     model: TrainedModel, state: State, predictions: np.ndarray, covered: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
-    """The answer, and the probability of each class or the ends of the interval. See :meth:`TrainedModel._bounds`."""
+    """The answer, and the probability of each class or the ends of the interval. See :meth:`TrainedModel.bounds`."""
     target = model.schema.target
     columns = {"prediction": target.decode(target.objective.decide(predictions))}
     columns |= {f"probability of {label}": predictions[:, place] for place, label in enumerate(target.classes or ())}
-    if (bounds := model._bounds(state, predictions, covered)) is not None:
+    if (bounds := model.bounds(state, predictions, covered)) is not None:
         columns["low"], columns["high"] = bounds.T
     return columns
 

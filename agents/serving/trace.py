@@ -111,7 +111,7 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
         names = list(tests)
         order = [[names[test] for test in state.order(row)] for row in range(len(values))]
         covered = model._covers(state, np.isnan(values) & (model.missing == "unavailable"))
-        about: dict[str, Any] = {"intervals": model._bounds(state, predictions, covered), "guaranteed": covered}
+        about: dict[str, Any] = {"intervals": model.bounds(state, predictions, covered), "guaranteed": covered}
         return Trace(*_answers(schema, frame, predictions), state.spent, order, **about, problems=problems)
     cases: list[Case] = []
     for (label, row), own in zip(frame.iterrows(), values, strict=True):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acqenv.episode.replay import ask
+from acqenv.episode.replay import Player, play_on
 from acqenv.episode.state import State
 from agents.serving.model import TrainedModel
 
@@ -41,19 +41,22 @@ class WorkList:
                 state.with_rows(np.flatnonzero(strayed), again[0][strayed]),
                 np.where(strayed, again[1], actions),
             )
-        return Standing(State(**vars(state) | {"done": actions == self._rules.stop}), actions, strayed)
+        return Standing(state.but(done=actions == self._rules.stop), actions, strayed)
 
     def _follow(self, state: State, unexplained: np.ndarray) -> tuple[State, np.ndarray, np.ndarray]:
         """Answer the policy until it asks for a test that was not done. A panel was if a new cell is filled."""
-        rules, memory = self._rules, None
-        waiting = np.full(len(state), rules.stop)
-        while not state.done.all():
-            actions, memory = ask(self._model.policy, rules, state, memory)
-            actions = rules.choose(state, actions, np.random.default_rng).actions
+        rules, player = self._rules, Player(self._model.policy, self._rules)
+        waiting, unexplained = np.full(len(state), rules.stop), unexplained.copy()
+
+        def if_done(now: State) -> np.ndarray:
+            actions = player(now)
             is_open = rules.buys(actions) & ~(self._reveals[actions] & unexplained).any(axis=1)
             waiting[is_open], actions[is_open] = actions[is_open], rules.stop
-            state, unexplained = rules.apply(state, actions, self._values), unexplained & ~self._reveals[actions]
-        return state, waiting, unexplained
+            unexplained[self._reveals[actions]] = False
+            return actions
+
+        *_, last = play_on(state, rules, self._values, if_done)
+        return last, waiting, unexplained
 
     def _buy_all(self, state: State, cells: np.ndarray) -> State:
         """Pay for these cells, whatever the budget. Of tests that overlap, take the fullest for its price."""

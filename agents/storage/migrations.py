@@ -17,7 +17,8 @@ def upgraded_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
         codes = manifest["details"].get("reading", {}).get("na_values", ())
         manifest = manifest | {"schema": Schema.from_json(manifest["schema"]).with_missing(codes).to_json()}
     if manifest["format_version"] < 3:
-        manifest = manifest | {"guarantee": _guarantee_from_details(manifest)}
+        agent = manifest["details"].get("chosen", manifest["details"].get("agent"))
+        manifest = manifest | {"guarantee": _guarantee_from_details(manifest), "agent": agent}
     return manifest
 
 

@@ -140,7 +140,7 @@ class GainTrainer:
 
     def scores(self, lanes: Lanes, predictions: np.ndarray) -> np.ndarray:
         """The running policy's scores, with minus infinity for illegal actions."""
-        scores = self.policy.scores_given(self.rules.observe(lanes.state), predictions, lanes.cost_weights)
+        scores = self.policy.scores_given(lanes.state, self.rules, predictions, lanes.cost_weights)
         return np.where(lanes.state.legal, scores, -np.inf)
 
     def inputs(self, lanes: Lanes, predictions: np.ndarray) -> Inputs:

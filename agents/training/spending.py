@@ -101,7 +101,7 @@ class SpendTuner:
         return dataclasses.replace(level.model, details={**level.model.details, "summary": [sentence]})
 
     def _measure(self, model: Acquirer) -> Level:
-        state, predictions, _ = self.holdout.play(model, model.predictor)
+        state, predictions, _ = model.replay(self.holdout.rows.values)
         objective, targets = self._target.objective, self.holdout.rows.targets
         merits = self.holdout.by_row(objective.merit(predictions, targets))
         return Level(model, float(state.spent.mean()), objective.mean_quality(predictions, targets), merits)

@@ -13,11 +13,11 @@ from acqenv import Policy, Predictor
 from acqenv.models.choice import Models
 from acqenv.models.registry import FAMILIES, FINISHING
 from acqenv.models.selection import compare
+from acqenv.models.threads import side_by_side
 from agents.training.run import Run
 from agents.training.visited_masks import VisitedMasks
 from generative.data.masks import random_masks
 from generative.data.rows import at_most
-from generative.fitting.threads import side_by_side
 from generative.fitting.tuning import tune
 from generative.protocols import Tunable
 

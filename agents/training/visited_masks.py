@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 
 from acqenv import Policy
-from acqenv.episode.replay import play_out
+from acqenv.episode.replay import Player
 from acqenv.episode.rules import Rules
+from acqenv.models.threads import side_by_side
 from agents.training.run import Run
 from generative import Rows
 from generative.data.masks import Masks, Shown
 from generative.data.rows import slices
-from generative.fitting.threads import side_by_side
 
 _NEVER = np.iinfo(np.int16).max
 _LEAST_PLAYS = 3000  # on the validation rows
@@ -80,7 +80,7 @@ class VisitedMasks:
 
         def part(chunk: slice) -> np.ndarray:
             values, rng = rows.values[index[chunk]], np.random.default_rng(chunk.start)
-            state = play_out(self._policy, rules, values, budgets[chunk], rng)[0]
+            state = Player(self._policy, rules, rng).play_out(values, budgets[chunk])
             # The tests that were out are numbered first, and have shown nothing.
             steps = prices.step_seen(state.position)
             is_shown = state.observed | ((steps > 0) & np.isnan(values))

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from acqenv import Task
+from acqenv.episode.policies import FixedOrder
 from acqenv.models.choice import model_name
 from acqenv.problem.prices import Budget
-from acqenv.problem.schema import Schema
 from acqenv.scoring.evaluation import Played, play, summarise
 from agents import Acquirer
 from benchmarks.report.judge import Judge, Lead, Point
@@ -23,20 +22,11 @@ FIXED, FULL = "the best fixed set of tests", "the full policy"
 _MOST_TESTS, _WORTH_ROWS, _WORTH_WORK = 15, 2000, 1e10
 
 
-@dataclass(frozen=True)
-class Yardstick:
+def buying(task: Task, *, everything: bool) -> FixedOrder:
     """A policy that buys every test it may, or none. Of tests that overlap it takes the largest first."""
-
-    schema: Schema
-    buys: bool
-
-    def predict(self, observation: np.ndarray, *, deterministic: bool = True) -> tuple[np.ndarray, None]:
-        """The first legal action, or STOP."""
-        prices, layout = self.schema.prices, self.schema.layout
-        appeal = np.append(np.ones(layout.n_tests), 0.5)
-        appeal[prices.overlapping] = prices.reveals[prices.overlapping].sum(axis=1)
-        first = (layout.split(observation).legal * appeal).argmax(axis=-1)
-        return (first if self.buys else np.full_like(first, layout.n_tests)), None
+    prices, sizes = task.prices, np.ones(len(task.tests))
+    sizes[prices.overlapping] = prices.reveals[prices.overlapping].sum(axis=1)
+    return FixedOrder(task.schema, np.argsort(-sizes, kind="stable").tolist(), len(sizes) * everything)
 
 
 class Comparison:
@@ -74,7 +64,7 @@ class Comparison:
         )
         same: dict[str, Any] = {"cost_weight": own.cost_weight, "missing": model.missing, "budget": math.inf}
         for name in (EVERYTHING, NOTHING):
-            played = play(Yardstick(task.schema, name == EVERYTHING), task, split=split, predictor=predictor, **same)
+            played = play(buying(task, everything=name == EVERYTHING), task, split=split, predictor=predictor, **same)
             others[name] = played._replace(predictor=f"{whose} {model_name(predictor)}")
         #: By name, each with the threshold that it is held to.
         self.played: dict[str, Played] = {POLICY: own} | {

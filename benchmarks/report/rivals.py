@@ -13,6 +13,7 @@ import agents
 from acqenv import Task
 from acqenv.episode.policies import FixedOrder
 from acqenv.episode.replay import Replay
+from acqenv.models.threads import using_threads
 from acqenv.problem.objective import MIN_PROBABILITY
 from agents import Acquirer
 from agents.algorithms.static.bills import obtainable
@@ -23,7 +24,6 @@ from agents.training.shortlist import narrowed_task
 from generative import Rows
 from generative.data.rows import at_most, loss_by_row
 from generative.fidelity import boosted_trees, filled
-from generative.fitting.threads import using_threads
 
 _MOST_TESTS, _MOST_ROWS, _SEARCH_ROWS, _PATIENCE = 60, 20_000, 2000, 4
 _MOST_TREES, _MOST_ROUNDS = 1500, 150

@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 import io
 import json
+import os
 import re
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from importlib.metadata import distributions, version
 from pathlib import Path
@@ -29,12 +29,8 @@ _OURS = [_ROOT / name for name in ("generative", "acqenv", "theory", "agents", "
 _NOT_THE_USERS: list[Any] = [
     *_OURS,
     *map(sysconfig.get_path, ("purelib", "platlib", "stdlib")),
-    "/proc",
-    "/sys",
-    "/dev",
 ]
 _LIBRARIES = ("torch", "stable-baselines3", "gymnasium", "numpy", "scikit-learn")
-_opened: list[list[str]] = []  # a list of paths for each `noting_files` in force
 
 
 @cache
@@ -77,7 +73,7 @@ def pickled(value: Any, pickler: type = cloudpickle.Pickler) -> bytes:
 
 
 def digest(value: Any) -> str:
-    """A hash of all that a worker would be sent: the code as it is loaded, and every value that it refers to."""
+    """A hash of all that a worker would be sent: the code as it is loaded, the values and the files that it names."""
     try:
         return hashlib.sha256(pickled(value, _StablePickler)).hexdigest()
     except Exception:  # then it cannot be sent either, and its run fails with the reason
@@ -89,12 +85,17 @@ class _StablePickler(cloudpickle.Pickler):
 
     def __init__(self, file: Any) -> None:
         super().__init__(file, protocol=0)
+        self._folders = sorted({Path.cwd(), *(Path(module).parent for module in users_files())})
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, type) and "__slotnames__" in vars(value):  # a cache that pickling an instance leaves
             with suppress(TypeError, AttributeError):
                 delattr(value, "__slotnames__")
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and isinstance(reduced, tuple):  # a class that travels gets a random id
+            arguments = (one for one in reduced[1] if not (isinstance(one, str) and re.fullmatch("[0-9a-f]{32}", one)))
+            return reduced[0], tuple(arguments), *reduced[2:]
+        return reduced
 
     def persistent_id(self, value: Any) -> str | None:
         if isinstance(value, torch.Tensor):
@@ -102,11 +103,17 @@ class _StablePickler(cloudpickle.Pickler):
             value = f"{value.shape} {value.dtype}".encode() + content
         elif isinstance(value, set | frozenset):
             value = " ".join(sorted(map(digest, value)))
-        elif type(value) is str and value in cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID:
-            value = ""
+        elif type(value) is str or isinstance(value, Path):
+            value = f"{value}{[file_hash(path) for path in _named_by(str(value), self._folders)]}"
         if type(value) not in (str, bytes):
             return None
         return hashlib.sha256(value.encode(errors="replace") if isinstance(value, str) else value).hexdigest()
+
+
+def _named_by(text: str, folders: list[Path]) -> list[Path]:
+    """The user's files that `text` names from any of the `folders`."""
+    paths = (folder / text for folder in folders if "." in text)
+    return [path for path in dict.fromkeys(paths) if os.path.isfile(path) and _is_users(path)]  # noqa: PTH113 (it never raises)
 
 
 def file_hash(path: str | Path) -> str | None:
@@ -116,31 +123,9 @@ def file_hash(path: str | Path) -> str | None:
     return None
 
 
-@contextmanager
-def noting_files(modules: list[str]) -> Iterator[dict[str, str | None]]:
-    """At the end, the yielded dict has the hashes of `modules`, and of the user's files that were read meanwhile."""
-    hashes: dict[str, str | None] = {}
-    _listen()
-    _opened.append(list(modules))
-    try:
-        yield hashes
-    finally:
-        paths = {Path(path).absolute() for path in _opened.pop()} | set(map(Path, users_files()) if modules else ())
-        hashes |= {str(p): file_hash(p) for p in paths if p.suffix != ".pyc" and p.is_file() and _is_users(p)}
-
-
 def users_files() -> list[str]:
     """The files of the user's modules that are loaded."""
     return [str(module.__file__) for module in users_modules()]
-
-
-@cache
-def _listen() -> None:
-    def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and _opened and isinstance(arguments[0], str | Path) and arguments[1] in ("r", "rb"):
-            _opened[-1].append(str(arguments[0]))
-
-    sys.addaudithook(note)
 
 
 def _is_users(path: Path) -> bool:

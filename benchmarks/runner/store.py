@@ -36,7 +36,7 @@ class Store:
         return {path.stem for path in self._runs.glob("*.npz")}
 
     def read(self, key: str) -> Result | None:
-        """A run's result, or None if it is absent, damaged or another run's, or a file that it read has changed."""
+        """A run's result, or None if it is absent, damaged or another run's, or a module that it ran has changed."""
         with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             with (self._runs / f"{key}.npz").open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 arrays = dict(stored)

@@ -13,7 +13,7 @@ import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.runner.identity import as_json, noting_files, versions
+from benchmarks.runner.identity import as_json, file_hash, users_files, versions
 
 OK, FAILED, NOT_APPLICABLE = "ok", "failed", "not applicable"
 # Seeds and CPU time belong to a process, so a worker with several threads takes its work in turn.
@@ -22,7 +22,7 @@ _LONGEST = 4e6  # seconds that the timer can count on any system
 
 
 class Result(NamedTuple):
-    """A run's row of the table, its outcome on each test row, and under ``files`` the hashes of the files it read."""
+    """A run's row of the table, its outcome on each test row, and under ``files`` the hashes of the user's modules."""
 
     key: str
     record: dict[str, Any]
@@ -53,15 +53,15 @@ def execute(packed: bytes, modules: list[str], time_limit: float) -> list[Result
     with _ONE_AT_A_TIME, threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            with noting_files(modules) as files:
-                work = cloudpickle.loads(packed)
-                # This timer needs no turn of the interpreter, and it prints where the run hangs.
-                faulthandler.dump_traceback_later(min(time_limit, _LONGEST), exit=True, file=2)
-                results = work.run()
+            work = cloudpickle.loads(packed)
+            # This timer needs no turn of the interpreter, and it prints where the run hangs.
+            faulthandler.dump_traceback_later(min(time_limit, _LONGEST), exit=True, file=2)
+            results = work.run()
         except (Exception, SystemExit):
             return traceback.format_exc()
         finally:
             faulthandler.cancel_dump_traceback_later()
+    files = {path: file_hash(path) for path in (*modules, *(users_files() if modules else ()))}
     for result in results:
         result.record.update(versions(), warnings=" ".join(dict.fromkeys(str(one.message) for one in caught)))
         result.arrays["files"] = np.array(as_json(files))

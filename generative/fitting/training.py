@@ -19,7 +19,6 @@ from generative.data.rows import Rows
 from generative.fitting.checkpoints import Checkpoints
 from generative.fitting.monitor import Monitor
 from generative.fitting.networks import Batch, Trainable
-from generative.fitting.threads import using_threads
 from generative.settings import BinnedVAESettings, ModelSettings
 
 _VALIDATION_ROWS = 4096  # validation rows are repeated or thinned to this many, each under a mask of its own
@@ -66,13 +65,25 @@ def check_device(device: str) -> torch.device:
 
 
 @contextmanager
+def learning() -> Iterator[None]:
+    """Turn gradients on, and hold torch to one thread: networks this small gain nothing from more."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
 def isolated(seed: int, device: str) -> Iterator[None]:
     """Run seeded and on one thread, then give the caller's random state and thread count back.
 
     The random state is global, so only one thread at a time is within it.
     """
     seed = int(seed)  # neither torch nor random takes NumPy's integers
-    with _TURNS, using_threads(), _seeded_torch(seed, check_device(device)), torch.enable_grad():
+    with _TURNS, learning(), _seeded_torch(seed, check_device(device)):
         python_state = random.getstate()
         numpy_state = np.random.get_state()  # noqa: NPY002 (Stable-Baselines3 draws from the global generator)
         try:

@@ -10,7 +10,6 @@ from generative.data.masks import Masks
 from generative.data.rows import Rows, loss_by_row
 from generative.fitting.checkpoints import Checkpoints
 from generative.fitting.monitor import Monitor
-from generative.fitting.threads import using_threads
 
 _N_CHECKS = 20
 _PATIENCE = 6
@@ -31,9 +30,8 @@ def tune(
     stage: str,
 ) -> Any:
     """The best version of a :class:`generative.protocols.Tunable` model. That may be the model itself."""
-    import torch
 
-    from generative.fitting.training import check_device
+    from generative.fitting.training import check_device, learning
 
     held_out, checkpoints = masks.draw(val, _VALIDATION_ROWS, rng), Checkpoints[Any]()
     size = 256 if len(train) < 30_000 else 512
@@ -47,7 +45,7 @@ def tune(
 
     check(model)
     check_device(device)
-    with using_threads(), torch.enable_grad(), (monitor or Monitor()).stage(stage, steps) as log:
+    with learning(), (monitor or Monitor()).stage(stage, steps) as log:
         tuner = model.tuner(learning_rate, steps, device)
         for step in range(steps):
             if not (place := step % at_once * size):

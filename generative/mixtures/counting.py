@@ -6,7 +6,7 @@ Pooling rough fits predicts better than one converged fit does, for the reason t
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -16,7 +16,6 @@ from generative.columns import Columns
 from generative.data.bins import Bins, sparse_rows
 from generative.data.masks import Masks
 from generative.data.rows import Rows
-from generative.fitting.threads import side_by_side
 from generative.mixtures.clustering import clusters_of_at_least, members
 from generative.mixtures.coordinate_search import CoordinateSearch
 from generative.settings import HistogramSettings
@@ -80,7 +79,7 @@ def count(
         return fits
 
     middle = np.median(train.targets)
-    fits = side_by_side(partial(within, stratum) for stratum in np.unique(strata).tolist())
+    fits = [within(stratum) for stratum in np.unique(strata).tolist()]
     parts = [np.concatenate(part) for part in zip(*(fit for own in fits for fit in own), strict=True)]
     order = np.lexsort((parts[3], parts[2]))
     by_slot, n_rows, stratum, target = (part[order] for part in parts)

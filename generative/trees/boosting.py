@@ -10,7 +10,6 @@ import numpy as np
 
 from generative.columns import Columns
 from generative.data.masks import Shown
-from generative.fitting.threads import using_threads
 from generative.settings import TreeSettings
 
 _MOST_COLUMNS = 64  # those shown most often
@@ -93,8 +92,7 @@ def grow(
     known = np.isin(val.targets, present) | (not n_classes)
     judged = {"X_val": held_out[known], "y_val": val.targets[known]} if known.any() else {}
     model = kind(early_stopping=bool(judged), **options, **({} if n_classes else {"loss": f"{loss}_error"}))
-    with using_threads():
-        model.fit(inputs, train.targets, **judged)
+    model.fit(inputs, train.targets, **judged)
     n_kept = max(1, int(np.argmax(model.validation_score_))) if judged else plan.n_rounds
     outputs = (present if len(present) > 2 else present[-1:]) if n_classes else np.zeros(1, dtype=np.int64)
     start = np.where(np.isin(range(n_classes or 1), present) | (not n_classes), 0.0, -30.0)

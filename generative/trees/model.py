@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from generative.columns import Columns
 from generative.data.masks import Masks, Shown
 from generative.data.rows import Rows, slices
 from generative.fitting.forward import softmax
-from generative.fitting.threads import side_by_side
 from generative.fitting.weights import Arrays, nested, part_of
 from generative.frozen import PointPredictor, loss_mark
 from generative.settings import TreeSettings
@@ -66,8 +65,8 @@ class BoostedTrees(PointPredictor):
             return nested(band, grow(own, judge, columns, n_classes, plan, seed, loss))
 
         weights = {"band_ends": ends, "n_rows": np.array([min(plan.n_shown, len(train))]), **loss_mark(loss)}
-        for arrays in side_by_side(partial(forest, band) for band in range(len(ends) + 1)):
-            weights |= arrays
+        for band in range(len(ends) + 1):
+            weights |= forest(band)
         return cls(columns, n_classes, chosen, weights)._measured(held_out)
 
     @staticmethod

@@ -15,7 +15,6 @@ from generative.data.noise import Random, noise
 from generative.data.rows import Rows, slices, target_scaling
 from generative.fitting.forward import Layers, relu, softmax, to_scale
 from generative.fitting.monitor import Monitor
-from generative.fitting.threads import using_threads
 from generative.frozen import PointPredictor
 from generative.settings import BinnedVAESettings
 from generative.vae.model import PartialVAE
@@ -93,8 +92,7 @@ class BinnedVAE(PointPredictor, PartialVAE):
         build = partial(BinnedNetwork, blank._variables, bins, counts, blank._block_numbers, sized)
         weights |= fit_masked(build, *coded, sized, seed, device, monitor, "Partial VAE")
         model = cls(columns, n_classes, chosen, {**weights, **bins.arrays(), "levels": levels})
-        with using_threads():
-            shown_share, auc = settle_shown_share(partial(model._rollouts, train), train, val, columns, rng)
+        shown_share, auc = settle_shown_share(partial(model._rollouts, train), train, val, columns, rng)
         model._weights |= {"closeness": np.array([shown_share]), "detection_auc": np.array([auc])}
         return model._measured(Shown(val.values, random_masks(val.present, rng.random), val.targets))
 

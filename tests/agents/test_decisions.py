@@ -236,5 +236,5 @@ def test_a_policy_with_error_costs_and_a_guarantee_buys_the_same_after_saving(tm
     task = Task.from_frame(overlapping(900), "state", error_costs={"ill": 30, "well": 20})
     how = {"positive": "ill", "sensitivity": 0.9, "predictor": "mixture", "settings": {"n_rounds": 15}, **QUIET}
     (model := agents.train(task, "lookahead", **how)).save(tmp_path / "model")
-    seen = model.rules.observe(model.replay(task.test.values, 1).state)
-    np.testing.assert_array_equal(agents.load(tmp_path / "model").policy.scores(seen), model.policy.scores(seen))
+    seen = model.replay(task.test.values, 1).state, model.rules
+    np.testing.assert_array_equal(agents.load(tmp_path / "model").policy.scores(*seen), model.policy.scores(*seen))

@@ -97,9 +97,8 @@ class Referee:
 class Whimsical(ScoringPolicy):
     """Never stops, and likes tests in an order that depends on what it has tried."""
 
-    def scores(self, observations):
-        tried = self.schema.layout.split(observations).attempted > 0
-        likes = [np.random.default_rng(zlib.crc32(row.tobytes())).random(len(row)) for row in tried]
+    def scores(self, state, rules):
+        likes = [np.random.default_rng(zlib.crc32(row.tobytes())).random(len(row)) for row in state.attempted]
         return np.pad(likes, ((0, 0), (0, 1)))
 
 

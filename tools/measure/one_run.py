@@ -7,6 +7,7 @@ import pickle
 import sys
 import time
 import warnings
+from pathlib import Path
 from typing import Any
 
 import acqenv
@@ -37,5 +38,5 @@ def run(method: str, table: dict[str, Any], budgets: list[int], seed: int, optio
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    with open(sys.argv[1], "rb") as file:
+    with Path(sys.argv[1]).open("rb") as file:
         print(json.dumps({"runs": [run(*job) for job in pickle.load(file)]}))

@@ -113,6 +113,6 @@ if __name__ == "__main__":
     if method == "auto":
         print(json.dumps(measure_auto(load(name), BUDGETS[name], int(seed))))
     else:
-        from tools.measure.yardstick import fixed_set
+        from tools.measure.yardstick import lightgbm as fixed_set
 
         print(json.dumps(fixed_set(load(name), BUDGETS[name])))

@@ -20,7 +20,7 @@ _SEARCH_CELLS = 130_000  # rows x classes
 
 
 def stepwise(task: Task, budgets: Sequence[int], seed: int) -> dict[str, Any]:
-    """Forward selection by the 5-fold loss of a ridge or logistic regression on normal scores, averaged with a forest."""
+    """Forward selection by the 5-fold loss of a linear model of normal scores, which is averaged with a forest."""
     from sklearn import ensemble, linear_model, model_selection, preprocessing
 
     started, rows, order = time.process_time(), joined(task.train, task.val), list[int]()

@@ -7,14 +7,16 @@ stops; otherwise it buys the most useful test of the winning set and plans again
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from acqenv import Predictor
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import merits_adding
-from acqenv.problem.prices import MICRO
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
+from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
@@ -49,7 +51,7 @@ class AacoSettings(PredictorChoice):
 class AacoPolicy(ScoringPolicy):
     """Scores a test by the best sampled set that holds it."""
 
-    holds_rows: ClassVar[bool] = True
+    holds_rows = True
     heeds_prices = True
 
     schema: Schema
@@ -57,25 +59,24 @@ class AacoPolicy(ScoringPolicy):
     rows: Rows
     draws: np.ndarray  # (n_sets, n_tests): each sampled set takes the legal tests with the highest draws
     n_neighbours: int
-    cost_weight: float
+    cost_weight: float = 0.0
 
-    def scores(self, observations: np.ndarray) -> np.ndarray:
+    def scores(self, state: State, rules: Rules) -> np.ndarray:
         """Cases that have seen the same features, with the same options left, share their sets and predictions."""
-        layout = self.schema.layout
-        parts, (values, observed) = layout.split(observations), layout.features(observations)
-        keys = np.hstack([parts.observed, parts.legal, parts.fees_paid, parts.budget_left])
-        groups, scores = np.unique(keys, axis=0, return_inverse=True)[1].ravel(), np.zeros(parts.legal.shape)
+        keys = np.column_stack([state.observed, state.legal, state.fees_paid, state.micro_left])
+        groups, scores = np.unique(keys, axis=0, return_inverse=True)[1].ravel(), np.zeros(state.legal.shape)
         for members in np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1]):
-            first = layout.split(observations[members[0]])
-            if (legal := first.legal[:-1] > 0).any():
-                sets, bills = self._sets(legal, first.fees_paid > 0, float(self.micro_left(observations[members[0]])))
-                worth = self._merits(values[members], observed[members[0]], sets) - self.cost_weight * bills
+            if (legal := state.legal[(first := members[0]), :-1]).any():
+                sets, bills = self._sets(rules.schema.prices, legal, state.fees_paid[first], state.micro_left[first])
+                worth = self._merits(state.values[members], state.observed[first], sets) - self.cost_weight * bills
                 scores[members] = _rank(worth, sets, np.flatnonzero(legal))
         return scores
 
-    def _sets(self, legal: np.ndarray, fees_paid: np.ndarray, left: float) -> tuple[np.ndarray, np.ndarray]:
+    def _sets(
+        self, prices: PriceList, legal: np.ndarray, fees_paid: np.ndarray, left: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The empty set, each legal test alone, and the affordable sampled sets; and their bills."""
-        prices, n = self.prices, len(self.draws)
+        n = len(self.draws)
         ranked = np.argsort(np.where(legal, -self.draws, np.inf), axis=1)[:, : min(legal.sum(), _MOST_ADDED)]
         sizes, sampled = 2 + np.arange(n) % (_MOST_ADDED - 1), np.zeros(self.draws.shape, dtype=bool)
         for tests in ranked.T:

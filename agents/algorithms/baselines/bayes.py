@@ -16,6 +16,8 @@ import numpy as np
 
 from acqenv import Predictor, Task
 from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.problem.schema import Schema
 from agents.training.agent import BuiltInAgent
@@ -43,14 +45,12 @@ class BayesPolicy(ScoringPolicy):
         self._informative = np.flatnonzero(np.ptp(truth.mean, axis=0)).tolist()
         self._solved: dict[int, Tables] = {}
 
-    def scores(self, observations: np.ndarray) -> np.ndarray:
+    def scores(self, state: State, rules: Rules) -> np.ndarray:
         """The expected return from here on. Features that tell nothing rank last."""
-        layout = self.schema.layout
-        values, observed = layout.features(observations)
-        raw, left = self._truth.raw(values), layout.split(observations).budget_left * self.schema.prices.total
-        cases = np.column_stack([observed[:, self._informative], np.floor(left + 1e-3)]).astype(int)
+        raw, left = self._truth.raw(state.values), rules.share_left(state) * self.schema.prices.total
+        cases = np.column_stack([state.observed[:, self._informative], np.floor(left + 1e-3)]).astype(int)
         kinds, index = np.unique(cases, axis=0, return_inverse=True)
-        scores = np.full((len(values), layout.n_tests + 1), -10.0)
+        scores = np.full(state.legal.shape, -10.0)
         for kind, (*has, n_left) in enumerate(kinds.tolist()):
             rows, seen = np.flatnonzero(index == kind), tuple(np.compress(has, self._informative).tolist())
             tables = self._tables(min(len(seen) + n_left, len(self._informative)))

@@ -47,7 +47,7 @@ class _DqnTrainer(GainTrainer):
         """Rewards are worked out anew, since the predictor has moved on."""
         later, merit = lanes.after(self.rules, actions), self.task.target.objective.merit
         before, after = self.predict(lanes.state), self.predict(later.state)
-        costs = self.run.terms.cost_weight * self.policy.asking_prices(self.rules.observe(later.state))
+        costs = self.run.terms.cost_weight * self.rules.asking_prices(later.state)
         # The newest weights choose the next action, and the averaged ones value it.
         online = dataclasses.replace(self.policy, network=self.frozen(self.learner.network))
         inputs = self.inputs(later, after)

@@ -15,6 +15,8 @@ from acqenv import Predictor
 from acqenv.checks import check_choice
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import predict_adding
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.models.fitting import VAEGenerator
 from acqenv.models.registry import restore
 from acqenv.problem.schema import Schema
@@ -55,14 +57,14 @@ class EddiPolicy(ScoringPolicy):
         self.vae, self._predictor = vae, predictor
         self.criterion, self.n_samples, self.threshold = criterion, n_samples, threshold
 
-    def scores(self, observations: np.ndarray) -> np.ndarray:
+    def scores(self, state: State, rules: Rules) -> np.ndarray:
         """Information per price, against the threshold."""
-        distinct, index = np.unique(observations, axis=0, return_inverse=True)
-        values, observed = self.schema.layout.features(distinct)
+        _, firsts, index = np.unique(np.hstack([state.values, state.observed]), True, True, axis=0)
+        values, observed = state.values[firsts], state.observed[firsts]
         measure = self._latent if self.criterion == "latent" else self._output
         chunks = slices(len(values), _CHUNK_CELLS // (self.n_samples * values.shape[1]))
         gains = [measure(values[chunk], observed[chunk]) for chunk in chunks]
-        return self.per_price(np.concatenate(gains)[index.ravel()], observations, self.threshold)
+        return self.per_price(np.concatenate(gains)[index.ravel()], rules.asking_prices(state), self.threshold)
 
     def _latent(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         return self.vae.information(values, observed, self.schema.prices.reveals, self.n_samples)

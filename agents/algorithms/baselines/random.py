@@ -10,6 +10,8 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.problem.schema import Schema
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
@@ -33,12 +35,11 @@ class RandomPolicy(ScoringPolicy):
         super().__init__(schema)
         self.seed, self.length = seed, length
 
-    def scores(self, observations: np.ndarray) -> np.ndarray:
+    def scores(self, state: State, rules: Rules) -> np.ndarray:
         """All but equal scores for the tests."""
-        attempted = self.schema.layout.split(observations).attempted
-        rng = np.random.default_rng([self.seed, zlib.crc32(observations.tobytes())])
-        stop = np.where(attempted.sum(axis=1) >= self.length, 30.0, -30.0)
-        return np.column_stack([1e-3 * rng.random(attempted.shape), stop])
+        rng = np.random.default_rng([self.seed, zlib.crc32(rules.observe(state).tobytes())])
+        stop = np.where(state.n_attempted >= self.length, 30.0, -30.0)
+        return np.column_stack([1e-3 * rng.random(state.position.shape), stop])
 
     def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""

@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 
 from acqenv import Predictor
+from acqenv.models.threads import side_by_side
 from agents.policies.gain import GainPolicy
 from agents.policies.one_step import OneStepGains
 from agents.training.run import Run
 from generative.fitting.checkpoints import first_as_good
-from generative.fitting.threads import side_by_side
 
 #: The mixes that are tried: the weight of the exact gains, and the purchases that the network alone makes first.
 _MIXES = ((1.0, 2), (0.75, 1), (0.4, 0), (0.0, 0))

@@ -127,7 +127,7 @@ class LookaheadTrainer(GainTrainer):
         settings, self._rounds = self.settings, self._rounds + 1
         is_early = self._rounds <= settings.greedy_share * settings.n_rounds
         if is_early and self._trial is not None:
-            gains = self._one_step.gains(self.policy, self.rules.observe(lanes.state), lanes.cost_weights)
+            gains = self._one_step.gains(lanes.state, self.rules, lanes.cost_weights, self.task.schema)
             weights = lanes.state.legal[:, :-1] / np.float32(self.rules.stop)
         else:
             n_branches, horizon = (3 * settings.n_branches, 0) if is_early else (settings.n_branches, settings.horizon)

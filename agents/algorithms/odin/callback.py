@@ -10,6 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from acqenv import Policy, Predictor
 from acqenv.envs.episodes import Episodes
+from acqenv.episode.replay import Player
 from acqenv.episode.rewards import resolve_reward, score
 from agents.algorithms.odin.settings import OdinSettings
 from agents.policies.adoption import export
@@ -43,10 +44,9 @@ class Validation:
         episodes, total = self._episodes, 0.0
         self._rng.bit_generator.state = self._rng_state  # so that the same tests are out every time
         episodes.reset(self._lanes, self._options)
-        while (running := ~episodes.state.done).any():
-            actions = np.zeros(len(running), dtype=np.int64)
-            actions[running] = policy.predict(episodes.observe()[running], deterministic=True)[0]
-            total += score(self._reward, episodes.step(actions)).mean()
+        player = Player(policy, episodes.rules)
+        while not episodes.state.done.all():  # the env steps, since a reward needs its snapshots
+            total += score(self._reward, episodes.step(player(episodes.state))).mean()
         return {"val_spent": float(episodes.state.spent.mean()), "val_return": float(total)}
 
 

@@ -17,11 +17,11 @@ from acqenv.episode.prediction import checked_predict
 from acqenv.models.choice import Models, model_name
 from acqenv.models.registry import fit_family
 from acqenv.models.selection import merits_by_row
+from acqenv.models.threads import side_by_side
 from agents.algorithms.odin.settings import OdinSettings
 from agents.training.run import Run
 from generative import Rows
 from generative.fitting.checkpoints import first_as_good
-from generative.fitting.threads import side_by_side
 from generative.settings import NetworkSettings
 
 _MORE_REAL = 0.6  # the share of real rows that is tried when the usual one does harm

@@ -8,6 +8,8 @@ import numpy as np
 
 from acqenv import Predictor
 from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.rules import Rules
+from acqenv.episode.state import State
 from acqenv.problem.schema import Schema
 from agents.algorithms.protocol.growing import Grower
 from agents.training.agent import BuiltInAgent
@@ -25,27 +27,22 @@ class ChartPolicy(ScoringPolicy):
         super().__init__(schema)
         self.chart = chart
 
-    def scores(self, observations: np.ndarray) -> np.ndarray:
+    def scores(self, state: State, rules: Rules) -> np.ndarray:
         """One action scores far higher than the others, and STOP comes next."""
-        layout = self.schema.layout
-        nodes = self.chart.walk(
-            *layout.features(observations), lambda at, rows: self._next(at, observations[rows]) >= 0
-        )
-        tests = self._next(nodes, observations)
-        scores = np.zeros((len(observations), layout.n_tests + 1))
+        nodes = self.chart.walk(state.values, state.observed, lambda at, rows: self._next(at, state[rows], rules) >= 0)
+        tests, scores = self._next(nodes, state, rules), np.zeros(state.legal.shape)
         scores[:, -1] = _SURE
         scores[np.arange(len(scores)), tests] = 2 * _SURE
         return scores
 
-    def _next(self, nodes: np.ndarray, observations: np.ndarray) -> np.ndarray:
+    def _next(self, nodes: np.ndarray, state: State, rules: Rules) -> np.ndarray:
         """(B,): the first legal test on each node's route, or -1. A route that cannot be finished is not begun."""
-        prices, parts = self.schema.prices, self.schema.layout.split(observations)
-        routes, rows = self.chart["route"][nodes], np.arange(len(nodes))
-        open_ = (routes >= 0) & (parts.legal[rows[:, None], routes] > 0)
+        prices, routes, rows = rules.schema.prices, self.chart["route"][nodes], np.arange(len(nodes))
+        open_ = (routes >= 0) & state.legal[rows[:, None], routes]
         if routes.shape[1] > 1:
             on_route = (routes[:, :, None] == np.arange(len(prices.tests))).any(axis=1)
-            ahead = on_route & (parts.attempted == 0) & prices.any_of(parts.observed == 0)
-            fits = prices.micro_bill(ahead, parts.fees_paid > 0) <= self.micro_left(observations)
+            ahead = on_route & ~state.attempted & prices.any_of(~state.observed)
+            fits = prices.micro_bill(ahead, state.fees_paid) <= state.micro_left
             open_ &= (fits & ahead[rows, routes[rows, (routes >= 0).sum(axis=1) - 1]])[:, None]
         return np.where(open_.any(axis=1), routes[rows, open_.argmax(axis=1)], -1)
 

@@ -86,7 +86,7 @@ class Static(TwoStageAgent[StaticSettings]):
         if not (changes := [place for place in range(1, len(caps)) if kept[place] != kept[place - 1]]):
             return orders[kept[0]]
         chosen = [orders[kept[place]] for place in (0, *changes)]
-        return FixedOrders(schema, chosen, [caps[place] for place in changes], run.terms.missing == "refund")
+        return FixedOrders(schema, chosen, [caps[place] for place in changes])
 
     def _one_set(self, run: Run, models: Models) -> FixedOrder:
         """Under one budget only the final set counts. The tests after it are stand-ins for any that cannot be had."""

@@ -125,9 +125,9 @@ def test_a_saved_model_keeps_the_belief_that_its_policy_reads(clinic, tmp_path):
     settings = {"total_timesteps": 2000, "n_envs": 32, "tuning_steps": 20, **QUICK_MODELS}
     model = agents.train(clinic, "odin-model-free", settings=settings, progress=False)
     model.save(tmp_path / "model")
-    seen = clinic.layout.space().sample()[None].round().clip(0, 1)
+    seen = model.replay(clinic.test.values, 6).state, model.rules
     with_another = agents.load(tmp_path / "model", predictor=Counting(clinic))
-    np.testing.assert_array_equal(with_another.policy.scores(seen), model.policy.scores(seen))
+    np.testing.assert_array_equal(with_another.policy.scores(*seen), model.policy.scores(*seen))
     assert acqenv.evaluate(agents.load(tmp_path / "model"), clinic) == acqenv.evaluate(model, clinic)
 
 

@@ -7,7 +7,6 @@ import pytest
 
 import acqenv
 import agents
-from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.rules import Rules
 from agents.policies.requirements import with_what_they_open
 from benchmarks import render_protocol, render_report
@@ -74,10 +73,8 @@ def test_exact_gains_credit_a_gateway_with_the_test_behind_it_less_the_way_there
     own = np.where(np.arange(5) == index["biopsy"], 1.0, 0.0)[None]
 
     def gain_of_referral(budget=9, **how):
-        observations = rules.observe(rules.start(task.test.values[:1], np.array([budget * 10**6]), **how))
-        return with_what_they_open(ScoringPolicy(task.schema), observations, own, np.array([0.1]), np.ones(5))[
-            0, index["referral"]
-        ]
+        state = rules.start(task.test.values[:1], np.array([budget * 10**6]), **how)
+        return with_what_they_open(state, rules, own, np.array([0.1]), np.ones(5))[0, index["referral"]]
 
     assert gain_of_referral() == pytest.approx(1 - 0.1 * (5 + 2))
     assert gain_of_referral(budget=7) == gain_of_referral(unavailable=[index["biopsy"]]) == 0

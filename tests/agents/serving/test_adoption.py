@@ -5,6 +5,7 @@ from stable_baselines3 import DQN, PPO
 
 import agents
 from agents.policies.network import ACTIVATIONS
+from generative.fitting.forward import softmax
 from tests.helpers import Counting, by_hand
 
 POINTS = {"features_extractor_class": agents.PointNetExtractor, "features_extractor_kwargs": {"hidden": [7]}}
@@ -25,6 +26,6 @@ def test_a_saved_network_has_the_preferences_of_the_torch_one(clinic, tmp_path, 
     model = agents.Acquirer.from_policy(clinic, stock, Counting(clinic))
     model.save(tmp_path)
     env.reset()
-    observations = env.step(np.arange(16) % 4)[0]
-    found = agents.load(tmp_path, predictor=Counting(clinic)).policy.preferences(observations)
-    np.testing.assert_allclose(found, model.policy.preferences(observations), atol=1e-4)
+    seen = model.rules.state_of(env.step(np.arange(16) % 4)[0]), model.rules
+    found = agents.load(tmp_path, predictor=Counting(clinic)).policy.legal_scores(*seen)
+    np.testing.assert_allclose(softmax(found), softmax(model.policy.legal_scores(*seen)), atol=1e-4)

@@ -89,7 +89,7 @@ def test_a_fee_that_the_new_prices_do_not_name_stays(clinic):
 def test_a_result_in_hand_does_not_change_which_order_a_budget_gets(clinic):
     orders = [FixedOrder(clinic.schema, order) for order in ([MARKER, WARD, SUGAR, ECG], [WARD, SUGAR, MARKER, ECG])]
     model = agents.Acquirer(
-        clinic.schema, FixedOrders(clinic.schema, orders, [9 * 10**6], False), Counting(clinic), Terms((1, 30))
+        clinic.schema, FixedOrders(clinic.schema, orders, [9 * 10**6]), Counting(clinic), Terms((1, 30))
     )
     asked = [model.start(budget=budget, have={"pulse": 70, "rhythm": "regular"}).next().test for budget in (8, 9)]
     assert asked == ["marker", "ward"]
@@ -109,8 +109,8 @@ def test_a_policy_that_heeds_prices_chooses_by_the_new_ones(clinic):
     class Thrifty(ScoringPolicy):
         heeds_prices = True
 
-        def scores(self, observations):
-            return self.per_price(np.ones((len(observations), 4)), observations, 0)
+        def scores(self, state, rules):
+            return self.per_price(np.ones((len(state), 4)), rules.asking_prices(state), 0)
 
     model = agents.Acquirer.from_policy(clinic, Thrifty(clinic.schema), "histograms")
     assert (model.start().next().test, model.with_prices(DEARER).start().next().test) == ("ward", "sugar")

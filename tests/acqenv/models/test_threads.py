@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from generative.fitting.threads import side_by_side, using_threads
+from acqenv.models.threads import side_by_side, using_threads
 
 
 def test_jobs_run_at_once_and_their_results_keep_their_order():
