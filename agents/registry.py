@@ -161,8 +161,6 @@ def train(
     """
     from joblib import cpu_count
 
-    from generative.fitting.training import check_device
-
     check_choice("agent", agent, AGENTS)
     task = acqenv.load_task(task) if isinstance(task, str) else task
     if not isinstance(task, Task):
@@ -187,7 +185,10 @@ def train(
                 else f"has no use for a {name}. Those that take one"
             )
             raise ValueError(f"The agent {agent!r} {problem} are {listing(takers)}.")
-    check_device(device)
+    if device != "cpu":  # a table of few rows needs no torch, which is slow to import
+        from generative.fitting.training import check_device
+
+        check_device(device)
     guarantee = Wish(positive, sensitivity, specificity, interval, confidence)
     task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0), device)
     terms = Terms.of(
@@ -206,35 +207,21 @@ def train(
         goal=goal,
     )
     with using_threads(min(cpu_count(), 4) if n_threads is None else check_count("n_threads", n_threads)):
-        model = AGENTS[agent](settings).model(run)
+        model = (trained := AGENTS[agent](settings).train(run)).model
+        model.agent, model.details = agent, dict(trained.details or {})
         if calibration is not None:
             model = guarantee.calibrate(model, task, calibration, run.seed)
         problems = diagnose(model, task, goal)
-        if run.sampled and model.details.get("chosen") != "static":
+        if trained.sampled is not None:
             usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0) * ~task.prices.known
-            model.details["fidelity"] = run.sampled[0].details(dict(zip(task.prices.features, usage, strict=True)))
-    model.agent = model.details.get("chosen", agent)
+            model.details["fidelity"] = trained.sampled.details(dict(zip(task.prices.features, usage, strict=True)))
     model.details |= {"agent": agent, "task": task.name, "seed": run.seed, "settings": dataclasses.asdict(settings)}
     model.details |= {"outages": float(outages), **about_table(task)}
-    for selection in filter(None, (candidates.selection for candidates in run.fitted.values())):
-        model.details["predictor_losses"] = selection.losses
-        run.summary.insert(0, _about_predictor(model.predictor, len(task.train)))
-    if run.summary:
-        model.details["summary"] = [*run.summary, *model.details.get("summary", ())]
+    model.details |= {"summary": list(trained.summary)} if trained.summary else {}
     model.details["warnings"] = problems
     for problem in problems:
         warnings.warn(problem, stacklevel=2)
     return model
-
-
-def _about_predictor(predictor: Any, n_rows: int) -> str:
-    members = getattr(predictor, "members", [predictor])
-    short = [
-        f" {one.name!r} uses {one.n_rows:,} of the {n_rows:,} training rows."
-        for one in members
-        if (one.n_rows or n_rows) < n_rows
-    ]
-    return f"The validation rows chose the predictor {' + '.join(one.name for one in members)!r}.{''.join(short)}"
 
 
 def load(path: str | Path, *, predictor: Predictor | None = None, policy: Policy | None = None) -> Acquirer:

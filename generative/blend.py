@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from generative.adding import each_addition
 from generative.data.masks import Shown
 from generative.data.rows import loss_by_row
 from generative.ensemble import Group
 from generative.fitting.forward import softmax
 from generative.frozen import PointPredictor
+from generative.protocols import Additive
 
 _FLOOR = 1e-4  # added to each member's probabilities, so that no single one can rule a class out
 _MEMBER_COST = 0.003  # each member has to lower the loss by this share, as it slows every prediction
-_PRIOR_ROWS = 4.0  # how strongly the weights are drawn to an even split
+_PRIOR_ROWS = 40.0  # how strongly the weights are drawn to an even split
 _SMOOTHING_ROWS = 25.0  # and to those at the neighbouring counts
 
 
@@ -31,18 +34,15 @@ class Blend(Group, PointPredictor):
         super().__init__(members[0].columns, members[0].n_classes, None, weights)
         self.members = tuple(members)
 
-    @classmethod
-    def of(
-        cls,
-        members: Sequence[Any],
-        held_out: Shown,
-        predictions: Sequence[np.ndarray],
-        n_rows: int,
-        loss: str = "absolute",
-    ) -> tuple[Self, np.ndarray]:
-        """Fit to the members' `predictions` for `held_out`, which repeats `n_rows` different rows. Also predict."""
-        knots = _knots(held_out.observed)
-        terms, kept = _terms(predictions), np.arange(len(members))
+    @staticmethod
+    def weigh(
+        held_out: Shown, predictions: Sequence[np.ndarray], n_rows: int, loss: str, *, may_drop: bool
+    ) -> tuple[list[int], dict[str, np.ndarray], np.ndarray]:
+        """From models' `predictions` for `held_out`, which repeats `n_rows` rows: those to keep, the weights, and the
+        blend's own predictions.
+        """
+        knots = _knots(held_out.observed.sum(axis=1), held_out.observed.shape[1])
+        terms, kept = _terms(predictions), np.arange(len(predictions))
 
         def fitted(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
             shares = _best_shares(terms[kept], knots, held_out.targets, min(n_rows, len(knots)), loss)
@@ -50,13 +50,17 @@ class Blend(Group, PointPredictor):
             return shares, pooled, float(loss_by_row(pooled, held_out.targets, loss).mean())
 
         shares, pooled, best = fitted(kept)
-        while len(kept) > 1:
+        while len(kept) > 1 and may_drop:
             fewer = np.delete(kept, (knots.mean(axis=0) @ shares).argmin())
             if (trial := fitted(fewer))[2] > (1 + _MEMBER_COST) * best:
                 break
             kept, (shares, pooled, best) = fewer, trial
         scale = np.array([max(float(loss_by_row(pooled, held_out.targets).mean()), 1e-4)])
-        return cls([members[i] for i in kept.tolist()], {"shares": shares, "error_scale": scale}), pooled
+        return kept.tolist(), {"shares": shares, "error_scale": scale}, pooled
+
+    def of(self, members: Sequence[Any]) -> Self:
+        """Other models of the same families, under the same weights."""
+        return type(self)(members, self._weights)
 
     @property
     def work(self) -> int:
@@ -67,7 +71,23 @@ class Blend(Group, PointPredictor):
         """Return class probabilities (B, C) or point predictions (B,)."""
         values, observed = self._checked(values, observed)
         terms = _terms([member.predict(values, observed) for member in self.members])
-        return _pooled(terms, _knots(observed) @ self._weights["shares"]).astype(values.dtype)
+        return self._answers(terms, observed.sum(axis=1)).astype(values.dtype)
+
+    def predict_adding(self, values: np.ndarray, observed: np.ndarray, additions: np.ndarray) -> np.ndarray:
+        """Predict once for each of M sets of features, as if it were observed too: (B, M, C) or (B, M)."""
+        values, observed = self._checked(values, observed)
+        each = [
+            (one.predict_adding if isinstance(one, Additive) else partial(each_addition, one.predict))(
+                values, observed, additions
+            )
+            for one in self.members
+        ]
+        n_seen = observed.sum(axis=1, keepdims=True) + (~observed & ~np.isnan(values)) @ additions.T.astype("f4")
+        terms = _terms([one.reshape(n_seen.size, *one.shape[2:]) for one in each])
+        return self._answers(terms, n_seen.ravel()).reshape(each[0].shape)
+
+    def _answers(self, terms: np.ndarray, n_seen: np.ndarray) -> np.ndarray:
+        return _pooled(terms, _knots(n_seen, len(self.columns)) @ self._weights["shares"])
 
     @classmethod
     def of_members(cls, members: Sequence[Any], weights: Mapping[str, np.ndarray]) -> Self:
@@ -75,10 +95,10 @@ class Blend(Group, PointPredictor):
         return cls(members, {name: weights[name] for name in ("shares", "error_scale")})
 
 
-def _knots(observed: np.ndarray) -> np.ndarray:
+def _knots(n_seen: np.ndarray, n_features: int) -> np.ndarray:
     """(B, n_knots): how much each knot's weights count in each row."""
-    places = np.arange(np.ceil(2 * np.log2(1 + observed.shape[1])) + 1)
-    return np.maximum(1 - np.abs(2 * np.log2(1 + observed.sum(axis=1, keepdims=True)) - places), 0)
+    places = np.arange(np.ceil(2 * np.log2(1 + n_features)) + 1)
+    return np.maximum(1 - np.abs(2 * np.log2(1 + n_seen[:, None]) - places), 0)
 
 
 def _terms(predictions: Sequence[np.ndarray]) -> np.ndarray:

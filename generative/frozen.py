@@ -43,6 +43,11 @@ class FrozenModel:
             key: one.astype(np.float32) if one.dtype == np.float16 else one for key, one in weights.items()
         }
 
+    @staticmethod
+    def suits(train: Rows, columns: Columns, n_classes: int, settings: Any) -> bool:
+        """Whether the family is worth trying on such a table."""
+        return True
+
     @property
     def n_rows(self) -> int | None:
         """How many training rows it was fitted to, for a family that may leave some out."""

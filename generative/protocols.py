@@ -67,3 +67,11 @@ class Additive(Protocol):
 
     def predict_adding(self, values: np.ndarray, observed: np.ndarray, additions: np.ndarray) -> np.ndarray:
         """(B, M, C) or (B, M): predictions once each of M sets of features is revealed too."""
+
+
+@runtime_checkable
+class Refittable(Protocol):
+    """Can learn again from more rows, with the sizes that its validation rows have settled."""
+
+    def refit(self, rows: Rows, masks: Any, seed: int) -> Any:
+        """A model of `rows`, which may include the validation rows. `masks` draws what it will be shown."""

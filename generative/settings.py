@@ -186,6 +186,27 @@ class HistogramSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class LinearSettings(Settings):
+    """Settings of the linear family."""
+
+    n_steps: int = 5  # soft steps per numeric column; with 0, a column's effect is a line in its score
+    prior_rows: float = 2.0  # the ridge: a term's effect is drawn to 0 as if by this many rows, and a step's by twice
+    free_columns: int = 6  # with more columns seen than this, the ridge grows in proportion
+
+    positive = ("prior_rows", "free_columns")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForestSettings(Settings):
+    """Settings of the forest."""
+
+    n_trees: int = 32  # for each set of columns
+    min_rows: int = 5  # no leaf stands for fewer training rows
+
+    positive = ("n_trees", "min_rows")
+
+
+@dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Settings):
     """Settings of the piecewise-linear network. A size of 0 is chosen to suit the table.
 

@@ -63,7 +63,7 @@ class RowSource:
     def draw(self, n: int, rng: np.random.Generator) -> Draw:
         """Draw `n` rows, with replacement."""
         rows = self.task.rows(self.split)
-        index = rng.integers(len(rows), size=n)
+        index = rng.integers(len(rows), size=n) if rows.weights is None else rows.cycle(n, rng)
         values, targets = rows.values[index], rows.targets[index]
         sampled = rng.random(n) >= self.real_fraction if self.samples else np.zeros(n, dtype=bool)
         if sampled.any():

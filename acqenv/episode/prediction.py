@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from acqenv.episode.protocols import Predictor
 from acqenv.episode.state import State
 from acqenv.problem.encoding import Target
+from generative.adding import each_addition
 from generative.data.rows import slices
 from generative.frozen import FrozenModel
 from generative.protocols import Additive
@@ -53,14 +56,7 @@ def predict_adding(
     """
     if isinstance(predictor, Additive):
         return predictor.predict_adding(rows, observed, additions)
-    parts = []
-    for chunk in slices(len(rows), _CHUNK_CELLS // additions.size):
-        values = rows[chunk, None]
-        seen = (observed[chunk, None] | additions) & ~np.isnan(values)
-        flat = (part.reshape(-1, rows.shape[1]) for part in (np.where(seen, values, 0), seen))
-        predictions = checked_predict(predictor, target, *flat)
-        parts.append(predictions.reshape(*seen.shape[:2], *predictions.shape[1:]))
-    return np.concatenate(parts)
+    return each_addition(partial(checked_predict, predictor, target), rows, observed, additions)
 
 
 def merits_adding(

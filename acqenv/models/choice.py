@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from acqenv.checks import check_choice, listing
@@ -13,7 +14,7 @@ from acqenv.models.selection import Candidates
 from acqenv.models.torch_predictor import is_module
 from acqenv.problem.task import Task
 from generative.frozen import FrozenModel
-from generative.protocols import RolloutSampler
+from generative.protocols import Enumerable, RolloutSampler
 
 
 class Models:
@@ -67,12 +68,21 @@ class Models:
     def predictor(self) -> Predictor:
         """The predictor."""
         if isinstance(name := self._predictor, str):
-            self._predictor = self.candidates.select().predictor if self.is_auto else self.named(name)
+            self._predictor = self.candidates.selection.predictors[0] if self.is_auto else self.named(name)
         return self._predictor
 
+    def predictors(self) -> Sequence[Any]:
+        """The predictor of each fold."""
+        return self.candidates.selection.predictors if self.is_auto else [self.predictor()]
+
     def quick_predictor(self) -> Predictor:
-        """The predictor or, if it is chosen on the validation rows, the best candidate that is quick to search with."""
-        return self.candidates.select().quick if self.is_auto else self.predictor()
+        """The predictor or, in place of a blend, the best of the models that are quick to search with."""
+        return self.candidates.selection.quick if self.is_auto else self.predictor()
+
+    def of_outcomes(self, fold: int | None) -> Any:
+        """The model that gives exact gains in a fold or, for None, from all the rows."""
+        name = self.candidates.selection.best_that(Enumerable) if self.is_auto else "histograms"
+        return self.candidates.refitted(name) if fold is None else self.candidates.fit(name, fold)
 
     def generator(self) -> Generator:
         """The generator."""

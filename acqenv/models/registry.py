@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import inspect
+import sys
+from functools import partial
 from typing import Any
 
 from acqenv.models.cube_posterior import CubePosterior
 from acqenv.models.memo import fit_once
 from acqenv.models.threads import using_threads
 from acqenv.problem.task import Task
-from generative import GaussianMixture, Monitor, PartialVAE, PointNetModel
+from generative import GaussianMixture, Monitor, PartialVAE, PointNetModel, Rows
 from generative.blend import Blend
 from generative.data.masks import Masks
 from generative.ensemble import Ensemble, member_states
 from generative.fitting.weights import Arrays
+from generative.linear.model import LinearModel
 from generative.mixtures.histograms import HistogramMixture
 from generative.piecewise.model import PiecewiseNetwork
 from generative.subset import Subset
 from generative.trees.chart import Chart
+from generative.trees.forest import Forest
 from generative.trees.model import BoostedTrees
 from generative.vae.binned import BinnedVAE
 
@@ -28,6 +32,8 @@ FAMILIES: dict[str, Any] = {
     "binned-pvae": BinnedVAE,
     "network": PiecewiseNetwork,
     "mixture": GaussianMixture,
+    "linear": LinearModel,
+    "forest": Forest,
     "histograms": HistogramMixture,
     "trees": BoostedTrees,
     "chart": Chart,
@@ -36,10 +42,13 @@ FAMILIES: dict[str, Any] = {
     "ensemble": Ensemble,
     "true posterior": CubePosterior,
 }
-#: Those that ``predictor="auto"`` tries.
-COMPETING = ("network", "mixture", "histograms")
+#: From this many training and validation rows on, a table can show the worth of the dearer families.
+MANY_ROWS = 2000
+FEW, MANY, ANY = range(MANY_ROWS), range(MANY_ROWS, sys.maxsize), range(sys.maxsize)
+#: Those that ``predictor="auto"`` tries, each on tables with so many rows.
+COMPETING = {"linear": FEW, "histograms": ANY, "network": MANY, "mixture": MANY}
 #: Those that join them for the final answer, and are fitted to the masks that a trained policy visits.
-FINISHING = ("trees",)
+FINISHING = {"forest": FEW, "trees": MANY, "linear": MANY}
 
 
 def families_that(*abilities: type) -> list[str]:
@@ -47,9 +56,9 @@ def families_that(*abilities: type) -> list[str]:
     return [name for name, kind in FAMILIES.items() if hasattr(kind, "fit") and issubclass(kind, abilities)]
 
 
-def masks_of(task: Task) -> Masks:
+def masks_of(task: Task, rows: Rows | None = None) -> Masks:
     """The masks that a task's models are fitted and compared under, which know its panels and known features."""
-    return Masks.of(task.train, task.schema.columns, task.target.n_classes, task.prices.test_of_feature)
+    return Masks.of(rows or task.train, task.schema.columns, task.target.n_classes, task.prices.test_of_feature)
 
 
 def fit_family(name: str, task: Task, settings: Any = None, *, monitor: Monitor | None = None, **options: Any) -> Any:
@@ -64,14 +73,13 @@ def fit_family(name: str, task: Task, settings: Any = None, *, monitor: Monitor 
     options |= {"masks": options["masks"]()} if "masks" in options else {}
     options |= {"columns": task.schema.columns, "n_classes": task.target.n_classes}
     options["settings"] = settings or family.settings_class()
-    key = (
-        task.fingerprint,
-        name,
-        *(getattr(options[key], "tobytes", options[key].__repr__)() for key in sorted(options)),
-    )
     shown = {"monitor": monitor} if "monitor" in takes else {}
+    fit = partial(family.fit, task.train, task.val, **options, **shown)
     with using_threads():
-        return fit_once(key, lambda: family.fit(task.train, task.val, **options, **shown))
+        if not isinstance(options.get("masks"), Masks | None):  # those of a policy are met only once
+            return fit()
+        about = (getattr(options[key], "tobytes", options[key].__repr__)() for key in sorted(options))
+        return fit_once((task.fingerprint, name, *about), fit)
 
 
 def restore(config: dict[str, Any], weights: Arrays) -> Any:

@@ -308,6 +308,7 @@ class Task:
                 cells = np.nan_to_num(np.column_stack([part.values, part.targets]).astype(np.float64), nan=-1e3)
                 # Rounded, because the last bits of the scaling differ between processors.
                 digest.update(np.round(cells * 1e4).astype("<i8").tobytes())
+            digest.update(b"" if rows.weights is None else rows.weights.tobytes())
         return digest.hexdigest()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

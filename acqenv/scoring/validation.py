@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import checked_predict
 from acqenv.episode.protocols import Policy, Predictor
-from acqenv.episode.replay import Player, Replay, play_on, replay
+from acqenv.episode.replay import Player, play_on
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.problem.prices import draw_budgets
@@ -30,14 +30,12 @@ class Holdout:
         # Under a range of budgets, a few rows are met several times, so that the draw of budgets adds little noise.
         size = min(most_rows, len(task.val) * min(len(budgets), 10))
         self._index = np.resize(rng.permutation(len(task.val)), size)
-        self.rows = task.val[self._index]
+        self.rows, distinct = task.val[self._index], np.unique(self._index)
+        groups = task.groups.get("val", np.arange(len(task.val)))[distinct]
+        self._weights, self._groups = task.val.counts[distinct], np.unique(groups, return_inverse=True)[1]
         self.micro_budgets = draw_budgets(budgets, size, rng)
         self.rules = Rules(task.schema, terms)
         self.cost_weight = terms.cost_weight
-
-    def play(self, policy: Policy, predictor: Predictor) -> Replay:
-        """Run every episode."""
-        return replay(policy, self.rules, predictor, self.rows.values, self.micro_budgets, np.random.default_rng(0))
 
     def returns(self, policy: Policy, predictor: Predictor, bonus: float = 0.0) -> np.ndarray:
         """Each row's terminal return, plus `bonus` times the quality of its answer."""
@@ -52,28 +50,28 @@ class Holdout:
         return self.by_row(self._stopping(state, predictor, bonus))
 
     def by_row(self, outcomes: np.ndarray) -> np.ndarray:
-        """The mean outcome of each row's episodes. Only those means are independent of each other."""
+        """The outcome of each row, or of each group, weighted so that their mean is that over all the rows.
+
+        Only those are independent of each other, and a row's several episodes are not.
+        """
         repeats = np.bincount(self._index)
-        return np.bincount(self._index, outcomes)[repeats > 0] / repeats[repeats > 0]
+        means = np.bincount(self._index, outcomes)[repeats > 0] / repeats[repeats > 0]
+        return np.bincount(self._groups, means * self._weights) * (self._groups.max() + 1) / self._weights.sum()
 
     def best_prefix(self, order: Sequence[int], predictor: Predictor, least: int = 0) -> tuple[int, float]:
         """The length, of at least `least`, at which a :class:`FixedOrder` earns most, and its mean return."""
-        rules = self.rules
-        state = self._start(rules)
-        means, tests = [self._stopping(state, predictor).mean()], np.array(order)
-        for length in range(1, len(order) + 1):
-            before = state  # a test may open earlier ones that had to wait for it
+        return best_prefix([(self, predictor)], order, least)
+
+    def prefix_returns(self, order: Sequence[int], predictor: Predictor) -> Iterator[tuple[float, float]]:
+        """The mean return and the mean cost of following none of `order`, then its first test, and so on."""
+        state, tests, before = self._start(self.rules), np.array(order), None
+        for length in range(len(order) + 1):  # a test may open earlier ones that had to wait for it
             while len(lanes := np.flatnonzero((legal := state.legal[:, tests[:length]]).any(axis=1))):
                 actions = tests[legal[lanes].argmax(axis=1)]
-                state = state.with_rows(lanes, rules.apply(state[lanes], actions, self.rows.values[lanes]))
-            means.append(means[-1] if state is before else self._stopping(state, predictor).mean())
-            if rules.terms.allow_stop and len(means) > least and self.cost_weight * state.spent.mean() > -max(means):
-                break
-        best = least + int(np.argmax(means[least:]))
-        # Where money is no object and only the budget ends the order, the rest stand by for tests that cannot be had.
-        if not rules.terms.allow_stop or (not self.cost_weight and means[-1] == means[best]):
-            return len(order), float(means[-1])
-        return best, float(means[best])
+                state = state.with_rows(lanes, self.rules.apply(state[lanes], actions, self.rows.values[lanes]))
+            if state is not before:
+                before, mean = state, float(self.by_row(self._stopping(state, predictor)).mean())
+            yield mean, self.cost_weight * float(state.spent.mean())
 
     def best_length(self, policy: ScoringPolicy, predictor: Predictor) -> int:
         """After how many of its tests the mean return peaks. The policy's own STOP is ignored."""
@@ -127,3 +125,18 @@ class Holdout:
             if (too_dear and self.rules.terms.allow_stop) or not state.legal[:, :-1].any():
                 break
         return np.array(returns), np.array(scores)
+
+
+def best_prefix(folds: Sequence[tuple[Holdout, Predictor]], order: Sequence[int], least: int = 0) -> tuple[int, float]:
+    """:meth:`Holdout.best_prefix` over several folds, each with its own predictor."""
+    terms, means = folds[0][0].rules.terms, list[float]()
+    for each in zip(*(holdout.prefix_returns(order, predictor) for holdout, predictor in folds), strict=True):
+        mean, cost = np.mean(each, axis=0)
+        means.append(float(mean))
+        if terms.allow_stop and len(means) > least and cost > -max(means):
+            break
+    best = least + int(np.argmax(means[least:]))
+    # Where money is no object and only the budget ends the order, the rest stand by for tests that cannot be had.
+    if not terms.allow_stop or (not terms.cost_weight and means[-1] == means[best]):
+        return len(order), means[-1]
+    return best, means[best]

@@ -66,6 +66,13 @@ class GainNetwork:
         return output[:, :-1] - output[:, :-1].mean(axis=1, keepdims=True) + output[:, -1:]
 
 
+def expected_loss(schema: Schema, predictions: np.ndarray, blind: float) -> np.ndarray:
+    """(B,): no test gains more than the loss that the predictor expects, which falls a hundredfold in an episode."""
+    objective = schema.target.objective
+    loss = -objective.expected_merit(predictions) if objective.n_classes else np.full(len(predictions), blind / 2)
+    return (loss + _LEAST_SCALE * blind).astype(np.float32)
+
+
 def sharpened(state: State, rules: Rules, scores: np.ndarray, loss: np.ndarray) -> np.ndarray:
     """Logits from each action's margin and the expected `loss`. A test that others offer for less comes last."""
     if rules.schema.prices.overlapping:
@@ -141,10 +148,7 @@ class GainPolicy(ScoringPolicy):
         return _SHARPNESS / self._scale(predictions)
 
     def _scale(self, predictions: np.ndarray) -> np.ndarray:
-        """No test gains more than the loss that the predictor expects, which falls a hundredfold in an episode."""
-        objective, blind = self.schema.target.objective, self.design.blind_loss
-        loss = -objective.expected_merit(predictions) if objective.n_classes else np.full(len(predictions), blind / 2)
-        return (loss + _LEAST_SCALE * blind).astype(np.float32)
+        return expected_loss(self.schema, predictions, self.design.blind_loss)
 
     def gains(self, inputs: Inputs) -> np.ndarray:
         """(B, n_tests): what buying each test adds to the return of stopping, before its own price."""

@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from acqenv import Policy, Predictor, Task
 from agents.serving.acquirer import Acquirer
 from agents.training.run import Run
-from agents.training.spending import SpendTuner
+from agents.training.sampled import Sampled
 
 Settings = TypeVar("Settings")
 
 
+class Trained(NamedTuple):
+    """What training gives."""
+
+    model: Acquirer
+    summary: Sequence[str] = ()  # sentences for the user on what was chosen
+    details: dict[str, Any] | None = None  # JSON data on the same
+    sampled: Sampled | None = None  # the generator that the policy learned from
+
+
 class BuiltInAgent(Generic[Settings]):
-    """A subclass gives :meth:`fit`. The first line of its docstring describes it in ``acqenv list``."""
+    """A subclass gives :meth:`fit` or :meth:`train`. The first line of its docstring is for ``acqenv list``."""
 
     settings_class: ClassVar[Any]  # a frozen dataclass
     restore: ClassVar[Callable[..., Policy] | None] = None  # undoes its policy's `state()`
     takes: ClassVar[tuple[str, ...]] = ()  # the optional arguments of `agents.train` that it uses
+    weighs_rows: ClassVar[bool] = False  # if not, a row is repeated about as often as it counts
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -32,10 +42,6 @@ class BuiltInAgent(Generic[Settings]):
         """Train, and return the policy with its predictor."""
         raise NotImplementedError
 
-    def model(self, run: Run) -> Acquirer:
-        """:meth:`fit`, at the level of spending that meets the run's goal, if it has one."""
-        model = Acquirer(run.task.schema, *self.fit(run), run.terms)
-        if not run.goal:
-            return model
-        tuner = SpendTuner(run.task, run.goal, model)
-        return tuner.adopt(tuner.settle(model))
+    def train(self, run: Run) -> Trained:
+        """:meth:`fit`, as a model."""
+        return Trained(Acquirer(run.task.schema, *self.fit(run), run.terms))

@@ -17,7 +17,7 @@ from acqenv.problem.prices import draw_budgets
 from agents.policies.gain import Design, GainNetwork, GainPolicy, Inputs
 from agents.training.run import Run
 from agents.training.settings import PredictorChoice
-from agents.training.tuning import with_random_masks
+from generative.data.masks import random_masks
 from generative.fitting.checkpoints import Checkpoints
 from generative.fitting.weights import arrays_of
 
@@ -37,7 +37,7 @@ class GainSettings(PredictorChoice):
     exploration: float = 0.1  # the share of random purchases; it starts at 0.5
     predictor_learning_rate: float = 1e-3  # on the states that the policy visits; 0 leaves the predictor as it is
     n_checks: int = 15  # looks at the validation rows over the run
-    positive = ("n_rounds", "n_envs", "n_minibatches", "n_checks", "n_branches", "buffer_rounds", "learning_rate")
+    positive = ("n_rounds", "n_envs", "n_minibatches", "n_checks", "buffer_rounds", "learning_rate")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -78,10 +78,6 @@ class GainTrainer:
         """Call :meth:`learn`, given running episodes, their predictions, and the actions about to be taken."""
         raise NotImplementedError
 
-    def gives_up(self, progress: float) -> bool:
-        """Whether to end early, when this share of the rounds is done."""
-        return False
-
     def draw_rows(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         """Hidden rows and targets for new episodes."""
         index = self.rng.integers(len(self.task.train), size=n)
@@ -116,8 +112,6 @@ class GainTrainer:
                     log(done, val_return=returns.mean())
                     if run.callback is not None:
                         run.callback(dataclasses.replace(self.policy), self.n_steps)
-                    if self.gives_up(done / settings.n_rounds):
-                        break
         kept = checkpoints.best() if self.may_overfit else self.policy
         return kept, kept.predictor
 
@@ -183,7 +177,9 @@ class GainTrainer:
         tuner = predictor.tuner(rate, self.settings.n_rounds, self.run.device)  # type: ignore[attr-defined]
 
         def tune(lanes: Lanes) -> None:
-            tuner.step(lanes.rows, with_random_masks(lanes.state.observed, lanes.rows, self.rng), lanes.targets)
+            shown, n = lanes.state.observed.copy(), len(lanes.rows) // 4  # these keep it able under other masks
+            shown[:n] = random_masks(~np.isnan(lanes.rows[:n]), self.rng.random)
+            tuner.step(lanes.rows, shown, lanes.targets)
             self.policy.predictor = tuner.current()
 
         return tune

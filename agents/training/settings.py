@@ -21,17 +21,24 @@ class PredictorChoice(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class FamilySettings(PredictorChoice):
-    """The settings of the families of models, for an agent whose predictor the validation rows choose."""
+class FamilySettings(Settings):
+    """The settings of an agent whose predictor is a blend of the families of models."""
 
     max_tests: int = 200  # a table with many more is trained on a shortlist of this many; 0 uses all
+    tuning_steps: int | None = None  # minibatches that fit a network to the finished policy; None suits the table
     histograms: HistogramSettings = dataclasses.field(default_factory=HistogramSettings)
+    network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
     trees: TreeSettings = dataclasses.field(default_factory=TreeSettings)
 
-    @property
-    def families(self) -> dict[str, Any]:
-        """These settings alone, by name."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(FamilySettings)}
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LearnerSettings(FamilySettings):
+    """The settings of an agent that goes through the five stages of :func:`agents.training.learner.learn`."""
+
+    n_folds: int = 5  # of a table of few rows; 1 keeps the task's own split
+    standard_errors: float = 0.5  # a less simple policy has to win by this many, paired over the rows
+
+    positive = ("n_folds",)
 
 
 def make_settings(settings_class: Any, settings: Any) -> Any:

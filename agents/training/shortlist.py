@@ -16,9 +16,8 @@ from acqenv.episode.gains import exact_gains
 from acqenv.problem.prices import MICRO, PriceList
 from agents.policies.narrowed import Narrowed
 from agents.serving.acquirer import Acquirer
-from agents.serving.model import TrainedModel
+from agents.training.agent import Trained
 from agents.training.run import Run
-from generative import Rows
 from generative.data.masks import Masks
 from generative.data.rows import at_most
 from generative.mixtures.histograms import HistogramMixture
@@ -32,7 +31,7 @@ _EPISODES = 600
 _PURCHASES = 16
 
 
-def on_shortlist(run: Run, size: int, train: Callable[[Run], Acquirer]) -> Acquirer:
+def on_shortlist(run: Run, size: int, train: Callable[[Run], Trained]) -> Trained:
     """`train`'s model, from a shortlist of `size` tests if the table has half as many again. 0 is no shortlist."""
     task, prices = run.task, run.task.prices
     cap = prices.budget_range(run.terms.budget)[-1]
@@ -41,23 +40,21 @@ def on_shortlist(run: Run, size: int, train: Callable[[Run], Acquirer]) -> Acqui
         return train(run)
     tests = sorted(prices.route(_most_wanted(run, cap)[:size].tolist()))
     narrow, kept = narrowed_task(task, tests)
-    run.summary.append(f"Training used the {size} most promising of the {len(task.tests):,} tests (setting max_tests).")
-
-    def widened(model: TrainedModel) -> Acquirer:
-        parts = (Narrowed(task.schema, tests, model.policy), Subset(model.predictor, task.schema.columns, kept))
-        terms, fallback = run.terms.but(cost_weight=model.cost_weight), model.fallback and widened(model.fallback)
-        return Acquirer(task.schema, *parts, terms, model.details, fallback=fallback)
 
     def callback(policy: Any, steps: int) -> Any:
         return run.callback and run.callback(Narrowed(task.schema, tests, policy), steps)
 
-    return widened(train(dataclasses.replace(run, task=narrow, callback=run.callback and callback)))
+    model = (trained := train(dataclasses.replace(run, task=narrow, callback=run.callback and callback))).model
+    parts = (Narrowed(task.schema, tests, model.policy), Subset(model.predictor, task.schema.columns, kept))
+    sentence = f"Training used the {size} most promising of the {len(task.tests):,} tests (setting max_tests)."
+    wide = Acquirer(task.schema, *parts, run.terms.but(cost_weight=model.cost_weight))
+    return trained._replace(model=wide, summary=[sentence, *trained.summary])
 
 
 def narrowed_task(task: Task, tests: list[int]) -> tuple[Task, np.ndarray]:
     """The task with only these tests and no test rows, and the numbers of its features."""
     schema, kept = task.schema.narrowed(tests)
-    train, val = (Rows(rows.values[:, kept], rows.targets) for rows in (task.train, task.val))
+    train, val = (rows.with_values(rows.values[:, kept]) for rows in (task.train, task.val))
     how: dict[str, Any] = {"published_cost_weight": task.resolve_cost_weight(), "picture": None}
     return dataclasses.replace(task, schema=schema, train=train, val=val, test=val[:0], **how), kept
 

@@ -37,8 +37,8 @@ def quality_curve(found: Comparison) -> Curve:
     caps = np.unique(np.quantile(ladder, np.linspace(0, 1, _CAPS), method="nearest")) if len(ladder) else ladder
     work = (1 + result.state.n_attempted.mean()) * getattr(model.policy, "work", 0)
     values = found.task.test.values[: max(_LEAST_ROWS, int(_LINE_WORK / max(work, 1)))]
-    judge, others = found.judge.of_first(len(values)), levels(model)
-    swept = [judge.point(other.replay(values)) for other in others[:: -(-len(others) // _LEVELS) or 1]]
+    judge, others = found.judge.of_first(len(values)), levels(model, _LEVELS)
+    swept = [judge.point(change(model).replay(values)) for change in others]
     return Curve([judge.point(model.replay(values, cap)) for cap in caps], swept, len(values))
 
 

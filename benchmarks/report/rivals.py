@@ -19,7 +19,6 @@ from agents import Acquirer
 from agents.algorithms.static.bills import obtainable
 from agents.algorithms.static.search import Search
 from agents.training.run import Run
-from agents.training.settings import PredictorChoice
 from agents.training.shortlist import narrowed_task
 from generative import Rows
 from generative.data.rows import at_most, loss_by_row
@@ -41,9 +40,7 @@ def fixed_set(model: Acquirer, task: Task, result: Replay) -> tuple[list[int], A
     narrow = narrowed_task(dataclasses.replace(task, train=train), tests)[0]
     run = Run(task=narrow, terms=model.terms.but(budget=model.highest_budget, allow_stop=True))
     with using_threads():
-        candidates = run.candidates(PredictorChoice())
-        search = Search(run, candidates.select().quick, candidates.masks, _SEARCH_ROWS, _PATIENCE)
-        chosen = [tests[test] for test in search.best_set(passes=1)]
+        chosen = [tests[test] for test in Search(run, run.models(usual="auto")).best_set()]
         trees = _Trees(task, obtainable(task, train), task.prices.shown_by(chosen))
     order = [*chosen, *(test for test in range(len(task.tests)) if test not in chosen)]
     policy = FixedOrder(task.schema, order, len(chosen))

@@ -49,7 +49,7 @@ def screen(rows: Rows, columns: Columns, n_classes: int) -> tuple[np.ndarray, np
     found: dict[tuple[int, ...], float] = {}
     for size in (2, 3, 4):
         n, width = min(len(rows), _MOST_ROWS[size - 1]), min(len(columns), 400)
-        while comb(width, size) > min(_MOST_TRIED, _MOST_COUNTED // n):
+        while comb(width, size) > min(_MOST_TRIED, _MOST_COUNTED // n, 25 * n * (1 if size > 2 else 10)):
             width -= 1
         tried = np.sort(np.argsort(-alone, kind="stable")[:width]).tolist()
         kinds = Columns(tuple(columns.cardinalities[column] for column in tried))

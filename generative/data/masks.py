@@ -28,6 +28,13 @@ def random_masks(present: Any, uniform: Callable[[tuple[int, ...]], Any], missin
     return present & (draws >= (uniform((len(present), 1)) if missing_rate is None else missing_rate))
 
 
+def patterns(observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The different masks among `observed` (B, n_features), and which of them each row has."""
+    packed = np.ascontiguousarray(np.packbits(observed, axis=1))
+    _, firsts, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    return observed[firsts], which
+
+
 class Shown(NamedTuple):
     """Rows of which only some cells may be seen."""
 

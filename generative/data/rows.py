@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+_MOST_COPIES = 100_000  # where weights are turned into repeats
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -19,6 +21,8 @@ class Rows:
         A standardised number or a category's index per cell, and NaN where the row has no value.
     targets : ndarray of shape (n,)
         Class indices (int64), or numbers scaled to about [0, 1] (float32).
+    weights : ndarray of shape (n,) or None
+        How much each row counts, about 1 on average. None if all count alike.
 
     Examples
     --------
@@ -28,6 +32,7 @@ class Rows:
 
     values: np.ndarray
     targets: np.ndarray
+    weights: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         values = np.array(self.values, dtype=np.float32, order="C")
@@ -46,10 +51,32 @@ class Rows:
         return len(self.targets)
 
     def __getitem__(self, index: Any) -> Rows:
-        return Rows(self.values[index], self.targets[index])
+        return Rows(self.values[index], self.targets[index], None if self.weights is None else self.weights[index])
+
+    def with_values(self, values: np.ndarray) -> Rows:
+        """The same cases, with other cells."""
+        return Rows(values, self.targets, self.weights)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The weights, all 1 if there are none."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def repeats(self) -> np.ndarray:
+        """Row numbers in which each row occurs about as often as it counts, and at least once."""
+        if self.weights is None:
+            return np.arange(len(self))
+        copies = np.clip(_MOST_COPIES / len(self), 2, 16) * self.weights / self.weights.mean()
+        return np.repeat(np.arange(len(self)), np.maximum(copies.round(), 1).astype(np.int64))
 
     def cycle(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """`n` row numbers: all rows in a random order, which repeats as often as it takes."""
+        """`n` row numbers: all rows in a random order, which repeats as often as it takes.
+
+        Rows with weights are drawn in proportion to them.
+        """
+        if self.weights is not None:
+            places = (np.arange(n) + rng.random()) / max(n, 1) * self.weights.sum()
+            return rng.permutation(np.searchsorted(self.weights.cumsum(), places).clip(max=len(self) - 1))
         return np.resize(rng.choice(len(self), min(n, len(self)), replace=False), n)
 
     @property
@@ -65,7 +92,8 @@ def at_most(n: int, rows: Rows, rng: np.random.Generator) -> Rows:
 
 def joined(*parts: Rows) -> Rows:
     """The rows of all parts."""
-    return Rows(np.concatenate([part.values for part in parts]), np.concatenate([part.targets for part in parts]))
+    weights = None if all(part.weights is None for part in parts) else np.concatenate([part.counts for part in parts])
+    return Rows(np.concatenate([one.values for one in parts]), np.concatenate([one.targets for one in parts]), weights)
 
 
 def slices(n_rows: int, size: int) -> list[slice]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from generative.data.masks import Masks
 from generative.data.rows import Rows, loss_by_row
 from generative.fitting.checkpoints import Checkpoints
 from generative.fitting.monitor import Monitor
@@ -21,7 +20,7 @@ def tune(
     model: Any,
     train: Rows,
     val: Rows,
-    masks: Masks,
+    masks: Any,
     steps: int,
     learning_rate: float,
     rng: np.random.Generator,
@@ -29,7 +28,10 @@ def tune(
     monitor: Monitor | None,
     stage: str,
 ) -> Any:
-    """The best version of a :class:`generative.protocols.Tunable` model. That may be the model itself."""
+    """The best version of a :class:`generative.protocols.Tunable` model. That may be the model itself.
+
+    `masks` draws as :class:`generative.data.masks.Masks` does.
+    """
 
     from generative.fitting.training import check_device, learning
 

@@ -29,6 +29,8 @@ _REACH = 8  # bins on either side that smoothing can reach
 #: over all rows and of that over the class, which each component is drawn towards.
 _GRIDS = ((0.05, 0.25, 0.4, 0.6, 1, 1.5, 2.5, 4), (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30), (0, 1, 3, 10, 30, 100, 1000))
 _START = (3, 2, 1)
+#: What serves where they are too few to choose.
+FIXED_SMOOTHING = (1.0, 1.0, 1.0)
 
 
 class Counts(NamedTuple):
@@ -72,6 +74,7 @@ def count(
         fits: list[tuple[np.ndarray, ...]] = []
         for size, weight in zip(sizes, weights[:, owners].astype(np.float32), strict=True):
             belongs = members(_cluster(points * weight, size, settings.min_rows, rng))
+            belongs.data *= train.counts[index][belongs.indices] / train.counts.mean()
             n_rows = belongs.sum(axis=1)
             fits.append(
                 ((belongs @ one_hot).toarray(), n_rows, np.full(len(n_rows), stratum), belongs @ targets / n_rows)
@@ -108,8 +111,10 @@ def _cluster(points: np.ndarray, size: float, least: int, rng: np.random.Generat
     return nearest
 
 
-def smooth(counts: Counts, columns: Columns, bins: Bins, loss: Callable[[np.ndarray], float]) -> np.ndarray:
-    """(n_slots, K): each component's share of each bin, smoothed as far as gives the lowest `loss`."""
+def smoothed(
+    counts: Counts, columns: Columns, bins: Bins, how: tuple | Callable[[np.ndarray], float]
+) -> tuple[np.ndarray, tuple]:
+    """Each component's share of each bin (n_slots, K), and the smoothing. `how` is that, or a loss to keep low."""
     by_column = members(bins.owners)
 
     def normalised(shares: np.ndarray) -> np.ndarray:
@@ -127,11 +132,13 @@ def smooth(counts: Counts, columns: Columns, bins: Bins, loss: Callable[[np.ndar
         spread += prior[:, counts.stratum]
         return normalised(spread)
 
-    loss_at = cache(lambda strengths: loss(shares(*strengths)))
+    if not callable(how):
+        return shares(*how), how
+    loss_at = cache(lambda strengths: how(shares(*strengths)))
     search = CoordinateSearch(_GRIDS, _START, lambda new, old: loss_at(new) < loss_at(old) * (1 - 2e-4))
     for axis, step in product((0, 2, 1, 0), (1, -1)):
         search.climb(axis, step)
-    return shares(*search.values)
+    return shares(*search.values), search.values
 
 
 def _kernel(columns: Columns, bins: Bins, overall: np.ndarray, width: float) -> Any:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +22,11 @@ _MOST_CELLS = 400_000  # on a wide table, fewer rows are used
 # A prediction's time grows with components x (rank + 1)², and an agent asks for millions of them.
 _MOST_WORK = 900
 _MOST_CORRELATED = 1000  # with more numeric columns than this, the covariance is diagonal
+
+
+def _even(most: int, rows: Rows, rng: np.random.Generator) -> Rows:
+    """Up to `most` rows that count alike."""
+    return at_most(most, rows if rows.weights is None else rows[rows.cycle(len(rows), rng)], rng)
 
 
 class GaussianMixture(FrozenModel):
@@ -60,7 +66,7 @@ class GaussianMixture(FrozenModel):
         cls._check_rows(columns, n_classes, train=train, val=val)
         chosen, rng = settings or MixtureSettings(), np.random.default_rng(seed)
         most = min(chosen.max_rows, max(500, _MOST_CELLS // columns.width))
-        train, val = at_most(most, train, rng), at_most(most, val, rng)
+        train, val = (_even(most, rows, rng) for rows in (train, val))
         scaling = {**target_scaling(train, n_classes), "n_rows": np.array([len(train)])}
         blank = cls(columns, n_classes, chosen, scaling)
         cells = blank._cells(train.values, train.present, train.targets)
@@ -78,6 +84,7 @@ class GaussianMixture(FrozenModel):
             weights = {name: np.ascontiguousarray(array, dtype=np.float32) for name, array in arrays.items()}
             model = cls(columns, n_classes, chosen, {**weights, **scaling, "label": np.repeat(labels, counts)})
             likelihoods = model.log_likelihood(val.values, val.present, val.targets)
+            model._weights["sizes"] = np.array([rank, n_parts, prior_rows])
             return float(likelihoods[np.isfinite(likelihoods)].sum() / len(val)), model
 
         ranks = (0, *(rank for rank in chosen.ranks if rank < len(blank._variables.numeric) <= _MOST_CORRELATED))
@@ -97,6 +104,12 @@ class GaussianMixture(FrozenModel):
             search.climb(1, 1, too_slow)
             search.climb(0, -1)
         return trial(*search.values)[1]
+
+    def refit(self, rows: Rows, masks: Any, seed: int) -> Self:
+        """The same sizes, from other rows."""
+        rank, n_parts, prior_rows = self._weights["sizes"].tolist()
+        sizes = replace(self.settings, ranks=(rank,) * (rank > 0), n_components=(n_parts,), prior_rows=(prior_rows,))
+        return self.fit(rows, rows, columns=self.columns, n_classes=self.n_classes, settings=sizes, seed=seed)
 
     @property
     def size(self) -> tuple[int, int]:

@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from generative.adding import each_addition
 from generative.columns import Columns
 from generative.data.bins import Bins
 from generative.data.interactions import strata
-from generative.data.masks import Masks
+from generative.data.masks import Masks, Shown
 from generative.data.noise import Random, noise
 from generative.data.rows import Rows, slices
 from generative.frozen import PointPredictor, loss_mark
-from generative.mixtures.counting import count, smooth
+from generative.mixtures.counting import FIXED_SMOOTHING, count, smoothed
 from generative.settings import HistogramSettings
 
 _STEPS_PER_NAT = 16  # a share is kept as one byte: minus its logarithm, in these steps
 _MOST_SLOTS = 1300  # numeric columns get fewer bins on a wide table
+_ENOUGH_TO_TUNE = 400  # validation rows
 _CHUNK_CELLS = 2**17
 _FLOOR = -30.0  # of a component's log-odds; below it, products turn subnormal and a hundred times slower
 _NEGLIGIBLE = 3e-3  # a class with less than this share of the doubt is left out of the outcomes
@@ -58,31 +60,40 @@ class HistogramMixture(PointPredictor):
         masks: Masks | None = None,
         loss: str = "absolute",
     ) -> Self:
-        """Count `train`, and smooth as far as predicts `val` best under `masks`. `n_classes` is 0 for regression."""
+        """Count `train`. If `val` has enough rows to tell, smooth as far as predicts them best under `masks`."""
         cls._check_rows(columns, n_classes, train=train, val=val)
-        chosen, masks = settings or HistogramSettings(), masks or Masks.of(train, columns, n_classes)
-        n_bins = chosen.n_bins or int(np.clip(min(len(train) ** (1 / 3), _MOST_SLOTS / len(columns)), 4, 24))
-        bins = Bins.fit(columns, train.values, n_bins)
-        labels = strata(train.targets, n_classes, int(np.clip(np.sqrt(len(train)) / 6, 4, 12)))
-        counts = count(train, labels, columns, bins, masks, chosen, seed)
-        weights = {
-            **bins.arrays(),
-            **loss_mark(loss),
+        masks = masks or Masks.of(train, columns, n_classes)
+        blank = cls(columns, n_classes, settings or HistogramSettings(), loss_mark(loss))
+        held_out = masks.draw(val, min(10 * len(val), 2000), np.random.default_rng(seed))
+        return blank._counted(train, masks, seed, held_out if len(val) >= _ENOUGH_TO_TUNE else None)._measured(held_out)
+
+    def refit(self, rows: Rows, masks: Any, seed: int) -> Self:
+        """Count other rows, and smooth them as far."""
+        return self._counted(rows, masks, seed, None)
+
+    def _counted(self, rows: Rows, masks: Masks, seed: int, held_out: Shown | None) -> Self:
+        n_bins = int(np.clip(min(max(len(rows) ** (1 / 3), 10), _MOST_SLOTS / len(self.columns)), 4, 24))
+        bins = Bins.fit(self.columns, rows.values, self.settings.n_bins or n_bins)
+        labels = strata(rows.targets, self.n_classes, int(np.clip(np.sqrt(len(rows)) / 2, 2, 12)))
+        counts = count(rows, labels, self.columns, bins, masks, self.settings, seed)
+        weights = self._weights | bins.arrays()
+        weights |= {
             "log_weight": np.log(counts.n_rows / counts.n_rows.sum()).astype(np.float32),
             "stratum": counts.stratum,
             "target": counts.target.astype(np.float32),
-            "presence": 1 - np.isnan(train.values).mean(axis=0, dtype=np.float32),
+            "presence": 1 - np.isnan(rows.values).mean(axis=0, dtype=np.float32),
         }
-        held_out = masks.draw(val, 3000, np.random.default_rng(seed))
 
         def held_out_loss(shares: np.ndarray) -> float:
-            trial = cls(columns, n_classes, chosen, weights)
+            trial = type(self)(self.columns, self.n_classes, self.settings, weights)
             trial._log_shares = np.log(shares, out=shares)
-            return trial._loss(held_out)
+            return trial._loss(held_out)  # type: ignore[arg-type]
 
-        steps = np.round(-_STEPS_PER_NAT * np.log(smooth(counts, columns, bins, held_out_loss)))
-        weights["surprise"] = np.clip(steps, 0, 255).astype(np.uint8)
-        return cls(columns, n_classes, chosen, weights)._measured(held_out)
+        given = tuple(weights.get("smoothing", FIXED_SMOOTHING))
+        shares, smoothing = smoothed(counts, self.columns, bins, given if held_out is None else held_out_loss)
+        steps = np.round(-_STEPS_PER_NAT * np.log(shares))
+        weights |= {"surprise": np.clip(steps, 0, 255).astype(np.uint8), "smoothing": np.array(smoothing, float)}
+        return type(self)(self.columns, self.n_classes, self.settings, weights)
 
     @cached_property
     def bins(self) -> Bins:
@@ -112,16 +123,35 @@ class HistogramMixture(PointPredictor):
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Return class probabilities (B, C), or the target's mean (B,). Under absolute loss it is a trimmed one."""
-        results = []
-        for posterior in self._posteriors(values, observed):
-            if self.n_classes:
-                results.append(self._by_stratum(posterior))
-            elif self.loss == "squared":
-                results.append(posterior @ self._weights["target"])
-            else:  # the median would jump from one component to the next
-                middle = np.clip(posterior.cumsum(axis=1), 0.3, 0.7)
-                results.append(np.diff(middle, axis=1, prepend=0.3) @ self._weights["target"] / 0.4)
-        return np.concatenate(results).astype(posterior.dtype)
+        return np.concatenate([self._answers(posterior) for posterior in self._posteriors(values, observed)])
+
+    def predict_adding(self, values: np.ndarray, observed: np.ndarray, additions: np.ndarray) -> np.ndarray:
+        """Predict once for each of M sets of features, as if it were observed too: (B, M, C) or (B, M)."""
+        values, observed = self._checked(values, observed)
+        if (n_most := int(additions.sum(axis=1).max())) > 4:  # a long product of shares would vanish
+            return each_addition(self.predict, values, observed, additions)
+        slots = np.where(observed | np.isnan(values), -1, self.bins.codes(values) + self.bins.starts)
+        features = np.argsort(~additions, axis=1, kind="stable")[:, : max(n_most, 1)]
+        slots = np.where(np.take_along_axis(additions, features, axis=1), slots[:, features], -1)
+        posterior, parts = np.concatenate(list(self._posteriors(values, observed)), dtype=np.float32), []
+        for rows in slices(len(values), _CHUNK_CELLS // (len(additions) * posterior.shape[1])):
+            odds = self._shares_by_slot[slots[rows, :, 0]]
+            odds *= posterior[rows, None]
+            for turn in range(1, n_most):
+                larger = additions.sum(axis=1) > turn
+                odds[:, larger] *= self._shares_by_slot[slots[rows, :, turn][:, larger]]
+            parts.append(self._answers(odds.reshape(-1, odds.shape[2])))
+        return np.concatenate(parts).reshape(len(values), len(additions), *parts[0].shape[1:])
+
+    def _answers(self, odds: np.ndarray) -> np.ndarray:
+        """From each component's odds."""
+        if self.n_classes:
+            chances = self._by_stratum(odds)
+            return chances / chances.sum(axis=1, keepdims=True)
+        odds /= odds.sum(axis=1, keepdims=True)
+        if self.loss == "absolute":  # the median would jump from one component to the next
+            odds = np.diff(np.clip(odds.cumsum(axis=1), 0.3, 0.7), axis=1, prepend=odds.dtype.type(0.3)) / 0.4
+        return odds @ self._weights["target"]
 
     def spread(self, values: np.ndarray, observed: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """(B,): how far a numeric target is expected to lie from each of the `centres`."""
@@ -176,6 +206,11 @@ class HistogramMixture(PointPredictor):
     def _log_shares(self) -> np.ndarray:
         """(n_slots, K)."""
         return np.log(self._shares.T, order="C")
+
+    @cached_property
+    def _shares_by_slot(self) -> np.ndarray:
+        """(n_slots + 1, K). The last row, of ones, stands for a cell that adds nothing."""
+        return np.vstack([self._shares.T, np.ones((1, len(self._shares)), np.float32)]).copy(order="C")
 
     @cached_property
     def _spans(self) -> list[slice]:

@@ -71,9 +71,9 @@ def tree_inputs(values: np.ndarray, observed: np.ndarray, weights: Mapping[str, 
 
 
 def grow(
-    train: Shown, val: Shown, columns: Columns, n_classes: int, plan: Plan, seed: int, loss: str = "absolute"
+    train: Shown, val: Shown | None, columns: Columns, n_classes: int, plan: Plan, seed: int, loss: str = "absolute"
 ) -> dict[str, np.ndarray]:
-    """The arrays of one forest."""
+    """The arrays of one forest. With `val`, it ends at the round that is best there."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     weights, present = _encoding(train, columns), np.unique(train.targets)
@@ -88,9 +88,9 @@ def grow(
         "random_state": seed % 2**32,
     }
     kind = HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor
-    inputs, held_out = (tree_inputs(rows.values, rows.observed, weights) for rows in (train, val))
-    known = np.isin(val.targets, present) | (not n_classes)
-    judged = {"X_val": held_out[known], "y_val": val.targets[known]} if known.any() else {}
+    inputs, judged = tree_inputs(train.values, train.observed, weights), {}
+    if val is not None and (known := np.isin(val.targets, present) | (not n_classes)).any():
+        judged = {"X_val": tree_inputs(val.values, val.observed, weights)[known], "y_val": val.targets[known]}
     model = kind(early_stopping=bool(judged), **options, **({} if n_classes else {"loss": f"{loss}_error"}))
     model.fit(inputs, train.targets, **judged)
     n_kept = max(1, int(np.argmax(model.validation_score_))) if judged else plan.n_rounds

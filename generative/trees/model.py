@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from generative.fitting.forward import softmax
 from generative.fitting.weights import Arrays, nested, part_of
 from generative.frozen import PointPredictor, loss_mark
 from generative.settings import TreeSettings
-from generative.trees.boosting import bands, grow, leaves_of, plan_for, tree_inputs
+from generative.trees.boosting import Plan, bands, grow, leaves_of, plan_for, tree_inputs
 
 _CHUNK_CELLS = 2**16
 
@@ -55,24 +55,36 @@ class BoostedTrees(PointPredictor):
         chosen, masks = settings or TreeSettings(), masks or Masks.of(train, columns, n_classes)
         rng, plan = np.random.default_rng(seed), plan_for(len(train), len(columns), n_classes, chosen)
         shown, held_out = masks.draw(train, plan.n_shown, rng), masks.draw(val, 8000, rng)
-        ends = bands(shown.observed.sum(axis=1), len(train))
+        weights = {"band_ends": bands(shown.observed.sum(axis=1), len(train)), **loss_mark(loss)}
+        blank = cls(columns, n_classes, chosen, weights)
+        return blank._grown(len(train), shown, held_out, [plan] * (len(weights["band_ends"]) + 1), seed)._measured(
+            held_out
+        )
 
-        def forest(band: int) -> Arrays:
-            own, own_held_out = (
-                Shown(*(part[_band_of(rows.observed, ends) == band] for part in rows)) for rows in (shown, held_out)
+    def refit(self, rows: Rows, masks: Any, seed: int) -> Self:
+        """As many rounds in each forest, on other rows."""
+        plan = plan_for(len(rows), len(self.columns), self.n_classes, self.settings)
+        plans = [plan._replace(n_rounds=len(one["roots"]) // len(one["outputs"])) for one in self._forests]
+        return self._grown(len(rows), masks.draw(rows, plan.n_shown, np.random.default_rng(seed)), None, plans, seed)
+
+    def _grown(self, n_rows: int, shown: Shown, held_out: Shown | None, plans: list[Plan], seed: int) -> Self:
+        weights = self._weights | {"n_rows": np.array([min(len(shown.targets), n_rows)])}
+
+        def within(band: int, rows: Shown) -> Shown:
+            own = _band_of(rows.observed, weights["band_ends"]) == band
+            return Shown(*(part[own] for part in rows)) if own.any() else rows
+
+        for band, plan in enumerate(plans):
+            judge = held_out and within(band, held_out)
+            weights |= nested(
+                band, grow(within(band, shown), judge, self.columns, self.n_classes, plan, seed, self.loss)
             )
-            judge = own_held_out if len(own_held_out.targets) else held_out
-            return nested(band, grow(own, judge, columns, n_classes, plan, seed, loss))
-
-        weights = {"band_ends": ends, "n_rows": np.array([min(plan.n_shown, len(train))]), **loss_mark(loss)}
-        for band in range(len(ends) + 1):
-            weights |= forest(band)
-        return cls(columns, n_classes, chosen, weights)._measured(held_out)
+        return type(self)(self.columns, self.n_classes, self.settings, weights)
 
     @staticmethod
-    def suits(train: Rows, n_classes: int, settings: TreeSettings) -> bool:
+    def suits(train: Rows, columns: Columns, n_classes: int, settings: TreeSettings) -> bool:
         """Whether enough rounds are affordable. With many classes they are not, as each needs trees of its own."""
-        plan = plan_for(len(train), train.values.shape[1], n_classes, settings)
+        plan = plan_for(len(train), len(columns), n_classes, settings)
         return bool(settings.max_rounds) or plan.is_enough
 
     @property

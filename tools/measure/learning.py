@@ -63,6 +63,6 @@ def predictors(*names: str) -> None:
     for name in names or ("Cube", "Heart", "BreastCancer", "Energy", "Spambase", "Letter", "California"):
         name, _, n_train = name.partition(":")
         task = acqenv.load_task(name, n_train=int(n_train) if n_train else None)
-        found = Candidates(task).select()
+        found = Candidates(task).selection
         losses = (f"{found.losses[column]:.3f}" for column in columns)
         row(name, f"{len(task.train):,}", *losses, found.chosen, f"{found.losses[found.chosen]:.3f}")

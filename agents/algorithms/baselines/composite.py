@@ -10,9 +10,9 @@ import numpy as np
 from acqenv import Predictor
 from acqenv.episode.policies import FixedOrder
 from agents.training.agent import BuiltInAgent
+from agents.training.refitting import refit_predictor
 from agents.training.run import Run
 from agents.training.settings import PredictorChoice
-from agents.training.tuning import specialise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,4 +44,4 @@ class Composite(BuiltInAgent[CompositeSettings]):
         models = run.models(self.settings)
         predictor = models.predictor()
         policy = agent.train(run.task, predictor=predictor, **vars(run.terms))
-        return policy, specialise(policy, models, run, self.settings.tuning_steps)
+        return policy, refit_predictor(run, models, [policy], self.settings.tuning_steps).predictor

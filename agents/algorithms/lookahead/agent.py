@@ -1,48 +1,58 @@
-"""The agent ``lookahead``."""
+"""The agent ``lookahead``, and the adaptive candidates that ``auto`` shares with it."""
 
 from __future__ import annotations
 
 import dataclasses
 from functools import partial
+from typing import Any
 
-from acqenv.models.memo import fit_once
-from agents.algorithms.lookahead.settings import LookaheadSettings, cost_weight_range
+from acqenv import Predictor
+from acqenv.episode.policies import ScoringPolicy
+from acqenv.problem.schema import Schema
+from agents.algorithms.lookahead.settings import LookaheadSettings, PlanningSettings, cost_weight_range
 from agents.algorithms.lookahead.trainer import LookaheadTrainer
 from agents.policies.gain import GainPolicy
-from agents.training.run import Run
-from agents.training.tuning import specialise
-from agents.training.two_stage import TrainedPolicy, TwoStageAgent
+from agents.policies.greedy import GreedyPolicy
+from agents.policies.one_step import OneStepGains
+from agents.training.learner import Learner
+from agents.training.out_of_fold import Candidate, OutOfFold
+from generative.fitting.weights import Arrays
 
 
-class Lookahead(TwoStageAgent[LookaheadSettings]):
+def greedy(folds: OutOfFold, settings: PlanningSettings, fold: int | None, **leaning: Any) -> GreedyPolicy:
+    """The policy of exact gains. One test seldom changes an answer, so under error costs what it tells counts too."""
+    run, share = folds.run, 0.0 if folds.run.task.target.error_costs is None else 0.5
+    one_step = OneStepGains(folds.models.of_outcomes(fold), settings.accuracy_weight, smooth_share=share)
+    terms = (max(run.task.blind_loss, 1e-6), run.terms.cost_weight, cost_weight_range(run))
+    return GreedyPolicy(run.task.schema, one_step, *terms, **leaning)
+
+
+def planned(folds: OutOfFold, settings: PlanningSettings) -> Candidate:
+    """The network that looks ahead. It is trained, and so can be judged, in the first fold alone."""
+    run, models = folds.run, folds.models
+    policy = LookaheadTrainer(run, settings, models).fit()[0]
+
+    def with_gains(fold: int | None) -> GainPolicy:  # they are for new prices
+        own: dict[str, Any] = {"one_step": OneStepGains(models.of_outcomes(fold), settings.accuracy_weight, 0.0)}
+        own["keeps_predictor"] = isinstance(run.predictor, str | None)
+        return dataclasses.replace(policy, cost_weight_range=cost_weight_range(run), **own)
+
+    return Candidate("lookahead", "a network that looks ahead", with_gains, policy.predictor, n_folds=1)
+
+
+def restore(config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> ScoringPolicy:
+    """Undo the ``state()`` of either kind of policy."""
+    return (GainPolicy if "design" in config else GreedyPolicy).restore(config, arrays, schema, predictor)
+
+
+class Lookahead(Learner[LookaheadSettings]):
     """Looks ahead by playing branches out; one training serves every budget and cost weight."""
 
     settings_class = LookaheadSettings
-    restore = GainPolicy.restore
+    restore = restore
     takes = ("generator", "mean_spend", "tolerance", "outages")
 
-    def fit_policy(self, run: Run) -> TrainedPolicy:
-        """Train the policy."""
-        models, span = run.models(self.settings, usual="auto"), cost_weight_range(run)
-
-        def train() -> GainPolicy:
-            return LookaheadTrainer(run, self.settings, models).fit()[0]
-
-        if not models.is_auto:
-            policy = dataclasses.replace(train(), cost_weight_range=span)
-            return TrainedPolicy(policy, policy.predictor, lambda: policy.predictor)
-        answering = models.predictor()
-        # In a benchmark, `auto` asks for the very training that `lookahead` has had.
-        key = (
-            run.task.fingerprint,
-            run.task.schema.fingerprint,
-            repr(run.terms),
-            run.seed,
-            run.device,
-            self.settings,
-        )
-        once = fit_once if run.generator is None and run.callback is None else lambda _, fit: fit()
-        policy = once((key, span), train)
-        policy = dataclasses.replace(policy, cost_weight_range=span, keeps_predictor=True)
-        finish = partial(specialise, policy, models, run, self.settings.tuning_steps, tuned=policy.predictor)
-        return TrainedPolicy(policy, answering, partial(once, (key, span, "predictor"), finish))
+    def fit_policies(self, folds: OutOfFold) -> list[Candidate]:
+        """Exact gains, and the network."""
+        exact = Candidate("lookahead", "each case's best next test", partial(greedy, folds, self.settings))
+        return [exact, planned(folds, self.settings)]

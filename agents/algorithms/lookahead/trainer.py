@@ -18,83 +18,56 @@ from collections import deque
 
 import numpy as np
 
-from acqenv import Predictor, Task
+from acqenv import Task
 from acqenv.envs.sources import RowSource
 from acqenv.models.choice import Models
-from acqenv.models.registry import families_that
 from acqenv.problem.prices import MICRO
-from agents.algorithms.lookahead.mixing import MixTrial
-from agents.algorithms.lookahead.settings import LookaheadSettings, cost_weight_range
-from agents.policies.gain import GainPolicy, Inputs
+from agents.algorithms.lookahead.settings import PlanningSettings, cost_weight_range
+from agents.policies.gain import Inputs
 from agents.policies.one_step import OneStepGains
-from agents.training.gain_training import GainTrainer, Lanes
+from agents.training.gain_training import GainSettings, GainTrainer, Lanes
 from agents.training.run import Run
-from agents.training.sampled import Sampled
 from generative.frozen import FrozenModel
-from generative.protocols import Enumerable, Sampler
+from generative.protocols import Sampler
 
-_STEP_WORK = 160_000  # where a step takes more multiplications than this, fewer episodes run side by side
-_MANY_ROWS = 15_000  # a table with several times this many is worth as many times the work
-_FEW_ROWS = 500
-_LONGER = 1.5
-_LEAST_ENVS = 96
+_STEP_WORK = 300_000  # where a step takes more multiplications than this, fewer episodes run side by side
+_GREEDY_SHARE = 0.1  # of the rounds, which look one step ahead
+_TRIAL_SHARE = 0.3  # of the rounds, after which the network has to be level with its rivals
+_OWN_SHARE = 0.6  # of the episodes, which have the budget and cost weight asked for
 _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher one binds as little as none
 
 
-def _sized(settings: LookaheadSettings, task: Task, predictor_work: int, has_one_step: bool) -> LookaheadSettings:
-    """Fewer episodes where a step is slow. A network with no exact gains to lean on gets more training."""
+def _sized(settings: PlanningSettings, task: Task, predictor_work: int) -> GainSettings:
+    """The settings of the loop, with fewer episodes where a step is slow."""
     share = _STEP_WORK / (50_000 + 500 * task.layout.size + predictor_work)
-    if has_one_step:
-        share *= float(np.clip(len(task.train) / _MANY_ROWS, 1, 3))
-    else:
-        share *= float(np.clip(len(task.train) / _FEW_ROWS, 0.5, 2))
-    n_envs = min(settings.n_envs, max(int(share * settings.n_envs), settings.n_minibatches, _LEAST_ENVS))
-    longer = 1.0 if has_one_step or share < 1 else _LONGER
-    return dataclasses.replace(settings, n_envs=n_envs, n_rounds=round(longer * settings.n_rounds))
+    own = {name: getattr(settings, name) for name in ("n_rounds", "hidden", "learning_rate")}
+    n_envs = max(int(np.clip(share, 0.2, 1) * settings.n_envs), 6)
+    return GainSettings(**own, n_envs=n_envs, n_minibatches=6, common_weight=0.2, n_checks=5)
 
 
 class LookaheadTrainer(GainTrainer):
     """Teaches the gain network what each purchase earns when the policy plays on after it."""
 
-    settings: LookaheadSettings
-
-    def __init__(self, run: Run, settings: LookaheadSettings, models: Models) -> None:
+    def __init__(self, run: Run, settings: PlanningSettings, models: Models) -> None:
         predictor, candidates = models.quick_predictor(), models.candidates
-        super().__init__(run, settings, predictor)
-        self._one_step = OneStepGains(candidates.fit(families_that(Enumerable)[0]), settings.accuracy_weight)
+        run = dataclasses.replace(run, task=candidates.folds[0])
+        super().__init__(run, _sized(settings, run.task, getattr(predictor, "work", 0)), predictor)
         generator, is_joint = run.generator, isinstance(predictor, FrozenModel) and isinstance(predictor, Sampler)
         if generator is None and models.is_auto:
-            generator = candidates.select().best_that(Sampler)
+            generator = candidates.selection.best_that(Sampler)
         elif generator is None and is_joint:
             generator = predictor
         sampling = Models(run.task, predictor, generator, device=run.device, candidates=candidates)
         # If the generator is also the predictor, the predictor's expectations are exact on its samples.
         exact = is_joint and predictor is sampling.generator()
-        self._belief_weight, self.may_overfit = 1.0 if exact else settings.belief_weight, not exact
+        self._belief_weight, self.may_overfit = 1.0 if exact else 0.5, not exact
         real_fraction = 0.0 if exact else 1.0 if generator is None else settings.real_fraction
         self._source = RowSource(run.task, sampling, "train", "pvae", real_fraction, "predictor")
-        if real_fraction < 1:
-            run.sampled.append(Sampled(run.task, sampling.generator(), real_fraction))
-        trusts_one_step = not exact or predictor is self._one_step.model
-        self.settings = _sized(settings, run.task, getattr(predictor, "work", 0), trusts_one_step)
-        self._trial = MixTrial(run, self._one_step, models.predictor()) if trusts_one_step else None
-        self._has_had_trial = False
+        self._one_step = None if exact else OneStepGains(models.of_outcomes(0), settings.accuracy_weight)
+        self._plan = settings
         self._interactions = candidates.masks.interactions @ run.task.prices.reveals.T
-        self._buffer: deque[tuple[Inputs, np.ndarray, np.ndarray]] = deque(maxlen=settings.buffer_rounds)
+        self._buffer: deque[tuple[Inputs, np.ndarray, np.ndarray]] = deque(maxlen=settings.n_rounds // 5 + 1)
         self._queue, self._rounds = self._source.draw(1, self.rng)[:2], 0
-
-    def fit(self) -> tuple[GainPolicy, Predictor]:
-        """Train, and let the validation rows say how far the policy follows the exact gains."""
-        policy, predictor = super().fit()
-        policy = dataclasses.replace(policy, one_step=dataclasses.replace(self._one_step, weight=0.0))  # for new prices
-        return policy if self._trial is None else self._trial.best(policy), predictor
-
-    def gives_up(self, progress: float) -> bool:
-        """Once, after the trial share of the rounds: whether the network is far behind the exact gains."""
-        if self._trial is None or self._has_had_trial or progress < self.settings.trial_share:
-            return False
-        self._has_had_trial = True
-        return self._trial.rules_out(self.policy)
 
     def shuffled(self, legal: np.ndarray) -> np.ndarray:
         """In half the episodes, the tests of one interaction come first. Chance alone would rarely buy all."""
@@ -119,14 +92,14 @@ class LookaheadTrainer(GainTrainer):
         )
         caps = np.minimum(prices.cheapest * (dearest / prices.cheapest) ** rng.random(n), prices.total) * MICRO
         low, high = cost_weight_range(self.run)
-        other, kind = rng.random(n) >= self.settings.own_share, rng.random(n)
+        other, kind = rng.random(n) >= _OWN_SHARE, rng.random(n)
         budgets = np.where(other, np.where(kind < 0.6, prices.micro_total, prices.round_budgets(caps)), budgets)
         return budgets, np.where(other, np.where(kind < 0.7, low * (high / low) ** rng.random(n), 0), weights)
 
     def teach(self, lanes: Lanes, predictions: np.ndarray, actions: np.ndarray) -> None:
-        settings, self._rounds = self.settings, self._rounds + 1
-        is_early = self._rounds <= settings.greedy_share * settings.n_rounds
-        if is_early and self._trial is not None:
+        settings, self._rounds = self._plan, self._rounds + 1
+        is_early = self._rounds <= _GREEDY_SHARE * settings.n_rounds
+        if is_early and self._one_step is not None:
             gains = self._one_step.gains(lanes.state, self.rules, lanes.cost_weights, self.task.schema)
             weights = lanes.state.legal[:, :-1] / np.float32(self.rules.stop)
         else:
@@ -136,9 +109,9 @@ class LookaheadTrainer(GainTrainer):
             if len(owners):
                 worth = self._play_out(self.step(lanes[owners], tests), horizon)
                 gains[owners, tests] = worth - self._worth(lanes, predictions)[owners]
-                weights[owners, tests] = np.where(favourite, 1, settings.random_weight) / np.bincount(owners)[owners]
+                weights[owners, tests] = np.where(favourite, 1, 0.3) / np.bincount(owners)[owners]
         self._buffer.append((self.inputs(lanes, predictions), gains, weights))
-        earlier = self.rng.integers(len(self._buffer), size=settings.n_minibatches - 1)
+        earlier = self.rng.integers(len(self._buffer), size=self.settings.n_minibatches - 1)
         self.learn(*(self._buffer[place] for place in (-1, *earlier)))
 
     def _branches(self, lanes: Lanes, predictions: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
@@ -177,7 +150,7 @@ class LookaheadTrainer(GainTrainer):
         With no cost weight there is no rate between merit and money, and what is wanted is right answers. The policy
         with the best log-probability gives up a point of accuracy on Cube, so there a right answer counts as well.
         """
-        objective, settings = self.task.target.objective, self.settings
+        objective, settings = self.task.target.objective, self._plan
         merit = objective.merit(predictions, lanes.targets)
         if not objective.n_classes:
             return merit

@@ -12,16 +12,16 @@ from typing import ClassVar
 import numpy as np
 
 import acqenv
+from acqenv.envs.sources import REAL_FRACTION
 from acqenv.episode.rewards import shaped
 from agents.algorithms.odin.settings import OdinSettings
-from agents.algorithms.odin.transitions import Transitions, choose_transitions
 from agents.policies.network import NetworkPolicy
 from agents.serving.acquirer import Acquirer
-from agents.training.agent import BuiltInAgent
+from agents.training.agent import BuiltInAgent, Trained
+from agents.training.refitting import refit_predictor
 from agents.training.run import Run
 from agents.training.sampled import Sampled
 from agents.training.shortlist import on_shortlist
-from agents.training.tuning import specialise
 from generative import VAESettings
 
 
@@ -33,12 +33,11 @@ class Odin(BuiltInAgent[OdinSettings]):
     takes = ("reward", "generator", "outages")
     model_based: ClassVar[bool] = True
 
-    def model(self, run: Run) -> Acquirer:
-        """As for any agent, but on a wide table with a shortlist of the tests, unless a reward may count on all."""
-        return on_shortlist(run, 0 if run.reward else self.settings.max_tests, super().model)
+    def train(self, run: Run) -> Trained:
+        """Train, on a wide table with a shortlist of the tests, unless a reward may count on all."""
+        return on_shortlist(run, 0 if run.reward else self.settings.max_tests, self._trained)
 
-    def fit(self, run: Run) -> tuple[NetworkPolicy, acqenv.Predictor]:
-        """Train, and return the policy with its predictor."""
+    def _trained(self, run: Run) -> Trained:
         from agents.algorithms.odin.ppo import learn  # loading a saved model must not import torch
 
         task, settings = run.task, self.settings
@@ -49,27 +48,27 @@ class Odin(BuiltInAgent[OdinSettings]):
                 "'gaussian-pvae', or change the setting binned_vae."
             )
         models = run.models(settings, usual="auto", vae=vae)
-        samples = self.model_based and settings.transitions != "data" and settings.real_fraction != 1
-        transitions = choose_transitions(run, models, settings) if samples else Transitions(None, 1.0)
-        predictor = models.quick_predictor()
-        if transitions.real_fraction < 1:
-            run.sampled.append(Sampled(task, *transitions))
+        share = REAL_FRACTION if settings.real_fraction is None else settings.real_fraction
+        share = share if self.model_based and settings.transitions != "data" else 1.0
+        predictor, generator = models.quick_predictor(), models.generator() if share < 1 else None
         env = acqenv.AcquisitionVectorEnv(
             settings.n_envs,
             task,
             autoreset_mode="SameStep",
             transitions=settings.transitions,
-            real_fraction=transitions.real_fraction,
+            real_fraction=share,
             labels=settings.labels,
             predictor=predictor,
-            generator=transitions.generator,
+            generator=generator,
             **vars(run.terms),
         )
         reward = run.reward or (_belief_shaped if settings.shaping else "terminal")
         policy = learn(acqenv.RewardWrapper(env, reward), predictor, run, settings)
-        if not models.is_auto:
-            return policy, predictor
-        return policy.keeping_predictor(), specialise(policy, models, run, settings.tuning_steps, tuned=predictor)
+        if models.is_auto:
+            policy = policy.keeping_predictor()
+            predictor = refit_predictor(run, models, [policy], settings.tuning_steps, tuned=predictor).predictor
+        sampled = Sampled(task, generator, share) if share < 1 else None
+        return Trained(Acquirer(task.schema, policy, predictor, run.terms), sampled=sampled)
 
 
 def _belief_shaped(step: acqenv.Step) -> np.ndarray:

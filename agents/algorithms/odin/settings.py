@@ -8,13 +8,13 @@ from typing import Self
 from acqenv.checks import check_choice
 from acqenv.envs.sources import LABELS, check_sampling
 from acqenv.models.registry import families_that
-from agents.training.settings import FamilySettings
+from agents.training.settings import FamilySettings, PredictorChoice
 from generative import BinnedVAESettings, PredictorSettings, VAESettings
 from generative.protocols import RolloutSampler
 
 
 @dataclass(frozen=True, kw_only=True)
-class OdinSettings(FamilySettings):
+class OdinSettings(FamilySettings, PredictorChoice):
     """Settings of ``odin`` and ``odin-model-free``. PPO's keep their Stable-Baselines3 names."""
 
     total_timesteps: int = 1_000_000
@@ -35,11 +35,8 @@ class OdinSettings(FamilySettings):
     shaping: bool = True  # with no reward named, pay the terminal return out along the way
 
     transitions: str = "pvae"  # these three are arguments of the env; model-free ignores them
-    real_fraction: float | None = None  # None lets the validation rows settle it
+    real_fraction: float | None = None  # None suits it to how real the samples are
     labels: str = LABELS
-    tries_mixture: bool = True  # False turns off the choice of generator and share: the Partial VAE is used
-
-    tuning_steps: int | None = None  # of fitting the final predictor to the policy; None suits them to the table
     vae_family: str | None = None  # "binned-pvae" or "gaussian-pvae"; None is the task's own
     binned_vae: BinnedVAESettings = field(default_factory=BinnedVAESettings)
     vae: VAESettings = field(default_factory=VAESettings)  # those of "gaussian-pvae"
@@ -67,7 +64,6 @@ class OdinSettings(FamilySettings):
             learning_rate=1e-3,
             max_tests=0,
             labels="predictor",
-            tries_mixture=False,
             predictor_family="pointnet",
             vae_family="gaussian-pvae",
             predictor=PredictorSettings.paper(),

@@ -14,7 +14,7 @@ from generative import Rows
 def obtainable(task: Task, rows: Rows) -> Rows:
     """The rows without the values that no policy could get."""
     gates = task.schema.gates
-    return Rows(np.where(gates.obtainable(rows.values), rows.values, np.nan), rows.targets) if gates.gates else rows
+    return rows.with_values(np.where(gates.obtainable(rows.values), rows.values, np.nan)) if gates.gates else rows
 
 
 class Bills:

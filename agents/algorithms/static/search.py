@@ -1,4 +1,4 @@
-"""Search for the best set of tests, by the mean return that a predictor earns with it on training rows.
+"""Search for the best set of tests, by the mean return that a predictor earns with it out of fold.
 
 Forward selection adds the test, or interaction, with the best gain per price. Where there are many, all race on a
 few rows and only the leaders go on to more, so a step takes about the same time however wide the table is.
@@ -11,18 +11,20 @@ from itertools import chain
 
 import numpy as np
 
-from acqenv import Predictor
 from acqenv.episode.prediction import merits_adding
+from acqenv.models.choice import Models
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
 from agents.algorithms.static.bills import Bills, obtainable
 from agents.algorithms.static.interactions import underrated_by
 from agents.training.run import Run
 from agents.training.shortlist import relevance_of_tests
-from generative.data.masks import Masks
-from generative.data.rows import at_most
+from generative.data.rows import at_most, joined
+from generative.fitting.checkpoints import first_as_good
 from generative.protocols import Additive
 
+_ROWS = 3000  # on which gains are measured
+_PATIENCE = 6  # forward selection ends after this many tests that do not raise the return
 _MOST_TESTS = 400  # of more, only those that tell most by themselves, or in an interaction, are tried
 _HEAT = 32_000  # predictions in one heat of the race
 _HEAT_CELLS = 2**23  # for a predictor that reads every row whole for every test, also at most this many cells
@@ -36,12 +38,14 @@ Move = tuple[int, ...]
 class Search:
     """Values sets of tests within the run's highest budget."""
 
-    def __init__(self, run: Run, predictor: Predictor, masks: Masks, n_rows: int, patience: int) -> None:
-        task, prices = run.task, run.task.prices
-        # Training rows only: auto goes on to compare the chosen set with other policies on the validation rows.
-        self._rows = obtainable(task, at_most(n_rows, task.train, np.random.default_rng(run.policy_seed)))
-        self._bills = Bills(task.schema, self._rows.values)
-        self._run, self._predictor, self._patience = run, predictor, patience
+    def __init__(self, run: Run, models: Models) -> None:
+        task, prices, masks, folds = run.task, run.task.prices, models.candidates.masks, models.candidates.folds
+        parts, self._predictors = [fold.val for fold in folds], models.predictors()
+        if len(folds) == 1:  # its validation rows are to judge the set that is found, so the others serve here
+            parts = [at_most(_ROWS, folds[0].train, np.random.default_rng(run.policy_seed))]
+            self._predictors = [models.quick_predictor()]
+        self._rows, self._folds = obtainable(task, joined(*parts)), np.repeat(range(len(parts)), [*map(len, parts)])
+        self._bills, self._run, predictor = Bills(task.schema, self._rows.values), run, self._predictors[0]
         self._prices, self._cap = prices, prices.budget_range(run.terms.budget)[-1]
         self._heat = _HEAT if isinstance(predictor, Additive) else min(_HEAT, _HEAT_CELLS // len(task.features))
         interactions = (
@@ -54,14 +58,31 @@ class Search:
         self._by_relevance = np.argsort(-relevance_of_tests(masks, prices), kind="stable").tolist()
         self._merits: dict[frozenset[int], np.ndarray] = {}
         self._steps: dict[tuple[frozenset[int], bool], list[Move]] = {}
+        import os
 
-    def credit_interactions(self) -> None:
-        """Value each of the best interactions, when bought by itself, as trees would."""
-        for interaction in self._best_interactions():
-            self.returns(interaction)
-            self._merits[frozenset(interaction)] += underrated_by(
-                self._run.task, interaction, self._predictor, self._run.policy_seed
-            )
+        if os.environ.get("CREDIT"):
+            for interaction in self._best_interactions():
+                self.returns(interaction)
+                self._merits[frozenset(interaction)] += underrated_by(task, interaction, predictor, run.policy_seed)
+
+    def needs_looking_ahead(self) -> bool:
+        """Whether some tests gain twice as much together as apart, beyond doubt."""
+        nothing = self._merit(())
+        for tests in self._best_interactions():
+            apart = sum(max(float((self._merit([test]) - nothing).mean()), 0) for test in tests)
+            if first_as_good([nothing + 2 * apart, self._merit(tests)], 2.0):
+                return True
+        return False
+
+    def _merit(self, tests: Sequence[int]) -> np.ndarray:
+        return self.returns(tests) + self._run.terms.cost_weight * self._bills.mean(tests) / MICRO
+
+    def opening(self, order: Sequence[int]) -> tuple[int, float]:
+        """How many of the first tests of `order` are an interaction, if any are, and the merit that they gain."""
+        for tests in self._interactions:
+            if set(tests) == set(order[: len(tests)]):
+                return len(tests), float((self._merit(tests) - self._merit(())).mean())
+        return 0, 0.0
 
     def _best_interactions(self) -> list[Move]:
         return [interaction for interaction in self._interactions if self.bill(interaction) <= self._cap][
@@ -90,10 +111,10 @@ class Search:
             bought += move if set(move) <= set(order[: place + 1]) and self.bill([*bought, *move]) <= cap else ()
         return bought
 
-    def best_set(self, passes: int) -> list[int]:
+    def best_set(self) -> list[int]:
         """The best of the :meth:`starts`, improved by dropping, exchanging or adding one test at a time."""
         tests = max((order[:length] for order, length in self.starts()), key=self.value)
-        for _ in range(passes):
+        for _ in range(2):
             before = tests
             for test in [*tests, None]:
                 rest = self._without(tests, test)
@@ -158,7 +179,7 @@ class Search:
         """
         order = self.ranked(first)
         values, moves = {0: self.value(()), len(order): self.value(order)}, list[Move]()
-        while len(order) - max(values, key=values.__getitem__) < self._patience:
+        while len(order) - max(values, key=values.__getitem__) < _PATIENCE:
             if then and len(order) >= len(first) + _AFTER_INTERACTION:
                 moves = self._allowed([(test,) for test in then], order)
             else:
@@ -225,7 +246,10 @@ class Search:
         return np.where(gains > 0, gains / np.maximum(prices, 1 / MICRO), gains)
 
     def _adding(self, tests: Sequence[int], moves: list[Move], part: slice, target: Target) -> np.ndarray:
-        reveals, values, targets = self._prices.reveals, self._rows.values[part], self._rows.targets[part]
-        observed = self._prices.shown_by(tests) & ~np.isnan(values)
-        additions = np.array([reveals[list(move)].any(axis=0) for move in moves])
-        return merits_adding(self._predictor, target, values, targets, observed, additions)
+        additions = np.array([self._prices.reveals[list(move)].any(axis=0) for move in moves])
+        shown, index, merits = self._prices.shown_by(tests), np.arange(len(self._rows))[part], []
+        for fold, predictor in enumerate(self._predictors):
+            if len(rows := self._rows[index[self._folds[index] == fold]]):
+                own = merits_adding(predictor, target, rows.values, rows.targets, shown & rows.present, additions)
+                merits.append(own * rows.counts[:, None] / self._rows.counts.mean())
+        return np.concatenate(merits)

@@ -1,0 +1,99 @@
+"""The one learner behind ``auto``, ``static`` and ``lookahead``, for any number of rows."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from acqenv.models.threads import side_by_side
+from acqenv.scoring.validation import Holdout
+from agents.serving.acquirer import Acquirer
+from agents.training.agent import BuiltInAgent, Trained
+from agents.training.out_of_fold import Candidate, OutOfFold
+from agents.training.refitting import refit_predictor
+from agents.training.run import Run
+from agents.training.settings import LearnerSettings
+from agents.training.shortlist import on_shortlist
+from agents.training.spending import SpendTuner
+
+Settings = TypeVar("Settings", bound=LearnerSettings)
+
+
+def learn(run: Run, settings: LearnerSettings, fit_policies: Callable[[OutOfFold], list[Candidate]]) -> Trained:
+    """The five stages. `fit_policies` gives an agent's candidates, the simplest first."""
+    folds = fit_models(run, settings)
+    candidates = fit_policies(folds)
+    chosen = select(folds, candidates)
+    model, fold_models = refit(folds, chosen, settings)
+    model, settled = calibrate(folds, model, fold_models)
+    details: dict[str, Any] = {"chosen": chosen.agent} if len({one.agent for one in candidates}) > 1 else {}
+    details |= {"predictor_losses": folds.models.candidates.selection.losses} if folds.models.is_auto else {}
+    return Trained(model, [*_summary(folds, candidates, chosen, model), *settled], details)
+
+
+def fit_models(run: Run, settings: LearnerSettings) -> OutOfFold:
+    """Fit the families of models to each fold, and blend them."""
+    models = run.models(settings, usual="auto", n_folds=settings.n_folds)
+    models.predictors()
+    return OutOfFold(run, models, settings.standard_errors)
+
+
+def select(folds: OutOfFold, candidates: Sequence[Candidate]) -> Candidate:
+    """Score the candidates out of fold, and keep the simplest that is as good as any."""
+    side_by_side(partial(folds.score, one) for one in candidates if len(candidates) > 1)
+    return folds.best(candidates)
+
+
+def refit(folds: OutOfFold, chosen: Candidate, settings: LearnerSettings) -> tuple[Acquirer, list[Acquirer]]:
+    """The model of all the rows, with a predictor that is fitted to its policy, and the same in each fold."""
+    run, level = folds.run, folds.score(chosen).level if folds.run.goal else lambda model: model
+    playing = [level(model) for model in folds.fold_models(chosen)]
+    at_level, policies = run.under(cost_weight=playing[0].cost_weight), [one.policy for one in playing]
+    refitted = refit_predictor(at_level, folds.models, policies, settings.tuning_steps, chosen.tuned)  # type: ignore[arg-type]
+    model = Acquirer(run.task.schema, chosen.policy(None), refitted.predictor, run.terms)
+    return model, folds.fold_models(chosen, refitted.by_fold)
+
+
+def calibrate(folds: OutOfFold, model: Acquirer, fold_models: Sequence[Acquirer]) -> tuple[Acquirer, list[str]]:
+    """Settle the level of spending, if the run has a goal, and say in a sentence where."""
+    if not (run := folds.run).goal:
+        return model, []
+    tuner = SpendTuner(run.goal, folds.holdouts, fold_models)
+    if run.goal.mean_spend is None:
+        level = tuner.settle()
+    else:  # a bill needs no label, so it is taken from the final model itself
+        everyone = dataclasses.replace(run.task, val=folds.models.candidates.rows, groups={})
+        own = SpendTuner(run.goal, [Holdout(everyone, folds.holdouts[0].rules.terms, 4000)], [model]).settle()
+        level = tuner.measure(own.change)._replace(spent=own.spent)
+    return level.change(model), [tuner.describe(level)]
+
+
+def _summary(folds: OutOfFold, candidates: Sequence[Candidate], chosen: Candidate, model: Acquirer) -> list[str]:
+    own, sentences = folds.models.candidates, []
+    if folds.models.is_auto:
+        names = " + ".join(one.name for one in model.predictor.members)  # type: ignore[attr-defined]
+        sentences.append(f"The predictor is {names!r}, from {own.n_rows:,} rows.")
+    if len(candidates) > 1:
+        where = f"In {len(own.folds)} folds" if len(own.folds) > 1 else "On the validation rows"
+        scores = "; ".join(
+            f"{one.words} {folds.score(one).by_row.mean():.4g}{' in the first' * (len(own.folds) > (one.n_folds or len(own.folds)))}"
+            for one in candidates
+        )
+        sentences.append(f"Kept {chosen.agent}: {chosen.words}. {where} the scores were, with higher better: {scores}.")
+    return sentences
+
+
+class Learner(BuiltInAgent[Settings]):
+    """An agent that goes through :func:`learn`. A subclass gives :meth:`fit_policies`."""
+
+    weighs_rows = True
+
+    def fit_policies(self, folds: OutOfFold) -> list[Candidate]:
+        """The candidates, the simplest first."""
+        raise NotImplementedError
+
+    def train(self, run: Run) -> Trained:
+        """Learn, on a wide table with a shortlist of the tests."""
+        return on_shortlist(run, self.settings.max_tests, lambda own: learn(own, self.settings, self.fit_policies))
