@@ -41,8 +41,10 @@ class Auto(Learner[AutoSettings]):
             as_candidate(order)._replace(policy=partial(exact, **leaning, fixed_within=cap)),
             Candidate("lookahead", "one order, unless a case is better served otherwise", partial(exact, **leaning)),
             Candidate("lookahead", "each case's best next test", exact),
-            Candidate("lookahead", f"opening{leaning['opening']}", partial(exact, **leaning, leaning=1.0)),
         ]
+        if leaning["opening"]:
+            words = "a set of tests that tell together, and then each case's best"
+            candidates.append(Candidate("lookahead", words, partial(exact, **leaning, leaning=1.0)))
         # A network is slow to train. It is worth it if a model of the rows can give it any number of them.
         can_simulate = isinstance(folds.models.quick_predictor(), GaussianMixture) or run.generator is not None
         if can_simulate or search.needs_looking_ahead():

@@ -72,7 +72,9 @@ class GreedyPolicy(ScoringPolicy):
             first = (ranks.argsort(axis=1).argsort(axis=1) >= ranks.shape[1] - self.opening) & ~state.attempted
             bill = prices.micro_bill(first, state.fees_paid)
             worth = self.opening_gain - weights * bill / MICRO
-            opens = np.flatnonzero(first[rows, following] & (bill <= state.micro_left) & (worth > 0))
+            # A case's last purchase needs no looking ahead.
+            is_last = (first.sum(axis=1) == 1) & (state.micro_left - bill < prices.cheapest * MICRO)
+            opens = np.flatnonzero(first[rows, following] & (bill <= state.micro_left) & (worth > 0) & ~is_last)
             margins[opens, following[opens]] = np.maximum(best, 0)[opens] + worth[opens]
         return sharpened(state, rules, np.pad(margins, ((0, 0), (0, 1))), loss)
 

@@ -76,12 +76,11 @@ def _summary(folds: OutOfFold, candidates: Sequence[Candidate], chosen: Candidat
         names = " + ".join(one.name for one in model.predictor.members)  # type: ignore[attr-defined]
         sentences.append(f"The predictor is {names!r}, from {own.n_rows:,} rows.")
     if len(candidates) > 1:
-        where = f"In {len(own.folds)} folds" if len(own.folds) > 1 else "On the validation rows"
-        scores = "; ".join(
-            f"{one.words} {folds.score(one).by_row.mean():.4g}{' in the first' * (len(own.folds) > (one.n_folds or len(own.folds)))}"
-            for one in candidates
+        shared = min(len(folds.score(one).by_row) for one in candidates)
+        scores = "; ".join(f"{one.words} {folds.score(one).by_row[:shared].mean():.4g}" for one in candidates)
+        sentences.append(
+            f"Kept {chosen.agent}: {chosen.words}. On held-out rows the scores were, with higher better: {scores}."
         )
-        sentences.append(f"Kept {chosen.agent}: {chosen.words}. {where} the scores were, with higher better: {scores}.")
     return sentences
 
 

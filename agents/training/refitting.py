@@ -21,6 +21,7 @@ from generative.fitting.tuning import tune
 from generative.protocols import Tunable
 
 _LEARNING_RATE = 4e-3
+_NEAR = 1.1  # within so many times the best loss, tuning may yet bring a model into the blend
 
 
 class Refitted(NamedTuple):
@@ -56,7 +57,9 @@ def refit_predictor(
     if not models.is_auto:
         own = further(models.predictor(), 0)
         return Refitted(candidates.refit(own, candidates.masks), [own])
-    kept, finishing = candidates.selection.members, candidates.suited(FINISHING)
+    (first, *_), _, losses, in_blend = candidates.selection
+    near = (name for name in first if isinstance(first[name], Tunable) and losses[name] < _NEAR * min(losses.values()))
+    kept, finishing = list(dict.fromkeys([*in_blend, *near])), candidates.suited(FINISHING)
 
     def finished(name: str, fold: int) -> Any:
         return (

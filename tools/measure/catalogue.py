@@ -39,7 +39,9 @@ def whole(name: str) -> dict[str, Any]:
     labels = frames["train"][target].to_numpy()
     parts = split_rows(labels, kind == "classification", frames, 0.2, np.random.default_rng([0, 1]))
     frames |= {split: frames["train"].iloc[own] for split, own in parts.items()}
-    return {"frame": frames["train"], "val": frames["val"], "test": frames["test"], "target": target, "kind": kind}
+    prices = BUILDERS[name](np.random.default_rng(0)).prices if name == "CubeContext" else None  # it has a panel
+    splits = {"frame": frames["train"], "val": frames["val"], "test": frames["test"]}
+    return {**splits, "target": target, "kind": kind, "prices": prices}
 
 
 def cut(name: str, n_rows: int, draw: int) -> dict[str, Any]:

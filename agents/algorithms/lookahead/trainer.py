@@ -32,7 +32,6 @@ from generative.protocols import Sampler
 
 _STEP_WORK = 300_000  # where a step takes more multiplications than this, fewer episodes run side by side
 _GREEDY_SHARE = 0.1  # of the rounds, which look one step ahead
-_TRIAL_SHARE = 0.3  # of the rounds, after which the network has to be level with its rivals
 _OWN_SHARE = 0.6  # of the episodes, which have the budget and cost weight asked for
 _MOST_TYPICAL_TESTS = 16  # budgets drawn at random go up to this many; a higher one binds as little as none
 

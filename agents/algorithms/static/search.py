@@ -16,7 +16,6 @@ from acqenv.models.choice import Models
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
 from agents.algorithms.static.bills import Bills, obtainable
-from agents.algorithms.static.interactions import underrated_by
 from agents.training.run import Run
 from agents.training.shortlist import relevance_of_tests
 from generative.data.rows import at_most, joined
@@ -58,12 +57,6 @@ class Search:
         self._by_relevance = np.argsort(-relevance_of_tests(masks, prices), kind="stable").tolist()
         self._merits: dict[frozenset[int], np.ndarray] = {}
         self._steps: dict[tuple[frozenset[int], bool], list[Move]] = {}
-        import os
-
-        if os.environ.get("CREDIT"):
-            for interaction in self._best_interactions():
-                self.returns(interaction)
-                self._merits[frozenset(interaction)] += underrated_by(task, interaction, predictor, run.policy_seed)
 
     def needs_looking_ahead(self) -> bool:
         """Whether some tests gain twice as much together as apart, beyond doubt."""
