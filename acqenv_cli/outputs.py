@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from acqenv import Task
     from agents import Acquirer, CrossValidation
     from benchmarks.report.comparison import Comparison
 
@@ -65,31 +64,35 @@ class TrainingOutputs:
         return manifest.write(model, self.folder)
 
     def describe(
-        self, checksum: str, model: Acquirer, task: Task, by: Sequence[str], folds: CrossValidation | None
-    ) -> tuple[Comparison, dict[str, Path]]:
-        """Write the tables and the pages that apply. Return their figures, and the files by what each is called."""
+        self, checksum: str, found: Comparison, by: Sequence[str], folds: CrossValidation | None
+    ) -> dict[str, Path]:
+        """Write the tables and the pages that apply. Return the files by what each is called."""
         from acqenv.tables.writing import as_csv
         from agents.serving.results import results_table
         from agents.storage import folder as storage
         from benchmarks import render_protocol
         from benchmarks.report import page, plots
-        from benchmarks.report.comparison import POLICY, Comparison
+        from benchmarks.report.comparison import POLICY
 
         paths = {title: self.folder / name for title, name in zip(_PAGE_TITLES, storage.PAGES, strict=True)}
         paths |= {title: self.results / name for title, name in _ROW_FILES.items()}
         try:
-            result = (found := Comparison(model, task, with_rivals=True)).played[POLICY].result
-            tables = {"each test row": as_csv(results_table(model, task, result).reset_index())}
-            tables |= {} if folds is None else {"each row, by fold": as_csv(folds.rows.reset_index())}
+            model, task, result = found.model, found.task, found.played[POLICY].result
+            if folds is None:
+                tables = {"each test row": as_csv(results_table(model, task, result).reset_index())}
+            else:
+                first = folds.rows[folds.rows["fold"] <= len(folds.folds) // found.played[POLICY].repeats]
+                tables = {"each test row": as_csv(first.drop(columns="fold").reset_index())}
+                tables["each row, by fold"] = as_csv(folds.rows.reset_index())
             storage.attach(self.folder, checksum, {paths[title]: content for title, content in tables.items()})
             by_class = plots.purchases_in_pictures if task.picture else plots.purchases_by_class
             pages = {"tests by class": plots.to_png(by_class(task, result))}
-            pages |= {"flowchart": render_protocol(model).encode()} if model.details["agent"] == "protocol" else {}
+            pages |= {"flowchart": render_protocol(model).encode()} if model.agent == "protocol" else {}
             pages["report"] = page.page_of(found, by, single_rows=False).encode()
             storage.attach(self.folder, checksum, {paths[title]: content for title, content in pages.items()})
         except Exception as error:
             raise OSError(f"The model was saved in {self.folder}, but its report failed: {error}") from error
-        return found, {title: path for title, path in paths.items() if title in tables | pages}
+        return {title: path for title, path in paths.items() if title in tables | pages}
 
     def _row_files(self) -> list[Path]:
         """Up to format 2 they lay in the model's folder."""

@@ -54,23 +54,22 @@ def print_scores(title: str, found: Comparison) -> None:
     from acqenv.episode.summary import show
 
     scores, yardsticks, target = found.scores, found.yardsticks, found.task.target
-    say(f"{title}: {scores['n_rows']:,} {scores['split']} rows, cost weight {scores['cost_weight']:.3g}")
+    rows: Any = "rows, by cross-validation" if found.refits else f"{scores['split']} rows"
+    say(f"{title}: {scores['n_rows']:,} {rows}, cost weight {scores['cost_weight']:.3g}")
     columns = _columns(scores)
     keys = list(columns)
-    lines = {
-        "buy nothing": yardsticks["buy_nothing"],
-        "this policy": scores,
-        "buy everything": yardsticks["buy_everything"],
-    }
+    names = {"buy nothing": "buy_nothing", "best fixed set": "fixed_set", "this policy": "policy"}
+    names |= {"buy everything": "buy_everything", "plain regression": "regression"}
+    lines = {name: own for name, key in names.items() if (own := (yardsticks | {"policy": scores}).get(key))}
     rows = [[name, *(_number(key, line.get(key)) for key in keys)] for name, line in lines.items()]
     print_table(["", *(columns[key] for key in keys)], rows, numbers=True)
     own, theirs = scores["predictor"], yardsticks["buy_nothing"]["predictor"]
     if own == theirs:
         say(f"All three are scored by {own} predictor.")
     else:
-        say(f"The policy is scored by {own} predictor, and the other two by {theirs} predictor.")
+        say(f"Each of the others has {theirs}. The plain regression buys everything.")
     if found.judge.guaranteed:
-        say(f"The other two are held to the policy's {found.judge.guaranteed}.")
+        say(f"The others are held to the policy's {found.judge.guaranteed}.")
     if target.n_classes == 2:
         counts = enumerate(zip(target.classes or (), scores["confusion"], strict=True))
         shares = (f"{own[k]:,} of {sum(own):,} with {target.name} = {show(label)}" for k, (label, own) in counts)
@@ -78,18 +77,16 @@ def print_scores(title: str, found: Comparison) -> None:
 
 
 def print_folds(found: Mapping[str, Any]) -> None:
-    """Print the scores of each fold, and how often each bought the commonest tests."""
-    columns, folds = _columns(found["scores"]), {f"fold {n}": fold for n, fold in enumerate(found["folds"], 1)}
-    say(f"Cross-validation: {found['scores']['n_rows']:,} rows, each scored by a model that did not see it")
+    """Print how far the refits differ: in their scores, and in the tests that they choose."""
+    columns, n = _columns(found["scores"]), len(found["folds"])
+    say(f"The {n} refits:")
+    each = {key: [fold[key] for fold in found["folds"] if fold[key] is not None] for key in columns}
     rows = [
-        [name, *(_number(key, own[key]) for key in columns)] for name, own in (folds | {"all": found["scores"]}).items()
+        [name, *(_number(key, end(each[key])) for key in columns)] for name, end in (("lowest", min), ("highest", max))
     ]
     print_table(["", *columns.values()], rows, numbers=True)
-    if tests := sorted(found["tests"].items(), key=lambda pair: -max(pair[1]))[:_MOST_FINDINGS]:
-        say()
-        print_table(
-            ["bought for", *folds], ([name, *(f"{one:.0%}" for one in shares)] for name, shares in tests), numbers=True
-        )
+    if chosen := list(found["times_chosen"].items())[:_MOST_FINDINGS]:
+        say(f"Of the {n}, so many chose each test: {', '.join(f'{name} {times}' for name, times in chosen)}.")
 
 
 def _columns(scores: Mapping[str, Any]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,8 @@ from acqenv_cli.printing import complain
 if TYPE_CHECKING:
     from acqenv import Task
     from agents import Acquirer
+
+_ENOUGH_TEST_ROWS, _FOLDS = 400, 5
 
 
 def is_built_in(source: str, file_options: dict[str, Any]) -> bool:
@@ -31,19 +34,32 @@ def is_built_in(source: str, file_options: dict[str, Any]) -> bool:
 
 
 def task_to_train(
-    source: str, table: dict[str, Any], task_options: dict[str, Any], seed: int
-) -> tuple[Task, dict[str, Any]]:
-    """The task, and what `evaluate` will need to know of its origin."""
+    source: str, table: dict[str, Any], task_options: dict[str, Any], seed: int, cv: int | None
+) -> tuple[Task, dict[str, Any], int]:
+    """The task, what `evaluate` will need to know of its origin, and the folds that are to score it, if any."""
     import acqenv
 
     if is_built_in(source, {key: value for key, value in table.items() if key != "error_costs"}):
-        return acqenv.load_task(source, **task_options, **table), {"task_options": task_options}
+        if cv:
+            raise ValueError(f"--cv is for files, and {source} is a built-in task.")
+        return acqenv.load_task(source, **task_options, **table), {"task_options": task_options}, 0
     if task_options:
         raise ValueError(f"--task-option is for built-in tasks, and {source} is a file.")
     if "target" not in table:
         raise ValueError(f"Name the column to predict with --target. To see the columns, run acqenv inspect {source}.")
-    task = acqenv.Task.from_file(source, seed=seed, **table)
-    return task, {"file_sha256": _sha256(Path(source))}
+    origin, own_splits = {"file_sha256": _sha256(Path(source))}, sorted({"val", "test"} & table.keys())
+    if cv and own_splits:
+        raise ValueError(f"Cross-validation makes its own splits, so it takes no {own_splits[0]} table.")
+    if not cv:
+        with warnings.catch_warnings(record=True) as caught:
+            task = acqenv.Task.from_file(source, seed=seed, **table)
+        if cv == 0 or own_splits or len(task.test) >= _ENOUGH_TEST_ROWS or len(task.test) < _FOLDS:
+            for notice in caught:
+                warnings.warn(notice.message, stacklevel=1)
+            return task, origin, 0
+    from agents.cross_validation import whole_task
+
+    return whole_task(source, seed=seed, name=Path(source).stem, **table), origin, cv or _FOLDS
 
 
 def load_model(

@@ -16,34 +16,23 @@ from acqenv import Task
 from acqenv.checks import check_number
 from acqenv.problem.prices import Budget
 from acqenv.tables.arrays import by_name, default_names, prices_by_name, unused_name
-from acqenv.tables.columns.screening import copies
 from acqenv.tables.preparation import Preparation
 from acqenv.tables.reading.cells import plain
-from acqenv.tables.reading.table import Table, as_frame
+from acqenv.tables.reading.table import as_frame
 from agents.registry import train
 from agents.serving.trace import Trace
 
 _MIN_ROWS = 6
-_FEW_ROWS = 50  # fewer cannot be split by the row that each repeat came from
-_MOST_REPEATS = 10  # on average
+_FEW_ROWS = 50  # up to here, whole weights are repeats, which scikit-learn's checks hold them against
 
 
-def _repeats(weights: Any, n_rows: int) -> np.ndarray:
-    """How often each row counts. Equal weights are none, and other weights have to be counts."""
-    if weights is None:
-        return np.ones(n_rows, dtype=np.int64)
-    counts = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if counts.shape != (n_rows,) or counts.min() < 0 or not counts.any():
+def _weights(given: Any, n_rows: int) -> np.ndarray:
+    if given is None:
+        return np.ones(n_rows)
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,) or weights.min() < 0 or not weights.any():
         raise ValueError(f"sample_weight needs {n_rows} weights, none of them negative and not all zero.")
-    if np.ptp(counts[counts > 0]) == 0:
-        return (counts > 0).astype(np.int64)
-    whole = counts if not (counts % 1).any() else counts / counts[counts > 0].min()
-    if not np.allclose(whole, whole.round(), rtol=1e-9) or whole.mean() > _MOST_REPEATS:
-        raise ValueError(
-            f"Uneven sample_weight must be counts, or multiples of the least weight, of up to {_MOST_REPEATS} on "
-            "average. Round the weights to such counts or, to weigh classes, give class_weight."
-        )
-    return whole.round().astype(np.int64)
+    return (weights > 0) * 1.0 if np.ptp(weights[weights > 0]) == 0 else weights
 
 
 class _AcquisitionEstimator(BaseEstimator):
@@ -99,18 +88,19 @@ class _AcquisitionEstimator(BaseEstimator):
             key: own.pop(key) for key in ("kind", "class_weight", "error_costs", "loss") if key in own
         }
         options |= {"prices": prices, "categorical": by_name(self.categorical, list(frame.columns))}
-        counts = _repeats(sample_weight, len(table))
+        weights = _weights(sample_weight, len(table))
+        counts = (weights > 0).astype(np.int64)
+        if len(table) < _FEW_ROWS and not (weights % 1).any() and weights.sum() < 10 * _FEW_ROWS:
+            counts, weights = weights.astype(np.int64), np.ones(len(table))
         if groups is not None:
             check_consistent_length(frame, groups := column_or_1d(np.asarray(groups)))
-        elif counts.max() > 1 and len(table) >= _FEW_ROWS:  # a row's repeats and its copies are one case
-            groups = copies(map(Table.of(frame, "X").cells, frame.columns), rows := np.arange(len(frame)))
-            groups = rows if groups is None else groups
         # The order of the rows has no say in the model, nor has the type in which a number is held.
         alike = table.astype(dict.fromkeys(table.select_dtypes("number"), np.float64))
         rows = np.repeat(np.arange(len(table)), counts)
         rows = rows[np.argsort(pd.util.hash_pandas_object(alike, index=False).to_numpy()[rows], kind="stable")]
         table, options["group"] = (table, None) if groups is None else (table.assign(**{group: groups}), group)
         table = table.iloc[rows]
+        options["weights"] = weights[rows] / weights[rows].mean() if np.ptp(weights[rows]) else None
         preparation = Preparation(target=target, keep=True, seed=seed, held_out=share, **options)
         task = Task._prepared(type(self).__name__, preparation.run({"train": table, "val": None}))
         how = {"missing": self.missing, "settings": self.settings, "device": self.device, "progress": False}
@@ -179,7 +169,7 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
         self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Train the agent. A row counts as often as its weight says, and no group spans the inner split."""
+        """Train the agent. A row counts as much as its weight says, and no group spans the inner split."""
         frame, y = self._checked(X, y, dtype=None)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
@@ -239,7 +229,7 @@ class AcquisitionRegressor(RegressorMixin, _AcquisitionEstimator):
         self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Train the agent. A row counts as often as its weight says, and no group spans the inner split."""
+        """Train the agent. A row counts as much as its weight says, and no group spans the inner split."""
         frame, y = self._checked(X, y, dtype=np.float64)
         self._fit(frame, y, groups, sample_weight, kind="regression", interval=self.interval, loss=self.loss)
         return self

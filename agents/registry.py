@@ -13,6 +13,7 @@ from acqenv import Policy, Predictor, Task
 from acqenv.checks import check_choice, check_count, listing
 from acqenv.episode.rewards import RewardLike, resolve_reward
 from acqenv.models.threads import using_threads
+from acqenv.problem.folds import as_repeats
 from acqenv.problem.prices import Budget
 from acqenv.problem.terms import Terms
 from agents.algorithms.auto import Auto
@@ -195,7 +196,7 @@ def train(
         task, budget=budget, cost_weight=cost_weight, **asked
     )  # the default is from the rows that are left
     run = Run(
-        task=task,
+        task=task if AGENTS[agent].weighs_rows else as_repeats(task),
         terms=terms,
         reward=None if reward is None else resolve_reward(reward, task.schema, terms.cost_weight),
         predictor=predictor,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,13 +24,11 @@ class Pool(NamedTuple):
     @classmethod
     def of(cls, task: Task, splits: Sequence[str] = ("train", "val")) -> Pool:
         """A split that was given by itself has groups of its own, and counts as later than the others."""
-        parts, n_before = [task.rows(split) for split in splits], 0
-        groups, times = list[np.ndarray](), list[np.ndarray]()
+        parts, groups, times = [task.rows(split) for split in splits], list[np.ndarray](), list[np.ndarray]()
         for split, rows in zip(splits, parts, strict=True):
-            own = task.groups.get(split, np.arange(len(rows)))
-            groups.append(np.unique(own, return_inverse=True)[1] + n_before)
+            first = 1 + max((int(own.max()) for own in groups), default=-1)
+            groups.append(task.groups.get(split, np.arange(len(rows))) + first)
             times.append(task.times.get(split, np.full(len(rows), np.inf)))
-            n_before += len(rows)
         has_groups, has_times = (any(split in key for split in splits) for key in (task.groups, task.times))
         return cls(
             joined(*parts), np.concatenate(groups) if has_groups else None, np.concatenate(times) if has_times else None
@@ -39,6 +37,13 @@ class Pool(NamedTuple):
     def take(self, index: np.ndarray) -> Pool:
         """Some of the rows."""
         return Pool(self.rows[index], *(None if key is None else key[index] for key in (self.groups, self.times)))
+
+    def as_repeats(self) -> Pool:
+        """Rows that count alike: each about as often as it counted, with its repeats in one group."""
+        if self.rows.weights is None:
+            return self
+        groups = np.arange(len(self.rows)) if self.groups is None else self.groups
+        return Pool(Rows(self.rows.values, self.rows.targets), groups, self.times).take(self.rows.repeats())
 
     def sorted(self) -> Pool:
         """The rows in the order of their cells, so that what follows does not depend on how they were split."""
@@ -49,7 +54,7 @@ class Pool(NamedTuple):
         return pool._replace(groups=firsts[members])
 
     def split(
-        self, is_class: bool, given: Sequence[str], share: float, seed: int, fold: tuple[int, int] | None = None
+        self, is_class: bool, given: Sequence[str], share: float, seed: Any, fold: tuple[int, int] | None = None
     ) -> dict[str, np.ndarray]:
         """:func:`split_rows`, by these groups and times."""
         return split_rows(
@@ -75,3 +80,11 @@ def folds_of(task: Task, n_folds: int) -> list[Task]:
         if all(map(len, parts.values())):
             folds.append(pool.task(task, {"train": parts["train"], "val": parts["test"]}))
     return folds or [task]
+
+
+def as_repeats(task: Task) -> Task:
+    """For a learner that takes no weights: each row about as often as it counts, with its repeats in one group."""
+    for split in (split for split in ("train", "val") if task.rows(split).weights is not None):
+        pool = Pool.of(task, [split]).as_repeats()
+        task = pool.task(task, {split: np.arange(len(pool.rows))})
+    return task

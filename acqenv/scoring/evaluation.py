@@ -44,6 +44,7 @@ class Played(NamedTuple):
     predictor: str
     intervals: np.ndarray | None = None  # (n, 2), in the target's units
     groups: np.ndarray | None = None  # of the rows, if they are not independent
+    repeats: int = 1  # how often each row was played, by different models
 
 
 def evaluate(
@@ -135,7 +136,7 @@ def summarise(played: Played) -> dict[str, Any]:
         "mean_return": float(terminal_returns(result, target, played.targets, played.cost_weight).mean()),
         "predictor": played.predictor,
         "split": played.split,
-        "n_rows": len(played.targets),
+        "n_rows": len(played.targets) // played.repeats,
         "cost_weight": played.cost_weight,
     }
 
@@ -143,7 +144,8 @@ def summarise(played: Played) -> dict[str, Any]:
 def _decisions(played: Played) -> dict[str, Any]:
     (state, predictions, _), target, found = played.result, played.rules.schema.target, dict[str, Any]()
     if target.n_classes:
-        found["confusion"] = confusion(target, predictions, played.targets).tolist()
+        running = (confusion(target, predictions, played.targets).cumsum(axis=1) / played.repeats).round()
+        found["confusion"] = np.diff(running, prepend=0).astype(int).tolist()
     if target.error_costs is not None:
         found["mean_error_cost"] = cost = float(-target.objective.merit(predictions, played.targets).mean())
         found["mean_total_cost"] = cost + float(state.spent.mean())

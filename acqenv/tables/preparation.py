@@ -60,7 +60,7 @@ class Preparation:
     seed: int = 0
     options: ReadOptions = field(default_factory=ReadOptions)  # for tables that are not from files
     held_out: float = 0.2
-    fold: tuple[int, int] | None = None  # as in split_rows
+    weights: np.ndarray | None = None  # of the rows of the table
     notices: list[str] = field(default_factory=list)
 
     def run(self, frames: Mapping[str, Any]) -> Task:
@@ -71,12 +71,24 @@ class Preparation:
         table, others = tables.pop("train"), tables
         self.begin(table)
         made, keys = self.split([split for split, frame in frames.items() if frame is None])
+        return self._described(made, keys, others)
+
+    def run_whole(self, frame: Any) -> Task:
+        """For cross-validation: every row is a training or a validation row, and the test rows are all of them."""
+        table = Table.of(frame, "The train rows", self.options)
+        check_size(rows=len(table), columns=table.frame.shape[1])
+        self.begin(table)
+        made, keys = self.split(["val"])
+        task = self._described(made | {"test": np.arange(len(self.rows))}, keys, {})
+        return dataclasses.replace(task, origin={**(task.origin or {}), "train": digest(task.test)})
+
+    def _described(self, made: dict[str, np.ndarray], keys: tuple[Any, Any], others: Mapping[str, Table]) -> Task:
         task = self._encode({split: self.rows[own] for split, own in made.items()}, others)
         groups, times = ({} if key is None else {split: key[own] for split, own in made.items()} for key in keys)
         # What it takes to know this table again and to split it alike. It says nothing of any single row.
-        options = {key: getattr(self, key) for key in ("time_format", "split_copies", "held_out", "fold")}
+        options = {key: getattr(self, key) for key in ("time_format", "split_copies", "held_out")}
         options |= {"seed": int(self.seed), "group": self._group, "time": self._time}
-        options |= {"drop": sorted(table.unread), "keep": sorted(self._kept)}
+        options |= {"drop": sorted(self._table.unread), "keep": sorted(self._kept)}
         parts = [task.rows(split) for split in made]
         origin = {"options": options, "made": list(made)[1:], "table": digest(*parts), "train": digest(parts[0])}
         return dataclasses.replace(task, groups={**groups, **task.groups}, times=times, origin=origin)
@@ -86,7 +98,7 @@ class Preparation:
         _check_enough(self.rows)
         rng, labels = np.random.default_rng(check_count("seed", self.seed, low=0)), self.outcomes[self.rows]
         keys, given = self.keys(is_split=bool(to_make)), {"val", "test"} - {*to_make}
-        made = split_rows(labels, labels.dtype == object, given, self.held_out, rng, *keys, self.fold)
+        made = split_rows(labels, labels.dtype == object, given, self.held_out, rng, *keys)
         if empty := [split for split, members in made.items() if not len(members)]:
             raise ValueError(f"The table has too few different rows, groups or times for a {empty[0]} split.")
         for split, own in made.items() if labels.dtype == object and (self._group or self._time) else ():
@@ -240,7 +252,12 @@ class Preparation:
         schema, values = Schema(tuple(features), target, prices), values[:, : len(features)]
         if (width := schema.columns.width) > MAX_WIDTH:
             raise ValueError(f"The features have {width:,} categories in all, above the limit of {MAX_WIDTH:,}.")
-        splits = {split: Rows(values[own], target.encode(self.outcomes[own])) for split, own in rows.items()}
+        splits = {
+            split: Rows(
+                values[own], target.encode(self.outcomes[own]), None if self.weights is None else self.weights[own]
+            )
+            for split, own in rows.items()
+        }
         places, groups = {split: (self._table, own) for split, own in rows.items()}, {}
         for split, table in others.items():
             splits[split], own = self._read_given(schema, split, table)

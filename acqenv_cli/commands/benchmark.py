@@ -129,7 +129,9 @@ def _loaded(tasks: list[str], table: dict[str, Any], task_options: dict[str, Any
     built_in = [name in acqenv.task_names() for name in tasks]
     mixed = any(built_in) and not all(built_in)
     loaded = [
-        sources.task_to_train(name, {} if mixed and known else table, {} if mixed and not known else task_options, 0)[0]
+        sources.task_to_train(
+            name, {} if mixed and known else table, {} if mixed and not known else task_options, 0, 0
+        )[0]
         for name, known in zip(tasks, built_in, strict=True)
     ]
     distinct = len({task.name for task in loaded}) == len(loaded)

@@ -13,6 +13,9 @@ from acqenv_cli import options, sources
 from acqenv_cli.outputs import TrainingOutputs
 from acqenv_cli.printing import complain, print_examples, print_folds, print_json, print_scores, say
 
+_QUICK = ("auto", "static", "protocol")  # only these are cross-validated unasked
+_REPEATS = 2
+
 
 @options.with_group("table", options.TABLE | options.SPLITS | options.READING)
 @options.with_group("guarantee", options.GUARANTEE)
@@ -50,13 +53,18 @@ def train(
         list[str] | None, Option(metavar="NAME=VALUE", help="Such as total_timesteps=200000 or preset=paper.")
     ] = None,
     device: Annotated[str, Option(metavar="NAME", help="Where torch trains.")] = "cpu",
+    generator: Annotated[
+        str | None, Option(metavar="NAME", help="The family that samples rows; by default pvae.")
+    ] = None,
     threads: Annotated[
         int | None, Option(metavar="N", help="Stages to run side by side; by default one per core, up to 4.")
     ] = None,
     error_cost: Annotated[
         list[str] | None, Option(metavar="LABEL=COST", help="What it costs to miss a class, in the prices' currency.")
     ] = None,
-    cv: Annotated[int | None, Option(metavar="K", help="First score every row of a file, in K folds.")] = None,
+    cv: Annotated[
+        int | None, Option(metavar="K", help="Score a file in K folds; 0 is one split. A small file gets 5.")
+    ] = None,
     by: Annotated[list[str] | None, Option(metavar="COL", help="Also report on this column's subgroups.")] = None,
     outages: Annotated[
         float, Option(metavar="P", help="Train for each test being refused in this share of cases.")
@@ -66,7 +74,7 @@ def train(
     table: dict[str, Any],
     guarantee: dict[str, Any],
 ) -> None:
-    """Train a policy, save it, and show how it does on the test rows."""
+    """Train a policy, save it, and show how it does on rows that it has not seen."""
     cap, settings = options.parse_budget(budget), options.parse_pairs("--setting", setting)
     if error_cost:
         if "error_costs" in table:
@@ -74,13 +82,16 @@ def train(
         table["error_costs"] = dict(
             options.split_pair("--error-cost", pair, lambda label: label) for pair in error_cost
         )
-    task, origin = sources.task_to_train(source, table, options.parse_pairs("--task-option", task_option), seed)
+    is_quick = agent in _QUICK if agent else reward is None
+    own_options = options.parse_pairs("--task-option", task_option)
+    task, origin, n_folds = sources.task_to_train(source, table, own_options, seed, cv if is_quick else cv or 0)
 
     import agents
-    from agents.serving.calibration import refutation
+    from agents.cross_validation import CrossValidation, refits
     from agents.storage import folder as storage
     from agents.training.sampled import about_samples
     from benchmarks.report import subgroups, summary
+    from benchmarks.report.comparison import POLICY, Comparison
 
     if agent is None:  # only odin takes a reward, and it takes no goal
         wants_auto = task.options is None or mean_spend is not None or tolerance is not None
@@ -89,8 +100,6 @@ def train(
     outputs = TrainingOutputs.claimed(folder, results, [source, *table.values()])
     for name in by or ():
         subgroups.subgroup_labels(task, name)  # a mistake should surface before training
-    if cv is not None and task.options is not None:
-        raise ValueError(f"--cv is for files, and {source} is a built-in task.")
     logs, started = folder / storage.LOG_FOLDER / time.strftime("%Y%m%d-%H%M%S"), time.process_time()
     how = {
         "agent": agent,
@@ -101,37 +110,44 @@ def train(
         **guarantee,
     }
     how |= {"tolerance": tolerance, "reward": reward, "missing": missing, "settings": settings}
-    how |= {"device": device, "n_threads": threads, "outages": outages}
-    folds = None if cv is None else agents.cross_validate(source, folds=cv, **table, **how)
+    how |= {"device": device, "n_threads": threads, "outages": outages, "generator": generator}
     model = agents.train(task, **how, log_dir=logs)
-    seconds = time.process_time() - started
+    parts = refits(task, n_folds, _REPEATS if is_quick and len(task.test) < 2000 else 1, **how) if n_folds else []
+    folds, seconds = CrossValidation.of(parts) if parts else None, time.process_time() - started
     model.details |= origin | ({} if folds is None else {"cross_validation": folds.to_json()})
-    task, result = dataclasses.replace(task, schema=model.schema), model.replay(task.test.values)
-    if refuted := refutation(model, result, task.test.targets, task.groups.get("test")):
-        model = model.without_guarantee()
-        model.details["warnings"].append(f"{refuted} So the model makes no promise.")
+    checksum = outputs.save(model)
+    try:
+        found = Comparison(model, task, with_rivals=True, refits=parts)
+    except Exception as error:
+        raise OSError(f"The model was saved in {folder}, but its report failed: {error}") from error
+    if found.refutation:
+        model = found.model = model.without_guarantee()
+        model.details["warnings"].append(f"{found.refutation} So the model makes no promise.")
         complain("warning", model.details["warnings"][-1])
-    found, written = outputs.describe(outputs.save(model), model, task, by or (), folds)
+        checksum, found.refutation = outputs.save(model), None
+    written = outputs.describe(checksum, found, by or (), folds)
     scores, yardsticks, details = found.scores, found.yardsticks, model.details
     if as_json:
         about = {"task": task.name, "agent": agent, "seed": seed, "cpu_seconds": seconds, "out": str(folder)}
+        about["scored_by"] = "cross-validation" if parts else "test rows"
         about |= {"chosen": details.get("chosen", agent), "summary": details.get("summary", [])}
         about |= {key: details[key] for key in ("guarantee", "cross_validation") if key in details}
         about["fidelity"] = {key: value for key, value in details.get("fidelity", {}).items() if key != "columns"}
         return print_json(
             {**scores, **about, "yardsticks": yardsticks, "notices": [*details["warnings"], *task.notices]}
         )
+    say()
+    print_scores(f"{agent} on {task.name}", found)
     if folds is not None:
         say()
         print_folds(details["cross_validation"])
-    say()
-    print_scores(f"{agent} on {task.name}", found)
+        say()
     sampled = [about_samples(details["fidelity"])] if "fidelity" in details else []
     for sentence in filter(None, (details.get("promise"), *details.get("summary", ()), *sampled)):
         say(sentence)
     say()
     say("Examples:")
-    print_examples(summary.examples(task, result))
+    print_examples(summary.examples(found.task, found.played[POLICY].result))
     say()
     say(f"Trained in {seconds:.0f} CPU seconds and saved in {folder}")
     further = [("training curves", f"tensorboard --logdir {logs.parent}")] * logs.exists()
@@ -154,7 +170,6 @@ def evaluate(
 ) -> None:
     """Score a saved model, beside buying nothing and buying everything."""
     import acqenv
-    from agents.serving.calibration import refutation
     from benchmarks.report.comparison import POLICY, Comparison
 
     model = sources.load_model(folder, **changes)
@@ -174,8 +189,8 @@ def evaluate(
     doubts = []
     if model.guarantee is not None and played.cost_weight != model.cost_weight and model.cost_weight_range:
         doubts.append(f"The model's guarantee holds only at its own cost weight of {model.cost_weight:g}.")
-    elif refuted := refutation(model, played.result, played.targets, played.groups):
-        doubts.append(refuted)
+    elif found.refutation:
+        doubts.append(found.refutation)
     for doubt in doubts:
         complain("warning", doubt)
     if as_json:

@@ -95,15 +95,17 @@ def calibrated(model: Model, asked: Guarantee, rows: Rows, groups: np.ndarray | 
     return model
 
 
-def refutation(model: TrainedModel, result: Replay, targets: np.ndarray, groups: np.ndarray | None) -> str | None:
-    """A sentence if held-out rows, in this replay of them, fall clearly short of the model's guarantee."""
+def refutation(
+    model: TrainedModel, result: Replay, targets: np.ndarray, groups: np.ndarray | None, bounds: np.ndarray | None
+) -> str | None:
+    """A sentence if held-out rows, in this replay of them and with these `bounds`, clearly miss the guarantee."""
     from scipy.stats import beta
 
     if (promised := model.guarantee) is None:
         return None
     target, (state, predictions, _) = model.schema.target, result
     own = counted(promised, target, targets) & model._covers(state)
-    if (bounds := model.bounds(state, predictions)) is not None:
+    if bounds is not None:
         hits = coverage(target, bounds, targets)[0][own]
     else:
         hits = (target.objective.decide(predictions) == target.decision.positive)[own] == (

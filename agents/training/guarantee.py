@@ -9,20 +9,19 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from acqenv import Task
 from acqenv.episode.prediction import predict_whole
-from acqenv.models.registry import fit_family
-from acqenv.problem.splits import split_rows
+from acqenv.models.registry import MANY_ROWS, fit_family
+from acqenv.problem.folds import Pool
 from acqenv.scoring.bounds import rows_needed, trend
 from agents.serving import calibration
 from agents.serving.acquirer import Acquirer
 from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
-from generative import Rows
 from generative.data.rows import joined
 
 _SHARES = (0.25, 0.3, 0.35, 0.4, 0.45, 0.5)  # of the training rows; the first that gives enough is set aside
@@ -30,14 +29,6 @@ _MOST_ROWS = 5000  # or about this many that count, if that is fewer
 _MOST_TILT = 30.0
 _FLOOR = 0.25  # of the mean spread, which every case gets beside its own
 _DRIFT = 3.4  # standard errors. Rows that do not drift get so far by chance about once in a thousand times.
-
-
-class Aside(NamedTuple):
-    """The calibration rows."""
-
-    rows: Rows
-    groups: np.ndarray | None
-    times: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -66,7 +57,7 @@ class Wish:
         rates = ((name, getattr(self, name)) for name in ("sensitivity", "specificity"))
         return next((Guarantee(name, float(rate), float(self.confidence)) for name, rate in rates if rate), None)
 
-    def set_aside(self, task: Task, seed: int, device: str = "cpu") -> tuple[Task, Aside | None]:
+    def set_aside(self, task: Task, seed: int, device: str = "cpu") -> tuple[Task, Pool | None]:
         """The task to train on, and the calibration rows."""
         target, asked = task.target, self.asked
         if self.interval and target.n_classes:
@@ -82,7 +73,7 @@ class Wish:
         kept, aside = _split(task, asked, seed)
         return _tilted(kept, asked, seed, device), aside
 
-    def calibrate(self, model: Acquirer, task: Task, aside: Aside, seed: int) -> Acquirer:
+    def calibrate(self, model: Acquirer, task: Task, aside: Pool, seed: int) -> Acquirer:
         """The model with its threshold or its intervals. `task` and `aside` are from :meth:`set_aside`."""
         assert self.asked is not None
         if self.interval:
@@ -97,18 +88,20 @@ class Wish:
         return calibration.calibrated(model, self.asked, aside.rows, aside.groups)
 
 
-def _split(task: Task, asked: Guarantee, seed: int) -> tuple[Task, Aside]:
+def _split(task: Task, asked: Guarantee, seed: int) -> tuple[Task, Pool]:
     """By time, the validation rows are the latest ones. So they join in, and earlier rows take their place."""
     pooled = ("train", "val") if "val" in task.times else ("train",)
-    rows, is_class = joined(*map(task.rows, pooled)), task.target.n_classes > 0
-    groups, times = (np.concatenate([key[one] for one in pooled]) if key else None for key in (task.groups, task.times))
+    pool, is_class = Pool.of(task, pooled), task.target.n_classes > 0
+    rows, groups, times = pool
     members = np.arange(len(rows)) if groups is None else groups
     counts, needed = calibration.counted(asked, task.target, rows.targets), rows_needed(asked.rate, asked.confidence)
     for share in (min(_SHARES[0], max(_MOST_ROWS, needed) / max(len(np.unique(members[counts])), 1)), *_SHARES):
-        rng, own_share = np.random.default_rng([seed, 1]), share * len(task.train) / len(rows)
-        parts = split_rows(rows.targets, is_class, ["val"] * (len(pooled) == 1), own_share, rng, groups, times)
-        aside = parts.pop("test")
-        if all(map(len, parts.values())) and calibration.are_enough(asked, members[aside[counts[aside]]]):
+        parts = pool.split(is_class, ["val"] * (len(pooled) == 1), share * len(task.train) / len(rows), [seed, 1])
+        aside = pool.take(parts.pop("test")).as_repeats()
+        own = np.arange(len(aside.rows)) if aside.groups is None else aside.groups
+        if all(map(len, parts.values())) and calibration.are_enough(
+            asked, own[calibration.counted(asked, task.target, aside.rows.targets)]
+        ):
             break
     else:
         what, found = calibration.needs(asked, task.target, members[counts]), len(np.unique(members[counts]))
@@ -116,11 +109,7 @@ def _split(task: Task, asked: Guarantee, seed: int) -> tuple[Task, Aside]:
             f"{what}, so at least {2 * needed} among the {'latest ' * (times is not None)}training rows, "
             f"which have {found}. Add rows, or ask for less."
         )
-    changes: dict[str, Any] = {split: rows[own] for split, own in parts.items()}
-    for name, key in (("groups", groups), ("times", times)):
-        changes[name] = {} if key is None else {**getattr(task, name), **{s: key[own] for s, own in parts.items()}}
-    keys = (None if key is None else key[aside] for key in (groups, times))
-    return dataclasses.replace(task, **changes), Aside(rows[aside], *keys)
+    return pool.task(task, parts), aside
 
 
 def _tilted(task: Task, asked: Guarantee, seed: int, device: str) -> Task:
@@ -128,8 +117,8 @@ def _tilted(task: Task, asked: Guarantee, seed: int, device: str) -> Task:
     target, rows = task.target, task.val[calibration.counted(asked, task.target, task.val.targets)]
     if not target.n_classes or target.error_costs is not None or target.weights is not None or not len(rows):
         return task
-    positive = target.decision.positive
-    scores = predict_whole(fit_family("network", task, seed=seed, device=device), target, rows.values)[:, positive]
+    positive, family = target.decision.positive, "network" if len(task.train) >= MANY_ROWS else "histograms"
+    scores = predict_whole(fit_family(family, task, seed=seed, device=device), target, rows.values)[:, positive]
     threshold = float(np.quantile(scores, 1 - asked.rate if asked.measure == "sensitivity" else asked.rate))
     tilt = np.clip((1 - threshold) / max(threshold, 1e-9), 1 / _MOST_TILT, _MOST_TILT)
     weights = np.where(np.arange(target.n_classes) == positive, tilt, 1.0)
@@ -137,13 +126,13 @@ def _tilted(task: Task, asked: Guarantee, seed: int, device: str) -> Task:
     return dataclasses.replace(task, schema=task.schema.deciding(weights=tuple(weights.tolist())))
 
 
-def _drift(model: Acquirer, asked: Guarantee, task: Task, aside: Aside) -> float:
+def _drift(model: Acquirer, asked: Guarantee, task: Task, aside: Pool) -> float:
     """By how many standard errors the model gets worse with time: over all rows, the held-out ones, or the very latest.
 
     It does better on the rows that it was fitted to, so those are compared only with each other.
     """
 
-    def scored(*parts: Aside) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    def scored(*parts: Pool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         rows, times = joined(*(part.rows for part in parts)), np.concatenate([np.array(part.times) for part in parts])
         own = np.flatnonzero(calibration.counted(asked, task.target, rows.targets))
         own = own[:: -(-len(own) // _MOST_ROWS) or 1]
@@ -151,7 +140,7 @@ def _drift(model: Acquirer, asked: Guarantee, task: Task, aside: Aside) -> float
         return calibration.shortfalls(model, asked, rows[own]) if len(own) else own, times[own], groups
 
     train, *val = (
-        Aside(task.rows(one), task.groups.get(one), task.times[one]) for one in ("train", "val") if one in task.times
+        Pool(task.rows(one), task.groups.get(one), task.times[one]) for one in ("train", "val") if one in task.times
     )
     scores, times, groups = scored(*val, aside)
     held_out, latest = trend(scores, times, groups), trend(scores, times > np.quantile(times, 0.85), groups)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,11 +36,15 @@ def quality_curve(found: Comparison) -> Curve:
     # Caps are bills that the policy really runs up, so that each one buys more than the one before.
     ladder = np.unique(_running_bills(model, result))[:-1]
     caps = np.unique(np.quantile(ladder, np.linspace(0, 1, _CAPS), method="nearest")) if len(ladder) else ladder
-    work = (1 + result.state.n_attempted.mean()) * getattr(model.policy, "work", 0)
-    values = found.task.test.values[: max(_LEAST_ROWS, int(_LINE_WORK / max(work, 1)))]
-    judge, others = found.judge.of_first(len(values)), levels(model, _LEVELS)
-    swept = [judge.point(change(model).replay(values)) for change in others]
-    return Curve([judge.point(model.replay(values, cap)) for cap in caps], swept, len(values))
+    n = found.rows_within(_LINE_WORK, _LEAST_ROWS, len(result.state))
+    judge, places = found.judge.of_first(n), range(len(levels(model, _LEVELS)))
+
+    def at(place: int, own: Acquirer) -> Acquirer:  # each refit has levels of its own
+        changes = levels(own, _LEVELS)
+        return changes[round(place * (len(changes) - 1) / max(places[-1], 1))](own) if changes else own
+
+    swept = [judge.point(found.replay(n, partial(at, place))) for place in places]
+    return Curve([judge.point(found.replay(n, budget=cap)) for cap in caps], swept, n)
 
 
 def _running_bills(model: Acquirer, result: Replay) -> list[float]:

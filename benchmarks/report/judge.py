@@ -15,6 +15,7 @@ from agents import Acquirer
 
 OTHER_RATE = {"sensitivity": "specificity", "specificity": "sensitivity"}
 _RESAMPLES = 100
+_SHARED_ROWS = 2**0.5  # times as wide
 
 
 class Point(NamedTuple):
@@ -40,7 +41,16 @@ class Lead(NamedTuple):
 class Judge:
     """Under a guarantee, all others are held to the rate that the policy reaches. `result` is the policy's own."""
 
-    def __init__(self, model: Acquirer, targets: np.ndarray, result: Replay, groups: np.ndarray | None) -> None:
+    def __init__(
+        self,
+        model: Acquirer,
+        targets: np.ndarray,
+        result: Replay,
+        groups: np.ndarray | None,
+        *,
+        is_cross_validated: bool = False,
+    ) -> None:
+        self._is_cross_validated = is_cross_validated
         self._model, self._targets, self._own, self._groups = model, targets, result, groups
         target, promised = model.schema.target, model.guarantee.measure if model.guarantee else ""
         has_both = len(np.unique(targets == target.decision.positive)) == 2
@@ -53,7 +63,13 @@ class Judge:
     def of_first(self, n: int) -> Judge:
         """A judge of the first `n` rows alone."""
         own = self._own._replace(state=self._own.state[:n], predictions=self._own.predictions[:n])
-        return Judge(self._model, self._targets[:n], own, of_rows(self._groups, slice(n)))
+        return Judge(
+            self._model,
+            self._targets[:n],
+            own,
+            of_rows(self._groups, slice(n)),
+            is_cross_validated=self._is_cross_validated,
+        )
 
     def schema_for(self, result: Replay, rows: Any = slice(None)) -> Schema:
         """The model's schema, with the threshold at which `result` reaches the policy's rate on these rows."""
@@ -89,6 +105,8 @@ class Judge:
             n = len(ours) if groups is None else len(np.unique(groups))
             errors = [intervals.Error(float(np.var(draws, ddof=1)), max(min(len(draws), n), 2))]
             score = intervals.interval(score.value, errors + [intervals.unseen_disagreement(n)] * (not self.is_money))
+        if self._is_cross_validated:  # the refits share most of their rows, and so their luck (Nadeau and Bengio 2003)
+            score = Interval(*(score.value + _SHARED_ROWS * (end - score.value) for end in score))
         spent = paired_interval(self._own.state.spent, result.state.spent, self._groups)
         return Lead(spent, score, np.array_equal(ours, theirs))
 

@@ -14,7 +14,6 @@ from acqenv.episode.replay import Replay
 from acqenv.scoring.intervals import mean_interval, of_rows
 from acqenv.scoring.metrics import LABELS, coverage, rate_intervals
 from agents import Acquirer
-from agents.serving.calibration import refutation
 from agents.training.sampled import about_samples
 from benchmarks.report import curves, plots, summary
 from benchmarks.report.comparison import POLICY, Comparison
@@ -30,7 +29,8 @@ _QUOTED = re.compile(r"""(?<!\w)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")( (on line|
 def render_report(model: Acquirer, task: Task, *, by: str | Sequence[str] = (), single_rows: bool = True) -> str:
     """Describe what `model` does on `task`'s test rows. The page has no script, and fetches nothing.
 
-    For comparison it fits boosted trees to the best fixed set of tests and, for a ``protocol``, trains ``auto``.
+    For comparison it fits models to the best fixed set of tests, to all and to none. For a ``protocol`` it also trains
+    ``auto``.
 
     Parameters
     ----------
@@ -62,6 +62,7 @@ def page_of(found: Comparison, by: Sequence[str], single_rows: bool) -> str:
     model, task, own, words = found.model, found.task, found.played[POLICY], Wording(found.task.schema)
     target, result, state, curve = task.target, own.result, own.result.state, curves.quality_curve(found)
     tests, order, fidelity = _tests(found), _one_order(result), model.details.get("fidelity")
+    least = 1 if single_rows else _LEAST_ROWS
     labels = {name: words.name(name) for name in found.points[POLICY].quality}
     labels[found.judge.measure] += " (lower is better)" * found.judge.lower_is_better
     return render(
@@ -72,8 +73,8 @@ def page_of(found: Comparison, by: Sequence[str], single_rows: bool) -> str:
         words=words,
         meanings=MEANINGS,
         notices=[*model.details.get("warnings", ()), *(task.notices if single_rows else _without_cells(task))],
-        refuted=refutation(model, result, own.targets, own.groups),
-        n_groups=None if own.groups is None else len(np.unique(own.groups)),
+        refuted=found.refutation,
+        n_groups=None if own.groups is None or (n := len(np.unique(own.groups))) == found.scores["n_rows"] else n,
         classes=_classes(found) if 0 < target.n_classes <= _MOST_CLASSES else [],
         rates=rate_intervals(target, result.predictions, own.targets, own.groups),
         ranges=None
@@ -83,7 +84,7 @@ def page_of(found: Comparison, by: Sequence[str], single_rows: bool) -> str:
         bills=np.quantile(state.spent, [0, 0.5, 0.9, 1], method="nearest").tolist(),
         order=None if order is None else [tests[test] for test in order],
         tests=sorted(tests, key=lambda line: -line["share"]),
-        groups={name: list(subgroups(model, task, result, name, 1 if single_rows else _LEAST_ROWS)) for name in by},
+        groups={name: list(subgroups(model, task, result, name, least, own.repeats)) for name in by},
         folds=model.details.get("cross_validation"),
         labels=LABELS | {"mean_spent": "mean spend", "mean_total_cost": "total cost"},
         fidelity=fidelity,

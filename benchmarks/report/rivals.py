@@ -1,10 +1,9 @@
-"""The other ways to buy that a report trains for comparison."""
+"""The other ways to buy that a report trains for comparison. Each gets a predictor of its own."""
 
 from __future__ import annotations
 
 import dataclasses
 import warnings
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,39 +11,52 @@ import numpy as np
 import agents
 from acqenv import Task
 from acqenv.episode.policies import FixedOrder
-from acqenv.episode.replay import Replay
+from acqenv.models.registry import MANY_ROWS
 from acqenv.models.threads import using_threads
-from acqenv.problem.objective import MIN_PROBABILITY
 from agents import Acquirer
-from agents.algorithms.static.bills import obtainable
 from agents.algorithms.static.search import Search
 from agents.training.run import Run
 from agents.training.shortlist import narrowed_task
-from generative import Rows
-from generative.data.rows import at_most, loss_by_row
-from generative.fidelity import boosted_trees, filled
+from benchmarks.report.fixed_columns import FixedColumns
 
-_MOST_TESTS, _MOST_ROWS, _SEARCH_ROWS, _PATIENCE = 60, 20_000, 2000, 4
-_MOST_TREES, _MOST_ROUNDS = 1500, 150
+_MOST_TESTS = 60
 
 
-def fixed_set(model: Acquirer, task: Task, result: Replay) -> tuple[list[int], Acquirer]:
-    """The best tests to buy for everyone, under the model's own budget and cost weight, with boosted trees to answer.
+def buying(task: Task, *, everything: bool) -> FixedOrder:
+    """A policy that buys every test it may, or none. Of tests that overlap it takes the largest first."""
+    prices, sizes = task.prices, np.ones(len(task.tests))
+    sizes[prices.overlapping] = prices.reveals[prices.overlapping].sum(axis=1)
+    return FixedOrder(task.schema, np.argsort(-sizes, kind="stable").tolist(), len(sizes) * everything)
+
+
+def extremes(model: Acquirer, task: Task) -> tuple[Acquirer, Acquirer, Acquirer]:
+    """Buying everything, the same with a plain regression to answer, and buying nothing. None has a budget."""
+    terms, every = model.terms.but(budget=None, allow_stop=True), buying(task, everything=True)
+    with using_threads():
+        full, blind = (FixedColumns.fit(task, task.prices.shown_by(own)) for own in (range(len(task.tests)), ()))
+    return (
+        Acquirer(task.schema, every, full, terms),
+        Acquirer(task.schema, every, full.regression_alone(), terms),
+        Acquirer(task.schema, buying(task, everything=False), blind, terms),
+    )
+
+
+def fixed_set(model: Acquirer, task: Task) -> Acquirer:
+    """The best tests to buy for everyone, under the model's own budget and cost weight.
 
     On a wide table, only the tests that the policy itself buys most are tried.
     """
-    tests = sorted(
-        task.prices.route(np.argsort(-result.state.attempted.mean(axis=0), kind="stable")[:_MOST_TESTS].tolist())
+    use = model.replay(task.val.values[:500]).state.attempted.mean(axis=0) if len(task.tests) > _MOST_TESTS else 0
+    tests = sorted(task.prices.route(np.argsort(np.zeros(len(task.tests)) - use, kind="stable")[:_MOST_TESTS].tolist()))
+    run = Run(task=narrowed_task(task, tests)[0], terms=model.terms.but(budget=model.highest_budget, allow_stop=True))
+    family = (
+        "linear" if len(task.train) + len(task.val) < MANY_ROWS and run.task.schema.columns.width < 1000 else "network"
     )
-    train = at_most(_MOST_ROWS, task.train, np.random.default_rng(0))
-    narrow = narrowed_task(dataclasses.replace(task, train=train), tests)[0]
-    run = Run(task=narrow, terms=model.terms.but(budget=model.highest_budget, allow_stop=True))
     with using_threads():
-        chosen = [tests[test] for test in Search(run, run.models(usual="auto")).best_set()]
-        trees = _Trees(task, obtainable(task, train), task.prices.shown_by(chosen))
+        chosen = [tests[test] for test in Search(run, run.models(usual=family)).best_set()]
+        predictor = FixedColumns.fit(task, task.prices.shown_by(chosen))
     order = [*chosen, *(test for test in range(len(task.tests)) if test not in chosen)]
-    policy = FixedOrder(task.schema, order, len(chosen))
-    return chosen, Acquirer(task.schema, policy, trees, run.terms)
+    return Acquirer(task.schema, FixedOrder(task.schema, order, len(chosen)), predictor, run.terms)
 
 
 def full_policy(model: Acquirer, task: Task) -> Acquirer:
@@ -54,36 +66,3 @@ def full_policy(model: Acquirer, task: Task) -> Acquirer:
         how: dict[str, Any] = {"missing": model.missing, "progress": False}
         task = dataclasses.replace(task, schema=task.schema.deciding(threshold=None))
         return agents.train(task, "auto", model.highest_budget, model.cost_weight, model.details.get("seed", 0), **how)
-
-
-class _Trees:
-    """Boosted trees on fixed columns, with as many rounds as suit the validation rows."""
-
-    name = "boosted trees"
-
-    def __init__(self, task: Task, train: Rows, columns: np.ndarray) -> None:
-        self._columns, self._n_classes, loss = columns, task.target.n_classes, task.target.loss
-        values, held_out = self._inputs(train.values), self._inputs(task.val.values)
-        rounds = int(np.clip(_MOST_TREES // max(self._n_classes, 1), 5, _MOST_ROUNDS))
-        self._model = boosted_trees(Rows(values, train.targets), rounds, is_class=self._n_classes > 0)
-        self._model.set_params(**{} if self._n_classes else {"loss": f"{loss}_error"}).fit(values, train.targets)
-        stages = (self._model.staged_predict_proba if self._n_classes else self._model.staged_predict)(held_out)
-        losses = [loss_by_row(self._widened(one), task.val.targets, loss).mean() for one in stages]
-        self._stage = int(np.argmin(losses))
-
-    def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        """Class probabilities or scaled numbers."""
-        inputs = self._inputs(np.where(observed, values, np.nan))
-        stages = (self._model.staged_predict_proba if self._n_classes else self._model.staged_predict)(inputs)
-        return self._widened(next(islice(stages, self._stage, None)))
-
-    def _inputs(self, values: np.ndarray) -> np.ndarray:
-        """A constant column stands in for none at all."""
-        return np.pad(filled(values[:, self._columns]), ((0, 0), (0, 1)))
-
-    def _widened(self, predictions: np.ndarray) -> np.ndarray:
-        if not self._n_classes:
-            return predictions
-        chances = np.full((len(predictions), self._n_classes), MIN_PROBABILITY)
-        chances[:, self._model.classes_] += predictions[:, : len(self._model.classes_)]
-        return chances / chances.sum(axis=1, keepdims=True)

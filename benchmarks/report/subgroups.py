@@ -20,11 +20,13 @@ from benchmarks.report.judge import OTHER_RATE
 _MOST_GROUPS, _BANDS = 12, 4
 
 
-def subgroups(model: Acquirer, task: Task, result: Replay, by: str, least: int = 1) -> Iterator[dict[str, Any]]:
+def subgroups(
+    model: Acquirer, task: Task, result: Replay, by: str, least: int = 1, repeats: int = 1
+) -> Iterator[dict[str, Any]]:
     """For each value or quartile of a column, if it has at `least` so many rows: their number, spend and scores."""
     target, labels = model.schema.target, subgroup_labels(task, by)
     for label in labels.cat.categories:
-        if len(rows := np.flatnonzero(labels == label)) >= least:
+        if len(rows := np.flatnonzero(labels == label)) >= least * repeats:
             predictions, targets, spent = result.predictions[rows], task.test.targets[rows], result.state.spent[rows]
             name, own = main_measure(target, predictions, targets)
             found, groups = {"mean spend": spent, name: own}, of_rows(task.groups.get("test"), rows)
@@ -32,7 +34,11 @@ def subgroups(model: Acquirer, task: Task, result: Replay, by: str, least: int =
                 found["total cost"] = target.objective.total_cost(predictions, targets, spent)
             both = rate_intervals(target, predictions, targets, groups).items()
             scores = {name: mean_interval(own, groups) for name, own in found.items()}
-            yield {"name": label, "n_rows": len(rows), "scores": scores | {k: v for k, v in both if k in OTHER_RATE}}
+            yield {
+                "name": label,
+                "n_rows": len(rows) // repeats,
+                "scores": scores | {k: v for k, v in both if k in OTHER_RATE},
+            }
 
 
 def subgroup_labels(task: Task, by: str) -> pd.Series:
