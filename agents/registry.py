@@ -98,7 +98,7 @@ def train(
     outages: float = 0.0,
     callback: Callable[[Policy, int], Any] | None = None,
 ) -> Acquirer:
-    """Train an agent on a task's training rows, choosing on its validation rows. The test rows are not read.
+    """Train an agent on a task's training and validation rows. The test rows are not read.
 
     Parameters
     ----------
@@ -111,9 +111,9 @@ def train(
     seed : int
         The same seed gives the same model on the same machine. Global random state is left as it was.
     mean_spend : float, optional
-        In place of a cost weight: the best policy that spends at most this on average, on the validation rows.
+        In place of a cost weight: the best policy that spends at most this on average.
     tolerance : float, optional
-        In place of a cost weight: the cheapest policy whose validation accuracy, weighted by any class weights, is
+        In place of a cost weight: the cheapest policy whose held-out accuracy, weighted by any class weights, is
         within this of buying everything. For regression it is a share of that MAE.
         Both are for ``auto``, ``lookahead`` and ``static``.
     reward : str, Reward or function, optional
@@ -134,7 +134,7 @@ def train(
         The class that a test is meant to find. Scores then include the sensitivity and the specificity.
     sensitivity, specificity : float, optional
         Guarantee one of them on new cases, with the chance `confidence`. A quarter or more of the training rows are
-        set aside for that. The result's ``guarantee`` has the terms.
+        set aside for that, except by ``auto`` and ``static`` on few rows. The result's ``guarantee`` has the terms.
     interval : float, optional
         For a numeric target: give every prediction an interval that holds the target in this share of new cases.
     confidence : float
@@ -142,7 +142,8 @@ def train(
         Refuse each test in this share of the training cases, so that the policy learns what to buy in its place.
     callback : function, optional
         Called with the policy so far and its number of env steps, each time that training looks at the validation rows.
-        Only the agents that learn step by step call it: the ODINs, ``lookahead``, ``auto``, ``dime`` and ``dqn``.
+        Only the agents that learn step by step call it: the ODINs, ``lookahead``, ``dime``, ``dqn``, and ``auto``
+        where it trains a network that looks ahead.
 
     Returns
     -------
@@ -176,7 +177,7 @@ def train(
         )
     optional = {"reward": reward, "generator": None if predictor == "pvae" else generator, **vars(goal)}
     asked: dict[str, Any] = {"missing": missing, "allow_stop": allow_stop, "outages": outages}
-    optional["outages"] = Terms.of(task, budget=budget, **asked).outages or None
+    optional["outages"] = Terms(**asked).outages or None
     for name, value in optional.items():
         if value is not None and name not in AGENTS[agent].takes:
             takers = [other for other, kind in AGENTS.items() if name in kind.takes]
@@ -191,7 +192,9 @@ def train(
 
         check_device(device)
     guarantee = Wish(positive, sensitivity, specificity, interval, confidence)
-    task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0), device)
+    learner = AGENTS[agent](settings)
+    cross_fits = generator is None and learner.cross_fits(task, predictor)
+    task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0), device, cross_fits=cross_fits)
     terms = Terms.of(
         task, budget=budget, cost_weight=cost_weight, **asked
     )  # the default is from the rows that are left
@@ -206,12 +209,12 @@ def train(
         monitor=Monitor(progress, log_dir),
         callback=callback,
         goal=goal,
+        needs_folds=guarantee.asked is not None and calibration is None,
     )
     with using_threads(min(cpu_count(), 4) if n_threads is None else check_count("n_threads", n_threads)):
-        model = (trained := AGENTS[agent](settings).train(run)).model
+        model = (trained := learner.train(run)).model
         model.agent, model.details = agent, dict(trained.details or {})
-        if calibration is not None:
-            model = guarantee.calibrate(model, task, calibration, run.seed)
+        model = guarantee.calibrate(trained, task, calibration, run.seed)
         problems = diagnose(model, task, goal)
         if trained.sampled is not None:
             usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0) * ~task.prices.known

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -14,6 +16,7 @@ from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.episode.step import Belief, Step
 from acqenv.models.choice import Models
+from acqenv.models.fitting import VAEGenerator
 from acqenv.models.samples import with_gaps
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.task import Task
@@ -90,8 +93,13 @@ class Episodes:
         blank = self.rules.start(self._values, np.zeros(n, dtype=np.int64))
         self.belief = self._start = Belief(blank, task.target, self.models.predictor())
         self.started = False
-        if self.source.samples:  # any training happens now, so that no step waits for it
-            self.models.generator()
+        # Any training happens now, so that no step waits for it.
+        if self.source.samples and isinstance(own := self.models.generator(), VAEGenerator) and own.complaint:
+            advice = "To train on real rows, use transitions='data'."
+            if generator is None and task.options is None:  # a built-in id keeps its dynamics
+                self.source = replace(self.source, transitions="data")
+                advice = "So this env takes real rows. To sample all the same, pass generator='pvae'."
+            warnings.warn(f"{own.complaint} {advice}", stacklevel=3)
 
     @property
     def state(self) -> State:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -32,14 +31,15 @@ class VAEGenerator:
     vae: PartialVAE
     rows: Rows
 
-    def __post_init__(self) -> None:
-        if (auc := getattr(self.vae, "detection_auc", 0.5)) > POOR_AUC:
-            warnings.warn(
-                f"The Partial VAE fits this table badly: boosted trees tell its samples from real rows with an AUC of "
-                f"{auc:.2f}, where 0.5 is ideal. acqenv.fidelity says more. "
-                "To train on real rows, use transitions='data'.",
-                stacklevel=2,
-            )
+    @property
+    def complaint(self) -> str | None:
+        """A sentence if its samples are known to be unlike the real rows."""
+        if (auc := getattr(self.vae, "detection_auc", 0.5)) <= POOR_AUC:
+            return None
+        return (
+            f"The Partial VAE fits this table badly: boosted trees tell its samples from real rows with an AUC of "
+            f"{auc:.2f}, where 0.5 is ideal. acqenv.fidelity says more."
+        )
 
     def sample(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw `n` whole rows and their targets."""

@@ -47,6 +47,6 @@ class Auto(Learner[AutoSettings]):
             candidates.append(Candidate("lookahead", words, partial(exact, **leaning, leaning=1.0)))
         # A network is slow to train. It is worth it if a model of the rows can give it any number of them.
         can_simulate = isinstance(folds.models.quick_predictor(), GaussianMixture) or run.generator is not None
-        if can_simulate or search.needs_looking_ahead():
+        if not run.needs_folds and (can_simulate or search.needs_looking_ahead()):
             candidates.append(planned(folds, self.settings.lookahead))
         return candidates

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -67,30 +68,53 @@ def threshold_for(name: str, level: float, confidence: float, scores: np.ndarray
     return -lower_bound(-scores, level, confidence, groups) * (1 + _ROUNDING) + 1e-30
 
 
-def calibrated(model: Model, asked: Guarantee, rows: Rows, groups: np.ndarray | None) -> Model:
-    """The model with a guarantee of the rate that is `asked`, under the terms that it now has."""
+def stricter(asked: Guarantee) -> Guarantee:
+    """What is asked of out-of-fold plays. The final model is none of the folds', which is one more source of luck."""
+    return dataclasses.replace(asked, confidence=asked.confidence and 1 - (1 - asked.confidence) / 4)
+
+
+def calibrated(
+    model: Model,
+    asked: Guarantee,
+    rows: Rows,
+    groups: np.ndarray | None,
+    folds: Sequence[tuple[TrainedModel, int]] = (),
+) -> Model:
+    """The model with a guarantee of the rate that is `asked`, under the terms that it now has.
+
+    If it has learned from `rows`, then `folds` has models that stand in for it, each for so many of the rows in turn.
+    """
     target, prices, model = model.schema.target, model.schema.prices, model.without_guarantee()
     gaps = tuple(prices.features[place] for place in np.flatnonzero(~rows.present.all(axis=0)))
-    own = counted(asked, target, rows.targets)
+    own, held_to = counted(asked, target, rows.targets), stricter(asked) if folds else asked
+    players, sizes = zip(*(folds or [(model, len(rows))]), strict=True)
     rows, groups = rows[own], (np.arange(len(own)) if groups is None else groups)[own]
-    if not are_enough(asked, groups):
+    parts = [rows[np.repeat(range(len(sizes)), sizes)[own] == place] for place in range(len(sizes))]
+
+    def scores(budget: float | None = None) -> np.ndarray:
+        return np.concatenate(
+            [shortfalls(one, asked, part, budget) for one, part in zip(players, parts, strict=True) if len(part)]
+        )
+
+    if not are_enough(held_to, groups):
         raise ValueError(f"{needs(asked, target, groups)}, but there are {len(np.unique(groups))}.")
     highest = prices.budget_range(model.highest_budget)[-1]
     budgets, sentence = (highest / MICRO,), str(asked)
     if model.intervals is not None:
         ladder = prices.round_budgets(np.geomspace(min(prices.cheapest * MICRO, highest) + 1, highest + 1, _N_BUDGETS))
         budgets = tuple((np.unique([0, *np.minimum(ladder, highest), highest]) / MICRO).tolist())
-        factors = tuple(conformal_quantile(shortfalls(model, asked, rows, cap), asked.rate, groups) for cap in budgets)
+        factors = tuple(conformal_quantile(scores(cap), asked.rate, groups) for cap in budgets)
         model.intervals = dataclasses.replace(model.intervals, budgets=budgets, factors=factors)
     else:
-        chances = np.abs(shortfalls(model, asked, rows))
-        threshold = threshold_for(asked.measure, asked.rate, asked.confidence or 0, chances, groups)
+        threshold = threshold_for(asked.measure, asked.rate, held_to.confidence or 0, np.abs(scores()), groups)
         model = dataclasses.replace(model, schema=model.schema.deciding(threshold=threshold))
         record = {asked.measure: asked.rate, "confidence": asked.confidence, "threshold": threshold}
         model.details["guarantee"] = record | {"n_rows": len(rows)}
         label = show((target.classes or ())[target.decision.positive or 0])
         sentence += f": it answers {label} from a probability of {threshold:.1%} on"
-    model.details["promise"] = f"{sentence}, as set on {len(rows):,} calibration rows."
+    model.details["promise"] = (
+        f"{sentence}, as set on {len(rows):,} {'rows, each out of fold' if folds else 'calibration rows'}."
+    )
     model.guarantee = dataclasses.replace(asked, n_rows=len(rows), budgets=budgets, gaps=gaps, **model._fixed_terms)
     return model
 

@@ -20,6 +20,7 @@ class Trained(NamedTuple):
     summary: Sequence[str] = ()  # sentences for the user on what was chosen
     details: dict[str, Any] | None = None  # JSON data on the same
     sampled: Sampled | None = None  # the generator that the policy learned from
+    folds: Sequence[tuple[Acquirer, Task]] = ()  # the same training without each task's validation rows
 
 
 class BuiltInAgent(Generic[Settings]):
@@ -37,6 +38,10 @@ class BuiltInAgent(Generic[Settings]):
     def why_not(task: Task) -> str | None:
         """Why this agent does not apply to `task`, or None if it does."""
         return None
+
+    def cross_fits(self, task: Task, predictor: Any) -> bool:
+        """Whether :meth:`train` gives `folds` on which a guarantee can be set, so that no row need be set aside."""
+        return False
 
     def fit(self, run: Run) -> tuple[Policy, Predictor]:
         """Train, and return the policy with its predictor."""

@@ -1,7 +1,8 @@
 """A sensitivity, a specificity or an interval that holds on new cases.
 
 Some rows are set aside before anything is fitted: by time the latest ones. Once the policy and the predictor are final,
-they are played on those rows, and an order statistic of the results gives the threshold or the width.
+they are played on those rows, and an order statistic of the results gives the threshold or the width. A table of few
+rows cannot spare any, so there the results are those of the learner's own folds.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ from agents.serving import calibration
 from agents.serving.acquirer import Acquirer
 from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
+from agents.training.agent import Trained
 from generative.data.rows import joined
 
 _SHARES = (0.25, 0.3, 0.35, 0.4, 0.45, 0.5)  # of the training rows; the first that gives enough is set aside
@@ -57,8 +59,10 @@ class Wish:
         rates = ((name, getattr(self, name)) for name in ("sensitivity", "specificity"))
         return next((Guarantee(name, float(rate), float(self.confidence)) for name, rate in rates if rate), None)
 
-    def set_aside(self, task: Task, seed: int, device: str = "cpu") -> tuple[Task, Pool | None]:
-        """The task to train on, and the calibration rows."""
+    def set_aside(
+        self, task: Task, seed: int, device: str = "cpu", *, cross_fits: bool = False
+    ) -> tuple[Task, Pool | None]:
+        """The task to train on, and any calibration rows. An agent that `cross_fits` needs none."""
         target, asked = task.target, self.asked
         if self.interval and target.n_classes:
             raise ValueError(f"interval is for a numeric target, but {target.name!r} has classes.")
@@ -70,22 +74,40 @@ class Wish:
             task = dataclasses.replace(task, schema=schema)
         if asked is None:
             return task, None
-        kept, aside = _split(task, asked, seed)
+        kept, aside = (
+            (task, None)
+            if cross_fits and _are_enough(Pool.of(task), task, calibration.stricter(asked))
+            else _split(task, asked, seed)
+        )
         return _tilted(kept, asked, seed, device), aside
 
-    def calibrate(self, model: Acquirer, task: Task, aside: Pool, seed: int) -> Acquirer:
+    def calibrate(self, trained: Trained, task: Task, aside: Pool | None, seed: int) -> Acquirer:
         """The model with its threshold or its intervals. `task` and `aside` are from :meth:`set_aside`."""
-        assert self.asked is not None
-        if self.interval:
-            intervals = Intervals(fit_family("histograms", task, seed=seed), float(self.interval), 0.0)
-            spread = intervals.spread(*model.replay(task.val.values[:_MOST_ROWS])[:2]).mean()
-            model.intervals = dataclasses.replace(intervals, floor=_FLOOR * float(spread) + 1e-9)
+        model, folds = trained.model, trained.folds if aside is None else ()
+        if self.asked is None:
+            return model
+        for own, rows in ((model, task), *folds) if self.interval else ():
+            intervals = Intervals(fit_family("histograms", rows, seed=seed), float(self.interval or 0), 0.0)
+            spread = intervals.spread(*own.replay(rows.train.values[:_MOST_ROWS])[:2]).mean()
+            own.intervals = dataclasses.replace(intervals, floor=_FLOOR * float(spread) + 1e-9)
+        if aside is None:
+            pools = [Pool.of(fold, ["val"]).as_repeats() for _, fold in folds]
+            keys = [np.arange(len(pool.rows)) if pool.groups is None else pool.groups for pool in pools]
+            groups = np.concatenate([key * len(keys) + place for place, key in enumerate(keys)])
+            stand_ins = [(own, len(pool.rows)) for (own, _), pool in zip(folds, pools, strict=True)]
+            return calibration.calibrated(model, self.asked, joined(*(pool.rows for pool in pools)), groups, stand_ins)
         if aside.times is not None and _drift(model, self.asked, task, aside) > _DRIFT:
             raise ValueError(
                 f"The rows drift: the later they are, the nearer the model is to a miss. So a {self.asked.measure} of "
                 f"{self.asked.rate} would not hold on cases to come. Train on recent rows alone, or with no guarantee."
             )
         return calibration.calibrated(model, self.asked, aside.rows, aside.groups)
+
+
+def _are_enough(pool: Pool, task: Task, asked: Guarantee) -> bool:
+    rows, groups, _ = pool.as_repeats()
+    own = calibration.counted(asked, task.target, rows.targets)
+    return calibration.are_enough(asked, (np.arange(len(rows)) if groups is None else groups)[own])
 
 
 def _split(task: Task, asked: Guarantee, seed: int) -> tuple[Task, Pool]:
@@ -97,11 +119,8 @@ def _split(task: Task, asked: Guarantee, seed: int) -> tuple[Task, Pool]:
     counts, needed = calibration.counted(asked, task.target, rows.targets), rows_needed(asked.rate, asked.confidence)
     for share in (min(_SHARES[0], max(_MOST_ROWS, needed) / max(len(np.unique(members[counts])), 1)), *_SHARES):
         parts = pool.split(is_class, ["val"] * (len(pooled) == 1), share * len(task.train) / len(rows), [seed, 1])
-        aside = pool.take(parts.pop("test")).as_repeats()
-        own = np.arange(len(aside.rows)) if aside.groups is None else aside.groups
-        if all(map(len, parts.values())) and calibration.are_enough(
-            asked, own[calibration.counted(asked, task.target, aside.rows.targets)]
-        ):
+        aside = pool.take(parts.pop("test"))
+        if all(map(len, parts.values())) and _are_enough(aside, task, asked):
             break
     else:
         what, found = calibration.needs(asked, task.target, members[counts]), len(np.unique(members[counts]))
@@ -109,7 +128,7 @@ def _split(task: Task, asked: Guarantee, seed: int) -> tuple[Task, Pool]:
             f"{what}, so at least {2 * needed} among the {'latest ' * (times is not None)}training rows, "
             f"which have {found}. Add rows, or ask for less."
         )
-    return pool.task(task, parts), aside
+    return pool.task(task, parts), aside.as_repeats()
 
 
 def _tilted(task: Task, asked: Guarantee, seed: int, device: str) -> Task:

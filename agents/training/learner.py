@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+from acqenv import Task
+from acqenv.models.registry import MANY_ROWS
 from acqenv.models.threads import side_by_side
 from acqenv.scoring.validation import Holdout
 from agents.serving.acquirer import Acquirer
@@ -16,7 +19,7 @@ from agents.training.refitting import refit_predictor
 from agents.training.run import Run
 from agents.training.settings import LearnerSettings
 from agents.training.shortlist import on_shortlist
-from agents.training.spending import SpendTuner
+from agents.training.spending import Change, SpendTuner
 
 Settings = TypeVar("Settings", bound=LearnerSettings)
 
@@ -27,10 +30,11 @@ def learn(run: Run, settings: LearnerSettings, fit_policies: Callable[[OutOfFold
     candidates = fit_policies(folds)
     chosen = select(folds, candidates)
     model, fold_models = refit(folds, chosen, settings)
-    model, settled = calibrate(folds, model, fold_models)
+    level, settled = calibrate(folds, model, fold_models)
     details: dict[str, Any] = {"chosen": chosen.agent} if len({one.agent for one in candidates}) > 1 else {}
     details |= {"predictor_losses": folds.models.candidates.selection.losses} if folds.models.is_auto else {}
-    return Trained(model, [*_summary(folds, candidates, chosen, model), *settled], details)
+    held_out = list(zip(map(level, fold_models), folds.models.candidates.folds, strict=True))
+    return Trained(level(model), [*_summary(folds, candidates, chosen, model), *settled], details, folds=held_out)
 
 
 def fit_models(run: Run, settings: LearnerSettings) -> OutOfFold:
@@ -56,10 +60,13 @@ def refit(folds: OutOfFold, chosen: Candidate, settings: LearnerSettings) -> tup
     return model, folds.fold_models(chosen, refitted.by_fold)
 
 
-def calibrate(folds: OutOfFold, model: Acquirer, fold_models: Sequence[Acquirer]) -> tuple[Acquirer, list[str]]:
-    """Settle the level of spending, if the run has a goal, and say in a sentence where."""
+def calibrate(folds: OutOfFold, model: Acquirer, fold_models: Sequence[Acquirer]) -> tuple[Change, list[str]]:
+    """Settle the level of spending, if the run has a goal, and say in a sentence where.
+
+    A guarantee is set afterwards, on the same folds.
+    """
     if not (run := folds.run).goal:
-        return model, []
+        return lambda same: same, []
     tuner = SpendTuner(run.goal, folds.holdouts, fold_models)
     if run.goal.mean_spend is None:
         level = tuner.settle()
@@ -67,7 +74,7 @@ def calibrate(folds: OutOfFold, model: Acquirer, fold_models: Sequence[Acquirer]
         everyone = dataclasses.replace(run.task, val=folds.models.candidates.rows, groups={})
         own = SpendTuner(run.goal, [Holdout(everyone, folds.holdouts[0].rules.terms, 4000)], [model]).settle()
         level = tuner.measure(own.change)._replace(spent=own.spent)
-    return level.change(model), [tuner.describe(level)]
+    return level.change, [tuner.describe(level)]
 
 
 def _summary(folds: OutOfFold, candidates: Sequence[Candidate], chosen: Candidate, model: Acquirer) -> list[str]:
@@ -88,6 +95,13 @@ class Learner(BuiltInAgent[Settings]):
     """An agent that goes through :func:`learn`. A subclass gives :meth:`fit_policies`."""
 
     weighs_rows = True
+
+    def cross_fits(self, task: Task, predictor: Any) -> bool:
+        """On few rows that are in no order of time, if no shortlist has been drawn up from all of them."""
+        is_few = len(task.train) + len(task.val) < MANY_ROWS and len(task.tests) <= (
+            self.settings.max_tests or math.inf
+        )
+        return is_few and not task.times and self.settings.n_folds > 1 and predictor in (None, "auto")
 
     def fit_policies(self, folds: OutOfFold) -> list[Candidate]:
         """The candidates, the simplest first."""

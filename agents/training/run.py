@@ -55,6 +55,7 @@ class Run:
     monitor: Monitor = field(default_factory=Monitor)
     callback: Callable[[Policy, int], Any] | None = None
     goal: Goal = field(default_factory=Goal)
+    needs_folds: bool = False  # a guarantee is to be set on them, so nothing may learn from their validation rows
 
     def under(self, **changes: Any) -> Run:
         """The same run, with some terms changed."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from acqenv.checks import check_choice
 from generative import PredictorSettings
@@ -38,7 +38,7 @@ class LearnerSettings(FamilySettings):
     n_folds: int = 5  # of a table of few rows; 1 keeps the task's own split
     standard_errors: float = 0.5  # a less simple policy has to win by this many, paired over the rows
 
-    positive = ("n_folds",)
+    positive: ClassVar[tuple[str, ...]] = ("n_folds",)
 
 
 def make_settings(settings_class: Any, settings: Any) -> Any:

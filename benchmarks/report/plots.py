@@ -20,7 +20,7 @@ from acqenv.episode.summary import cut, show
 from acqenv.fonts import fit_fonts, make_legible
 from acqenv.problem.picture import draw_seen
 from acqenv.scoring.intervals import Interval, mean_interval, of_rows
-from benchmarks.report.comparison import EVERYTHING, FIXED, FULL, NOTHING, POLICY
+from benchmarks.report.comparison import EVERYTHING, FIXED, FULL, NOTHING, POLICY, REGRESSION
 from benchmarks.report.curves import Curve, reliability
 from benchmarks.report.judge import Point
 from benchmarks.report.summary import groups
@@ -32,8 +32,9 @@ _LEAST_TESTS, _MOST_TESTS = 8, 25
 _MOST_GROUPS = 12
 _MOST_POINTS = 5000
 _BLUE, _GREEN, _ORANGE = "#2b6cb0", "#2f855a", "#c05621"
+_ALL_TESTS = (EVERYTHING, REGRESSION)
 _LOOKS = {NOTHING: ("s", "#718096"), POLICY: ("o", _BLUE), EVERYTHING: ("D", _ORANGE)}
-_LOOKS |= {FIXED: ("^", "#805ad5"), FULL: ("*", "black")}
+_LOOKS |= {FIXED: ("^", "#805ad5"), FULL: ("*", "black"), REGRESSION: ("x", "#b83280")}
 _FAR = 1.6  # buying everything gets a panel of its own if it costs this many times what any other marked way does
 
 
@@ -155,7 +156,7 @@ def purchases_in_pictures(task: Task, result: Replay) -> Figure:
 def quality_against_spend(points: Mapping[str, Point], curve: Curve, measure: str, label: str, currency: str) -> Figure:
     """Each way to buy by one measure, and the policy at other levels of spending."""
     figure, everything = Figure(figsize=(5.0, 4.3), dpi=110, layout="constrained"), points[EVERYTHING]
-    reach = 1.35 * max(point.spent.high for name, point in points.items() if name != EVERYTHING)
+    reach = 1.35 * max(point.spent.high for name, point in points.items() if name not in _ALL_TESTS)
     is_far = 0 < _FAR * reach < 1.35 * everything.spent.value
     axes, *beside = figure.subplots(1, 1 + is_far, sharey=True, width_ratios=[6, 1][: 1 + is_far], squeeze=False)[0]
     lines = (
@@ -168,7 +169,7 @@ def quality_against_spend(points: Mapping[str, Point], curve: Curve, measure: st
         axes.plot(spent, value, ".-", color=color, linewidth=1, label=name)
     for name, point in points.items():
         (marker, color), x, y = _LOOKS[name], point.spent, point.quality[measure]
-        own = beside[0] if beside and name == EVERYTHING else axes
+        own = beside[0] if beside and name in _ALL_TESTS else axes
         own.errorbar(
             x.value, y.value, _arms([y]), _arms([x]) * (own is axes), marker, color=color, capsize=3, label=name
         )

@@ -22,6 +22,7 @@ from generative.settings import LinearSettings
 
 _USUAL_TERMS = 600  # a wide table gets fewer steps a column
 _MOST_TERMS = 4000
+_LEAST_ROWS = 3  # the mean of a smaller class would give its rows away
 _CHUNK_CELLS = 2**20
 
 
@@ -202,6 +203,7 @@ def _moments(terms: Terms, rows: Rows, n_classes: int, settings: LinearSettings)
     found = {"centre": centre, "log_prior": np.log(members.sum(axis=0) + 0.5)}
     if n_classes:  # a class's mean is drawn to the centre as if by half a row
         found["means"] = members.T @ inputs / (members.T @ seen + 0.5)
+        found["means"][np.bincount(labels, minlength=n_classes) < _LEAST_ROWS] = 0
         inputs = (inputs - found["means"][labels]) * seen
     else:
         deviations = rows.targets - (mean := np.average(rows.targets, weights=rows.counts))

@@ -64,7 +64,7 @@ class HistogramMixture(PointPredictor):
         cls._check_rows(columns, n_classes, train=train, val=val)
         masks = masks or Masks.of(train, columns, n_classes)
         blank = cls(columns, n_classes, settings or HistogramSettings(), loss_mark(loss))
-        held_out = masks.draw(val, min(10 * len(val), 2000), np.random.default_rng(seed))
+        held_out = masks.draw(val, min(10 * len(val), 3000), np.random.default_rng(seed))
         return blank._counted(train, masks, seed, held_out if len(val) >= _ENOUGH_TO_TUNE else None)._measured(held_out)
 
     def refit(self, rows: Rows, masks: Any, seed: int) -> Self:

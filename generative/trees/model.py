@@ -62,9 +62,10 @@ class BoostedTrees(PointPredictor):
         )
 
     def refit(self, rows: Rows, masks: Any, seed: int) -> Self:
-        """As many rounds in each forest, on other rows."""
+        """Grow on other rows, with as many rounds for each row as the validation rows allowed."""
         plan = plan_for(len(rows), len(self.columns), self.n_classes, self.settings)
-        plans = [plan._replace(n_rounds=len(one["roots"]) // len(one["outputs"])) for one in self._forests]
+        rounds = (len(one["roots"]) / len(one["outputs"]) for one in self._forests)
+        plans = [plan._replace(n_rounds=round(n * min(len(rows), plan.n_shown) / (self.n_rows or 1))) for n in rounds]
         return self._grown(len(rows), masks.draw(rows, plan.n_shown, np.random.default_rng(seed)), None, plans, seed)
 
     def _grown(self, n_rows: int, shown: Shown, held_out: Shown | None, plans: list[Plan], seed: int) -> Self:

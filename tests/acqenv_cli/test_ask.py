@@ -37,7 +37,7 @@ def train_into_the_folder(seed=0, prices=CLINIC_PRICES):
     """A model that asks for the marker, and then for the panel of pulse and rhythm."""
     task = acqenv.Task.from_frame(clinic_frame(), "state", prices=prices, seed=seed)
     policy = FixedOrder(task.schema, [MARKER, ECG, SUGAR, WARD], 2)
-    agents.Acquirer(task.schema, policy, acqenv.fit_mixture(task), Terms(), details={"agent": "static"}).save("m")
+    agents.Acquirer(task.schema, policy, acqenv.fit_mixture(task), Terms(), agent="static").save("m")
 
 
 @pytest.mark.parametrize("flags", [(), ("--json", "--known", "pulse=70")])

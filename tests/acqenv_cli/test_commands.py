@@ -126,3 +126,16 @@ def test_real_files_train_from_the_command_line(run, name, flags, key, low, high
     scores = run("train", path, *flags.split(), "--json")[0]
     assert low <= scores[key] <= high and np.isfinite(scores["mean_return"])
     assert scores.get("balanced_accuracy", 1) > 0.62 or any("majority class" in notice for notice in scores["notices"])
+
+
+def test_a_small_study_is_scored_by_cross_validation_and_saved_whole(run):
+    clinic_frame(120).to_csv("small.csv", index=False)
+    flags = "train small.csv --target state --prices prices.csv --budget 8 --out m --json".split()
+    said = run(*flags)[0]
+    assert (said["scored_by"], said["n_rows"], np.sum(said["confusion"])) == ("cross-validation", 120, 120)
+    assert said["cross_validation"]["times_chosen"] == {"marker": 10} and "from 120 rows" in said["summary"][0]
+    assert said["yardsticks"]["buy_everything"]["auroc"] > 0.98 and said["yardsticks"]["regression"]["auroc"] > 0.98
+    assert "10 of 10" in Path("m/report.html").read_text()
+    assert len(Path("m-results/results.csv").read_text().splitlines()) == 121
+    said = run(*flags, "--cv", 0)[0]
+    assert (said["scored_by"], said["n_rows"]) == ("test rows", 24)

@@ -16,13 +16,13 @@ from agents.storage import folder as storage
 from tests.helpers import clinic_frame, run_python
 
 pytestmark = pytest.mark.filterwarnings("default")
-TRAIN = "--target state --agent protocol --prices prices.csv".split()
+TRAIN = "--target state --agent protocol --prices prices.csv --cv 0".split()
 
 
 @pytest.fixture
 def no_rivals(monkeypatch):
     """The report itself takes seconds."""
-    monkeypatch.setattr("benchmarks.report.rivals.fixed_set", lambda model, *_: ([], model))
+    monkeypatch.setattr("benchmarks.report.rivals.fixed_set", lambda model, _: model)
     monkeypatch.setattr("benchmarks.report.rivals.full_policy", lambda model, _: model)
     monkeypatch.setattr(
         "benchmarks.report.page.page_of", lambda found, *_, **__: f"report {found.model.details['seed']}"

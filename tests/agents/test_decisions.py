@@ -154,23 +154,23 @@ def test_an_estimators_probabilities_are_those_of_its_cases_whatever_chooses_the
     assert (estimator.predict(X) == "ill").tolist() == (chances[:, 0] >= 1 / 7).tolist()
 
 
-@pytest.mark.parametrize("scale", [1, 0.37])
-def test_a_row_counts_as_often_as_its_weight_says(scale):
+@pytest.mark.parametrize("agent", ["protocol", "auto"])
+@pytest.mark.filterwarnings("ignore:The trained policy buys nothing")
+def test_a_row_counts_as_much_as_its_weight_says(agent):
     frame = overlapping(1500)
     X, y = frame[["a", "b"]], frame["state"]
-    estimator = agents.AcquisitionClassifier("protocol", budget=0, random_state=0)
-    estimator.fit(X, y, sample_weight=scale * np.where(y == "ill", 3, 1), groups=np.arange(1500) // 3)
+    weights = np.where(y == "ill", 3, 1) * np.random.default_rng(0).uniform(0.2, 0.5, 1500)
+    estimator = agents.AcquisitionClassifier(agent, budget=0, random_state=0)
+    estimator.fit(X, y, sample_weight=weights, groups=np.arange(1500) // 3)
     assert estimator.predict_proba(X[:1])[0, 0] == pytest.approx(0.9 / 1.6, abs=0.05)
 
 
-def test_equal_weights_are_none_and_uneven_ones_must_be_counts():
+def test_equal_weights_are_none():
     frame = overlapping(300).assign(site=np.arange(300) % 4 * 10)
     X, y = frame[["site", "a"]], frame["state"]
     estimator = agents.AcquisitionClassifier("protocol", categorical=[0], random_state=0)
     plain, equal = (estimator.fit(X, y, sample_weight=one).predict_proba(X) for one in (None, np.full(300, 0.4)))
     assert (plain == equal).all() and estimator.model_.schema.features[0].categories == (0, 10, 20, 30)
-    with pytest.raises(ValueError, match="Uneven sample_weight must be counts"):
-        estimator.fit(X, y, sample_weight=np.random.default_rng(0).lognormal(size=300))
 
 
 @pytest.mark.parametrize("agent", ["protocol", pytest.param("auto", marks=pytest.mark.slow)])
@@ -228,8 +228,10 @@ def test_the_command_goes_from_a_file_to_a_decision(tmp_path, capsys):
     assert (results["spent"] + results["error_cost"]).mean() == pytest.approx(said["mean_total_cost"])
     assert results["case_id"].tolist() == [f"'=c{line - 2}" for line in results["line"]]
     assert len(pd.read_csv(tmp_path / "m-results" / "folds.csv")) == said["cross_validation"]["scores"]["n_rows"] == 900
-    assert not main(["evaluate", str(tmp_path / "m"), "--data", str(tmp_path / "t.csv"), "--json"])
-    assert json.loads(capsys.readouterr().out)["sensitivity"] == said["sensitivity"]
+    assert said["scored_by"] == "cross-validation" and np.sum(said["confusion"]) == said["n_rows"] == 900
+    assert (
+        main(["evaluate", str(tmp_path / "m"), "--data", str(tmp_path / "t.csv")]) == 2
+    )  # it has learned from them all
 
 
 def test_a_policy_with_error_costs_and_a_guarantee_buys_the_same_after_saving(tmp_path):

@@ -126,15 +126,17 @@ def test_a_blend_follows_whichever_member_is_right_at_that_count_and_drops_a_use
     right = np.eye(2)[np.where(rng.random(4000) < 0.9, y, 1 - y)] * 0.8 + 0.1
     wrong, noise = np.eye(2)[rng.integers(2, size=(2, 4000))] * 0.8 + 0.1
     each = [np.where(many[:, None], right, wrong), np.where(many[:, None], wrong, right), noise]
-    members, shown = [Fixed() for _ in each], Shown(np.zeros((4000, 2)), np.column_stack([many, many]) > 0, y)
-    blend, blended = Blend.of(members, shown, each, 4000)
-    assert blend.members == tuple(members[:2]) and np.abs(blended - right).mean() < 0.03
+    shown = Shown(np.zeros((4000, 2)), np.column_stack([many, many]) > 0, y)
+    kept, _, blended = Blend.weigh(shown, each, 4000, "absolute", may_drop=True)
+    assert kept == [0, 1] and np.abs(blended - right).mean() < 0.03
 
 
 def test_a_blend_is_saved_with_its_members():
     members, test = [fit(HistogramMixture), fit(BoostedTrees)], rows(500, 2)
     shown = Shown(test.values, test.present, test.targets)
-    blend, blended = Blend.of(members, shown, [member.predict(*shown[:2]) for member in members], 500)
+    each = [member.predict(*shown[:2]) for member in members]
+    _, weights, blended = Blend.weigh(shown, each, 500, "absolute", may_drop=False)
+    blend = Blend(members, weights)
     np.testing.assert_allclose(restore(*unpack(pack(*blend.state()))).predict(*shown[:2]), blended, atol=1e-5)
 
 

@@ -65,4 +65,4 @@ def predictors(*names: str) -> None:
         task = acqenv.load_task(name, n_train=int(n_train) if n_train else None)
         found = Candidates(task).selection
         losses = (f"{found.losses[column]:.3f}" for column in columns)
-        row(name, f"{len(task.train):,}", *losses, found.chosen, f"{found.losses[found.chosen]:.3f}")
+        row(name, f"{len(task.train):,}", *losses, found.members, f"{found.losses[found.members]:.3f}")

@@ -13,7 +13,7 @@ from acqenv.scoring.intervals import mean_interval
 from acqenv.scoring.metrics import main_intervals, rate_intervals
 from tools.measure.harness import header, row
 
-KINDS = ("plain", "grouped", "time-ordered", "weighted", "drifting")
+KINDS = ("plain", "grouped", "time-ordered", "weighted", "drifting", "few rows", "few groups")
 _DRAWS, _RATE, _NEW_ROWS = 200, 0.9, 20_000
 _FEATURES = ["a", "b"]
 
@@ -24,7 +24,7 @@ def table(kind: str, n: int, rng: np.random.Generator, times: tuple[float, float
     signal = ill * np.where(hard, 0.8, 2.2) * (1 - 0.7 * time * (kind == "drifting"))
     frame = pd.DataFrame(signal[:, None] + rng.normal(size=(n, 2)), columns=_FEATURES)
     frame = frame.assign(ill=ill, time=time, who=np.arange(n), weight=np.where(hard & (kind == "weighted"), 6, 1))
-    if kind != "grouped":
+    if kind not in ("grouped", "few groups"):
         return frame
     visits = frame.loc[frame.index.repeat(np.where(hard, 8, 1))][:n]
     return visits.assign(**{name: visits[name] + rng.normal(0, 0.3, n) for name in _FEATURES})
@@ -35,6 +35,8 @@ def sensitivity(kind: str, seed: int) -> float | None:
     import agents
 
     rng = np.random.default_rng([KINDS.index(kind), seed])
+    if kind.startswith("few"):
+        return _out_of_fold(kind, seed, rng)
     frame, new = table(kind, 5000 if kind == "grouped" else 2000, rng), table(kind, _NEW_ROWS, rng, (0.8, 1))
     asked: dict[str, Any] = {"budget": 2, "positive": True, "sensitivity": _RATE, "n_threads": 1}
     keys = {"grouped": {"group": "who"}, "time-ordered": {"time": "time"}, "drifting": {"time": "time"}}.get(kind, {})
@@ -53,6 +55,17 @@ def sensitivity(kind: str, seed: int) -> float | None:
             raise
         return None
     return float(np.average(model.acquire(ill := new[new["ill"]]).predictions, weights=ill["weight"]))
+
+
+def _out_of_fold(kind: str, seed: int, rng: np.random.Generator) -> float:
+    """The same for ``auto`` on a small table, with ten columns of noise among which to overfit."""
+    import agents
+
+    frame, new = (table(kind, n, rng) for n in (300 if kind == "few rows" else 1200, _NEW_ROWS))
+    frame, new = (one.assign(**{f"x{k}": rng.normal(size=len(one)) for k in range(10)}) for one in (frame, new))
+    task = Task.from_frame(frame.drop(columns=["time", "weight"]), "ill", group="who", seed=seed)
+    model = agents.train(task, "auto", 3, seed=seed, positive=True, sensitivity=_RATE, n_threads=1, progress=False)
+    return float(model.acquire(new[new["ill"]]).predictions.mean())
 
 
 def intervals_hold(n_patients: int, n_draws: int) -> dict[str, float]:

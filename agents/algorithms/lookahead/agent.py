@@ -6,7 +6,7 @@ import dataclasses
 from functools import partial
 from typing import Any
 
-from acqenv import Predictor
+from acqenv import Predictor, Task
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.problem.schema import Schema
 from agents.algorithms.lookahead.settings import LookaheadSettings, PlanningSettings, cost_weight_range
@@ -51,6 +51,10 @@ class Lookahead(Learner[LookaheadSettings]):
     settings_class = LookaheadSettings
     restore = restore
     takes = ("generator", "mean_spend", "tolerance", "outages")
+
+    def cross_fits(self, task: Task, predictor: Any) -> bool:
+        """Its network learns from the validation rows of all folds but the first."""
+        return False
 
     def fit_policies(self, folds: OutOfFold) -> list[Candidate]:
         """Exact gains, and the network."""

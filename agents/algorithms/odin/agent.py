@@ -1,6 +1,6 @@
 """ODIN (Zannone et al. 2019): PPO with a PointNet, trained on roll-outs from a Partial VAE.
 
-It fits a predictor and the generators, settles which rows to train on, and runs stock Stable-Baselines3 PPO.
+It fits a predictor and a Partial VAE, and on roll-outs and real rows runs stock Stable-Baselines3 PPO.
 The policy that is kept is the one that earns most on the real validation rows, and the predictor is then fitted to it.
 The model-free twin replays the training rows, with the same networks and steps.
 """
@@ -12,8 +12,8 @@ from typing import ClassVar
 import numpy as np
 
 import acqenv
-from acqenv.envs.sources import REAL_FRACTION
 from acqenv.episode.rewards import shaped
+from acqenv.models.fitting import VAEGenerator
 from agents.algorithms.odin.settings import OdinSettings
 from agents.policies.network import NetworkPolicy
 from agents.serving.acquirer import Acquirer
@@ -48,9 +48,10 @@ class Odin(BuiltInAgent[OdinSettings]):
                 "'gaussian-pvae', or change the setting binned_vae."
             )
         models = run.models(settings, usual="auto", vae=vae)
-        share = REAL_FRACTION if settings.real_fraction is None else settings.real_fraction
-        share = share if self.model_based and settings.transitions != "data" else 1.0
+        share, summary = settings.real_fraction if self.model_based and settings.transitions != "data" else 1.0, []
         predictor, generator = models.quick_predictor(), models.generator() if share < 1 else None
+        if isinstance(generator, VAEGenerator) and generator.complaint and run.generator is None:
+            share, summary = 1.0, [f"{generator.complaint} So the policy learned from real rows."]
         env = acqenv.AcquisitionVectorEnv(
             settings.n_envs,
             task,
@@ -68,7 +69,7 @@ class Odin(BuiltInAgent[OdinSettings]):
             policy = policy.keeping_predictor()
             predictor = refit_predictor(run, models, [policy], settings.tuning_steps, tuned=predictor).predictor
         sampled = Sampled(task, generator, share) if share < 1 else None
-        return Trained(Acquirer(task.schema, policy, predictor, run.terms), sampled=sampled)
+        return Trained(Acquirer(task.schema, policy, predictor, run.terms), summary, sampled=sampled)
 
 
 def _belief_shaped(step: acqenv.Step) -> np.ndarray:

@@ -7,7 +7,7 @@ import pytest
 
 import acqenv
 from generative import BinnedVAESettings, Rows
-from tests.helpers import Resampling, line_task, need_data
+from tests.helpers import Counting, Resampling, line_task, need_data
 
 
 def frame(n, rng):
@@ -61,9 +61,17 @@ def test_too_few_held_out_rows_are_refused(task):
         acqenv.fidelity(dataclasses.replace(task, test=Rows(task.test.values[:1], [0])), Truth(task))
 
 
-def test_a_generator_that_fits_badly_says_so(task):
-    with pytest.warns(UserWarning, match="fits this table badly.*AUC of 0.9"):
-        acqenv.fit_generator(task, BinnedVAESettings(max_steps=1))
+def test_an_env_takes_real_rows_in_place_of_a_default_generator_that_fits_badly(task, monkeypatch):
+    bad = acqenv.fit_generator(task, BinnedVAESettings(max_steps=1))
+    monkeypatch.setattr("acqenv.models.choice.default_model", lambda *_: bad.vae)
+
+    def share_of_real(advice, **how):
+        with pytest.warns(UserWarning, match=f"fits this table badly.*AUC of 0.9.*{advice}"):
+            env = acqenv.AcquisitionVectorEnv(200, task, predictor=Counting(task), **how)
+        env.reset(seed=0), env.step(np.zeros(200, int))
+        return 1 - env._episodes._sampled.mean()
+
+    assert share_of_real("this env takes real rows") == 1 > 0.5 > share_of_real("use transitions", generator="pvae")
 
 
 @dataclasses.dataclass

@@ -8,7 +8,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import acqenv
 import agents
 from acqenv.problem.terms import Terms
-from agents.algorithms.odin import transitions
 from agents.algorithms.odin.callback import Validation
 from agents.training.run import Run
 from benchmarks import render_report
@@ -100,25 +99,16 @@ def test_only_model_based_training_uses_the_generator(clinic):
         assert bool(generator.calls) == used and model.predictor is predictor
 
 
-def test_on_few_rows_the_validation_rows_may_choose_the_mixture_unless_that_is_turned_off():
+@pytest.mark.parametrize(("generator", "name"), [(None, "pvae"), ("linear", "linear")])
+def test_it_rolls_out_from_a_partial_vae_unless_another_generator_is_named(generator, name):
     task = acqenv.load_task("Cube", n_train=96, n_test=10)
-    chosen, plain = (
-        agents.train(task, "odin", settings={**TINY, "tries_mixture": tries}, progress=False) for tries in (True, False)
+    settings = {**TINY, "vae": {"max_steps": 10}}
+    assert (
+        agents.train(task, "odin", generator=generator, settings=settings, progress=False).details["fidelity"][
+            "generator"
+        ]
+        == name
     )
-    assert "The validation rows chose the generator 'mixture'." in chosen.details["summary"]
-    assert not any("generator" in sentence for sentence in plain.details["summary"])
-
-
-def test_samples_that_mislead_are_left_out(clinic, monkeypatch):
-    class Misleading(Resampling):
-        def sample(self, n, rng):
-            values, targets = super().sample(n, rng)
-            return values, 1 - targets
-
-    settings = {**TINY, "total_timesteps": 60_000, "n_envs": 512, "n_epochs": 1, "n_checks": 1, "labels": "generator"}
-    monkeypatch.setattr(transitions._Trial, "best_generator", lambda self: Misleading(clinic))
-    model = agents.train(clinic, "odin", settings=settings, progress=False)
-    assert "chose 0% samples" in model.details["summary"][1] and "fidelity" not in model.details
 
 
 def test_a_saved_model_keeps_the_belief_that_its_policy_reads(clinic, tmp_path):

@@ -8,8 +8,8 @@ import acqenv
 import agents
 from tests.helpers import QUICK_MODELS, run_python
 
-SHORT = {"n_rounds": 30, "n_envs": 96, "n_minibatches": 2, "hidden": (32,), "tuning_steps": 20}
-AUTO = {**QUICK_MODELS, "lookahead": SHORT, "static": {"tuning_steps": 20}}
+SHORT = {"n_rounds": 30, "n_envs": 96, "hidden": (32,)}
+AUTO = {**QUICK_MODELS, "lookahead": SHORT}
 
 
 @pytest.fixture(scope="module")

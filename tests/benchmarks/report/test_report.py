@@ -149,8 +149,12 @@ def test_the_text_the_table_the_chart_the_terminal_and_the_json_give_one_figure(
     text = " ".join(Page(html.replace("><", "> <")).text.split())
     marks = {one.get_label(): one[0].get_ydata()[0] for axes in drawn[0].axes for one in axes.containers}
     for name, scores in {"this policy": said, **said["yardsticks"]}.items():
+        name = {"regression": "plain regression on every test", "fixed_set": "the best fixed set of tests"}.get(
+            name, name
+        )
         name, total = name.replace("_", " "), f"{scores['mean_total_cost']:.2f}"
-        assert re.search(rf"^{name} .* {total}$", terminal, re.MULTILINE)
+        brief = re.sub("^the | (on every test|of tests)$", "", name)
+        assert re.search(rf"^{brief} .* {total}$", terminal, re.MULTILINE)
         assert re.search(rf"{name} £{scores['mean_spent']:.2f} (\([^)]*\) )?£{total} ", text)
         assert f"{marks[name.replace('buy', 'buying')]:.2f}" == total
     assert f"a case costs £{said['mean_total_cost']:.2f}" in text
@@ -171,8 +175,11 @@ def test_the_saving_is_against_what_buying_everything_really_costs():
 
 
 def test_a_report_claims_no_more_than_its_rows_show(clinic):
-    text = text_of(scripted(clinic, [SUGAR]), clinic)  # it answers "ill" to all, as buying everything does
-    assert "everything it spends 26.17 less, and its accuracy is the same for these cases (from 0.0" in text
+    text = text_of(scripted(clinic, [SUGAR]), clinic)  # it answers "ill" to all
+    assert (
+        "everything it spends 26.17 less, and its accuracy is worse" in text
+        and "better" not in text.split("Quality")[0]
+    )
     assert "0.000 to 0.000" not in text and "from 0.000 lower" not in text
     rows = clinic_frame().loc[clinic.test_table.index]
     n_ill, n_failed = (rows["state"] == "ill").sum(), rows["sugar"].isna().mean()

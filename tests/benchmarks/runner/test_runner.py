@@ -73,7 +73,7 @@ def hangs_once(task, seed, **options):
         log.write(str(seed))
     return InOrder().train(task, seed)
 """
-STATIC = {"static": {"network": {"max_steps": 150}, "tuning_steps": 25, "n_rows": 300}}
+STATIC = {"static": {"network": {"max_steps": 150}, "tuning_steps": 25}}
 TIMES = ["cpu_seconds", "ms_per_row"]
 
 
@@ -325,9 +325,9 @@ def test_the_command_on_a_users_file(capsys):
         (["mine:np"], {}, "train"),
         (["static", "static"], {}, "Two agents"),
         (["static"], {"settings": {"dime": {}}}, "not among the agents"),
-        (["static"], {"settings": {"static": {"n_row": 1}}}, "n_rows"),
+        (["static"], {"settings": {"static": {"n_fold": 1}}}, "n_folds"),
         (["static"], {"settings": {"static": {"train": {"budget": 1}}}}, "under static's 'train'"),
-        (["auto"], {"settings": {"auto": {"static": {"network": {"max_steps": 5}}}}}, "share one predictor"),
+        (["auto"], {"settings": {"auto": {"lookahead": {"n_round": 5}}}}, "n_rounds"),
         (["static"], {"budgets": [], "train_once": True}, "at least one budget"),
         (["static"], {"budgets": [-1]}, "budget"),
         (["static"], {"seeds": 0}, "seeds"),
