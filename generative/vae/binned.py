@@ -17,12 +17,14 @@ from generative.fitting.forward import Layers, relu, softmax, to_scale
 from generative.fitting.monitor import Monitor
 from generative.frozen import PointPredictor
 from generative.settings import BinnedVAESettings
+from generative.vae.first_term import first_term
 from generative.vae.model import PartialVAE
 from generative.vae.shown_share import settle_shown_share
 
 _USUAL_SLOTS = 600  # numeric columns get fewer bins on a wide table
 _MOST_SLOT_STEPS = 3_000_000  # and it gets fewer minibatches
 _FEW_ROWS = 4000  # get a narrower network
+_FIRST_TERM_ROWS = 256  # with more, the network learns that term by itself
 _FEW_COLUMNS, _BLOCKS = 16, 10  # so few columns are decoded one by one, and more in this many blocks
 _LEVELS = 32  # values kept for each bin
 _FEW_BINS = 64  # up to here, a matrix product is the quickest running sum
@@ -35,6 +37,7 @@ class _Block(NamedTuple):
     variables: np.ndarray  # (V,)
     output: np.ndarray  # (bins x V, width)
     bias: np.ndarray  # (bins x V, 1)
+    first_term: np.ndarray | None  # (bins x V, the target's bins)
 
 
 class BinnedVAE(PointPredictor, PartialVAE):
@@ -89,7 +92,10 @@ class BinnedVAE(PointPredictor, PartialVAE):
         sized = dataclasses.replace(
             chosen, width=width, max_steps=steps, check_every=max(chosen.check_every, steps // 40)
         )
-        build = partial(BinnedNetwork, blank._variables, bins, counts, blank._block_numbers, sized)
+        if len(train) <= _FIRST_TERM_ROWS:
+            weights["first_term"] = first_term(blank._variables, bins, bins.codes(table))
+        first = weights.get("first_term", np.zeros((bins.sizes[-1], len(bins)), np.float32))
+        build = partial(BinnedNetwork, blank._variables, bins, counts, first, blank._block_numbers, sized)
         weights |= fit_masked(build, *coded, sized, seed, device, monitor, "Partial VAE")
         model = cls(columns, n_classes, chosen, {**weights, **bins.arrays(), "levels": levels})
         shown_share, auc = settle_shown_share(partial(model._rollouts, train), train, val, columns, rng)
@@ -141,8 +147,9 @@ class BinnedVAE(PointPredictor, PartialVAE):
         values, observed = self._checked(values, observed)
         code = self._code(values, observed, targets) + self._weights["latent.bias"]
         picks = noise(rng, "random", (len(values), 2, len(self._variables)))
+        own = None if targets is None else self._target_slots(targets)
         given = np.column_stack([observed, np.full(len(values), targets is not None)])
-        rows, drawn = self._values(self._decode(code, picks[:, 0], given), picks[:, 1])
+        rows, drawn = self._values(self._decode(code, picks[:, 0], given, own), picks[:, 1])
         return np.where(observed, values, rows), drawn if targets is None else np.asarray(targets)
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -181,7 +188,7 @@ class BinnedVAE(PointPredictor, PartialVAE):
         z[:, :-1] = (mean + std * noise(rng, "normal", mean.shape)) * shown_share**0.5
         own, latent = self._target_slots(targets), self._layers["latent"](z)
         code, picks = latent + table[own], rng.random((2, n, len(self._variables)), np.float32)
-        slots = self._decode(code, picks[0], None)
+        slots = self._decode(code, picks[0], None, own)
         # Decoding can wander off the target, so that is drawn again from the finished row. The more the latent saw,
         # the more the first one is favoured.
         chances = self._target_chances(code - latent - table[own])
@@ -189,12 +196,19 @@ class BinnedVAE(PointPredictor, PartialVAE):
         slots[:, -1] = self.bins.starts[-1] + _pick(chances.T, _inside(picks[0, :, -1]))
         return self._values(slots, picks[1])
 
-    def _decode(self, code: np.ndarray, picks: np.ndarray, given: np.ndarray | None) -> np.ndarray:
-        """A slot for each cell. `code` gains those that are not `given`; None gives the target alone."""
+    def _decode(
+        self, code: np.ndarray, picks: np.ndarray, given: np.ndarray | None, own: np.ndarray | None
+    ) -> np.ndarray:
+        """A slot for each cell. `code` gains those that are not `given`; None gives the target alone.
+
+        `own` has the slots of the targets, if those are known.
+        """
         slots, table, uniform = np.zeros(picks.T.shape, np.int64), self._weights["table"], _inside(picks.T)
-        for variables, output, bias in self._blocks[given is None :]:
+        for variables, output, bias, first in self._blocks[given is None :]:
             logits = output @ self._hidden(code).T
             logits += bias
+            if first is not None:
+                logits += first[:, (slots[-1] if own is None else own) - self.bins.starts[-1]]
             odds = np.exp(logits.clip(-30, 30, out=logits), out=logits).reshape(len(logits) // len(variables), -1)
             drawn = _pick(odds, uniform[variables].ravel()).reshape(len(variables), -1)
             slots[variables] = drawn = drawn + self.bins.starts[variables, None]
@@ -211,7 +225,7 @@ class BinnedVAE(PointPredictor, PartialVAE):
         return hidden
 
     def _target_chances(self, code: np.ndarray) -> np.ndarray:
-        _, output, bias = self._blocks[0]
+        _, output, bias, _ = self._blocks[0]
         return softmax(self._hidden(code + self._weights["latent.bias"]) @ output.T + bias.T)
 
     def _code(self, values: np.ndarray, observed: np.ndarray, targets: np.ndarray | None = None) -> np.ndarray:
@@ -254,7 +268,8 @@ class BinnedVAE(PointPredictor, PartialVAE):
             is_real = (codes < bins.sizes[variables]).ravel()
             slots = (bins.starts[variables] + codes).ravel() * is_real
             bias = np.where(is_real, self._weights["bias"][slots], np.float32(-np.inf))
-            blocks.append(_Block(variables, self._weights["output"][slots], bias[:, None]))
+            first = self._weights["first_term"].T[slots] if number and "first_term" in self._weights else None
+            blocks.append(_Block(variables, self._weights["output"][slots], bias[:, None], first))
         return blocks
 
 

@@ -32,11 +32,18 @@ class BinnedNetwork(Trainable):
     basis_starts: Tensor
     basis_weights: Tensor
     log_shares: Tensor
+    first_term: Tensor
     owners: Tensor
     blocks: Tensor
 
     def __init__(
-        self, variables: Columns, bins: Bins, counts: np.ndarray, blocks: np.ndarray, settings: BinnedVAESettings
+        self,
+        variables: Columns,
+        bins: Bins,
+        counts: np.ndarray,
+        first_term: np.ndarray,
+        blocks: np.ndarray,
+        settings: BinnedVAESettings,
     ) -> None:
         super().__init__()
         n_rows, width = counts[bins.starts[-1] :].sum(), settings.width
@@ -47,6 +54,7 @@ class BinnedNetwork(Trainable):
             "basis_starts": basis.indptr[:-1].astype(np.int64),
             "basis_weights": basis.data.astype(np.float32),
             "log_shares": np.log(shares + 1e-30).astype(np.float32),
+            "first_term": first_term,
             "owners": bins.owners,
             "blocks": blocks,
         }
@@ -76,7 +84,8 @@ class BinnedNetwork(Trainable):
             change = layer(hidden).relu()
             hidden = hidden + change * self._kept(change)
         table, bias = self._output()
-        logits = torch.addmm(bias[:, None], table, hidden.T).clamp(-30, 30)
+        first = self.first_term[batch.targets + len(self.first_term) - len(self.owners)] * given[:, -1:]
+        logits = torch.addmm(bias[:, None] + first.T, table, hidden.T).clamp(-30, 30)
         totals = logits.new_zeros(slots.T.shape).index_add(0, self.owners, logits.exp())
         surprise = (totals.log() - logits.gather(0, slots.T)).T.clamp(max=20)
         kl = kl_divergence(mean, std, 0.0, torch.ones_like(std)) * (extra[:, 0] > 0)

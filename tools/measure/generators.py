@@ -34,10 +34,10 @@ with tempfile.TemporaryDirectory() as os.environ["ACQENV_CACHE"]:
 print(json.dumps({"seconds": time.perf_counter() - started, "torch": "torch" in sys.modules, "return": total}))
 """
 BUDGETS = {name: entry.budgets for name, entry in STANDARD.items()}
-BUDGETS |= {"Actg175": (2, 4, 8), "Energy": (1, 2, 4), "Splice": (3, 5, 8)}
+BUDGETS |= {"Actg175": (2, 4, 8), "Energy": (1, 2, 4), "Splice": (3, 5, 8), "BreastCancer": (2, 4, 8)}
 _ODIN_TASKS = ("Cube", "CubeContext", "Heart", "Thyroid", "Spambase", "Actg175", "Boston", "Energy", "Letter")
-_FEW_ROWS = (100, 300, 1000)
-_FEW_ROWS_STEPS = 300_000
+_FEW_ROWS = (64, 256)
+_FEW_ROWS_STEPS = 200_000
 _MOST_TEST_ROWS = 4000
 _TRANSFER_BUDGET, _TRANSFER_STEPS = 5, 400_000
 
@@ -86,7 +86,7 @@ def odin(*names: str) -> None:
 def few_rows(*names: str) -> None:
     """The same with few training rows, and one predictor for both, so that only the roll-outs differ."""
     header("task", "training rows", "odin", "model-free", "difference (95% interval)", "samples chosen")
-    for name in names or ("Letter", "Splice", "Spambase"):
+    for name in names or ("Cube", "Splice", "Spambase", "BreastCancer", "Boston"):
         for n_train in _FEW_ROWS:
             row(name, f"{n_train:,}", *_compared(*_pair(name, n_train)))
 

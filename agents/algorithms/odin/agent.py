@@ -24,6 +24,8 @@ from agents.training.sampled import Sampled
 from agents.training.shortlist import on_shortlist
 from generative import VAESettings
 
+_BESIDE_POOR_SAMPLES = 0.75  # the least share of real rows
+
 
 class Odin(BuiltInAgent[OdinSettings]):
     """PPO with a PointNet, trained on roll-outs from a Partial VAE."""
@@ -51,7 +53,8 @@ class Odin(BuiltInAgent[OdinSettings]):
         share, summary = settings.real_fraction if self.model_based and settings.transitions != "data" else 1.0, []
         predictor, generator = models.quick_predictor(), models.generator() if share < 1 else None
         if isinstance(generator, VAEGenerator) and generator.complaint and run.generator is None:
-            share, summary = 1.0, [f"{generator.complaint} So the policy learned from real rows."]
+            share = max(share, _BESIDE_POOR_SAMPLES)
+            summary = [f"{generator.complaint} So {share:.0%} of the rows that the policy learned from were real."]
         env = acqenv.AcquisitionVectorEnv(
             settings.n_envs,
             task,
