@@ -120,7 +120,7 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
         if restarting.any():
             self._elapsed[restarting] = 0
             episodes.reset(np.flatnonzero(restarting))
-        info |= _entry("action_mask", episodes.state.legal.astype(np.int8), everyone)
+        info |= {"action_mask": episodes.state.legal.astype(np.int8), "_action_mask": everyone}
         return episodes.observe(), np.zeros(self.num_envs), done.copy(), truncated, info
 
     def action_masks(self) -> np.ndarray:
@@ -143,7 +143,7 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
         for key, values in self._episodes.outcome(step).items():
             spread = np.zeros((self.num_envs, *values.shape[1:]), dtype=values.dtype)
             spread[done] = values
-            info |= _entry(key, spread, done)
+            info |= {key: spread, f"_{key}": done.copy()}
         return info
 
     def _final_info(self, step: Step, done: np.ndarray) -> dict[str, Any]:

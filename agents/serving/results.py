@@ -41,11 +41,12 @@ def answer_columns(
 
 def tests_column(model: TrainedModel, state: State, unavailable: Sequence[int] = ()) -> np.ndarray:
     """Each row's tests in their order, as text."""
-    names = [test.name for test in model.schema.prices.tests]
-    return np.array(
-        ["; ".join(names[test] for test in state.order(row) if test not in unavailable) for row in range(len(state))],
-        object,
-    )
+    names, position = np.array([f"; {name}" for name in model.schema.prices.index], dtype=object), state.position.copy()
+    position[:, list(unavailable)] = 0
+    rows, tests = np.nonzero(position)
+    by_step = np.full((len(state), position.max(initial=0) + 1), "", dtype=object)
+    by_step[rows, position[rows, tests]] = names[tests]
+    return np.array([text[2:] for text in by_step.sum(axis=1)], dtype=object)
 
 
 def with_ids(ids: Mapping[str, Any], columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from tools.measure import (
     adaptive,
     decisions,
     generators,
+    learners,
     learning,
     ordering,
     promises,
@@ -16,14 +17,15 @@ from tools.measure import (
     serving,
     shapes,
     speed,
-    tables,
 )
 
 MEASUREMENTS = {
     "training": learning.training,
     "predictors": learning.predictors,
     "cube": adaptive.cube,
-    "tables": tables.tables,
+    "small-tables": learners.small_tables,
+    "large-tables": learners.large_tables,
+    "ablations": learners.ablations,
     "shapes": shapes.shapes,
     "puzzles": adaptive.puzzles,
     "bayes": adaptive.bayes,

@@ -7,6 +7,7 @@ import pickle
 import sys
 import time
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,12 @@ def run(method: str, table: dict[str, Any], budgets: list[int], seed: int, optio
 
     caps: list[Any] = [None] if "mean_spend" in options else list(budgets)
     budget, started = caps[0] if len(caps) == 1 else (caps[0], caps[-1]), time.process_time()
-    model = agents.train(task, "auto", budget, seed=seed, n_threads=1, progress=False, **options)
+    with ExitStack() as stack:
+        if "without" in (options := dict(options)):
+            from tools.measure.ablations import ABLATIONS
+
+            stack.enter_context(ABLATIONS[options.pop("without")]())
+        model = agents.train(task, "auto", budget, seed=seed, n_threads=1, progress=False, **options)
     seconds, scores = time.process_time() - started, [acqenv.evaluate(model, task, budget=cap) for cap in caps]
     found = {
         key: [one[key] for one in scores] for key in ("log_loss", "accuracy", "mae", "mean_spent") if key in scores[0]

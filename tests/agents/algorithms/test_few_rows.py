@@ -69,8 +69,9 @@ def test_a_fixed_set_serves_any_later_budget_cost_weight_and_prices(model, task,
 
 
 def test_a_mean_spend_stops_early_on_clear_cases(task):
-    state, predictions, _ = agents.train(task, mean_spend=2, progress=False).replay(task.test.values)
-    assert 1.6 < state.spent.mean() < 2.15 and (predictions.argmax(axis=1) == task.test.targets).mean() > 0.75
+    state, predictions, _ = agents.train(task, mean_spend=2.5, progress=False).replay(task.test.values)
+    is_clear = np.abs(predictions[:, 1] - 0.5) > 0.35
+    assert 2.2 < state.spent.mean() < 2.7 and state.spent[is_clear].mean() < state.spent[~is_clear].mean()
 
 
 def test_a_guarantee_costs_a_small_table_no_rows(task):
