@@ -68,7 +68,7 @@ class TrainingOutputs:
     ) -> dict[str, Path]:
         """Write the tables and the pages that apply. Return the files by what each is called."""
         from acqenv.tables.writing import as_csv
-        from agents.serving.results import results_table
+        from agents.serving.tables.results import results_table
         from agents.storage import folder as storage
         from benchmarks import render_protocol
         from benchmarks.report import page, plots

@@ -19,7 +19,7 @@ from acqenv.scoring.evaluation import play, summarise
 from acqenv.tables.files import opened, preparation_of
 from agents.registry import train
 from agents.serving.acquirer import Acquirer
-from agents.serving.results import results_table
+from agents.serving.tables.results import results_table
 from generative import Monitor
 
 _CHOSEN = 0.1  # a model has chosen a test if it buys it for this share of the cases
@@ -128,7 +128,7 @@ def cross_validate(
 def whole_task(source: Any, target: str, *, name: str = "Tabular", **options: Any) -> Task:
     """A task that learns from every row of a table. Its test rows are all of them too, for :func:`refits` to cut."""
     preparation = preparation_of(target=str(target), **options)
-    return Task._prepared(name, preparation.run_whole(opened(preparation, source)))
+    return Task._prepared(name, preparation.run({"train": opened(preparation, source), "val": None}, tests_all=True))
 
 
 def refits(whole: Task, n_folds: int, repeats: int, **options: Any) -> list[Part]:

@@ -17,9 +17,9 @@ from benchmarks.report.plots import to_png
 from benchmarks.reproductions import experiments, leaderboard
 from benchmarks.reproductions.rows import read_rows
 from benchmarks.runner import published
+from benchmarks.runner.execution.store import Store
 from benchmarks.runner.results.comparison import compare, main_measure, mean_ranks, under_the_curves
 from benchmarks.runner.results.tables import cell, markdown_grid, rank_lines
-from benchmarks.runner.store import Store
 from generative.fitting.files import write_whole
 
 _PLACE = re.compile(r"^(<!-- table: (.+?) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)

@@ -63,26 +63,18 @@ class Preparation:
     weights: np.ndarray | None = None  # of the rows of the table
     notices: list[str] = field(default_factory=list)
 
-    def run(self, frames: Mapping[str, Any]) -> Task:
-        """Split, fit the encoding on the training rows, and encode. Splits that are None are made here."""
+    def run(self, frames: Mapping[str, Any], *, tests_all: bool = False) -> Task:
+        """Split, fit the encoding on the training rows, and encode. Splits that are None are made here.
+
+        With `tests_all`, for cross-validation, the test rows are all the rows again.
+        """
         given = {split: frame for split, frame in frames.items() if frame is not None or split == "train"}
         tables = {split: Table.of(frame, f"The {split} rows", self.options) for split, frame in given.items()}
         check_size(rows=sum(map(len, tables.values())), columns=tables["train"].frame.shape[1])
         table, others = tables.pop("train"), tables
         self.begin(table)
         made, keys = self.split([split for split, frame in frames.items() if frame is None])
-        return self._described(made, keys, others)
-
-    def run_whole(self, frame: Any) -> Task:
-        """For cross-validation: every row is a training or a validation row, and the test rows are all of them."""
-        table = Table.of(frame, "The train rows", self.options)
-        check_size(rows=len(table), columns=table.frame.shape[1])
-        self.begin(table)
-        made, keys = self.split(["val"])
-        task = self._described(made | {"test": np.arange(len(self.rows))}, keys, {})
-        return dataclasses.replace(task, origin={**(task.origin or {}), "train": digest(task.test)})
-
-    def _described(self, made: dict[str, np.ndarray], keys: tuple[Any, Any], others: Mapping[str, Table]) -> Task:
+        made |= {"test": np.arange(len(self.rows))} if tests_all else {}
         task = self._encode({split: self.rows[own] for split, own in made.items()}, others)
         groups, times = ({} if key is None else {split: key[own] for split, own in made.items()} for key in keys)
         # What it takes to know this table again and to split it alike. It says nothing of any single row.
@@ -90,7 +82,12 @@ class Preparation:
         options |= {"seed": int(self.seed), "group": self._group, "time": self._time}
         options |= {"drop": sorted(self._table.unread), "keep": sorted(self._kept)}
         parts = [task.rows(split) for split in made]
-        origin = {"options": options, "made": list(made)[1:], "table": digest(*parts), "train": digest(parts[0])}
+        origin = {
+            "options": options,
+            "made": list(made)[1:],
+            "table": digest(*parts),
+            "train": digest(parts[-tests_all]),
+        }
         return dataclasses.replace(task, groups={**groups, **task.groups}, times=times, origin=origin)
 
     def split(self, to_make: Collection[str]) -> tuple[dict[str, np.ndarray], tuple[Any, Any]]:
@@ -252,12 +249,9 @@ class Preparation:
         schema, values = Schema(tuple(features), target, prices), values[:, : len(features)]
         if (width := schema.columns.width) > MAX_WIDTH:
             raise ValueError(f"The features have {width:,} categories in all, above the limit of {MAX_WIDTH:,}.")
-        splits = {
-            split: Rows(
-                values[own], target.encode(self.outcomes[own]), None if self.weights is None else self.weights[own]
-            )
-            for split, own in rows.items()
-        }
+        splits = {split: Rows(values[own], target.encode(self.outcomes[own])) for split, own in rows.items()}
+        for split, own in rows.items() if self.weights is not None else ():
+            splits[split] = dataclasses.replace(splits[split], weights=np.array(self.weights)[own])
         places, groups = {split: (self._table, own) for split, own in rows.items()}, {}
         for split, table in others.items():
             splits[split], own = self._read_given(schema, split, table)

@@ -41,7 +41,7 @@ def predict(
     from acqenv.tables.reading.options import ReadOptions
     from acqenv.tables.reading.reader import open_table
     from acqenv.tables.writing import write_table
-    from agents.serving.batch import Batch
+    from agents.serving.tables.batch import Batch
 
     reading = {"skip_footer": 0} | reading if next_test else reading  # there, a row with a lone name is a new case
     model, out, how = sources.load_model(folder, **changes), out.expanduser(), ReadOptions(**reading)

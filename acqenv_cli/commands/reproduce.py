@@ -21,7 +21,7 @@ def reproduce(
 ) -> None:
     """Run the papers' experiments or the leaderboard. Run it again to resume; the exit status is 1 if a run failed."""
     from benchmarks.reproductions import experiments
-    from benchmarks.runner.work import FAILED
+    from benchmarks.runner.execution.work import FAILED
 
     chosen = list(dict.fromkeys(one for name in names for one in (experiments.NAMES if name == "all" else [name])))
     descriptions = {name: experiments.experiment(name).__doc__ for name in chosen}  # a typo should not wait for hours

@@ -23,8 +23,8 @@ from agents.policies.adoption import adopt
 from agents.serving import manifest
 from agents.serving.calibration import calibrated
 from agents.serving.case import Case
-from agents.serving.drift import profile_of
 from agents.serving.model import TrainedModel
+from agents.serving.tables.drift import profile_of
 from agents.serving.trace import Sources, Trace, acquire
 
 if TYPE_CHECKING:
@@ -254,7 +254,7 @@ class Acquirer(TrainedModel):
         """
         import pandas as pd
 
-        from agents.serving.batch import Batch
+        from agents.serving.tables.batch import Batch
 
         batch = Batch(self, rows, self._one_budget(budget), id, next_test, as_tuple(unavailable), as_tuple(have))
         for notice in batch.notices:

@@ -13,8 +13,8 @@ from acqenv.checks import check_choice
 from benchmarks.report.plots import to_png
 from benchmarks.reproductions.rows import read_rows, set_aside
 from benchmarks.runner.completion import complete
-from benchmarks.runner.store import Store
-from benchmarks.runner.work import FAILED, OK
+from benchmarks.runner.execution.store import Store
+from benchmarks.runner.execution.work import FAILED, OK
 from generative.fitting.files import write_whole
 
 NAMES = (

@@ -13,10 +13,10 @@ from agents.registry import AGENTS
 from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import plan
+from benchmarks.runner.execution.work import OK
 from benchmarks.runner.jobs import Job
 from benchmarks.runner.results.comparison import main_measure
 from benchmarks.runner.suites import STANDARD, Entry, load_entry
-from benchmarks.runner.work import OK
 
 # To keep the whole run at a few CPU hours, the slowest agents leave out the largest tables, and some seeds.
 _LARGE = ("Digits", "Splice", "Letter", "California", "California4", "Fashion20")

@@ -20,7 +20,7 @@ from acqenv import Predictor, Task
 from acqenv.checks import check_choice, listing, suggest
 from agents.registry import AGENTS
 from agents.training.settings import make_settings
-from benchmarks.runner.identity import digest
+from benchmarks.runner.execution.identity import digest
 from benchmarks.runner.learning import Checks, Curve
 from generative.fitting.training import isolated
 

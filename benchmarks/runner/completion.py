@@ -9,11 +9,11 @@ from contextlib import suppress
 from numbers import Real
 
 from acqenv.checks import check_count, printable
-from benchmarks.runner import pool
+from benchmarks.runner.execution import pool
+from benchmarks.runner.execution.store import Store
+from benchmarks.runner.execution.work import FAILED, NOT_APPLICABLE, OK, Result, Work
 from benchmarks.runner.jobs import Job, trainings
 from benchmarks.runner.simulation import Simulation
-from benchmarks.runner.store import Store
-from benchmarks.runner.work import FAILED, NOT_APPLICABLE, OK, Result, Work
 
 
 def complete(

@@ -12,10 +12,10 @@ from agents import agent_names
 from benchmarks.runner import published
 from benchmarks.runner.competitors import label_of
 from benchmarks.runner.completion import complete, tell
+from benchmarks.runner.execution.pool import TIME_LIMIT
+from benchmarks.runner.execution.store import Store
 from benchmarks.runner.outputs import Benchmark, claim_folder, write_outputs
 from benchmarks.runner.planning import labelled, lay_out
-from benchmarks.runner.pool import TIME_LIMIT
-from benchmarks.runner.store import Store
 from benchmarks.runner.suites import entries_of, load_entry
 
 

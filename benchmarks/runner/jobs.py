@@ -24,12 +24,12 @@ from acqenv.scoring.intervals import error_of_mean
 from acqenv.scoring.metrics import by_row
 from acqenv.tables.writing import as_csv
 from agents import Acquirer
-from agents.serving.results import results_table
+from agents.serving.tables.results import results_table
 from benchmarks.runner.competitors import Competitor
-from benchmarks.runner.identity import as_json, key_of, pickled
+from benchmarks.runner.execution.identity import as_json, key_of, pickled
+from benchmarks.runner.execution.work import OK, Result
 from benchmarks.runner.learning import Curve
 from benchmarks.runner.shared import Shared
-from benchmarks.runner.work import OK, Result
 
 #: Gives further columns of a run's row, from the trained model, the task and the test episodes.
 Probe = Callable[[Acquirer, Task, Played], dict[str, Any]]

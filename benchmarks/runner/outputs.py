@@ -12,11 +12,11 @@ import pandas as pd
 from acqenv.tables.writing import as_csv
 from benchmarks.report.plots import to_files
 from benchmarks.runner import learning
+from benchmarks.runner.execution.store import as_table
+from benchmarks.runner.execution.work import OK, Result
 from benchmarks.runner.jobs import slug
 from benchmarks.runner.results import figures, tables
 from benchmarks.runner.results.comparison import compare, mean_ranks, under_the_curves
-from benchmarks.runner.store import as_table
-from benchmarks.runner.work import OK, Result
 from generative.fitting.files import DRAFT, write_whole
 
 _MARK, _FORMAT = "benchmark.json", "acqenv-benchmark"

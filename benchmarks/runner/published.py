@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.runner.execution.work import OK, Result
 from benchmarks.runner.jobs import Job
-from benchmarks.runner.work import OK, Result
 
 FILE = Path(__file__).with_name("published.npz")
 _OUTCOMES = ("accuracy", "mae", "shared_accuracy", "shared_mae")

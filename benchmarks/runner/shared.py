@@ -14,7 +14,7 @@ from acqenv.episode.prediction import predict_whole
 from acqenv.models.choice import Models, predictor_names
 from acqenv.models.torch_predictor import is_module
 from benchmarks.runner.competitors import import_object
-from benchmarks.runner.identity import digest
+from benchmarks.runner.execution.identity import digest
 from generative.fitting.training import isolated
 
 

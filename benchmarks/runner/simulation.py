@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from benchmarks.runner.identity import key_of
-from benchmarks.runner.work import OK, Result
+from benchmarks.runner.execution.identity import key_of
+from benchmarks.runner.execution.work import OK, Result
 
 
 @dataclass(frozen=True, eq=False)

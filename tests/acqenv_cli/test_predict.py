@@ -69,7 +69,7 @@ def test_a_failure_leaves_the_earlier_output_and_the_input_whole(run, saved, mon
             raise KeyboardInterrupt
         return replay(*arguments, **options)
 
-    monkeypatch.setattr("agents.serving.batch._PART_CELLS", 2000)
+    monkeypatch.setattr("agents.serving.tables.batch._PART_CELLS", 2000)
     monkeypatch.setattr(agents.Acquirer, "replay", interrupted)
     run("predict", saved, "--data", "patients.csv", "--out", "out.csv", status=130)
     assert Path("out.csv").read_text() == "earlier" and sorted(Path().iterdir()) == before

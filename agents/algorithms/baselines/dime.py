@@ -15,7 +15,7 @@ from acqenv import Predictor
 from acqenv.episode.prediction import merits_adding
 from agents.policies.gain import GainPolicy, Inputs
 from agents.training.agent import BuiltInAgent
-from agents.training.gain_training import GainSettings, GainTrainer, Lanes
+from agents.training.gains.training import GainSettings, GainTrainer, Lanes
 from agents.training.run import Run
 
 

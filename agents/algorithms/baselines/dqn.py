@@ -16,7 +16,7 @@ import numpy as np
 from acqenv import Predictor
 from agents.policies.gain import GainPolicy
 from agents.training.agent import BuiltInAgent
-from agents.training.gain_training import GainSettings, GainTrainer, Lanes
+from agents.training.gains.training import GainSettings, GainTrainer, Lanes
 from agents.training.run import Run
 
 

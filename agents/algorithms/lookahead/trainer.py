@@ -25,7 +25,7 @@ from acqenv.problem.prices import MICRO
 from agents.algorithms.lookahead.settings import PlanningSettings, cost_weight_range
 from agents.policies.gain import Inputs
 from agents.policies.one_step import OneStepGains
-from agents.training.gain_training import GainSettings, GainTrainer, Lanes
+from agents.training.gains.training import GainSettings, GainTrainer, Lanes
 from agents.training.run import Run
 from generative.frozen import FrozenModel
 from generative.protocols import Sampler

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from acqenv.scoring.intervals import Error, Interval, error_of_mean, interval
-from benchmarks.runner.work import FAILED, NOT_APPLICABLE, OK, Result
+from benchmarks.runner.execution.work import FAILED, NOT_APPLICABLE, OK, Result
 
 MEASURES = ("accuracy", "mae", "mean_return", "shared_accuracy", "shared_mae", "shared_mean_return")
 _MEANS = ("mean_spent", "mean_features", "auroc", "cpu_seconds", "ms_per_row")

@@ -10,8 +10,8 @@ import pandas as pd
 
 from acqenv.checks import printable
 from acqenv.scoring.metrics import LABELS
+from benchmarks.runner.execution.work import OK
 from benchmarks.runner.results.comparison import main_measure
-from benchmarks.runner.work import OK
 
 _LATEX = {char: rf"\{char}" for char in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}", "-": "-{}", "`": r"\`{}"}
 _LATEX |= {

@@ -18,8 +18,8 @@ import agents
 from acqenv_cli import main
 from benchmarks import benchmark
 from benchmarks.runner import published
+from benchmarks.runner.execution.work import Result
 from benchmarks.runner.results import comparison, tables
-from benchmarks.runner.work import Result
 from tests.helpers import Counting, Script, run_python
 
 PAPER = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{out/summary}\end{document}"
@@ -205,7 +205,7 @@ def test_a_package_that_pip_put_elsewhere_is_not_sent_as_the_users_code(tmp_path
     (site / "locking-1.0.dist-info" / "RECORD").write_text("locking.py,,\n")
     Path("mine.py").write_text("import locking\ndef train(): return locking.held()")
     code = f"import sys; sys.path.append({str(site)!r}); import mine\n"
-    code += "from benchmarks.runner.identity import pickled, users_files\npickled(mine.train); print(users_files())"
+    code += "from benchmarks.runner.execution.identity import pickled, users_files\npickled(mine.train); print(users_files())"
     assert run_python(code) == str([str(tmp_path / "mine.py")])
 
 

@@ -22,7 +22,7 @@ import acqenv
 from acqenv_cli import main
 from agents.registry import AGENTS
 from benchmarks import benchmark
-from benchmarks.runner import identity
+from benchmarks.runner.execution import identity
 from tests.helpers import Script, run_python
 
 #: A user's module. On Cube the shared predictor ships with the package, so nothing here has to be trained.
@@ -133,7 +133,7 @@ def test_a_change_to_our_own_code_is_another_run(task, monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_an_agent_has_the_same_identity_in_every_process():
-    code = "import mine, torch; from benchmarks.runner.identity import digest; torch.manual_seed(0)\n"
+    code = "import mine, torch; from benchmarks.runner.execution.identity import digest; torch.manual_seed(0)\n"
     code += "print(digest([mine.InOrder, {'a', 'b', 'c'}, torch.nn.Linear(2, 2)]))"
     assert run_python(code) == run_python(code) != "unpicklable"
 

@@ -16,10 +16,10 @@ from acqenv.problem.prices import MICRO
 from acqenv.tables.columns.new_rows import encode_features, read_features
 from acqenv.tables.columns.screening import is_id
 from acqenv.tables.reading.table import Table
-from agents.serving.drift import drift_notice
 from agents.serving.model import TrainedModel
-from agents.serving.results import answer_columns, tests_column, with_ids
-from agents.serving.work_list import WorkList
+from agents.serving.tables.drift import drift_notice
+from agents.serving.tables.results import answer_columns, tests_column, with_ids
+from agents.serving.tables.work_list import WorkList
 from generative import Monitor
 from generative.data.rows import slices
 

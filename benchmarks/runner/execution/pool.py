@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 
 import loky
 
-from benchmarks.runner.identity import pickled, users_files, users_modules
-from benchmarks.runner.work import FAILED, Result, Work, execute
+from benchmarks.runner.execution.identity import pickled, users_files, users_modules
+from benchmarks.runner.execution.work import FAILED, Result, Work, execute
 
 #: The default for how many seconds one training may take.
 TIME_LIMIT = 6 * 3600.0

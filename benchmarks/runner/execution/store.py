@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from acqenv.tables.writing import write_table
-from benchmarks.runner.identity import file_hash
-from benchmarks.runner.work import Result
+from benchmarks.runner.execution.identity import file_hash
+from benchmarks.runner.execution.work import Result
 from generative.fitting.files import write_whole
 
 

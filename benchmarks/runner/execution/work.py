@@ -13,7 +13,7 @@ import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.runner.identity import as_json, file_hash, users_files, versions
+from benchmarks.runner.execution.identity import as_json, file_hash, users_files, versions
 
 OK, FAILED, NOT_APPLICABLE = "ok", "failed", "not applicable"
 # Seeds and CPU time belong to a process, so a worker with several threads takes its work in turn.

@@ -89,7 +89,7 @@ class GainTrainer:
 
     def fit(self) -> tuple[GainPolicy, Predictor]:
         """Train, and return the policy and predictor that earn most on the validation rows."""
-        from agents.training.gain_network import GainModule
+        from agents.training.gains.network import GainModule
         from generative.fitting.training import Learner, isolated
 
         run, settings, schema = self.run, self.settings, self.task.schema

@@ -1,0 +1,1 @@
+"""Training the network of gains that ``lookahead``, ``dime`` and ``dqn`` share."""
