@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -100,9 +101,12 @@ class _AcquisitionEstimator(BaseEstimator):
         rows = rows[np.argsort(pd.util.hash_pandas_object(alike, index=False).to_numpy()[rows], kind="stable")]
         table, options["group"] = (table, None) if groups is None else (table.assign(**{group: groups}), group)
         table = table.iloc[rows]
-        options["weights"] = weights[rows] / weights[rows].mean() if np.ptp(weights[rows]) else None
         preparation = Preparation(target=target, keep=True, seed=seed, held_out=share, **options)
         task = Task._prepared(type(self).__name__, preparation.run({"train": table, "val": None}))
+        if np.ptp(weights := weights[rows] / weights[rows].mean()):
+            splits = preparation.split(["val"])[0].items()
+            weighed: Any = {name: replace(task.rows(name), weights=weights[own]) for name, own in splits}
+            task = replace(task, **weighed)
         how = {"missing": self.missing, "settings": self.settings, "device": self.device, "progress": False}
         how["outages"] = self.outages
         self.model_ = train(

@@ -77,7 +77,7 @@ class Models:
 
     def quick_predictor(self) -> Predictor:
         """The predictor or, in place of a blend, the best of the models that are quick to search with."""
-        return self.candidates.selection.quick if self.is_auto else self.predictor()
+        return self.candidates.quick if self.is_auto else self.predictor()
 
     def of_outcomes(self, fold: int | None) -> Any:
         """The model that gives exact gains in a fold or, for None, from all the rows."""

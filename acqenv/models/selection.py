@@ -129,6 +129,14 @@ class Candidates:
         return model.refit(self.rows, masks, self.seeds[0]) if isinstance(model, Refittable) else model
 
     @cached_property
+    def quick(self) -> Any:
+        """The predictor that a network learns beside. On few rows the families for many are tried for that too."""
+        if self.n_rows >= MANY_ROWS:
+            return self.selection.quick
+        models = {name: self.fit(name) for name, sizes in COMPETING.items() if MANY_ROWS in sizes}
+        return compare(self.folds[:1], [models], [self.masks], self.seeds[0]).quick
+
+    @cached_property
     def selection(self) -> Selection:
         """The choice behind ``predictor="auto"``."""
         names, masks, places = self.suited(COMPETING), self.masks, range(len(self.folds))

@@ -18,7 +18,7 @@ from acqenv.problem.terms import Terms
 
 _THRESHOLDS = 200
 # A few dear mistakes would decide every comparison by luck. So this share of an error cost is its expectation, and the
-# rest, which keeps an overconfident predictor in check, is what the row really cost.
+# rest, which keeps an overconfident predictor in check, is what the row really cost. Beyond a thousand rows, the share falls.
 _BELIEF_WEIGHT = 0.5
 
 
@@ -102,7 +102,7 @@ class Holdout:
             judge(predictions, self.rows.targets) for judge in (target.objective.merit, target.objective.quality)
         )
         if target.error_costs is not None:
-            merit += _BELIEF_WEIGHT * (target.objective.expected_merit(predictions) - merit)
+            merit += _BELIEF_WEIGHT * min(1000 / len(merit), 1) * (target.objective.expected_merit(predictions) - merit)
         return merit + bonus * quality - self.cost_weight * state.spent
 
     def _unroll(self, policy: ScoringPolicy, predictor: Predictor, slack: float) -> tuple[np.ndarray, np.ndarray]:

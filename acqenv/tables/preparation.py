@@ -60,14 +60,10 @@ class Preparation:
     seed: int = 0
     options: ReadOptions = field(default_factory=ReadOptions)  # for tables that are not from files
     held_out: float = 0.2
-    weights: np.ndarray | None = None  # of the rows of the table
     notices: list[str] = field(default_factory=list)
 
     def run(self, frames: Mapping[str, Any], *, tests_all: bool = False) -> Task:
-        """Split, fit the encoding on the training rows, and encode. Splits that are None are made here.
-
-        With `tests_all`, for cross-validation, the test rows are all the rows again.
-        """
+        """Make the splits that are None, and encode as the training rows say. `tests_all` tests on every row."""
         given = {split: frame for split, frame in frames.items() if frame is not None or split == "train"}
         tables = {split: Table.of(frame, f"The {split} rows", self.options) for split, frame in given.items()}
         check_size(rows=sum(map(len, tables.values())), columns=tables["train"].frame.shape[1])
@@ -82,12 +78,8 @@ class Preparation:
         options |= {"seed": int(self.seed), "group": self._group, "time": self._time}
         options |= {"drop": sorted(self._table.unread), "keep": sorted(self._kept)}
         parts = [task.rows(split) for split in made]
-        origin = {
-            "options": options,
-            "made": list(made)[1:],
-            "table": digest(*parts),
-            "train": digest(parts[-tests_all]),
-        }
+        origin = {"options": options, "made": list(made)[1:], "table": digest(*parts)}
+        origin["train"] = digest(task.test if tests_all else task.train)
         return dataclasses.replace(task, groups={**groups, **task.groups}, times=times, origin=origin)
 
     def split(self, to_make: Collection[str]) -> tuple[dict[str, np.ndarray], tuple[Any, Any]]:
@@ -250,8 +242,6 @@ class Preparation:
         if (width := schema.columns.width) > MAX_WIDTH:
             raise ValueError(f"The features have {width:,} categories in all, above the limit of {MAX_WIDTH:,}.")
         splits = {split: Rows(values[own], target.encode(self.outcomes[own])) for split, own in rows.items()}
-        for split, own in rows.items() if self.weights is not None else ():
-            splits[split] = dataclasses.replace(splits[split], weights=np.array(self.weights)[own])
         places, groups = {split: (self._table, own) for split, own in rows.items()}, {}
         for split, table in others.items():
             splits[split], own = self._read_given(schema, split, table)

@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any
 
 from acqenv.episode.policies import FixedOrders
+from acqenv.models.registry import MANY_ROWS
 from agents.algorithms.lookahead.agent import greedy, planned, restore
 from agents.algorithms.lookahead.settings import PlanningSettings
 from agents.algorithms.static.agent import as_candidate, fixed_orders
+from agents.algorithms.static.search import Search
 from agents.training.learner import Learner
 from agents.training.out_of_fold import Candidate, OutOfFold
 from agents.training.settings import LearnerSettings
@@ -21,6 +23,16 @@ class AutoSettings(LearnerSettings):
     """Settings of ``auto``."""
 
     lookahead: PlanningSettings = field(default_factory=PlanningSettings)
+
+
+def _calls_for_planning(folds: OutOfFold, search: Search) -> bool:
+    """A network is slow to train. It can pay if a model gives it any number of rows, or one step shows too little."""
+    task, models = folds.run.task, folds.models
+    best = models.candidates.selection.quick if models.is_auto else models.predictor()
+    if isinstance(best, GaussianMixture) or folds.run.generator is not None:
+        return True
+    pays_later = task.target.error_costs is not None or bool(task.schema.gates.gates)
+    return (pays_later and models.candidates.n_rows >= MANY_ROWS) or search.needs_looking_ahead()
 
 
 class Auto(Learner[AutoSettings]):
@@ -45,8 +57,10 @@ class Auto(Learner[AutoSettings]):
         if leaning["opening"]:
             words = "a set of tests that tell together, and then each case's best"
             candidates.append(Candidate("lookahead", words, partial(exact, **leaning, leaning=1.0)))
-        # A network is slow to train. It is worth it if a model of the rows can give it any number of them.
-        can_simulate = isinstance(folds.models.quick_predictor(), GaussianMixture) or run.generator is not None
-        if not run.needs_folds and (can_simulate or search.needs_looking_ahead()):
-            candidates.append(planned(folds, self.settings.lookahead))
+        if run.task.target.error_costs is not None:  # one test seldom changes an answer, though two may
+            words = "one order, with credit for tests that only prepare an answer"
+            candidates.append(Candidate("lookahead", words, partial(exact, **leaning, curiosity=1.0)))
+        if not run.needs_folds and _calls_for_planning(folds, search):
+            # Once trained it is preferred, under error costs even to a fixed set: a few dear mistakes decide there.
+            candidates.insert(int(run.task.target.error_costs is None), planned(folds, self.settings.lookahead))
         return candidates

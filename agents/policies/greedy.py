@@ -65,7 +65,8 @@ class GreedyPolicy(ScoringPolicy):
         best = np.max(gains - weights[:, None] * rules.asking_prices(state), 1, where=legal, initial=-self.blind_loss)
         if self.order is not None:
             following = np.where(legal, ranks, -np.inf).argmax(axis=1)
-            gains[rows, following] *= self.leaning
+            rise = prices.micro_first / rules.inflation - self.schema.prices.micro_first
+            gains[rows, following] *= np.where(rise[following] > 1, 1, self.leaning)  # its place was for another price
         margins = margins_of(state, rules, gains, weights, loss)
         margins += (best - np.max(margins, axis=1, where=legal, initial=-1e9))[:, None]  # leaning does not move STOP
         if self.opening:

@@ -24,7 +24,7 @@ class OneStepGains:
     accuracy_weight: float  # at a cost weight of 0, what a right answer is worth beside the merit
     weight: float = 1.0
     lead: int = 0
-    smooth_share: float = 0.0  # under error costs, how far what a test tells counts beside how it changes the answer
+    curiosity: float = 0.0  # under error costs, what it counts that a test tells something but changes no answer yet
 
     def gains(self, state: State, rules: Rules, cost_weights: np.ndarray, schema: Schema) -> np.ndarray:
         """(B, n_tests): what each test gains if the episode ends after it, or after a test that requires it.
@@ -35,9 +35,9 @@ class OneStepGains:
         left = rules.share_left(state) * (schema.prices.total / schema.prices.typical)
         bonus = 2 * self.accuracy_weight * (cost_weights == 0) / np.maximum(left.round(), 1) ** 2
         gains = exact_gains(self.model, schema, state.values, state.observed, bonus)
-        if self.smooth_share:
+        if self.curiosity:
             told = exact_gains(self.model, schema.smooth, state.values, state.observed, 0 * bonus)
-            gains += self.smooth_share * (told - gains)
+            gains = np.maximum(gains, self.curiosity * told)
         if not schema.gates.gates:
             return gains
         return with_what_they_open(state, rules, gains, cost_weights, self.model.presence)

@@ -9,6 +9,7 @@ import numpy as np
 
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.models.choice import Models
+from acqenv.models.registry import MANY_ROWS
 from acqenv.scoring.validation import Holdout
 from agents.serving.acquirer import Acquirer
 from agents.training.run import Run
@@ -43,8 +44,16 @@ class OutOfFold:
         self.run, self.models, self.standard_errors = run, models, standard_errors
         folds, self._scores = models.candidates.folds, dict[Any, Score]()
         terms = run.terms.but(budget=float(np.max(run.terms.budget))) if run.goal and run.terms.budget else run.terms
+        # Where money has no weight, users judge by accuracy. On few rows that is too noisy to choose by.
+        is_by_accuracy = (
+            run.task.target.n_classes and not run.terms.cost_weight and models.candidates.n_rows >= MANY_ROWS
+        )
+        self._bonus = 2.0 if is_by_accuracy else 0.0
         least, most = (n // len(folds) for n in _EPISODES)
-        self.holdouts = [Holdout(fold, terms, int(np.clip(len(fold.val), least, most))) for fold in folds]
+        self.holdouts = [
+            Holdout(fold, terms, most if models.candidates.n_rows >= MANY_ROWS else max(least, len(fold.val)))
+            for fold in folds
+        ]
 
     def fold_models(self, candidate: Candidate, predictors: Sequence[Any] = ()) -> list[Acquirer]:
         """The candidate in each fold."""
@@ -60,7 +69,9 @@ class OutOfFold:
             level = (tuner := SpendTuner(self.run.goal, holdouts, models)).settle()
             score = Score(tuner.scores(level), level.change, tuner.meets(level))
         else:
-            returns = [own.returns(one.policy, one.predictor) for own, one in zip(holdouts, models, strict=True)]
+            returns = [
+                own.returns(one.policy, one.predictor, self._bonus) for own, one in zip(holdouts, models, strict=True)
+            ]
             score = Score(np.concatenate(returns), lambda model: model)
         return self._scores.setdefault(candidate.policy, score)
 
@@ -69,8 +80,8 @@ class OutOfFold:
         if len(candidates) == 1:
             return candidates[0]
         able = [one for one in candidates if self.score(one).meets_goal] or candidates
-        best = able[0]
+        best = None
         for size in sorted({len(self.score(one).by_row) for one in able}, reverse=True):  # on the rows that they share
             own = [one for one in able if one is best or len(self.score(one).by_row) == size]
             best = own[first_as_good([self.score(one).by_row[:size] for one in own], self.standard_errors)]
-        return best
+        return best or able[0]

@@ -126,7 +126,7 @@ def _measure_agent(agent: str, name: str, n_train: int, seed: int) -> dict[str, 
     task, budgets = acqenv.load_task(name, n_train=n_train or None), BUDGETS[name]
     how: dict[str, Any] = {"seed": seed, "n_threads": 1, "progress": False}
     if n_train:
-        how["predictor"] = Candidates(task, seeds=(seed, seed)).selection.quick
+        how["predictor"] = Candidates(task, seeds=(seed, seed)).quick
         how["settings"] = {"total_timesteps": _FEW_ROWS_STEPS}
     started = time.process_time()
     model = agents.train(task, agent, (min(budgets), max(budgets)), **how)

@@ -58,11 +58,17 @@ def predictors(*names: str) -> None:
     """Validation loss under its masks of each candidate behind predictor="auto", with seed 0."""
     from acqenv.models.selection import Candidates
 
-    columns = ("histograms", "network", "mixture")
+    columns = ("linear", "histograms", "network", "mixture")
     header("task", "training rows", *columns, "chosen", "its loss")
     for name in names or ("Cube", "Heart", "BreastCancer", "Energy", "Spambase", "Letter", "California"):
         name, _, n_train = name.partition(":")
         task = acqenv.load_task(name, n_train=int(n_train) if n_train else None)
         found = Candidates(task).selection
-        losses = (f"{found.losses[column]:.3f}" for column in columns)
-        row(name, f"{len(task.train):,}", *losses, found.members, f"{found.losses[found.members]:.3f}")
+        losses = (f"{found.losses[column]:.3f}" if column in found.losses else "" for column in columns)
+        row(
+            name,
+            f"{len(task.train):,}",
+            *losses,
+            " + ".join(found.members),
+            f"{found.losses[' + '.join(found.members)]:.3f}",
+        )

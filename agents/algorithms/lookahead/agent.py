@@ -19,10 +19,14 @@ from agents.training.out_of_fold import Candidate, OutOfFold
 from generative.fitting.weights import Arrays
 
 
-def greedy(folds: OutOfFold, settings: PlanningSettings, fold: int | None, **leaning: Any) -> GreedyPolicy:
-    """The policy of exact gains. One test seldom changes an answer, so under error costs what it tells counts too."""
-    run, share = folds.run, 0.0 if folds.run.task.target.error_costs is None else 0.5
-    one_step = OneStepGains(folds.models.of_outcomes(fold), settings.accuracy_weight, smooth_share=share)
+def greedy(
+    folds: OutOfFold, settings: PlanningSettings, fold: int | None, curiosity: float = 0.0, **leaning: Any
+) -> GreedyPolicy:
+    """The policy of exact gains."""
+    run, one_step = (
+        folds.run,
+        OneStepGains(folds.models.of_outcomes(fold), settings.accuracy_weight, curiosity=curiosity),
+    )
     terms = (max(run.task.blind_loss, 1e-6), run.terms.cost_weight, cost_weight_range(run))
     return GreedyPolicy(run.task.schema, one_step, *terms, **leaning)
 
@@ -57,6 +61,6 @@ class Lookahead(Learner[LookaheadSettings]):
         return False
 
     def fit_policies(self, folds: OutOfFold) -> list[Candidate]:
-        """Exact gains, and the network."""
+        """The network, and exact gains in case it has not learned enough."""
         exact = Candidate("lookahead", "each case's best next test", partial(greedy, folds, self.settings))
-        return [exact, planned(folds, self.settings)]
+        return [planned(folds, self.settings), exact]

@@ -42,7 +42,7 @@ class Search:
         parts, self._predictors = [fold.val for fold in folds], models.predictors()
         if len(folds) == 1:  # its validation rows are to judge the set that is found, so the others serve here
             parts = [at_most(_ROWS, folds[0].train, np.random.default_rng(run.policy_seed))]
-            self._predictors = [models.quick_predictor()]
+            self._predictors = [models.candidates.selection.quick if models.is_auto else models.predictor()]
         self._rows, self._folds = obtainable(task, joined(*parts)), np.repeat(range(len(parts)), [*map(len, parts)])
         self._bills, self._run, predictor = Bills(task.schema, self._rows.values), run, self._predictors[0]
         self._prices, self._cap = prices, prices.budget_range(run.terms.budget)[-1]

@@ -205,7 +205,8 @@ def test_a_package_that_pip_put_elsewhere_is_not_sent_as_the_users_code(tmp_path
     (site / "locking-1.0.dist-info" / "RECORD").write_text("locking.py,,\n")
     Path("mine.py").write_text("import locking\ndef train(): return locking.held()")
     code = f"import sys; sys.path.append({str(site)!r}); import mine\n"
-    code += "from benchmarks.runner.execution.identity import pickled, users_files\npickled(mine.train); print(users_files())"
+    code += "from benchmarks.runner.execution.identity import pickled, users_files\n"
+    code += "pickled(mine.train); print(users_files())"
     assert run_python(code) == str([str(tmp_path / "mine.py")])
 
 
