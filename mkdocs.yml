@@ -51,6 +51,7 @@ nav:
       - Other RL libraries: libraries.md
       - Benchmarking: benchmarking.md
       - Agents: agents.md
+      - The learner: auto.md
       - Models: models.md
       - The selector: theory.md
   - Results:

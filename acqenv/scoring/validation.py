@@ -18,7 +18,8 @@ from acqenv.problem.terms import Terms
 
 _THRESHOLDS = 200
 # A few dear mistakes would decide every comparison by luck. So this share of an error cost is its expectation, and the
-# rest, which keeps an overconfident predictor in check, is what the row really cost. Beyond a thousand rows, the share falls.
+# rest, which keeps an overconfident predictor in check, is what the row really cost.
+# Beyond a thousand rows, the share falls.
 _BELIEF_WEIGHT = 0.5
 
 
