@@ -85,8 +85,11 @@ class TrainingOutputs:
                 tables = {"each test row": as_csv(first.drop(columns="fold").reset_index())}
                 tables["each row, by fold"] = as_csv(folds.rows.reset_index())
             storage.attach(self.folder, checksum, {paths[title]: content for title, content in tables.items()})
-            by_class = plots.purchases_in_pictures if task.picture else plots.purchases_by_class
-            pages = {"tests by class": plots.to_png(by_class(task, result))}
+            if task.picture:
+                by_class = plots.purchases_in_pictures(task, result)
+            else:
+                by_class = plots.purchases_by_class(task, result, found.played[POLICY].repeats)
+            pages = {"tests by class": plots.to_png(by_class)}
             pages |= {"flowchart": render_protocol(model).encode()} if model.agent == "protocol" else {}
             pages["report"] = page.page_of(found, by, single_rows=False).encode()
             storage.attach(self.folder, checksum, {paths[title]: content for title, content in pages.items()})

@@ -11,6 +11,7 @@ import numpy as np
 from acqenv import Task
 from acqenv.checks import as_tuple
 from acqenv.episode.replay import Replay
+from acqenv.scoring.evaluation import play
 from acqenv.scoring.intervals import mean_interval, of_rows
 from acqenv.scoring.metrics import LABELS, coverage, rate_intervals
 from agents import Acquirer
@@ -86,6 +87,7 @@ def page_of(found: Comparison, by: Sequence[str], single_rows: bool) -> str:
         tests=sorted(tests, key=lambda line: -line["share"]),
         groups={name: list(subgroups(model, task, result, name, least, own.repeats)) for name in by},
         folds=model.details.get("cross_validation"),
+        saved=_bought_by(model, task) if found.refits else {},
         labels=LABELS | {"mean_spent": "mean spend", "mean_total_cost": "total cost"},
         fidelity=fidelity,
         about_samples=fidelity and about_samples(fidelity),
@@ -96,7 +98,7 @@ def page_of(found: Comparison, by: Sequence[str], single_rows: bool) -> str:
                 for name, label in labels.items()
             },
             "when": plots.purchases_by_step(task, result) if order is None else None,
-            "whom": plots.purchases_by_class(task, result) if order is None else None,
+            "whom": plots.purchases_by_class(task, result, own.repeats) if order is None else None,
             "operating": plots.operating_point(task, result),
             "bills": plots.bills(result) if np.ptp(state.spent) else None,
             "where": plots.purchases_in_pictures(task, result) if task.picture else None,
@@ -137,6 +139,12 @@ def _tests(found: Comparison) -> list[dict[str, Any]]:
         }
         for place, (test, steps, gave) in enumerate(columns)
     ]
+
+
+def _bought_by(model: Acquirer, task: Task) -> dict[str, float]:
+    """The share of the cases for which the model itself buys each test, if it ever does."""
+    shares = play(model, task).result.state.attempted.mean(axis=0)
+    return {test.name: float(share) for test, share in zip(task.tests, shares, strict=True) if share}
 
 
 def _without_cells(task: Task) -> list[str]:

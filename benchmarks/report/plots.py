@@ -49,14 +49,14 @@ def panels(n_columns: int, n_rows: int = 1) -> tuple[Figure, np.ndarray]:
 
 
 @plain_text
-def purchases_by_class(task: Task, result: Replay) -> Figure:
-    """A heat map of how often each test is bought for each true class of the test rows."""
+def purchases_by_class(task: Task, result: Replay, repeats: int = 1) -> Figure:
+    """A heat map of how often each test is bought for each true class. Each case is in `repeats` test rows."""
     bought = result.state.attempted
     by_name = groups(task, task.test.targets)
     largest = set(sorted(by_name, key=lambda name: -len(by_name[name]))[:_MOST_GROUPS])
     shown = {name: rows for name, rows in by_name.items() if name in largest}
     shares = np.array([bought[rows].mean(axis=0) for rows in shown.values()]).T
-    labels = [f"{textwrap.fill(cut(name, 26), 13)}\nn = {len(rows):,}" for name, rows in shown.items()]
+    labels = [f"{textwrap.fill(cut(name, 26), 13)}\nn = {len(rows) // repeats:,}" for name, rows in shown.items()]
     target = cut(printable(task.target.name), 40)
     axis = f"true {target}" + (f" (the {len(shown)} largest classes)" if len(shown) < len(by_name) else "")
     return _heat_map(task, shares, labels, axis, f"{cut(printable(task.name), 30)}: how often each test is bought")

@@ -135,7 +135,8 @@ def test_a_small_study_is_scored_by_cross_validation_and_saved_whole(run):
     assert (said["scored_by"], said["n_rows"], np.sum(said["confusion"])) == ("cross-validation", 120, 120)
     assert said["cross_validation"]["times_chosen"] == {"marker": 10} and "from 120 rows" in said["summary"][0]
     assert said["yardsticks"]["buy_everything"]["auroc"] > 0.98 and said["yardsticks"]["regression"]["auroc"] > 0.98
-    assert "10 of 10" in Path("m/report.html").read_text()
+    page = Path("m/report.html").read_text()
+    assert "10 of 10" in page and 'the saved policy buys it for"><span>100%' in page
     assert len(Path("m-results/results.csv").read_text().splitlines()) == 121
     said = run(*flags, "--cv", 0)[0]
     assert (said["scored_by"], said["n_rows"]) == ("test rows", 24)
