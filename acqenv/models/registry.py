@@ -49,6 +49,8 @@ FEW, MANY, ANY = range(MANY_ROWS), range(MANY_ROWS, sys.maxsize), range(sys.maxs
 COMPETING = {"linear": FEW, "histograms": ANY, "network": MANY, "mixture": MANY}
 #: Those that join them for the final answer, and are fitted to the masks that a trained policy visits.
 FINISHING = {"forest": FEW, "trees": MANY, "linear": MANY}
+#: A number tells more than a class does, so boosting pays from fewer rows.
+FINISHING_NUMBERS = {"trees": range(100, ANY.stop)}
 
 
 def families_that(*abilities: type) -> list[str]:

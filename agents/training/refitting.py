@@ -12,7 +12,7 @@ from acqenv import Predictor
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models
-from acqenv.models.registry import FINISHING
+from acqenv.models.registry import FINISHING, FINISHING_NUMBERS
 from acqenv.models.selection import compare
 from acqenv.models.threads import side_by_side
 from agents.training.run import Run
@@ -59,7 +59,8 @@ def refit_predictor(
         return Refitted(candidates.refit(own, candidates.masks), [own])
     (first, *_), _, losses, in_blend = candidates.selection
     near = (name for name in first if isinstance(first[name], Tunable) and losses[name] < _NEAR * min(losses.values()))
-    kept, finishing = list(dict.fromkeys([*in_blend, *near])), candidates.suited(FINISHING)
+    kept = list(dict.fromkeys([*in_blend, *near]))
+    finishing = candidates.suited(FINISHING if run.task.target.n_classes else FINISHING | FINISHING_NUMBERS)
 
     def finished(name: str, fold: int) -> Any:
         return (

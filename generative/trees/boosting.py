@@ -13,6 +13,7 @@ from generative.data.masks import Shown
 from generative.settings import TreeSettings
 
 _MOST_COLUMNS = 64  # those shown most often
+_FEW_ROWS = 1200  # on fewer, one short forest does best
 _MOST_SHOWN = 150_000
 _MOST_ROUNDS = 400
 _LEAST_ROUNDS = 50
@@ -37,26 +38,27 @@ class Plan(NamedTuple):
 
 def plan_for(n_rows: int, n_features: int, n_classes: int, settings: TreeSettings) -> Plan:
     """Each row is shown under several masks. A leaf needs as many times the rows, as they may all be one."""
-    repeats = int(np.clip(100_000 / n_rows, 2, 6))
+    most_repeats, most_rounds = (4, 80) if n_rows < _FEW_ROWS else (6, _MOST_ROUNDS)
+    repeats = int(np.clip(100_000 / n_rows, 2, most_repeats))
     n_shown = min(repeats * n_rows, _MOST_SHOWN)
     n_leaves = max(2, settings.max_leaves or int(np.clip(np.sqrt(n_rows), 8, 128)))
     per_tree = n_shown * (min(n_features, _MOST_COLUMNS) + 1) + _CELLS_PER_LEAF * n_leaves
     affordable = (
         np.clip(_WORK_PER_ROW * n_rows, _LEAST_WORK, _MOST_WORK) / per_tree / (n_classes if n_classes > 2 else 1)
     )
-    n_rounds = settings.max_rounds or int(np.clip(affordable, 10, _MOST_ROUNDS))
+    n_rounds = settings.max_rounds or int(np.clip(affordable, 10, most_rounds))
     least = max(20, repeats * settings.min_rows)
     return Plan(n_shown, n_rounds, n_leaves, least, settings.learning_rate, affordable >= _LEAST_ROUNDS)
 
 
-def bands(n_seen: np.ndarray, least: int) -> np.ndarray:
+def bands(n_seen: np.ndarray, n_rows: int) -> np.ndarray:
     """The counts of seen cells above which another forest takes over.
 
-    A few features call for finer cuts than many do, so each doubling gets its own, if it has at `least` so many rows.
+    A few features call for finer cuts than many do, so each doubling gets its own, if it has `n_rows` of the counts.
     """
     ends = [-1]
-    for end in (2**power for power in range(1, 16)):
-        if min(((n_seen > ends[-1]) & (n_seen <= end)).sum(), (n_seen > end).sum()) >= least:
+    for end in (2**power for power in range(1, 16) if n_rows >= _FEW_ROWS):
+        if min(((n_seen > ends[-1]) & (n_seen <= end)).sum(), (n_seen > end).sum()) >= n_rows:
             ends.append(end)
     return np.array(ends[1:], dtype=np.int64)
 

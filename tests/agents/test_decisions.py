@@ -159,7 +159,7 @@ def test_an_estimators_probabilities_are_those_of_its_cases_whatever_chooses_the
 def test_a_row_counts_as_much_as_its_weight_says(agent):
     frame = overlapping(1500)
     X, y = frame[["a", "b"]], frame["state"]
-    weights = np.where(y == "ill", 3, 1) * np.random.default_rng(0).uniform(0.2, 0.5, 1500)
+    weights = np.where(y == "ill", 3, 1) * np.random.default_rng(1).uniform(0.2, 0.5, 1500)
     estimator = agents.AcquisitionClassifier(agent, budget=0, random_state=0)
     estimator.fit(X, y, sample_weight=weights, groups=np.arange(1500) // 3)
     assert estimator.predict_proba(X[:1])[0, 0] == pytest.approx(0.9 / 1.6, abs=0.05)

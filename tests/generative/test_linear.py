@@ -11,6 +11,7 @@ from generative.data.masks import Masks
 from generative.fitting.weights import pack, unpack
 from generative.linear.model import LinearModel
 from generative.mixtures.histograms import HistogramMixture
+from generative.settings import LinearSettings
 from generative.trees.forest import Forest
 
 COVARIANCE, SHIFT = np.array([[1, 0.7, 0], [0.7, 1, 0], [0, 0, 1]]), np.array([1.0, 0.0, 0.8])
@@ -32,11 +33,14 @@ def mixed(n, n_classes):
 
 
 @pytest.mark.parametrize("seen", [[], [0], [1], [0, 1], [0, 1, 2]])
-def test_under_any_mask_it_gives_the_true_posterior_of_gaussian_classes(seen):
-    model, new = LinearModel.fit(rows := gaussians(40_000), rows, columns=NUMBERS, n_classes=2), gaussians(500, 1)
+@pytest.mark.parametrize(("settings", "error"), [(LinearSettings(n_steps=0), 0.01), (None, 0.03)])
+def test_under_any_mask_it_gives_the_true_posterior_of_gaussian_classes(seen, settings, error):
+    """By default effects may bend, and those terms are not Gaussian."""
+    rows, new = gaussians(40_000), gaussians(500, 1)
+    model = LinearModel.fit(rows, rows, columns=NUMBERS, n_classes=2, settings=settings)
     truth = expit(new.values[:, seen] @ np.linalg.solve(COVARIANCE[np.ix_(seen, seen)], SHIFT[seen]))
     found = model.predict(new.values, np.tile(np.isin(range(3), seen), (500, 1)))[:, 1]
-    assert np.abs(found - truth).mean() < 0.02
+    assert np.abs(found - truth).mean() < error
 
 
 def test_an_effect_may_bend():
