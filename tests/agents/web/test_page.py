@@ -29,7 +29,8 @@ def served(tmp_path_factory):
     frame = survey_frame().replace({"state": {"ill": HOSTILE}})
     task, folder = survey_task(SURVEY_PRICES, frame), tmp_path_factory.mktemp("served")
     policy = scripted_model(task, ["packs per day", "smoker", "metabolic panel", "biopsy", "ultrasound"]).policy
-    model = agents.Acquirer(task.schema, policy, acqenv.fit_mixture(task), Terms(), details={"agent": "static"})
+    model = agents.Acquirer(task.schema, policy, acqenv.fit_mixture(task), Terms())
+    model.agent = "static"
     model.save(folder)
     command = [sys.executable, "-m", "acqenv_cli", "serve", str(folder), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
