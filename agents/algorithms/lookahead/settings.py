@@ -17,7 +17,7 @@ COST_WEIGHT_SPAN = (0.02, 20.0)
 class PlanningSettings(Settings):
     """Settings of the network that looks ahead."""
 
-    n_rounds: int = 300  # each moves every episode one step, and learns from the states
+    n_rounds: int = 300  # each moves every episode one step; half as many again on an exact model's samples
     n_envs: int = 512  # episodes side by side, at most; fewer where a step is slow
     hidden: tuple[int, ...] = (128, 128)
     learning_rate: float = 6e-3  # falls to 0

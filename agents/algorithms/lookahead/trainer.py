@@ -60,6 +60,8 @@ class LookaheadTrainer(GainTrainer):
         # If the generator is also the predictor, the predictor's expectations are exact on its samples.
         exact = is_joint and predictor is sampling.generator()
         self._belief_weight, self.may_overfit = 1.0 if exact else 0.5, not exact
+        if exact and self.settings.n_envs == settings.n_envs:  # quick steps, and rows that never run out
+            self.settings = dataclasses.replace(self.settings, n_rounds=round(1.5 * settings.n_rounds))
         real_fraction = 0.0 if exact else 1.0 if generator is None else settings.real_fraction
         self._source = RowSource(run.task, sampling, "train", "pvae", real_fraction, "predictor")
         self._one_step = None if exact else OneStepGains(models.of_outcomes(0), settings.accuracy_weight)
