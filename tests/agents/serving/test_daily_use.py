@@ -201,7 +201,7 @@ def test_a_predictor_of_the_users_own_works_with_all_of_it(tmp_path):
 
     task, rows = survey_task(), survey_frame()
     own = acqenv.SklearnPredictor(HistGradientBoostingClassifier(max_iter=15, learning_rate=0.3)).fit(task)
-    model = agents.train(task, "lookahead", predictor=own, outages=0.05, settings={"n_rounds": 40}, progress=False)
+    model = agents.train(task, "lookahead", predictor=own, outages=0.05, progress=False)
     prices = pd.DataFrame(
         [{"feature": name, **test.to_json(), "test": test.name} for test in task.tests for name in test.features]
     )
