@@ -36,7 +36,12 @@ def sensitivity(kind: str, seed: int) -> float | None:
 
     rng = np.random.default_rng([KINDS.index(kind), seed])
     if kind.startswith("few"):
-        return _out_of_fold(kind, seed, rng)
+        try:
+            return _out_of_fold(kind, seed, rng)
+        except ValueError as error:
+            if "Add rows" not in str(error):
+                raise
+            return None
     frame, new = table(kind, 5000 if kind == "grouped" else 2000, rng), table(kind, _NEW_ROWS, rng, (0.8, 1))
     asked: dict[str, Any] = {"budget": 2, "positive": True, "sensitivity": _RATE, "n_threads": 1}
     keys = {"grouped": {"group": "who"}, "time-ordered": {"time": "time"}, "drifting": {"time": "time"}}.get(kind, {})
