@@ -53,7 +53,7 @@ def compare(folds: Sequence[Task], models: list[dict[str, Any]], masks: Sequence
         return np.concatenate([own[name].predict(*rows[:2]) for own, rows in zip(models, shown, strict=True)])
 
     each = dict(zip(models[0], side_by_side(partial(out_of_fold, name) for name in models[0]), strict=True))
-    held_out = Shown(*map(np.concatenate, zip(*shown, strict=True)))
+    held_out = Shown.joined(shown)
     may_drop = len(task.train) + len(task.val) >= MANY_ROWS  # on fewer, averaging is safer than choosing
     kept, weights, blended = Blend.weigh(held_out, list(each.values()), n_rows, task.target.loss, may_drop=may_drop)
     members, merit = [list(each)[place] for place in kept], task.target.objective.smooth.merit

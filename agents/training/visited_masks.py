@@ -46,7 +46,7 @@ class VisitedMasks:
         """`n` of the fold's training or validation rows, each under a mask of its own. Other `rows` stand for both."""
         if rows not in (parts := (self._fold.train, self._fold.val)):
             draws = (self.draw(part, n * len(part) // sum(map(len, parts)), rng) for part in parts)
-            return Shown(*map(np.concatenate, zip(*draws, strict=True)))
+            return Shown.joined(draws)
         with self._lock:
             first_play, steps = self._plays[rows] = self._plays.get(rows) or self._played(rows)
         index, kind = rows.cycle(n, rng), rng.random(n) / self._strays

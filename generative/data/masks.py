@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -41,6 +41,11 @@ class Shown(NamedTuple):
     values: np.ndarray  # (B, n_features)
     observed: np.ndarray  # (B, n_features) bool
     targets: np.ndarray  # (B,)
+
+    @classmethod
+    def joined(cls, parts: Iterable[Shown]) -> Shown:
+        """The rows of all `parts`."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
