@@ -20,6 +20,7 @@ from acqenv.models.torch_predictor import TorchPredictor
 from acqenv.problem.task import Task
 from acqenv.scoring.evaluation import evaluate
 from acqenv.scoring.fidelity import fidelity
+from acqenv.scoring.practice import current_practice
 
 __version__ = "0.2.0"
 
@@ -41,6 +42,7 @@ __all__ = [
     "Task",
     "TerminalReward",
     "TorchPredictor",
+    "current_practice",
     "default_generator",
     "default_predictor",
     "evaluate",

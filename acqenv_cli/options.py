@@ -26,10 +26,16 @@ def _option(kind: Any, metavar: str | None, text: str, *flags: str) -> Any:
     return Annotated[kind | None, typer.Option(*flags, metavar=metavar, help=text, show_default=False)]
 
 
+EMPTY = _option(str, "MEANING", "A test whose cells are all empty: not-ordered (the default) or no-result.")
+Explore = Annotated[
+    float, typer.Option(metavar="P", help="Give this share of the cases further tests at random, for retraining.")
+]
 #: What to make of a table. These, and those below, are the keywords of Task.from_file.
 TABLE = {
     "target": _option(list[str], "COL", "The column to predict."),
-    "prices": _option(Path, "FILE", "The price list: feature, price, and optionally test, fee_group, fee, requires."),
+    "prices": _option(
+        Path, "FILE", "The price list: feature, price, and optionally test, fee_group, fee, requires, empty."
+    ),
     "drop": _option(list[str], "COL", "A column that is not a feature."),
     "categorical": _option(list[str], "COL", "A column of numbers that are categories."),
     "numeric": _option(list[str], "COL", "A column of quantities that would be taken for codes."),
@@ -38,6 +44,7 @@ TABLE = {
     "loss": _option(str, "LOSS", "For a numeric target: absolute (answer the median) or squared (the mean)."),
     "class_weight": _option(str, "balanced", "Make every class count alike."),
     "error_costs": _option(Path, "FILE", "What mistakes cost: label, cost; or true, answered, cost."),
+    "empty": EMPTY,
     "group": _option(str, "COL", "Rows that share it, such as a patient's, stay in one split."),
     "time": _option(str, "COL", "The latest rows by this column are the test rows."),
     "time_format": _option(str, "FORMAT", "How that column is written, such as %d%m%Y."),

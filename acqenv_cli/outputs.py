@@ -79,9 +79,9 @@ class TrainingOutputs:
         try:
             model, task, result = found.model, found.task, found.played[POLICY].result
             if folds is None:
-                tables = {"each test row": as_csv(results_table(model, task, result).reset_index())}
+                tables = {"each test row": as_csv(results_table(model, found.recorded, result).reset_index())}
             else:
-                first = folds.rows[folds.rows["fold"] <= len(folds.folds) // found.played[POLICY].repeats]
+                first = folds.rows[folds.rows["fold"] <= len(folds.folds) * folds.scores["n_rows"] // len(folds.rows)]
                 tables = {"each test row": as_csv(first.drop(columns="fold").reset_index())}
                 tables["each row, by fold"] = as_csv(folds.rows.reset_index())
             storage.attach(self.folder, checksum, {paths[title]: content for title, content in tables.items()})

@@ -58,22 +58,53 @@ def print_scores(title: str, found: Comparison) -> None:
     say(f"{title}: {scores['n_rows']:,} {rows}, cost weight {scores['cost_weight']:.3g}")
     columns = _columns(scores)
     keys = list(columns)
-    names = {"buy nothing": "buy_nothing", "best fixed set": "fixed_set", "this policy": "policy"}
-    names |= {"buy everything": "buy_everything", "plain regression": "regression"}
+    names = {"current practice": "current_practice", "buy nothing": "buy_nothing", "best fixed set": "fixed_set"}
+    names |= {"this policy": "policy", "buy everything": "buy_everything", "plain regression": "regression"}
     lines = {name: own for name, key in names.items() if (own := (yardsticks | {"policy": scores}).get(key))}
     rows = [[name, *(_number(key, line.get(key)) for key in keys)] for name, line in lines.items()]
     print_table(["", *(columns[key] for key in keys)], rows, numbers=True)
     own, theirs = scores["predictor"], yardsticks["buy_nothing"]["predictor"]
     if own == theirs:
-        say(f"All three are scored by {own} predictor.")
+        say(f"All {'three' if len(lines) == 3 else 'four'} are scored by {own} predictor.")
     else:
-        say(f"Each of the others has {theirs}. The plain regression buys everything.")
+        but = f", and current practice {yardsticks['current_practice']['predictor']}" if len(lines) > 5 else ""
+        say(f"Each of the others has {theirs}{but}. The plain regression buys everything.")
+    if share := scores["restored_share"]:
+        say(f"These are estimates: {share:.0%} of the policy's tests were not ordered, so their results are drawn.")
     if found.judge.guaranteed:
         say(f"The others are held to the policy's {found.judge.guaranteed}.")
     if target.n_classes == 2:
         counts = enumerate(zip(target.classes or (), scores["confusion"], strict=True))
         shares = (f"{own[k]:,} of {sum(own):,} with {target.name} = {show(label)}" for k, (label, own) in counts)
         say(f"It finds {', and '.join(shares)}.")
+
+
+def print_records(lines: Sequence[Mapping[str, Any]], target: str) -> None:
+    """Print each test's empty cells by their kind, and how being ordered goes with the target."""
+    keys = ("with_result", "not_ordered", "no_result", "does_not_apply")
+    rows = (
+        [
+            line["test"],
+            *(f"{line[key]:,}" for key in keys),
+            ", ".join(f"{share:.0%} of {label}" for label, share in line["ordered_for"].items()),
+        ]
+        for line in lines
+    )
+    print_table(["test", *(key.replace("_", " ") for key in keys), f"ordered, by {target}"], rows, numbers=True)
+    if any(line["not_ordered"] for line in lines):
+        say("A test whose cells are all empty counts as not ordered. If it gave no result, set --empty no-result.")
+
+
+def print_against(found: Mapping[str, Any], other: object) -> None:
+    """Print how far a model is ahead of another."""
+    say(f"Against {other}, on {found['scores']['n_rows']:,} rows that are new to both:")
+    rows = (
+        [name, f"{one['value']:+,.4g}", f"{one['low']:+,.4g} to {one['high']:+,.4g}", one["verdict"]]
+        for name, one in found["differences"].items()
+    )
+    print_table(["", "difference", "95% interval", "this model is"], rows, numbers=True)
+    verdicts = {"mixed": "better in one way and worse in another", "not clear": "not clearly better or worse"}
+    say(f"This model is {verdicts.get(found['verdict'], found['verdict'])}.")
 
 
 def print_folds(found: Mapping[str, Any]) -> None:

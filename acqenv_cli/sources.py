@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from acqenv_cli.printing import complain
 
 if TYPE_CHECKING:
     from acqenv import Task
+    from acqenv.problem.schema import Schema
     from agents import Acquirer
 
 _ENOUGH_TEST_ROWS, _FOLDS = 400, 5
@@ -75,15 +77,36 @@ def load_model(
     return model.with_prices(prices, calibrate=calibrate)
 
 
-def task_to_score(model: Acquirer, path: Path, reading: dict[str, Any]) -> Task:
+def task_to_score(
+    model: Acquirer, source: str, split: str, reading: dict[str, Any], empty: str | None, like: Acquirer | None = None
+) -> Task:
+    """The rows in the model's encoding. An empty cell means what it did in training: of `like`, if that is given."""
+    import acqenv
+    from acqenv.problem.records import NO_RESULT, meaning_of_empty
+
+    if is_built_in(source, reading | ({"empty": empty} if empty else {})):
+        own = model.details.get("task_options", {}) if source == model.details["task"] else {}
+        task = acqenv.load_task(source, **own)
+        target = replace(task.target, error_costs=model.schema.target.error_costs)
+        return replace(task, schema=replace(task.schema, target=target))
+    if split != "test":
+        raise ValueError("--split is for built-in tasks. Of a file, all rows that are new to the model are scored.")
+    prices, always = model.schema.prices, (like or model).schema.prices.always_ordered
+    if empty is not None:
+        always = tuple(prices.index) if meaning_of_empty("--empty", empty) == NO_RESULT else ()
+    return _file_to_score(
+        model, replace(model.schema, prices=replace(prices, always_ordered=always)), Path(source), reading
+    )
+
+
+def _file_to_score(model: Acquirer, schema: Schema, path: Path, reading: dict[str, Any]) -> Task:
     from acqenv.scoring import held_out
     from acqenv.tables.reading.options import ReadOptions
     from acqenv.tables.reading.reader import open_table
 
     options = ReadOptions(**reading)
     table = open_table(path, options, [model.schema.target.name])
-    schema = model.schema.with_missing(options.na_values)
-    task = held_out.task_to_score(schema, table, model.details.get("origin"), path.stem)
+    task = held_out.task_to_score(schema.with_missing(options.na_values), table, model.details.get("origin"), path.stem)
     if _sha256(path) == model.details.get("file_sha256") and not any("held-out" in one for one in task.notices):
         raise ValueError(held_out.TRAINED_ON)  # the file is read with other options, or its split was not recorded
     for notice in task.notices:

@@ -50,6 +50,8 @@ class _AcquisitionEstimator(BaseEstimator):
         As in :meth:`acqenv.Task.from_frame`, or one price per column in order.
     categorical : sequence of str or int
         Columns of numbers to treat as categories, by name or position.
+    empty : {"not ordered", "no result"}
+        What NaN means in the rows that it is fitted to, as in :meth:`acqenv.Task.from_frame`.
     validation_fraction : float
         The share of rows held out for early stopping and for choosing the checkpoint.
     random_state : int, RandomState or None
@@ -88,7 +90,11 @@ class _AcquisitionEstimator(BaseEstimator):
         options: dict[str, Any] = {
             key: own.pop(key) for key in ("kind", "class_weight", "error_costs", "loss") if key in own
         }
-        options |= {"prices": prices, "categorical": by_name(self.categorical, list(frame.columns))}
+        options |= {
+            "prices": prices,
+            "empty": self.empty,
+            "categorical": by_name(self.categorical, list(frame.columns)),
+        }
         weights = _weights(sample_weight, len(table))
         counts = (weights > 0).astype(np.int64)
         if len(table) < _FEW_ROWS and not (weights % 1).any() and weights.sum() < 10 * _FEW_ROWS:
@@ -169,6 +175,7 @@ class AcquisitionClassifier(ClassifierMixin, _AcquisitionEstimator):
         specificity: float | None = None,
         confidence: float = 0.95,
         outages: float = 0.0,
+        empty: str = "not ordered",
     ) -> None:
         self._keep(locals())
 
@@ -228,6 +235,7 @@ class AcquisitionRegressor(RegressorMixin, _AcquisitionEstimator):
         n_threads: int | None = None,
         interval: float | None = None,
         outages: float = 0.0,
+        empty: str = "not ordered",
         loss: str | None = None,
     ) -> None:
         self._keep(locals())

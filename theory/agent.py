@@ -56,7 +56,7 @@ class CompositeHypothesisAgent:
     def train(self, task: Task, *, seed: int = 0, predictor: Any = None, **options: Any) -> FixedOrder:
         """Return the policy. `options` are `budget`, `cost_weight`, `missing` and `allow_stop`; nothing is random."""
         orders = [self.order(task, n_bins) for n_bins in self.n_bins]
-        holdout, scorer = Holdout(task, Terms.of(task, **options)), Models(task, predictor).predictor()
+        holdout, scorer = Holdout(task.restored, Terms.of(task, **options)), Models(task, predictor).predictor()
         trials = [(*holdout.best_prefix(order, scorer), order) for order in orders]
         length, _, order = max(trials, key=lambda trial: trial[1])
         return FixedOrder(task.schema, order, length)
@@ -74,7 +74,7 @@ class CompositeHypothesisAgent:
 
     def feature_scores(self, task: Task, n_bins: int = 5) -> np.ndarray:
         """(n_features,): half the squared distance of a group's bin shares from the null's, averaged over the rows."""
-        values, targets = task.train.values, task.train.targets
+        values, targets = task.restored.train.values, task.train.targets
         groups = targets if task.target.n_classes else _bins(targets, _BANDS)
         normal, scores = self._normal_class(task), np.zeros(values.shape[1])
         for index, (feature, column) in enumerate(zip(task.features, values.T, strict=True)):

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acqenv.checks import check_choice, check_count, check_number, listing, suggest
-from acqenv.datasets import anomaly, bundled, california, fashion, medical, synthetic, uci
+from acqenv.datasets import anomaly, bundled, california, fashion, medical, ordering, synthetic, uci
 from acqenv.datasets._table import Table
 from acqenv.datasets.credits import CREDITS
+from acqenv.problem.records import NO_RESULT
 from acqenv.problem.splits import split_rows, stratified_order
 from acqenv.problem.task import SPLITS, Task
 
@@ -46,7 +47,7 @@ BUILDERS: dict[str, Callable[..., Table]] = {
     "FashionPatches": fashion.fashion_patches,
 }
 _ORIGINS = {synthetic.__name__: "synthetic", anomaly.__name__: "synthetic", bundled.__name__: "scikit-learn"}
-_COMMON = ("n_train", "n_val", "missing_rate", "seed")
+_COMMON = ("n_train", "n_val", "missing_rate", "missing_by", "seed")
 
 
 def task_names() -> tuple[str, ...]:
@@ -84,6 +85,7 @@ def load_task(
     n_train: int | None = None,
     n_val: int | None = None,
     missing_rate: float = 0.0,
+    missing_by: str | None = None,
     seed: int = 0,
     error_costs: Any = None,
     **options: Any,
@@ -98,7 +100,12 @@ def load_task(
         Use this many training and validation rows: a stratified subset, or on a synthetic task also more than
         usual. Given `n_train` alone, `n_val` is at most half of it. The test rows stay the same.
     missing_rate : float
-        Blank this share of the training and validation cells at random. The test rows stay whole.
+        Blank this share of the training and validation cells at random, as tests with no result. The test rows stay
+        whole.
+    missing_by : {"random", "seen", "label", "value"}, optional
+        Blank that share of the tests instead, as not ordered. Orders then go by chance alone, by what everyone has, by
+        that and the true target, or by the test's own value. With "seen" and "label", a task with no known feature
+        keeps the cheapest fifth of its tests for everyone.
     seed : int
         Decides synthetic rows, the blanks, and the split unless it is a published one.
     error_costs : mapping or path, optional
@@ -124,6 +131,9 @@ def load_task(
             f"{suggest(unknown[0], allowed)}"
         )
     check_number("missing_rate", missing_rate, high=0.99)
+    check_choice("missing_by", missing_by, (None, *ordering.RULES))
+    if missing_by and not missing_rate:
+        raise ValueError("missing_by says which tests are blanked, so it needs a missing_rate above 0.")
     sizes = {key: check_count(f"n_{key}", n) for key, n in (("train", n_train), ("val", n_val)) if n is not None}
     table = BUILDERS[name](np.random.default_rng(check_count("seed", seed, low=0)), **options)
 
@@ -137,17 +147,20 @@ def load_task(
         sizes.setdefault("val", min(len(frames["val"]), max(1, n_train // 2)))
     for split, size in sizes.items():
         frames[split] = _resize(frames[split], size, table, split, rng)
-    if missing_rate:
+    if missing_rate and not missing_by:
         for split in ("train", "val"):
             blank = (rng.random(frames[split].shape) < missing_rate) & (frames[split].columns != table.target)
             frames[split] = frames[split].mask(blank)
     from acqenv.tables.preparation import Preparation
 
     preparation = Preparation(
-        target=table.target, prices=table.prices, keep=True, kind=table.kind, error_costs=error_costs
+        target=table.target, prices=table.prices, keep=True, kind=table.kind, error_costs=error_costs, empty=NO_RESULT
     )
     task = Task._prepared(name, preparation.run_as_split({split: frames[split] for split in SPLITS}))
     about: dict[str, Any] = {"options": options, "picture": table.picture, "families": table.families}
+    for split in ("train", "val") if missing_by else ():
+        chances = ordering.ordering_chances(task.schema, task.rows(split), missing_rate, str(missing_by))
+        about[split] = ordering.as_ordered(task.schema, task.rows(split), rng.random(chances.shape) < chances)
     return dataclasses.replace(task, published_cost_weight=table.cost_weight, test_table=None, **about)
 
 

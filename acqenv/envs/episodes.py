@@ -45,6 +45,7 @@ class EnvArguments(TypedDict, total=False):
     n_train: int
     n_val: int
     missing_rate: float
+    missing_by: str
     seed: int
     error_costs: Any
 
@@ -73,7 +74,10 @@ class Episodes:
         **others: Any,
     ) -> None:
         given = {name: others.pop(name) for name in TERM_NAMES if name in others}
-        self.task = task = _resolve_task(task, others)
+        task = _resolve_task(task, others)
+        if split == "test" and task.test.needs_restoring:
+            task = replace(task, test=task.restorations(split)[0])
+        self.task = task = task.restored
         self.models = Models(task, predictor, generator, device=device)
         self.source = RowSource(task, self.models, split, transitions, real_fraction, labels)
         self.rules = Rules(task.schema, terms := Terms.of(task, **given), illegal)

@@ -89,6 +89,8 @@ class Rules:
             legal &= self.schema.gates.open(values, observed, settled)
         else:
             offered = settled = np.empty((n, 0), dtype=bool)
+        if self.schema.unjudged:
+            legal &= ~self.schema.gates.closed(values, observed)
         return State(
             values=values,
             observed=observed,
@@ -160,6 +162,8 @@ class Rules:
             legal[:, :-1] = offered & self.schema.gates.open(values, observed, settled)
         else:  # paying a fee lowers a price by no more than it lowers the budget left, so illegal stays illegal
             legal &= state.legal
+        if self.schema.unjudged:
+            legal[:, :-1] &= ~self.schema.gates.closed(values, observed)
         if np.count_nonzero(left < menu.dearest):
             legal[:, :-1] &= prices.micro_asking(fees_paid) <= left[:, None]
         done = ~(legal @ menu.all_actions)
@@ -178,6 +182,18 @@ class Rules:
             offered=offered,
             settled=settled,
         )
+
+    def pay_for(self, state: State, cells: np.ndarray, rows: np.ndarray) -> State:
+        """Buy these cells, legal or not. Of tests that overlap, take the fullest for its price."""
+        prices, cells = self.schema.prices, cells.copy()
+        sizes, n_sellers = prices.reveals.sum(axis=1), prices.reveals.sum(axis=0)
+        while len(own := np.flatnonzero(cells.any(axis=1))):
+            hardest = np.where(cells[own], n_sellers, np.inf).argmin(axis=1)  # the cell that the fewest tests give
+            counts = cells[own].astype(np.float32) @ prices.reveals.T * prices.reveals.T[hardest]
+            actions = (counts * counts / sizes / (prices.micro_prices + 1)).argmax(axis=1)
+            state = state.with_rows(own, self.apply(state[own], actions, rows[own]))
+            cells[own] &= ~prices.reveals[actions]
+        return state
 
     def observe(self, state: State) -> np.ndarray:
         """(B, layout.size): fresh observations."""
@@ -245,6 +261,8 @@ class Rules:
         left = state.micro_budget[row] - state.micro_spent[row]
         if price > left:
             return f"{name!r} costs {price / MICRO:g} and {left / MICRO:g} is left"
+        if self.schema.gates.closed(state.values[row, None], state.observed[row, None])[0, action]:
+            return f"the records cannot tell the worth of {name!r} for such a case"
         if self.schema.prices.has_rules and state.offered[row, action]:
             seen = (state.values[row, None], state.observed[row, None], state.settled[row, None])
             unmet = [one.condition for one in self.schema.gates.gates if one.test == action and not one.holds(*seen)[0]]

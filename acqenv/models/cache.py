@@ -67,12 +67,12 @@ def default_generator(task: Task, *, device: str = "cpu") -> VAEGenerator:
     >>> default_generator(task).vae.n_classes
     8
     """
-    return VAEGenerator(default_model(task.families[1], task, device), task.train)
+    return VAEGenerator(default_model(task.families[1], task, device), task.restored.train)
 
 
 def default_model(name: str, task: Task, device: str) -> Any:
     """A family's model with default settings and seed 0. A cached file that fails its checksum is trained again."""
-    family, key = FAMILIES[name], problem_key(name, task)
+    family, key = FAMILIES[name], problem_key(name, task := task.restored)
     if (entry := json.loads(FROZEN_INDEX.read_text()).get(key)) is not None:
         if hashlib.sha256((path := FROZEN_INDEX.with_name(entry["file"])).read_bytes()).hexdigest() != entry["sha256"]:
             raise ValueError(f"{path} is damaged. Install acqenv again.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from acqenv.checks import check_choice, listing
@@ -54,8 +55,7 @@ class Models:
             raise ValueError(f"{type(predictor).__name__} is a torch module. Pass acqenv.TorchPredictor(module).")
         elif predictor is not None and not isinstance(predictor, Predictor):
             raise ValueError(f"predictor must be a name or have a predict(values, observed) method; got {predictor!r}.")
-        self._task, self._device, self._fits_anew = task, device, candidates is not None
-        self.candidates = candidates or Candidates(task, device=device)
+        self._task, self._device, self._own, self._fits_anew = task, device, candidates, candidates is not None
         usual, self._vae = families or task.families
         self._predictor: Any = usual if predictor is None else predictor
         self._generator: Any = "pvae" if generator is None else getattr(generator, "vae", generator)
@@ -64,6 +64,11 @@ class Models:
         if predictor == "pvae" and self._generator != "pvae" and not self._named:
             raise ValueError(f"predictor='pvae' needs a Partial VAE as the generator; got {generator!r}.")
         self._rollouts = generator if isinstance(generator, VAEGenerator) else None
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        """What fits new models."""
+        return self._own or Candidates(self._task, device=self._device)
 
     def predictor(self) -> Predictor:
         """The predictor."""
@@ -89,7 +94,7 @@ class Models:
         if isinstance(self._generator, str):
             self._generator = self.named(self._generator)
         if isinstance(self._generator, RolloutSampler):
-            self._generator = self._rollouts or VAEGenerator(self._generator, self._task.train)  # type: ignore[arg-type]
+            self._generator = self._rollouts or VAEGenerator(self._generator, self._task.restored.train)  # type: ignore[arg-type]
         return self._generator
 
     def named(self, name: str) -> Any:

@@ -128,7 +128,9 @@ def fit_generator(
         if isinstance(settings, VAESettings)
         else "binned-pvae"
     )
-    return VAEGenerator(fit_family(name, task, settings, seed=seed, device=device, monitor=monitor), task.train)
+    return VAEGenerator(
+        fit_family(name, task, settings, seed=seed, device=device, monitor=monitor), task.restored.train
+    )
 
 
 def fit_mixture(task: Task, settings: MixtureSettings | None = None, *, seed: int = 0) -> GaussianMixture:

@@ -68,7 +68,7 @@ def fit_family(name: str, task: Task, settings: Any = None, *, monitor: Monitor 
 
     The option `masks` is a function, which is called only if they are wanted.
     """
-    family = FAMILIES[name]
+    family, task = FAMILIES[name], task.restored
     takes = inspect.signature(family.fit).parameters
     options["loss"] = task.target.loss
     options = {key: value for key, value in options.items() if key in takes and value is not None}

@@ -78,6 +78,7 @@ class Candidates:
         device: str = "cpu",
         monitor: Monitor | None = None,
     ) -> None:
+        task = task.restored
         self._task, self._settings, self.seeds = task, {type(one): one for one in settings}, seeds
         self._how: dict[str, Any] = {"device": device, "monitor": monitor}
         self._fitted: dict[tuple[str, int | None], Any] = {}

@@ -56,7 +56,7 @@ class SklearnPredictor:
             raise ValueError(f"A regression task needs a regressor, and {name} is a classifier.")
         rng = np.random.default_rng(self.seed)
         repeats = -(-check_count("n_rows", self.n_rows) // len(task.train))
-        rows = task.train[np.tile(np.arange(len(task.train)), repeats)]
+        rows = task.restored.train[np.tile(np.arange(len(task.train)), repeats)]
         shown = random_masks(rows.present, rng.random)
         self.columns_, self.n_classes_ = task.schema.columns, n_classes
         self.estimator_ = clone(self.estimator).fit(self._inputs(rows.values, shown), rows.targets)

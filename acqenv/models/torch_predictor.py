@@ -13,7 +13,7 @@ class TorchPredictor:
     """Calls ``module(values, observed)`` in evaluation mode, with no gradients, on the module's own device.
 
     Both inputs are float tensors of shape (B, n_features). `values` is in the task's encoding, with a category as its
-    index and 0 where unseen. `observed` is 1 where a value has been seen. Train the module on ``task.train``.
+    index and 0 where unseen. `observed` is 1 where a value has been seen. Train it on ``task.restored.train``.
 
     Parameters
     ----------

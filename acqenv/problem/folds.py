@@ -43,7 +43,7 @@ class Pool(NamedTuple):
         if self.rows.weights is None:
             return self
         groups = np.arange(len(self.rows)) if self.groups is None else self.groups
-        return Pool(Rows(self.rows.values, self.rows.targets), groups, self.times).take(self.rows.repeats())
+        return Pool(dataclasses.replace(self.rows, weights=None), groups, self.times).take(self.rows.repeats())
 
     def sorted(self) -> Pool:
         """The rows in the order of their cells, so that what follows does not depend on how they were split."""

@@ -13,6 +13,13 @@ from acqenv.problem.prices import Condition, PriceList
 COMPARISONS = {"<=": np.less_equal, ">=": np.greater_equal, "<": np.less, ">": np.greater}
 
 
+class Unjudged(NamedTuple):
+    """A test whose worth the records cannot tell, so that it is not on offer."""
+
+    test: str
+    where: Condition | None = None  # for the cases that are seen to be so, or else for all
+
+
 class Gate(NamedTuple):
     """One condition of one test."""
 
@@ -31,16 +38,30 @@ class Gate(NamedTuple):
 
 
 class Gates:
-    """All conditions of a price list."""
+    """All conditions of a price list, and those under which a test is not on offer because it is `unjudged`."""
 
-    def __init__(self, features: Sequence[Feature], prices: PriceList) -> None:
+    def __init__(self, features: Sequence[Feature], prices: PriceList, unjudged: Sequence[Unjudged] = ()) -> None:
         self._prices, places = prices, {feature.name: place for place, feature in enumerate(features)}
-        self.gates = []
-        for index, test in enumerate(prices.tests):
-            for condition in test.requires:
-                own = [places[name] for name in prices.features_of(condition)]
-                encoded = features[own[0]].encode(np.array(condition.values, dtype=object))
-                self.gates.append(Gate(index, condition, own, encoded))
+
+        def gate(test: str, condition: Condition) -> Gate:
+            own = [places[name] for name in prices.features_of(condition)]
+            encoded = features[own[0]].encode(np.array(condition.values, dtype=object))
+            return Gate(prices.index[test], condition, own, encoded)
+
+        self.gates = [gate(test.name, condition) for test in prices.tests for condition in test.requires]
+        self._closing = [gate(test, where) for test, where in unjudged if where is not None]
+        self._never = np.isin(list(prices.index), [test for test, where in unjudged if where is None])
+
+    def closed(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """(B, n_tests) bool: the tests that are unjudged for cases that have shown these values."""
+        tests = np.tile(self._never, (len(values), 1))
+        for gate in self._closing:
+            tests[:, gate.test] |= gate.holds(values, observed, observed)
+        return tests
+
+    def on_offer(self, rows: np.ndarray) -> np.ndarray:
+        """(B, n_tests) bool: the tests that apply to whole rows, and are not closed to them."""
+        return self.applying(rows) & ~self.closed(rows, ~np.isnan(rows))
 
     def open(self, values: np.ndarray, observed: np.ndarray, settled: np.ndarray) -> np.ndarray:
         """(B, n_tests) bool: the tests whose conditions all hold, and which would reveal something new."""
@@ -49,13 +70,17 @@ class Gates:
             tests[:, gate.test] &= gate.holds(values, observed, settled)
         return tests
 
-    def applying(self, rows: np.ndarray) -> np.ndarray:
-        """(B, n_tests) bool: the tests that whole rows could get, if all that those require were bought first."""
+    def applying(self, rows: np.ndarray, unknown: np.ndarray | None = None) -> np.ndarray:
+        """(B, n_tests) bool: the tests that whole rows could get, if all that those require were bought first.
+
+        An `unknown` cell may have any value.
+        """
         tests = np.tile([not test.requires for test in self._prices.tests], (len(rows), 1))
         while self.gates:
             settled, before, tests = self.features_in(tests), tests, np.ones_like(tests)
             for gate in self.gates:
-                tests[:, gate.test] &= gate.holds(rows, settled & ~np.isnan(rows), settled)
+                may_hold = unknown is not None and (unknown & settled)[:, gate.features].all(axis=1)
+                tests[:, gate.test] &= gate.holds(rows, settled & ~np.isnan(rows), settled) | may_hold
             if (tests == before).all():
                 break
         return tests
@@ -64,6 +89,6 @@ class Gates:
         """(B, n_features) bool: the known features, and those of the `tests` (B, n_tests)."""
         return self._prices.known | (tests.astype(np.float32) @ self._prices.reveals > 0)
 
-    def obtainable(self, rows: np.ndarray) -> np.ndarray:
+    def obtainable(self, rows: np.ndarray, unknown: np.ndarray | None = None) -> np.ndarray:
         """(B, n_features) bool: the features that apply to whole rows, whether or not they have a value."""
-        return self.features_in(self.applying(rows)) if self.gates else np.ones(rows.shape, dtype=bool)
+        return self.features_in(self.applying(rows, unknown)) if self.gates else np.ones(rows.shape, dtype=bool)

@@ -29,6 +29,11 @@ class Condition:
         shown = (f"{value:.12g}" if isinstance(value, float) else str(value) for value in self.values)
         return f"{self.name}{self.relation}{'|'.join(shown)}"
 
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        """Undo ``dataclasses.asdict``."""
+        return cls(data["name"], data["relation"], tuple(data["values"]))
+
 
 @dataclass(frozen=True)
 class Test:
@@ -50,9 +55,7 @@ class Test:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         """Undo :meth:`to_json`."""
-        requires = tuple(
-            Condition(one["name"], one["relation"], tuple(one["values"])) for one in data.get("requires", ())
-        )
+        requires = tuple(map(Condition.from_json, data.get("requires", ())))
         return cls(**{**data, "features": tuple(data["features"]), "requires": requires})
 
 
@@ -63,6 +66,7 @@ class PriceList:
     features: tuple[str, ...]
     tests: tuple[Test, ...]
     currency: str = field(default="", compare=False, repr=False)  # as the price list writes it, such as "$" or "CHF"
+    always_ordered: tuple[str, ...] = field(default=(), compare=False, repr=False)  # an empty cell is no result there
 
     @cached_property
     def decimals(self) -> int:

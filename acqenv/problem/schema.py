@@ -6,7 +6,7 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import Any, Self
@@ -15,7 +15,7 @@ import numpy as np
 
 from acqenv.layout import Layout
 from acqenv.problem.encoding import Decision, Feature, Target
-from acqenv.problem.gates import Gates
+from acqenv.problem.gates import Gates, Unjudged
 from acqenv.problem.notation import Notation
 from acqenv.problem.prices import Condition, PriceList, Test
 from generative import Columns
@@ -23,11 +23,12 @@ from generative import Columns
 
 @dataclass(frozen=True)
 class Schema:
-    """The encoding of the features and the target, and the prices."""
+    """The encoding of the features and the target, the prices, and the tests that the records cannot judge."""
 
     features: tuple[Feature, ...]
     target: Target
     prices: PriceList
+    unjudged: tuple[Unjudged, ...] = field(default=(), compare=False)
 
     @cached_property
     def columns(self) -> Columns:
@@ -42,7 +43,7 @@ class Schema:
     @cached_property
     def gates(self) -> Gates:
         """What the tests require."""
-        return Gates(self.features, self.prices)
+        return Gates(self.features, self.prices, self.unjudged)
 
     @cached_property
     def known(self) -> tuple[Feature, ...]:
@@ -78,7 +79,9 @@ class Schema:
 
         own = [dataclasses.replace(test, requires=tuple(chain(*map(kept_of, test.requires)))) for test in own]
         prices = PriceList(tuple(one.name for one in features), tuple(own), self.prices.currency)
-        return Schema(features, self.target, prices), kept
+        unjudged = (one for one in self.unjudged if one.test in names)
+        unjudged = (one for one in unjudged if one.where is None or one.where.name in prices.features)
+        return Schema(features, self.target, prices, tuple(unjudged)), kept
 
     def to_json(self, *, whole: bool = True) -> dict[str, Any]:
         """Plain data that :meth:`from_json` reads. Unless `whole`, only what equal schemas share."""
@@ -91,12 +94,15 @@ class Schema:
             del target["loss"]
         if self.target.error_costs is None:
             del target["error_costs"]
-        return {
+        found: dict[str, Any] = {
             "features": features,
             "target": target,
             "tests": [test.to_json() for test in self.prices.tests],
-            **({"currency": self.prices.currency} if whole else {}),
         }
+        if whole:
+            found |= {"currency": self.prices.currency, "always_ordered": list(self.prices.always_ordered)}
+            found["unjudged"] = [[test, where and dataclasses.asdict(where)] for test, where in self.unjudged]
+        return found
 
     @cached_property
     def smooth(self) -> Schema:
@@ -120,17 +126,23 @@ class Schema:
             notation = dataclasses.replace(own, missing=own.missing + added.missing, codes=own.codes + added.codes)
             return dataclasses.replace(column, notation=notation)
 
-        return (
-            Schema(tuple(map(extended, self.features)), extended(self.target), self.prices) if added.missing else self
-        )
+        if not added.missing:
+            return self
+        return dataclasses.replace(self, features=tuple(map(extended, self.features)), target=extended(self.target))
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         """Undo :meth:`to_json`."""
         features = tuple(Feature(**_with_tuples(feature)) for feature in data["features"])
         tests = tuple(map(Test.from_json, data["tests"]))
-        prices = PriceList(tuple(feature.name for feature in features), tests, data.get("currency", ""))
-        return cls(features, Target(**_with_tuples(data["target"])), prices)
+        prices = PriceList(
+            tuple(feature.name for feature in features),
+            tests,
+            data.get("currency", ""),
+            tuple(data.get("always_ordered", ())),
+        )
+        unjudged = (Unjudged(test, where and Condition.from_json(where)) for test, where in data.get("unjudged", ()))
+        return cls(features, Target(**_with_tuples(data["target"])), prices, tuple(unjudged))
 
 
 def _hash(data: Any) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +17,7 @@ from acqenv.layout import Layout
 from acqenv.problem.encoding import Feature, Target
 from acqenv.problem.picture import Picture
 from acqenv.problem.prices import Budget, PriceList, Test
+from acqenv.problem.records import NOT_ORDERED, restorations
 from acqenv.problem.schema import Schema
 from generative import Rows
 from generative.data.rows import slices
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SPLITS = ("train", "val", "test")
+N_RESTORATIONS = 8
 #: The default predictor and Partial VAE, and those of Cube and of the first version of the ids that have two.
 FAMILIES = ("network", "binned-pvae")
 
@@ -40,6 +42,7 @@ class Task:
         The encoding and the prices.
     train, val, test : Rows
         Encoded rows: ``.values`` is (n, n_features) with NaN where missing, and ``.targets`` is (n,).
+        ``.unordered`` marks the cells whose test was not ordered; see :attr:`restored`.
     published_cost_weight : float or None
         The cost weight that the ODIN paper uses on this task, if it does.
     notices : tuple of str
@@ -108,6 +111,7 @@ class Task:
         error_costs: Any = None,
         time_format: str | None = None,
         loss: str | None = None,
+        empty: str = NOT_ORDERED,
     ) -> Self:
         """Make a task from a table with one row per case.
 
@@ -119,9 +123,9 @@ class Task:
             The column to predict. Rows that lack it are left out, with a warning.
         prices : mapping or DataFrame, optional
             A price per feature; by default each costs 1. In place of a number, give a dict with the keys
-            ``price``, ``test`` (a panel's name), ``fee_group``, ``fee`` and ``requires``, or a list of such entries
-            for a feature that is sold in several tests. Or give one DataFrame with those columns and ``feature``. A
-            feature with no price, fee or requirement is known from the start.
+            ``price``, ``test`` (a panel's name), ``fee_group``, ``fee``, ``requires`` and ``empty``, or a list of such
+            entries for a feature that is sold in several tests. Or give one DataFrame with those columns and
+            ``feature``. A feature with no price, fee or requirement is known from the start.
         val, test : DataFrame, optional
             Each one that is not given is a stratified fifth of `frame`.
         drop : str or sequence of str
@@ -162,6 +166,9 @@ class Task:
         loss : {"absolute", "squared"}, optional
             For a numeric target, the error to keep small. The answer is then the median or the mean. By default it
             is absolute, unless most targets are one value.
+        empty : {"not ordered", "no result"}
+            What it means that all cells of a priced test are empty. One that was not ordered would have given a value,
+            which is drawn for training and scoring. The price list's ``empty`` says it for single tests.
 
         Examples
         --------
@@ -173,7 +180,7 @@ class Task:
         from acqenv.tables.files import preparation_of
 
         columns = {"drop": drop, "categorical": categorical, "numeric": numeric, "keep": keep}
-        cells = {"na_values": na_values, "not_missing": not_missing, "decimal": decimal}
+        cells = {"na_values": na_values, "not_missing": not_missing, "decimal": decimal, "empty": empty}
         rows = {"kind": kind, "class_weight": class_weight, "seed": seed, "split_copies": split_copies}
         rows |= {"group": group, "time": time, "error_costs": error_costs, "time_format": time_format, "loss": loss}
         preparation = preparation_of(target=str(target), prices=prices, **columns, **cells, **rows)
@@ -272,6 +279,26 @@ class Task:
         """The rows of ``"train"``, ``"val"`` or ``"test"``."""
         check_choice("split", split, SPLITS)
         return getattr(self, split)
+
+    @property
+    def restored(self) -> Task:
+        """The task to learn from: its training and validation rows have a drawn value where a test was not ordered."""
+        return self._restored if self.train.needs_restoring or self.val.needs_restoring else self
+
+    @cached_property
+    def _restored(self) -> Task:
+        (rows,) = restorations(self.schema, [self.train, self.val], 1)
+        return replace(self, train=rows[: len(self.train)], val=rows[len(self.train) :])
+
+    def restorations(self, split: str) -> list[Rows]:
+        """The rows to score on: those of a split, several times, with other draws wherever a test was not ordered.
+
+        None of the draws is one that :attr:`restored` has. Rows with no such cell come once, as they are.
+        """
+        if not (rows := self.rows(split)).needs_restoring:
+            return [rows]
+        others = [own for own in (self.train, self.val) if own is not rows]
+        return [own[: len(rows)] for own in restorations(self.schema, [rows, *others], N_RESTORATIONS)]
 
     def resolve_cost_weight(self, cost_weight: float | None = None, budget: Budget = None) -> float:
         """Return `cost_weight`, or its default.

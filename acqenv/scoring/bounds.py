@@ -11,6 +11,8 @@ from bisect import bisect_left
 
 import numpy as np
 
+from acqenv.scoring.intervals import members_of
+
 _DRAWS, _MOST_GROUPS = 4000, 10_000
 
 
@@ -27,7 +29,7 @@ def lower_bound(scores: np.ndarray, share: float, confidence: float, groups: np.
     """
     from scipy.stats import binom
 
-    members = _members(len(scores), groups)
+    members = members_of(len(scores), groups)
     order = np.flatnonzero(members < _MOST_GROUPS) if groups is not None else np.arange(len(scores))
     order = order[np.argsort(scores[order], kind="stable")]
     members, sizes = members[order], np.bincount(members[order])
@@ -47,7 +49,7 @@ def lower_bound(scores: np.ndarray, share: float, confidence: float, groups: np.
 
 def conformal_quantile(scores: np.ndarray, level: float, groups: np.ndarray | None = None) -> float:
     """The score that a new one stays within with a chance of at least `level`. Infinity if there are too few."""
-    rank = math.ceil(level * (len(scores) + _large(np.bincount(_members(len(scores), groups)))) - 1e-9)
+    rank = math.ceil(level * (len(scores) + _large(np.bincount(members_of(len(scores), groups)))) - 1e-9)
     return float(np.sort(scores)[rank - 1]) if 0 < rank <= len(scores) else math.inf
 
 
@@ -55,16 +57,12 @@ def trend(scores: np.ndarray, times: np.ndarray, groups: np.ndarray | None = Non
     """How far the ranks of the scores rise with those of the times, and the variance of that if there is no trend."""
     from scipy.stats import rankdata
 
-    sizes = np.bincount(members := _members(len(scores), groups))
+    sizes = np.bincount(members := members_of(len(scores), groups))
     if len(sizes) < 3:
         return 0.0, 0.0
     x, y = (rankdata(np.bincount(members, rankdata(one)) / sizes) / len(sizes) for one in (times, scores))
     x, y = x - x.mean(), y - y.mean()
     return float(x @ y), float((x @ x) * (y @ y) / (len(sizes) - 1))
-
-
-def _members(n: int, groups: np.ndarray | None) -> np.ndarray:
-    return np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
 def _large(sizes: np.ndarray) -> float:

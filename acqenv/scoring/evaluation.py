@@ -14,9 +14,12 @@ from acqenv.episode.state import State
 from acqenv.models.choice import Models, model_name
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import Budget, draw_budgets
+from acqenv.problem.records import unordered_tests
 from acqenv.problem.task import Task
 from acqenv.problem.terms import TERM_NAMES, Terms
+from acqenv.scoring.intervals import members_of, restored_groups
 from acqenv.scoring.metrics import confusion, coverage, metrics
+from generative.data.rows import joined
 
 
 @runtime_checkable
@@ -44,7 +47,8 @@ class Played(NamedTuple):
     predictor: str
     intervals: np.ndarray | None = None  # (n, 2), in the target's units
     groups: np.ndarray | None = None  # of the rows, if they are not independent
-    repeats: int = 1  # how often each row was played, by different models
+    repeats: int = 1  # how often each row was played, by different models or with other restorations
+    unordered: np.ndarray | None = None  # (n, n_tests): the tests whose values were restored
 
 
 def evaluate(
@@ -62,6 +66,9 @@ def evaluate(
     outages: float = 0.0,
 ) -> dict[str, Any]:
     """Run each row of a split once, with the policy's deterministic actions.
+
+    The scores are those to expect in use. So where the records lack a test because it was not ordered, the policy gets
+    a drawn value, and the scores are means over several draws.
 
     The arguments mean what they do in :class:`acqenv.AcquisitionEnv`. For a model from ``agents.train``, those
     left as None are the ones it was trained with, its predictor included; ``budget=math.inf`` lifts its cap.
@@ -81,8 +88,9 @@ def evaluate(
     dict
         ``accuracy``, ``balanced_accuracy``, ``auroc`` (one class against the rest, averaged; None if the split
         has a single class) and ``log_loss``, or ``mae`` and ``rmse`` in the target's units. Then ``mean_spent``,
-        ``mean_features``, ``illegal_rate`` (per action) and ``mean_return``, which is always the undiscounted
-        terminal return. ``predictor`` says whose predictor was scored, beside ``split``, ``n_rows`` and
+        ``mean_features``, ``restored_share`` (of the purchases, that the records lack), ``illegal_rate`` (per action)
+        and ``mean_return``, which is always the undiscounted terminal return.
+        ``predictor`` says whose predictor was scored, beside ``split``, ``n_rows`` and
         ``cost_weight``. Classification also has ``confusion``, a row of counts per true class with a column per
         answer, in the order of ``task.target.classes``. A model with a positive class adds ``sensitivity``,
         ``specificity``, ``ppv`` and ``npv``, error costs add ``mean_error_cost`` and ``mean_total_cost``, and
@@ -112,7 +120,10 @@ def play(
     own = Rules(task.schema) if model is None else model.rules_on(task)
     used: dict[str, Any] = ({} if model is None else vars(own.terms) | {"predictor": model.predictor}) | given
     terms = Terms.of(task, **{name: used[name] for name in TERM_NAMES if name in used})
-    rules, rows, rng = replace(own, terms=terms, illegal=illegal), task.rows(split), np.random.default_rng(seed)
+    rules, rng = replace(own, terms=terms, illegal=illegal), np.random.default_rng(seed)
+    rows, groups = task.rows(split), task.groups.get(split)
+    if (repeats := len(each := task.restorations(split))) > 1:
+        rows, groups = joined(*each), restored_groups(members_of(len(rows), groups), repeats)
     budgets = draw_budgets(rules.schema.prices.budget_range(terms.budget), len(rows), rng)
     scorer = Models(task, used.get("predictor")).predictor()
     result = replay(policy if model is None else model.policy, rules, scorer, rows.values, budgets, rng)
@@ -121,7 +132,8 @@ def play(
     else:
         whose, bounds = "the task's default" if isinstance(given.get("predictor", ""), str) else "the caller's", None
     name = f"{whose} {model_name(scorer)}"
-    return Played(result, rules, rows.targets, split, terms.cost_weight, name, bounds, task.groups.get(split))
+    unordered = None if rows.unordered is None else unordered_tests(task.schema, rows)
+    return Played(result, rules, rows.targets, split, terms.cost_weight, name, bounds, groups, repeats, unordered)
 
 
 def summarise(played: Played) -> dict[str, Any]:
@@ -132,6 +144,7 @@ def summarise(played: Played) -> dict[str, Any]:
         **_decisions(played),
         "mean_spent": float(result.state.spent.mean()),
         "mean_features": float(played.rules.n_acquired(result.state).mean()),
+        "restored_share": restored_share(result.state, played.unordered),
         "illegal_rate": result.illegal_rate,
         "mean_return": float(terminal_returns(result, target, played.targets, played.cost_weight).mean()),
         "predictor": played.predictor,
@@ -139,6 +152,11 @@ def summarise(played: Played) -> dict[str, Any]:
         "n_rows": len(played.targets) // played.repeats,
         "cost_weight": played.cost_weight,
     }
+
+
+def restored_share(state: State, unordered: np.ndarray | None) -> float:
+    """The share of the purchases that are of `unordered` tests (n, n_tests)."""
+    return 0.0 if unordered is None else float((state.attempted & unordered).sum() / max(state.attempted.sum(), 1))
 
 
 def _decisions(played: Played) -> dict[str, Any]:

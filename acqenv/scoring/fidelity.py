@@ -57,7 +57,8 @@ def fidelity(task: Task, generator: Any = None, *, split: str = "test", seed: in
     check_choice("split", split, ("test", "val"))
     if len(task.rows(split)) < 2:
         raise ValueError(f"Fidelity needs at least 2 held-out rows, and the {split} split has {len(task.rows(split))}.")
-    return compare_with_real(task, Models(task, generator=generator).generator(), task.rows(split), Effort(), seed)
+    sampler = Models(task, generator=generator).generator()
+    return compare_with_real(task.restored, sampler, task.restorations(split)[0], Effort(), seed)
 
 
 def compare_with_real(task: Task, generator: Any, held_out: Rows, effort: Effort, seed: int) -> dict[str, float]:

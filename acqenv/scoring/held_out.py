@@ -36,6 +36,5 @@ def task_to_score(schema: Schema, source: Any, origin: Mapping[str, Any] | None,
         rows, places = rows[made["test"]], places[made["test"]]
     group = table.names.find(origin["options"]["group"]) if origin and origin["options"]["group"] else None
     groups = {"test": pd.factorize(read_groups(table, group, places, []))[0]} if group else {}
-    return Task(
-        name, schema, rows, rows, rows, None, tuple(notices), test_table=table.frame.iloc[places, :0], groups=groups
-    )
+    (beside := table.frame.iloc[places, :0]).attrs = {"places": places.tolist()}
+    return Task(name, schema, rows, rows, rows, None, tuple(notices), test_table=beside, groups=groups)

@@ -1,4 +1,8 @@
-"""The one kind of 95% interval."""
+"""The one kind of 95% interval.
+
+`groups` has a number for each row, which the rows of one group share. Where the rows are several restorations of the
+same cases, it has a second column with the number of the restoration.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +25,7 @@ class Error(NamedTuple):
 
     variance: float
     n: int  # the draws that it was estimated from
+    freedom: float | None = None  # its degrees of freedom, if they are not one fewer
 
 
 def error_of_mean(draws: np.ndarray, groups: np.ndarray | None = None) -> Error:
@@ -28,11 +33,41 @@ def error_of_mean(draws: np.ndarray, groups: np.ndarray | None = None) -> Error:
 
     It is the jackknife that leaves out one group at a time. Of a single draw or group nothing can be said.
     """
-    members = np.arange(len(draws)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    if groups is not None and groups.ndim == 2:
+        return _pooled(draws, *groups.T)
+    members = members_of(len(draws), groups)
     if (n := len(sizes := np.bincount(members))) < 2:
         return Error(0.0, n)
     shifts = np.bincount(members, draws - np.mean(draws, dtype=float)) / (len(draws) - sizes)
     return Error(float(np.square(shifts).sum()) * (n - 1) / n, n)
+
+
+def _pooled(draws: np.ndarray, groups: np.ndarray, restorations: np.ndarray) -> Error:
+    """Rubin's rules: the variance within a restoration, and that between them."""
+    each = [restorations == number for number in np.unique(restorations)]
+    within, n = np.mean([error_of_mean(draws[own], groups[own]).variance for own in each]), len(np.unique(groups))
+    between = (1 + 1 / len(each)) * np.var([draws[own].mean(dtype=float) for own in each], ddof=len(each) > 1)
+    if not between or n < 2:
+        return Error(float(within), n)
+    total = float(within + between)
+    return Error(total, n, total**2 / (within**2 / (n - 1) + between**2 / (len(each) - 1)))
+
+
+def members_of(n: int, groups: np.ndarray | None) -> np.ndarray:
+    """The group of each of `n` rows, numbered from 0."""
+    if groups is None:
+        return np.arange(n)
+    return np.unique(groups if groups.ndim == 1 else groups[:, 0], return_inverse=True)[1]
+
+
+def count_groups(n: int, groups: np.ndarray | None) -> int:
+    """How many of `n` rows are independent."""
+    return int(members_of(n, groups).max(initial=-1)) + 1
+
+
+def restored_groups(groups: np.ndarray, n_restorations: int) -> np.ndarray:
+    """The groups of the same rows, restored so many times in turn."""
+    return np.column_stack([np.tile(groups, n_restorations), np.repeat(np.arange(n_restorations), len(groups))])
 
 
 def of_rows(groups: np.ndarray | None, rows: Any) -> np.ndarray | None:
@@ -41,8 +76,14 @@ def of_rows(groups: np.ndarray | None, rows: Any) -> np.ndarray | None:
 
 
 def resampled(strata: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    """The row numbers of one bootstrap sample. Whole groups are drawn, each among those of its highest stratum."""
-    members = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    """The row numbers of one bootstrap sample. Whole groups are drawn, each among those of its highest stratum.
+
+    They are all of one restoration, so that the samples also differ as the restorations do.
+    """
+    if groups is not None and groups.ndim == 2:
+        own = np.flatnonzero(groups[:, 1] == rng.choice(groups[:, 1]))
+        return own[resampled(strata[own], groups[own, 0], rng)]
+    members = members_of(len(strata), groups)
     np.maximum.at(kinds := np.zeros(members.max() + 1, np.int64), members, strata)
     drawn = [rng.choice(own := np.flatnonzero(kinds == kind), len(own)) for kind in np.unique(kinds)]
     return np.repeat(np.arange(len(strata)), np.bincount(np.concatenate(drawn), minlength=len(kinds))[members])
@@ -58,7 +99,8 @@ def interval(value: float, errors: Iterable[Error], share_of: float | None = Non
 
     errors = [error for error in errors if error.variance > 0]
     variance = sum(error.variance for error in errors)
-    t = stats.t.ppf(0.975, 1 / sum((e.variance / variance) ** 2 / (e.n - 1) for e in errors) if errors else np.inf)
+    shares = [(one.variance / variance) ** 2 / (one.freedom or one.n - 1) for one in errors]
+    t = stats.t.ppf(0.975, 1 / sum(shares) if errors else np.inf)
     if share_of is None:
         return Interval(value, value - float(t * variance**0.5), value + float(t * variance**0.5))
     pull = t**2 * (variance / (value * (1 - value)) if variance and 0 < value < 1 else 1 / share_of)

@@ -6,7 +6,7 @@ import numpy as np
 
 from acqenv.problem.encoding import Target
 from acqenv.problem.objective import MIN_PROBABILITY
-from acqenv.scoring.intervals import Interval, error_of_mean, interval, mean_interval, of_rows
+from acqenv.scoring.intervals import Interval, count_groups, error_of_mean, interval, mean_interval, of_rows
 
 #: What each measure is called in text.
 LABELS = {
@@ -104,12 +104,12 @@ def main_intervals(
         return found
     _, classes, sizes = np.unique(targets, return_inverse=True, return_counts=True)
     name, weight = "balanced_accuracy", 1 / len(sizes)
-    n = len(targets) if groups is None else len(np.unique(groups))
+    n = count_groups(len(targets), groups)
     if target.n_classes == 2:  # a row's part is the share of the other class that it is ranked rightly against (DeLong)
         name, weight, rows = "auroc", 1, rankdata(predictions[:, 1])
         for own in (classes == 0, classes == 1):
             rows[own] = (rows[own] - rankdata(predictions[own, 1])) / (~own).sum()
-            n = min(n, len(np.unique(groups[own])) if groups is not None else int(own.sum()))
+            n = min(n, count_groups(int(own.sum()), of_rows(groups, own)))
         rows = np.where(classes == 1, rows, 1 - rows)
     means = np.bincount(classes, rows) / sizes
     influence = weight * (rows - means[classes]) * len(rows) / np.sqrt(sizes * np.maximum(sizes - 1, 1))[classes]

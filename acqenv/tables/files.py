@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from acqenv.problem.records import tally, with_unordered
 from acqenv.problem.schema import Schema
 from acqenv.tables.columns.typed import encoded
 from acqenv.tables.preparation import Preparation
@@ -39,20 +40,23 @@ def inspect_file(path: str | Path, **options: Any) -> dict[str, Any]:
     if (target := None if preparation.target is None else preparation.fit_target(rows)) is not None:
         described |= {"target": target.name, "kind": target.kind, "target_values": _values(preparation.outcomes[rows])}
     preparation.keys(is_split=True)
-    features, columns, lines = [], [], []
-    for feature, column in preparation.features(rows, rows, target):
+    features, columns, done, lines = [], [], [], []
+    for feature, (column, filled, _) in preparation.features(rows, rows, target):
         present = column[rows][~np.isnan(column[rows])]
         if feature.categories is not None:
             present = np.array(feature.categories, dtype=object)[present.astype(int)]
         features.append(feature)
         columns.append(encoded(feature, column[rows]))
+        done.append(filled[rows])
         about = {"name": feature.name, "type": feature.type, "n_missing": len(rows) - len(present)}
         lines.append({**about, "values": _values(present)})
     if preparation.prices is not None:
         described["tests"] = [test.to_json() for test in preparation.price_list(features).tests]
     if target is not None:
         schema = Schema(tuple(features), target, preparation.price_list(features))
-        preparation.screen(schema, Rows(np.column_stack(columns), target.encode(preparation.outcomes[rows])))
+        whole = Rows(np.column_stack(columns), target.encode(preparation.outcomes[rows]))
+        preparation.screen(schema, whole := with_unordered(schema, whole, np.column_stack(done)))
+        described["records"] = tally(preparation.judged(schema, whole), whole)
     return {**described, "features": lines, "notices": preparation.notices}
 
 

@@ -12,7 +12,9 @@ import pandas as pd
 
 from acqenv.checks import as_tuple, check_choice, check_count, listing
 from acqenv.problem.encoding import Feature, Target
+from acqenv.problem.overlap import unjudged
 from acqenv.problem.prices import PriceList
+from acqenv.problem.records import NOT_ORDERED, meaning_of_empty, with_unordered
 from acqenv.problem.schema import Schema
 from acqenv.problem.splits import split_rows
 from acqenv.problem.task import Task
@@ -21,15 +23,16 @@ from acqenv.tables.columns.learning import ColumnLearner
 from acqenv.tables.columns.new_rows import read_rows
 from acqenv.tables.columns.screening import copies, is_filled_by_target, is_id, leaks, repeating_id, why_unusable
 from acqenv.tables.columns.targets import fit_classes, fit_quantity, learn_target
-from acqenv.tables.columns.typed import encoded, fit_feature, in_order, read_column
+from acqenv.tables.columns.typed import Read, encoded, fit_feature, in_order, read_column
 from acqenv.tables.conditions import with_room_for_limits
 from acqenv.tables.error_costs import cost_matrix
+from acqenv.tables.logs import answer_columns_among
 from acqenv.tables.price_file import price_table
 from acqenv.tables.price_list import parse_prices, priced_names
 from acqenv.tables.reading.options import MAX_WIDTH, ReadOptions, check_size, flag
 from acqenv.tables.reading.table import Table
 from generative import Rows
-from generative.data.rows import digest
+from generative.data.rows import digest, joined
 
 _MIN_ROWS = 5
 _SCREENED_ROWS = 5000
@@ -56,6 +59,7 @@ class Preparation:
     time: str | None = None
     time_format: str | None = None
     loss: str | None = None
+    empty: str = NOT_ORDERED
     split_copies: bool = False
     seed: int = 0
     options: ReadOptions = field(default_factory=ReadOptions)  # for tables that are not from files
@@ -125,6 +129,7 @@ class Preparation:
         """Check the names, and read the target. `rows` are then those that have one."""
         check_choice("kind", self.kind, (None, "classification", "regression"))
         check_choice("loss", self.loss, (None, "absolute", "squared"))
+        self.empty = meaning_of_empty("empty", self.empty)
         self._table, self._guesses, names = table, guesses, table.names
         self.notices += table.notices
         self.prices = price_table(self.prices, names, table.options.decimal, self.notices)
@@ -138,6 +143,10 @@ class Preparation:
             {names.require(key, name) for name in as_tuple(given)} if given is not True else set(names)
             for key, given in ((key, getattr(self, key)) for key in ("drop", "categorical", "numeric", "keep"))
         )
+        wanted = {self._target, *kept, *map(names.find, priced_names(self.prices))}
+        if answers := [name for name in answer_columns_among(list(names)) if name not in wanted | dropped]:
+            self.notices.append(f"The columns {listing(answers)} are a model's own answers, so they are no features.")
+            dropped |= {*answers}
         if both := categorical & numeric:
             raise ValueError(f"The column {listing(sorted(both))} is listed as both categorical and numeric.")
         self._kinds = dict.fromkeys(categorical, "labels") | dict.fromkeys(numeric, "numbers")
@@ -184,8 +193,8 @@ class Preparation:
             raise ValueError("Give either error_costs or class_weight, not both: each says which mistakes matter more.")
         return dataclasses.replace(target, error_costs=cost_matrix(self.error_costs, target))
 
-    def features(self, train: np.ndarray, seen: np.ndarray, target: Target | None) -> Iterator[tuple[Feature, Any]]:
-        """Each usable feature, with its numbers or indices of categories in every row of the table."""
+    def features(self, train: np.ndarray, seen: np.ndarray, target: Target | None) -> Iterator[tuple[Feature, Read]]:
+        """Each usable feature, as it reads every row of the table."""
         table, priced = self._table, {self._table.names.find(name) for name in priced_names(self.prices)}
         few = seen[:: -(-len(seen) // _SCREENED_ROWS)]
         truths = None if target is None or self.keep is True else target.encode(self.outcomes[few])
@@ -197,7 +206,7 @@ class Preparation:
             reason = None if is_kept else self._why_not(name, values, train, seen, has_dates, name in priced)
             if reason is None:
                 feature = fit_feature(name, column, values[train], values[seen])
-                values = read_column(feature, table, learner.cells, column.notices, rows="own").values
+                values = (read := read_column(feature, table, learner.cells, column.notices, rows="own")).values
             if reason is None and target is not None and truths is not None:
                 if leaks(feature, target, values[few], truths):
                     leak = f"all but equals the target {target.name!r}, which may be a leak"
@@ -208,7 +217,7 @@ class Preparation:
             aside = f"The column {name!r} is set aside: {reason}. To use it, list it in {flag('keep')}."
             self.notices += [aside] if reason else column.notices
             if reason is None:
-                yield feature, values
+                yield feature, read
 
     def _why_not(self, name: str, values: np.ndarray, train: Any, seen: Any, dated: bool, priced: bool) -> str | None:
         if not (filled := pd.notna(values))[self.rows].any():
@@ -223,15 +232,16 @@ class Preparation:
         """The prices of the usable features."""
         if not (names := [feature.name for feature in features]):
             raise ValueError(f"The table has no feature that can be used. {' '.join(self.notices[-3:])}".strip())
-        return parse_prices(self.prices, features, ignore=sorted(set(self._table.names) - set(names)))
+        return parse_prices(self.prices, features, ignore=sorted(set(self._table.names) - set(names)), empty=self.empty)
 
     def _encode(self, rows: dict[str, np.ndarray], others: Mapping[str, Table]) -> Task:
         train = rows["train"]
         seen = np.sort(np.concatenate([own for split, own in rows.items() if split != "test" or not self._guesses]))
         target, features = self.fit_target(train), []
         values = np.empty((len(self._table), len(self._names)), dtype=np.float32, order="F")
-        for position, (feature, column) in enumerate(self.features(train, seen, target)):
-            values[:, position] = encoded(feature, column)
+        filled = np.empty(values.shape, dtype=bool, order="F")
+        for position, (feature, read) in enumerate(self.features(train, seen, target)):
+            values[:, position], filled[:, position] = encoded(feature, read.values), read.filled
             features.append(feature)
         prices = self.price_list(features)
         for position, feature in enumerate(features if prices.has_rules else ()):
@@ -241,7 +251,12 @@ class Preparation:
         schema, values = Schema(tuple(features), target, prices), values[:, : len(features)]
         if (width := schema.columns.width) > MAX_WIDTH:
             raise ValueError(f"The features have {width:,} categories in all, above the limit of {MAX_WIDTH:,}.")
-        splits = {split: Rows(values[own], target.encode(self.outcomes[own])) for split, own in rows.items()}
+        splits = {
+            split: with_unordered(
+                schema, Rows(values[own], target.encode(self.outcomes[own])), filled[own, : len(features)]
+            )
+            for split, own in rows.items()
+        }
         places, groups = {split: (self._table, own) for split, own in rows.items()}, {}
         for split, table in others.items():
             splits[split], own = self._read_given(schema, split, table)
@@ -249,6 +264,7 @@ class Preparation:
             if self._group is not None and (name := table.names.find(self._group)) is not None:
                 groups[split] = self._given_groups(split, read_groups(table, name, own, []))
         self.screen(schema, splits["train"])
+        schema = self.judged(schema, splits["train"], splits["val"])
         extras = self._beside(schema, *places["test"]) if "test" in places else None
         parts = (splits["train"], splits["val"], splits.get("test", splits["val"]))  # an estimator has no test rows
         return Task("", schema, *parts, notices=tuple(dict.fromkeys(self.notices)), test_table=extras, groups=groups)
@@ -280,11 +296,19 @@ class Preparation:
         self.notices += [f"{table.source or f'The {split} rows'}: {notice}" for notice in table.notices]
         return found
 
+    def judged(self, schema: Schema, *parts: Rows) -> Schema:
+        """The schema, knowing the tests whose worth these rows cannot tell."""
+        found = dict(unjudged(schema, joined(*parts))) if any(part.needs_restoring for part in parts) else {}
+        self.notices += found.values()
+        return dataclasses.replace(schema, unjudged=tuple(found)) if found else schema
+
     def screen(self, schema: Schema, train: Rows) -> None:
         """Look for tests that can never be bought, and for rare classes."""
         if self.keep is True:
             return
-        for test, n in zip(schema.prices.tests, schema.gates.applying(train.values).sum(axis=0), strict=True):
+        for test, n in zip(
+            schema.prices.tests, schema.gates.applying(train.values, train.unordered).sum(axis=0), strict=True
+        ):
             if test.requires and not n:
                 needs = "; ".join(map(str, test.requires))
                 self.notices.append(f"No training row meets what the test {test.name!r} requires: {needs}.")

@@ -11,6 +11,7 @@ import pandas as pd
 
 from acqenv.checks import listing, suggest
 from acqenv.problem.names import Names, label_key, name_key
+from acqenv.problem.records import NO_RESULT
 from acqenv.tables.price_list import FIELDS
 from acqenv.tables.reading.cells import MARKERS, SPREADSHEET_ERROR
 from acqenv.tables.reading.numbers import is_symbol
@@ -44,11 +45,12 @@ def _read(table: Table, features: Names, notices: list[str]) -> pd.DataFrame:
     table.unread = frozenset(table.names) - {fields["price"], fields.get("fee")}
     if lacking := [line for line, name in frame["feature"].items() if name in (None, "")]:
         raise ValueError(f"{word[3:].capitalize()} {lacking[0]} has no feature.")
-    for field in fields.keys() & {"test", "fee_group", "requires"} if table.source else ():
+    for field in fields.keys() & {"test", "fee_group", "requires", "empty"} if table.source else ():
         spelling = dict[str, str]()  # "Blood draw" and "blood draw" are one group, and "NA" may be sodium
         frame[field] = [
             None
-            if cell is None or (str(cell).casefold() in MARKERS and not (field == "requires" and features.find(cell)))
+            if cell is None
+            or (str(cell).casefold() in MARKERS - {NO_RESULT} and not (field == "requires" and features.find(cell)))
             else spelling.setdefault(label_key(cell, fold=field != "requires"), " ".join(str(cell).split()))
             for cell in frame[field]
         ]

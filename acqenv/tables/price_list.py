@@ -10,13 +10,16 @@ from acqenv.checks import check_number, listing, suggest
 from acqenv.problem.encoding import Feature
 from acqenv.problem.names import Names, name_key
 from acqenv.problem.prices import MICRO, PriceList, Test, to_micro
+from acqenv.problem.records import NO_RESULT, NOT_ORDERED, meaning_of_empty
 from acqenv.tables.conditions import ConditionReader, check_no_circle
 
-FIELDS = ("price", "test", "fee_group", "fee", "requires")
+FIELDS = ("price", "test", "fee_group", "fee", "requires", "empty")
 _MAX_PRICE = 1e9  # thousands of such prices still add up within int64
 
 
-def parse_prices(prices: Any, features: Sequence[Feature], *, ignore: Sequence[str] = ()) -> PriceList:
+def parse_prices(
+    prices: Any, features: Sequence[Feature], *, ignore: Sequence[str] = (), empty: str = NOT_ORDERED
+) -> PriceList:
     """Build from `prices` as :meth:`Task.from_frame` takes it. Entries for columns in `ignore` are skipped."""
     by_name = {feature.name: feature for feature in features}
     entries = _by_feature(dict.fromkeys(by_name, 1) if prices is None else prices, list(by_name), ignore)
@@ -39,7 +42,9 @@ def parse_prices(prices: Any, features: Sequence[Feature], *, ignore: Sequence[s
         dataclasses.replace(test, requires=tuple(one for one in test.requires if one.relation or one.name not in done))
         for test in kept
     ]
-    check_no_circle(price_list := PriceList(tuple(by_name), tuple(kept), _currency(prices)))
+    said = _meanings_of_empty(entries)
+    always_ordered = tuple(test.name for test in kept if said.get(test.name, empty) == NO_RESULT)
+    check_no_circle(price_list := PriceList(tuple(by_name), tuple(kept), _currency(prices), always_ordered))
     return price_list
 
 
@@ -72,12 +77,22 @@ def parse_new_prices(
     if added := [test.name for test in given.values() if not known.issuperset(test.features)]:
         raise ValueError(f"The new prices add the test {listing(added)}. They must be for the same tests.")
     _check_not_all_free(tests)
-    return PriceList(old.features, tuple(tests), _currency(prices) or old.currency)
+    return PriceList(old.features, tuple(tests), _currency(prices) or old.currency, old.always_ordered)
 
 
 def priced_names(prices: Any) -> list[str]:
     """The features that a user's price list names, as it spells them."""
     return [] if prices is None else [name for name, _ in _entries(prices)]
+
+
+def _meanings_of_empty(entries: Mapping[str, list[Mapping[str, Any]]]) -> dict[str, str]:
+    """By test, where an entry says it."""
+    said: dict[str, str] = {}
+    for name, entry in ((name, entry) for name, own in entries.items() for entry in own if "empty" in entry):
+        test, meaning = str(entry.get("test", name)), meaning_of_empty(f"The empty of {name!r}", entry["empty"])
+        if said.setdefault(test, meaning) != meaning:
+            raise ValueError(f"The features of the test {test!r} disagree on what an empty cell means.")
+    return said
 
 
 def _currency(prices: Any) -> str:

@@ -31,5 +31,10 @@ def as_csv(table: pd.DataFrame, digits: int | None = None, *, header: bool = Tru
     return text.encode(errors="backslashreplace")
 
 
+def as_meant(cell: object) -> object:
+    """A cell that :func:`write_table` wrote, without the apostrophe that it was given."""
+    return cell[1:] if isinstance(cell, str) and cell.startswith("'") and _inert(cell[1:]) == cell else cell
+
+
 def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

@@ -40,6 +40,7 @@ def ask(
     case_file: Annotated[
         Path | None, Option("--case", metavar="FILE", help="Keep the case in this file, and resume it if it exists.")
     ] = None,
+    explore: options.Explore = 0.0,
     as_json: Annotated[bool, Option("--json", help="Do not prompt: print the next request as JSON.")] = False,
     *,
     changes: dict[str, Any],
@@ -51,6 +52,8 @@ def ask(
     from generative.fitting.files import write_whole
 
     model = sources.load_model(folder, **changes)
+    if explore and as_json and case_file is None:
+        raise ValueError("With --json, --explore needs --case FILE, which keeps the case's draw from call to call.")
     answers, in_hand = _values(model, "--known", known), _values(model, "--have", have)
     check_agree(answers, in_hand)
     refused = {
@@ -58,7 +61,7 @@ def ask(
     }
     if not as_json:
         say(f"Type each value; {NO_RESULT} for no result, {_SKIP} if a test cannot be had, {_QUIT} to stop early.")
-    case, typed = _open(model, answers, in_hand, budget, cost_weight, case_file)
+    case, typed = _open(model, answers, in_hand, budget, cost_weight, case_file, explore)
 
     def keep() -> None:
         """The file also holds the values of a panel that is not yet complete."""
@@ -92,13 +95,14 @@ def _open(
     budget: float | None,
     cost_weight: float | None,
     file: Path | None,
+    explore: float,
 ) -> tuple[Case, dict[str, Any]]:
     """Resume the case in `file`, or start one. Also return the values that it holds for an unfinished panel."""
     from agents.serving.stepping import known_among
 
     known = known_among(model.schema, answers)
     if file is None or not file.exists():
-        return model.start(known, budget, cost_weight=cost_weight, have=have), {}
+        return model.start(known, budget, cost_weight=cost_weight, have=have, explore=explore), {}
     case = model.resume(text := file.read_bytes())
     for name, asked, fixed in (("budget", budget, case.budget), ("cost weight", cost_weight, case.cost_weight)):
         if asked not in (None, fixed):

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from acqenv_cli import options
-from acqenv_cli.printing import print_json, print_table, say
+from acqenv_cli.printing import print_json, print_records, print_table, say
 
 _MOST_LABELS = 6
 
@@ -47,6 +47,9 @@ def inspect(
         ]
         header = ["test", "features", "price", "shared fee", *["requires"] * any(row[-1] for row in rows)]
         print_table(header, (row[: len(header)] for row in rows))
+    if found.get("records"):
+        say()
+        print_records(found["records"], found["target"])
     for number, notice in enumerate(found["notices"]):
         if not number:
             say()

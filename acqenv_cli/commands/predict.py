@@ -32,6 +32,8 @@ def predict(
     have: Annotated[
         list[str] | None, Option(metavar="COL", help="With --next: a column whose results came free.")
     ] = None,
+    explore: options.Explore = 0.0,
+    seed: Annotated[int | None, Option(metavar="S", help="Settles which rows explore.")] = None,
     as_json: options.Json = False,
     *,
     changes: dict[str, Any],
@@ -50,7 +52,8 @@ def predict(
     check_outputs([out], [data, *changes.values()])
     model.schema, cap = model.schema.with_missing(how.na_values), model.check_budget(budget)
     hints = [*model.schema.prices.features[:1], *filter(None, [id])]
-    batch = Batch(model, open_table(data, how, hints), float(cap), id, next_test, skip or (), have or ())  # type: ignore[arg-type]
+    table = open_table(data, how, hints)
+    batch = Batch(model, table, float(cap), id, next_test, skip or (), have or (), explore, seed)  # type: ignore[arg-type]
     for notice in batch.notices:
         complain("warning", notice)
     out.resolve().parent.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +10,7 @@ from typer import Argument, Option
 
 from acqenv_cli import options, sources
 from acqenv_cli.outputs import TrainingOutputs
-from acqenv_cli.printing import complain, print_examples, print_folds, print_json, print_scores, say
+from acqenv_cli.printing import complain, print_against, print_examples, print_folds, print_json, print_scores, say
 
 _QUICK = ("auto", "static", "protocol")  # only these are cross-validated unasked
 _REPEATS = 2
@@ -145,9 +144,10 @@ def train(
     sampled = [about_samples(details["fidelity"])] if "fidelity" in details else []
     for sentence in filter(None, (details.get("promise"), *details.get("summary", ()), *sampled)):
         say(sentence)
-    say()
-    say("Examples:")
-    print_examples(summary.examples(found.task, found.played[POLICY].result))
+    if examples := summary.examples(found.task, found.played[POLICY].result):
+        say()
+        say("Examples:")
+        print_examples(examples)
     say()
     say(f"Trained in {seconds:.0f} CPU seconds and saved in {folder}")
     further = [("training curves", f"tensorboard --logdir {logs.parent}")] * logs.exists()
@@ -163,26 +163,26 @@ def evaluate(
     budget: options.Budget = None,
     cost_weight: options.CostWeight = None,
     split: Annotated[str, Option(metavar="NAME", help="The rows of a built-in task: train, val or test.")] = "test",
+    against: Annotated[
+        Path | None, Option(metavar="DIR", help="Another model: say whether this one is better, on the same rows.")
+    ] = None,
+    empty: Annotated[
+        str | None, Option(metavar="MEANING", help="not-ordered or no-result; by default as in training.")
+    ] = None,
     as_json: options.Json = False,
     *,
     changes: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
-    """Score a saved model, beside buying nothing and buying everything."""
-    import acqenv
+    """Score a saved model, beside current practice, buying nothing and buying everything."""
+    from benchmarks.report.against import against as compare
     from benchmarks.report.comparison import POLICY, Comparison
 
     model = sources.load_model(folder, **changes)
-    if sources.is_built_in(data, reading):
-        task = acqenv.load_task(
-            data, **(model.details.get("task_options", {}) if data == model.details["task"] else {})
-        )
-        target = dataclasses.replace(task.target, error_costs=model.schema.target.error_costs)
-        task = dataclasses.replace(task, schema=dataclasses.replace(task.schema, target=target))
-    elif split != "test":
-        raise ValueError("--split is for built-in tasks. Of a file, all rows that are new to the model are scored.")
-    else:
-        task = sources.task_to_score(model, Path(data), reading)
+    task = sources.task_to_score(model, data, split, reading, empty)
+    if against is not None:
+        other = sources.load_model(against, changes.get("prices"), without_guarantee=True)
+        its_task = sources.task_to_score(other, data, split, reading, empty, like=model)
     cap = model.check_budget(None if budget is None else options.parse_budget(budget))
     found = Comparison(model, task, split=split, budget=cap, cost_weight=cost_weight)
     played, scores, yardsticks = found.played[POLICY], found.scores, found.yardsticks
@@ -193,6 +193,13 @@ def evaluate(
         doubts.append(found.refutation)
     for doubt in doubts:
         complain("warning", doubt)
+    about: dict[str, Any] = {"task": task.name, "yardsticks": yardsticks, "notices": [*task.notices, *doubts]}
+    if against is not None:
+        how = {"split": split, "budget": None if budget is None else cap, "cost_weight": cost_weight}
+        about["against"] = compare(model, task, other, its_task, **how)
     if as_json:
-        return print_json({**scores, "task": task.name, "yardsticks": yardsticks, "notices": [*task.notices, *doubts]})
+        return print_json(scores | about)
     print_scores(f"{folder} on {task.name}", found)
+    if against is not None:
+        say()
+        print_against(about["against"], against)

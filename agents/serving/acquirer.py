@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,10 +22,11 @@ from acqenv.problem.prices import MICRO, Budget
 from acqenv.problem.terms import Terms
 from agents.policies.adoption import adopt
 from agents.serving import manifest
-from agents.serving.calibration import calibrated
+from agents.serving.calibration import calibrated, to_calibrate_on
 from agents.serving.case import Case
+from agents.serving.exploring import draw_turns
 from agents.serving.model import TrainedModel
-from agents.serving.tables.drift import profile_of
+from agents.serving.tables.drift import training_profile
 from agents.serving.trace import Sources, Trace, acquire
 
 if TYPE_CHECKING:
@@ -102,6 +104,8 @@ class Acquirer(TrainedModel):
         cost_weight: float | None = None,
         unavailable: Iterable[str] = (),
         have: Mapping[str, Any] | None = None,
+        explore: float = 0.0,
+        seed: int | None = None,
     ) -> Case:
         """Begin a live case.
 
@@ -117,11 +121,17 @@ class Acquirer(TrainedModel):
             Tests that are not on offer for this case.
         have : mapping, optional
             Results that are already in hand. They cost nothing and are never asked for. A missing value is not in hand.
+        explore : float
+            With this chance the case goes on once the policy stops, and asks for the other tests in a random order, as
+            far as its budget goes. The logs of such cases show the worth of tests that the policy does not buy.
+        seed : int, optional
+            Settles that draw. Without it, each case has its own.
         """
         model, cap = self._asked_at(cost_weight), self._one_budget(budget)
         if doubt := self._doubt_about(tests := as_tuple(unavailable)):
             warnings.warn(doubt, stacklevel=2)
-        return Case(model, {} if known is None else known, cap, tests, have)
+        (turns,) = draw_turns(1, len(self.schema.prices.tests), explore, np.random.default_rng(seed))
+        return Case(model, {} if known is None else known, cap, tests, have, turns)
 
     def with_cost_weight(self, cost_weight: float, *, calibrate: Any = None) -> Self:
         """The same ``auto`` or ``lookahead`` model at another cost weight, which it also keeps when saved.
@@ -146,7 +156,7 @@ class Acquirer(TrainedModel):
         task = task_to_score(self.schema, rows, self.details.get("origin"))
         for notice in task.notices:
             warnings.warn(notice, stacklevel=3)
-        return calibrated(model, self.guarantee, task.test, task.groups.get("test"))
+        return calibrated(model, self.guarantee, to_calibrate_on(self.schema, task.test), task.groups.get("test"))
 
     def with_prices(self, prices: Any, *, calibrate: Any = None) -> Self:
         """The same model at new prices, which it also keeps when saved. Nothing is trained.
@@ -196,6 +206,8 @@ class Acquirer(TrainedModel):
         cost_weight: float | None = None,
         sources: Sources | None = None,
         on_error: str = "raise",
+        explore: float = 0.0,
+        seed: int | None = None,
     ) -> Trace:
         """Run every row of `frame` as a case, reading only the cells that the policy buys.
 
@@ -211,13 +223,18 @@ class Acquirer(TrainedModel):
         on_error : {"raise", "skip"}
             With "skip", a source that fails is a refused test: it is not charged, the case goes on, and the trace's
             ``errors`` record it.
+        explore, seed
+            As in :meth:`start`: that share of the rows gets further tests.
 
         Raises
         ------
         SourceError
             If a source fails. Its ``cases`` keep everything that was paid for until then.
         """
-        return acquire(self._asked_at(cost_weight), frame, self._one_budget(budget), sources, on_error)
+        turns = partial(
+            draw_turns, n_tests=len(self.schema.prices.tests), share=explore, rng=np.random.default_rng(seed)
+        )
+        return acquire(self._asked_at(cost_weight), frame, self._one_budget(budget), sources, on_error, turns)
 
     def predict_table(
         self,
@@ -229,8 +246,12 @@ class Acquirer(TrainedModel):
         unavailable: Iterable[str] = (),
         progress: bool = False,
         have: Iterable[str] = (),
+        explore: float = 0.0,
+        seed: int | None = None,
     ) -> pd.DataFrame:
         """The table that ``acqenv predict`` writes: a row for each of `rows`, in their order.
+
+        After the answers come the values that were known or bought, and any target, so that it can train a new model.
 
         Parameters
         ----------
@@ -246,6 +267,8 @@ class Acquirer(TrainedModel):
             Show a bar on stderr.
         have : iterable of str
             In a work list, columns whose results came free.
+        explore, seed
+            As in :meth:`start`. In a work list the draw follows from a row's id, so that it is the same every day.
 
         Warns
         -----
@@ -256,7 +279,9 @@ class Acquirer(TrainedModel):
 
         from agents.serving.tables.batch import Batch
 
-        batch = Batch(self, rows, self._one_budget(budget), id, next_test, as_tuple(unavailable), as_tuple(have))
+        batch = Batch(
+            self, rows, self._one_budget(budget), id, next_test, as_tuple(unavailable), as_tuple(have), explore, seed
+        )
         for notice in batch.notices:
             warnings.warn(notice, stacklevel=2)
         return pd.concat(batch.parts(progress))
@@ -323,4 +348,8 @@ class Acquirer(TrainedModel):
 def about_table(task: Task) -> dict[str, Any]:
     """What a model keeps in its details, to check later rows and price lists against its training table."""
     others = [] if task.test_table is None else list(task.test_table.columns)
-    return {"profile": profile_of(task.schema, task.train.values), "other_columns": others, "origin": task.origin}
+    return {
+        "profile": training_profile(task.schema, task.restored.train),
+        "other_columns": others,
+        "origin": task.origin,
+    }

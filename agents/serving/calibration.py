@@ -10,10 +10,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from acqenv.episode.replay import Replay
+from acqenv.episode.state import State
 from acqenv.episode.summary import show
 from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
+from acqenv.problem.records import restorations, unordered_tests
+from acqenv.problem.schema import Schema
+from acqenv.problem.task import N_RESTORATIONS
 from acqenv.scoring.bounds import conformal_quantile, lower_bound, rows_needed
+from acqenv.scoring.evaluation import restored_share
 from acqenv.scoring.intervals import error_of_mean
 from acqenv.scoring.metrics import coverage
 from agents.serving.guarantee import Guarantee
@@ -24,6 +29,7 @@ Model = TypeVar("Model", bound=TrainedModel)
 
 _ROUNDING = 1e-5  # a probability's last digits differ between a batch and a live case
 _N_BUDGETS = 12
+MOST_RESTORED = 0.8  # of the purchases. Beyond it, a guarantee would be about the draws and not about the records.
 _BY_CHANCE = 0.005  # rows refute a guarantee if they would miss so often with less than this chance
 
 
@@ -73,6 +79,24 @@ def stricter(asked: Guarantee) -> Guarantee:
     return dataclasses.replace(asked, confidence=asked.confidence and 1 - (1 - asked.confidence) / 4)
 
 
+def allowing_for(restored: float, asked: Guarantee) -> Guarantee:
+    """What is asked of rows with this share of restored purchases, which tell only as much as the recorded share."""
+    from scipy.special import ndtr, ndtri
+
+    if not restored or asked.confidence is None or asked.confidence <= 0.5:
+        return asked
+    return dataclasses.replace(asked, confidence=float(ndtr(ndtri(asked.confidence) / (1 - restored) ** 0.5)))
+
+
+def to_calibrate_on(schema: Schema, rows: Rows, *beside: Rows) -> Rows:
+    """The rows with new draws where a test was not ordered, from each of several restorations in turn."""
+    if not rows.unrecorded.any():
+        return rows
+    each, places = restorations(schema, [rows, *beside], N_RESTORATIONS), np.arange(len(rows))
+    values = np.array([own.values[: len(rows)] for own in each])[places % len(each), places]
+    return dataclasses.replace(rows, values=values, is_restored=True)
+
+
 def calibrated(
     model: Model,
     asked: Guarantee,
@@ -96,8 +120,13 @@ def calibrated(
             [shortfalls(one, asked, part, budget) for one, part in zip(players, parts, strict=True) if len(part)]
         )
 
-    if not are_enough(held_to, groups):
-        raise ValueError(f"{needs(asked, target, groups)}, but there are {len(np.unique(groups))}.")
+    restored = 0.0
+    if rows.unordered is not None and len(rows):
+        ends = [one.replay(part.values).state for one, part in zip(players, parts, strict=True) if len(part)]
+        restored = restored_share(State.joined(ends), unordered_tests(model.schema, rows))
+    if restored > MOST_RESTORED or not are_enough(held_to := allowing_for(restored, held_to), groups):
+        raise ValueError(_why_too_few(asked, target, groups, restored))
+    asked = dataclasses.replace(asked, restored_share=restored)
     highest = prices.budget_range(model.highest_budget)[-1]
     budgets, sentence = (highest / MICRO,), str(asked)
     if model.intervals is not None:
@@ -117,6 +146,16 @@ def calibrated(
     )
     model.guarantee = dataclasses.replace(asked, n_rows=len(rows), budgets=budgets, gaps=gaps, **model._fixed_terms)
     return model
+
+
+def _why_too_few(asked: Guarantee, target: Target, groups: np.ndarray, restored: float) -> str:
+    n = len(np.unique(groups))
+    if not restored:
+        return f"{needs(asked, target, groups)}, but there are {n}."
+    return (
+        f"The records cannot support a {asked.measure} of {asked.rate}. On the {n:,} calibration cases that count, "
+        f"{restored:.0%} of the tests that the policy buys were not ordered. Add rows that have them, or ask for less."
+    )
 
 
 def refutation(

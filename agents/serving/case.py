@@ -18,6 +18,7 @@ from acqenv.episode.summary import why_not_likeliest
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Test
 from acqenv.tables.columns.values import check_value
+from agents.serving.exploring import CAVEAT, further_tests
 from agents.serving.model import TrainedModel
 from agents.serving.request import Request
 from agents.storage.migrations import CASE_VERSION, upgraded_case
@@ -51,6 +52,7 @@ class Case:
         budget: float,
         unavailable: Iterable[str],
         have: Mapping[str, Any] | None = None,
+        turns: Any = (),
     ) -> None:
         self._model, self._schema, self._budget = model, model.schema, budget
         prices = self._schema.prices
@@ -67,16 +69,31 @@ class Case:
         self._request: Request | None = None
         self._player = Player(model.policy, model.rules)
         self._has_strayed = False  # a resumed case has a step that the policy would not take
+        self._turns = np.array(turns if np.any(turns) else [0] * len(prices.tests), dtype=np.int32)  # of further tests
+        self._n_own: int | None = None  # the steps after which the policy stopped, once it has
 
-        refused = [index for index, test in enumerate(prices.tests) if test.name in self._unavailable]
+        refused = self._refused = [index for index, test in enumerate(prices.tests) if test.name in self._unavailable]
         cap = np.array([prices.budget_range(budget).start])
         self._state = model.rules.start(self._row(self.values), cap, refused, in_hand=True)
 
     def next(self) -> Request | None:
         """The test to do now, or None when the policy stops. It stays the same until told or skipped."""
-        rules, state, policy = self._model.rules, self._state, self._model.policy
-        if self._request is not None or state.done[0]:
+        if self._request is not None:
             return self._request
+        rules, (action, reasons) = self._model.rules, self._choice()
+        if action == rules.stop:
+            return None
+        test = rules.schema.prices.tests[action]
+        price = rules.schema.prices.micro_asking(self._state.fees_paid)[0, action]
+        self._request = Request(test.name, self._lacking(test), float(price / MICRO), **reasons)
+        return self._request
+
+    def _choice(self) -> tuple[int, dict[str, Any]]:
+        """The policy's action and its reasons or, once it has stopped, any further test."""
+        rules, state, policy = self._model.rules, self._state, self._model.policy
+        if state.done[0]:
+            self._n_own = len(self._history) if self._n_own is None else self._n_own
+            return int(further_tests(state, rules, self._turns[None], self._refused)[0]), {"at_random": True}
         reasons: dict[str, Any] = {}
         if isinstance(policy, ScoringPolicy):
             preferences = softmax(policy.legal_scores(state, rules))[0]
@@ -89,10 +106,8 @@ class Case:
             action = int(self._player(state)[0])
         if action == rules.stop:
             self._state = rules.apply(state, np.array([action]), self._row({}))
-            return None
-        test, price = rules.schema.prices.tests[action], rules.schema.prices.micro_asking(state.fees_paid)[0, action]
-        self._request = Request(test.name, self._lacking(test), float(price / MICRO), **reasons)
-        return self._request
+            return self._choice()
+        return action, reasons
 
     def tell(self, values: Mapping[str, Any]) -> None:
         """Pay for the requested test and give its values. None means that it was done but gave no result."""
@@ -154,6 +169,7 @@ class Case:
             "a test was refused": was_skipped and model.missing != "refund",
             "a test with no result was charged": was_empty and model.missing != "charge",
             "it has tests that this model would not have asked for at these prices": self._has_strayed,
+            CAVEAT: self._n_own is not None and len(self._history) > self._n_own,
         }
         lacking = prices.reveals[[prices.index[test] for test in self._unavailable]].any(axis=0)
         (found,) = model._caveats(self._state, lacking, next((text for text, is_so in departures.items() if is_so), ""))
@@ -206,6 +222,8 @@ class Case:
             "unavailable": self._unavailable,
             "history": self._history,
         }
+        if self._turns.any():
+            record |= {"further": dict(zip(self._tests, self._turns.tolist(), strict=True)), "n_own": self._n_own}
         return json.dumps(record, allow_nan=False)
 
     @classmethod
@@ -222,10 +240,15 @@ class Case:
             if model.cost_weight_range is not None and record["cost_weight"] is not None:
                 model = model._at(record["cost_weight"])
             budget = math.inf if record["budget"] is None else record["budget"]
-            case = cls(model, record["known"], budget, record["unavailable"], have)
-            for entry in record["history"]:
+            turns = [record.get("further", {}).get(test, 0) for test in model.schema.prices.index]
+            case = cls(model, record["known"], budget, record["unavailable"], have, turns)
+            for step, entry in enumerate(record["history"]):
                 test = case._tests.require("Its history", entry["test"], "tests")
-                if not case._state.legal[0, model.schema.prices.index[test]]:
+                if step == record.get("n_own"):
+                    case._state = model.rules.apply(case._state, np.array([model.rules.stop]), case._row({}))
+                    case._n_own = step
+                only = np.array([[name == test for name in model.schema.prices.index]])
+                if further_tests(case._state, model.rules, only, case._refused)[0] == model.rules.stop:
                     raise ValueError(f"its history has {test!r} twice, beyond the budget, or before what it requires.")
                 case._redo(test, entry["values"])
         except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
@@ -238,7 +261,7 @@ class Case:
         """Repeat a step. It happened, so it stands even if the policy would now ask otherwise, or at another price."""
         action, before = self._schema.prices.index[test], self._state
         if before.done[0]:
-            self._has_strayed = True
+            self._has_strayed |= self._n_own is None
         elif self._model.guarantee or not isinstance(self._model.policy, ScoringPolicy):
             self._has_strayed |= bool(self._player(before)[0] != action)  # and a recurrent policy sees each state
         self._request = Request(test, self._lacking(self._schema.prices.tests[action]), 0.0)

@@ -29,6 +29,9 @@ class Guarantee:
         The rule for a test with no result.
     gaps : tuple of str
         The features that some calibration rows lacked. A case that lacks any other leaves the terms.
+    restored_share : float
+        The share of the purchases on the calibration rows that the records lacked. Above 0, the rate holds only if
+        whom to test was decided by what the table records.
 
     Examples
     --------
@@ -45,6 +48,7 @@ class Guarantee:
     prices: str = ""
     missing: str = "charge"
     gaps: tuple[str, ...] = ()
+    restored_share: float = 0.0
 
     @property
     def terms(self) -> dict[str, Any]:
@@ -61,7 +65,8 @@ class Guarantee:
         return dataclasses.replace(cls(**data), budgets=tuple(data["budgets"]), gaps=tuple(data["gaps"]))
 
     def __str__(self) -> str:
+        proviso = ", if whom to test was decided by what the table records" * (self.restored_share > 0)
         if self.confidence is None:
-            return f"Its intervals hold the target in {100 * self.rate:g}% of new cases"
+            return f"Its intervals hold the target in {100 * self.rate:g}% of new cases{proviso}"
         sure = f"With {100 * self.confidence:g}% confidence"
-        return f"{sure} its {self.measure} on new cases is at least {100 * self.rate:g}%"
+        return f"{sure} its {self.measure} on new cases is at least {100 * self.rate:g}%{proviso}"

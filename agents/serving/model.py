@@ -14,12 +14,14 @@ import numpy as np
 from acqenv import Policy, Predictor
 from acqenv.checks import check_number, listing
 from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.prediction import answer
 from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
 from acqenv.problem.terms import Terms
+from agents.serving.exploring import explored
 from agents.serving.guarantee import Guarantee
 from agents.serving.intervals import Intervals
 
@@ -134,6 +136,15 @@ class TrainedModel:
         parts["trained_prices"] = self.trained_prices or self.schema.prices
         schema = dataclasses.replace(self.schema, prices=prices)
         return dataclasses.replace(self, schema=schema, details=details, fallback=None, **parts)
+
+    def _explored(
+        self, result: Replay, values: np.ndarray, turns: np.ndarray, unavailable: Sequence[int] = ()
+    ) -> tuple[State, np.ndarray, np.ndarray]:
+        """The state and the predictions after any further tests, and which cases got some."""
+        state, predictions = explored(result.state, self.rules, values, turns, unavailable), result.predictions.copy()
+        if (further := state.n_attempted > result.state.n_attempted).any():
+            predictions[further] = answer(self.predictor, self.schema.target, state[further])
+        return state, predictions, further
 
     def replay(self, values: np.ndarray, budget: float | None = None, *, unavailable: Sequence[int] = ()) -> Replay:
         """Play one episode per encoded row, under `budget` or else the highest it was trained with.

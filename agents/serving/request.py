@@ -20,6 +20,8 @@ class Request:
         The policy's probability for this test among the legal actions; None if it has no scores.
     runner_up, runner_up_preference
         Its second choice, a test's name or ``"STOP"``, and the probability of that; None if there is none.
+    at_random : bool
+        Whether it is one of the further tests of a case that explores, and not the policy's choice.
 
     Examples
     --------
@@ -33,10 +35,13 @@ class Request:
     preference: float | None = None
     runner_up: str | None = None
     runner_up_preference: float | None = None
+    at_random: bool = False
 
     @property
     def why(self) -> str:
         """The preferences as a phrase."""
+        if self.at_random:
+            return "a further test, chosen at random"
         if self.preference is None:
             return "the policy's choice"
         if self.runner_up is None:

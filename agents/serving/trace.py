@@ -86,8 +86,15 @@ class SourceError(RuntimeError):
         self.cases = cases or []
 
 
-def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: Sources | None, on_error: str) -> Trace:
-    """Do the work of :meth:`Acquirer.acquire`."""
+def acquire(
+    model: TrainedModel,
+    frame: pd.DataFrame,
+    budget: float,
+    sources: Sources | None,
+    on_error: str,
+    draw: Callable[[int], np.ndarray],
+) -> Trace:
+    """Do the work of :meth:`Acquirer.acquire`. `draw` gives so many cases' turns of further tests."""
     from acqenv.tables.columns.new_rows import encode_features, read_features
     from acqenv.tables.reading.table import Table, as_frame
 
@@ -106,17 +113,19 @@ def acquire(model: TrainedModel, frame: pd.DataFrame, budget: float, sources: So
         raise ValueError("There are no rows to acquire for.")
     for notice in notices:
         warnings.warn(notice, stacklevel=3)
+    turns = draw(len(values))
     if sources is None:
-        state, predictions, _ = model.replay(encode_features(schema, values), budget)
+        rows = encode_features(schema, values)
+        state, predictions, further = model._explored(model.replay(rows, budget), rows, turns)
         names = list(tests)
         order = [[names[test] for test in state.order(row)] for row in range(len(values))]
-        covered = model._covers(state, np.isnan(values) & (model.missing == "unavailable"))
+        covered = model._covers(state, np.isnan(values) & (model.missing == "unavailable")) & ~further
         about: dict[str, Any] = {"intervals": model.bounds(state, predictions, covered), "guaranteed": covered}
         return Trace(*_answers(schema, frame, predictions), state.spent, order, **about, problems=problems)
     cases: list[Case] = []
-    for (label, row), own in zip(frame.iterrows(), values, strict=True):
+    for (label, row), own, its_turns in zip(frame.iterrows(), values, turns, strict=True):
         raw = _raw(schema, own)
-        cases.append(case := _start(model, raw, budget, paid))
+        cases.append(case := _start(model, raw, budget, paid, its_turns))
         while (request := case.next()) is not None:
             try:
                 source = paid.get(request.test)
@@ -141,13 +150,13 @@ def _raw(schema: Schema, row: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _start(model: TrainedModel, raw: dict[str, Any], budget: float, paid: Sources) -> Case:
+def _start(model: TrainedModel, raw: dict[str, Any], budget: float, paid: Sources, turns: np.ndarray) -> Case:
     prices = model.schema.prices
     known = {feature.name: raw[feature.name] for feature in model.schema.known}
     empty = [
         test.name for test in prices.tests if test.name not in paid and all(raw[name] is None for name in test.features)
     ]
-    return Case(model, known, budget, empty if model.missing == "unavailable" else ())
+    return Case(model, known, budget, empty if model.missing == "unavailable" else (), turns=turns)
 
 
 def _answer(model: TrainedModel, case: Case, result: Any) -> None:

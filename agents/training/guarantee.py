@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -18,6 +19,7 @@ from acqenv import Task
 from acqenv.episode.prediction import predict_whole
 from acqenv.models.registry import MANY_ROWS, fit_family
 from acqenv.problem.folds import Pool
+from acqenv.problem.records import unordered_tests
 from acqenv.scoring.bounds import rows_needed, trend
 from agents.serving import calibration
 from agents.serving.acquirer import Acquirer
@@ -73,29 +75,30 @@ class Wish:
             schema = task.schema.deciding(positive=target.index_of("positive", self.positive))
             task = dataclasses.replace(task, schema=schema)
         if asked is None:
-            return task, None
-        kept, aside = (
-            (task, None)
-            if cross_fits and _are_enough(Pool.of(task), task, calibration.stricter(asked))
-            else _split(task, asked, seed)
-        )
-        return _tilted(kept, asked, seed, device), aside
+            return task.restored, None
+        careful = partial(calibration.allowing_for, _likely_restored(task, asked))
+        if cross_fits and _are_enough(Pool.of(task), task, careful(calibration.stricter(asked))):
+            return _tilted(task.restored, asked, seed, device), None
+        kept, aside = _split(task, asked, careful(asked), seed)
+        return _tilted(kept.restored, asked, seed, device), aside
 
     def calibrate(self, trained: Trained, task: Task, aside: Pool | None, seed: int) -> Acquirer:
         """The model with its threshold or its intervals. `task` and `aside` are from :meth:`set_aside`."""
         model, folds = trained.model, trained.folds if aside is None else ()
         if self.asked is None:
             return model
-        for own, rows in ((model, task), *folds) if self.interval else ():
-            intervals = Intervals(fit_family("histograms", rows, seed=seed), float(self.interval or 0), 0.0)
-            spread = intervals.spread(*own.replay(rows.train.values[:_MOST_ROWS])[:2]).mean()
+        for own, its_task in ((model, task), *folds) if self.interval else ():
+            intervals = Intervals(fit_family("histograms", its_task, seed=seed), float(self.interval or 0), 0.0)
+            spread = intervals.spread(*own.replay(its_task.train.values[:_MOST_ROWS])[:2]).mean()
             own.intervals = dataclasses.replace(intervals, floor=_FLOOR * float(spread) + 1e-9)
         if aside is None:
             pools = [Pool.of(fold, ["val"]).as_repeats() for _, fold in folds]
             keys = [np.arange(len(pool.rows)) if pool.groups is None else pool.groups for pool in pools]
             groups = np.concatenate([key * len(keys) + place for place, key in enumerate(keys)])
             stand_ins = [(own, len(pool.rows)) for (own, _), pool in zip(folds, pools, strict=True)]
-            return calibration.calibrated(model, self.asked, joined(*(pool.rows for pool in pools)), groups, stand_ins)
+            rows = calibration.to_calibrate_on(task.schema, joined(*(pool.rows for pool in pools)))
+            return calibration.calibrated(model, self.asked, rows, groups, stand_ins)
+        aside = aside._replace(rows=calibration.to_calibrate_on(task.schema, aside.rows, task.train, task.val))
         if aside.times is not None and _drift(model, self.asked, task, aside) > _DRIFT:
             raise ValueError(
                 f"The rows drift: the later they are, the nearer the model is to a miss. So a {self.asked.measure} of "
@@ -104,14 +107,25 @@ class Wish:
         return calibration.calibrated(model, self.asked, aside.rows, aside.groups)
 
 
+def _likely_restored(task: Task, asked: Guarantee) -> float:
+    """The share of the purchases that will be restored ones, before it is known which tests the policy buys."""
+    rows = task.train[calibration.counted(asked, task.target, task.train.targets)]
+    if rows.unordered is None or not len(rows):
+        return 0.0
+    return min(float(unordered_tests(task.schema, rows).mean()), calibration.MOST_RESTORED)
+
+
 def _are_enough(pool: Pool, task: Task, asked: Guarantee) -> bool:
     rows, groups, _ = pool.as_repeats()
     own = calibration.counted(asked, task.target, rows.targets)
     return calibration.are_enough(asked, (np.arange(len(rows)) if groups is None else groups)[own])
 
 
-def _split(task: Task, asked: Guarantee, seed: int) -> tuple[Task, Pool]:
-    """By time, the validation rows are the latest ones. So they join in, and earlier rows take their place."""
+def _split(task: Task, asked: Guarantee, careful: Guarantee, seed: int) -> tuple[Task, Pool]:
+    """Enough rows for what is `careful` if there are so many, and else for what is `asked`.
+
+    By time, the validation rows are the latest ones. So they join in, and earlier rows take their place.
+    """
     pooled = ("train", "val") if "val" in task.times else ("train",)
     pool, is_class = Pool.of(task, pooled), task.target.n_classes > 0
     rows, groups, times = pool
@@ -120,13 +134,13 @@ def _split(task: Task, asked: Guarantee, seed: int) -> tuple[Task, Pool]:
     for share in (min(_SHARES[0], max(_MOST_ROWS, needed) / max(len(np.unique(members[counts])), 1)), *_SHARES):
         parts = pool.split(is_class, ["val"] * (len(pooled) == 1), share * len(task.train) / len(rows), [seed, 1])
         aside = pool.take(parts.pop("test"))
-        if all(map(len, parts.values())) and _are_enough(aside, task, asked):
+        if all(map(len, parts.values())) and _are_enough(aside, task, asked if share == _SHARES[-1] else careful):
             break
     else:
         what, found = calibration.needs(asked, task.target, members[counts]), len(np.unique(members[counts]))
+        which = f"{'latest ' * (times is not None)}training rows"
         raise ValueError(
-            f"{what}, so at least {2 * needed} among the {'latest ' * (times is not None)}training rows, "
-            f"which have {found}. Add rows, or ask for less."
+            f"{what}. Up to half of the {which} can serve, and all have {found}. Add rows, or ask for less."
         )
     return pool.task(task, parts), aside.as_repeats()
 

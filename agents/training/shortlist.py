@@ -18,6 +18,7 @@ from agents.policies.narrowed import Narrowed
 from agents.serving.acquirer import Acquirer
 from agents.training.agent import Trained
 from agents.training.run import Run
+from generative import Rows
 from generative.data.masks import Masks
 from generative.data.rows import at_most
 from generative.mixtures.histograms import HistogramMixture
@@ -54,7 +55,9 @@ def on_shortlist(run: Run, size: int, train: Callable[[Run], Trained]) -> Traine
 def narrowed_task(task: Task, tests: list[int]) -> tuple[Task, np.ndarray]:
     """The task with only these tests and no test rows, and the numbers of its features."""
     schema, kept = task.schema.narrowed(tests)
-    train, val = (rows.with_values(rows.values[:, kept]) for rows in (task.train, task.val))
+    train, val = (
+        Rows(rows.values[:, kept], rows.targets, rows.weights) for rows in (task.restored.train, task.restored.val)
+    )
     how: dict[str, Any] = {"published_cost_weight": task.resolve_cost_weight(), "picture": None}
     return dataclasses.replace(task, schema=schema, train=train, val=val, test=val[:0], **how), kept
 

@@ -53,6 +53,8 @@ class Step(BaseModel):
         default=None, description="Features that a person has just typed. An unusual value is refused as a doubt."
     )
     fingerprint: Name | None = Field(default=None, description="That of the model which the case was begun with.")
+    explore: float = Field(default=0, ge=0, le=1, description="The chance that the case gets further tests at random.")
+    seed: int | None = Field(default=None, ge=0, description="With explore: the case's own number, at every step.")
 
 
 class Request(BaseModel):
@@ -64,6 +66,7 @@ class Request(BaseModel):
     preference: float | None = Field(description="The policy's probability for this test.")
     runner_up: str | None = Field(description="Its second choice: a test, or STOP.")
     runner_up_preference: float | None
+    at_random: bool = Field(description="Whether it is a further test of a case that explores.")
 
 
 class Reply(BaseModel):

@@ -35,9 +35,13 @@ class Steps:
                 raise RequestValidationError(mistakes)
             with blaming("skip"):
                 refused = {self._tests.require("skip", name, "tests") for name in body.skip or ()}
+            with blaming("seed"):
+                if body.explore and body.seed is None:
+                    raise ValueError("explore needs a seed that is the case's own, and the same at each of its steps.")
             with blaming("have"):
                 check_agree(values, have)
-                case = self._model.start(known_among(self._model.schema, values), body.budget, have=have)
+                known = known_among(self._model.schema, values)
+                case = self._model.start(known, body.budget, have=have, explore=body.explore, seed=body.seed)
             with blaming("done"):
                 paid = [self._redo(case, one, values, refused) for one in body.done or ()]
             answer_from(case, values, refused)

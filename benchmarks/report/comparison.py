@@ -6,6 +6,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -17,26 +18,38 @@ from acqenv.episode.replay import Replay
 from acqenv.episode.state import State
 from acqenv.models.choice import model_name
 from acqenv.problem.prices import Budget
+from acqenv.problem.records import unordered_tests
 from acqenv.scoring.evaluation import Played, play, summarise
-from acqenv.scoring.intervals import of_rows
+from acqenv.scoring.intervals import of_rows, restored_groups
+from acqenv.scoring.practice import blend_for, play_practice
 from agents import Acquirer
 from agents.cross_validation import Part
 from agents.serving.calibration import refutation
 from benchmarks.report import rivals
 from benchmarks.report.judge import Judge, Lead, Point
+from generative import Rows
 from generative.data.rows import joined
 
 POLICY, EVERYTHING, NOTHING = "this policy", "buying everything", "buying nothing"
+PRACTICE = "current practice"
 FIXED, FULL, REGRESSION = "the best fixed set of tests", "the full policy", "plain regression on every test"
-_KEYS = {NOTHING: "buy_nothing", EVERYTHING: "buy_everything", REGRESSION: "regression", FIXED: "fixed_set"}
+_KEYS = {
+    PRACTICE: "current_practice",
+    NOTHING: "buy_nothing",
+    EVERYTHING: "buy_everything",
+    REGRESSION: "regression",
+    FIXED: "fixed_set",
+}
 _MOST_TESTS, _WORTH_ROWS, _WORTH_WORK = 15, 2000, 1e10
+_WORTH_RESTORATIONS = 4
 
 
 class Comparison:
-    """A model on one split of a task, beside buying everything and nothing.
+    """A model on one split of a task, beside buying everything and nothing, and current practice if that ordered less.
 
     `with_rivals` trains those two, and others, on the task's rows. Without, the model's own predictor answers for them.
     Given `refits`, each of those is scored on its own test rows in the model's place, and so are its rivals.
+    The test rows of `task` are all that are played: each case once for each repeat and each restoration.
     """
 
     def __init__(
@@ -50,24 +63,28 @@ class Comparison:
         with_rivals: bool = False,
         refits: Sequence[Part] = (),
     ) -> None:
-        self.model, self.refits, self._split = model, refits, split
-        self._parts = refits or [Part(model, task)]
-        self.task = dataclasses.replace(_of_all(refits) if refits else task, schema=model.schema)
+        self.model, self.refits, self._split, self.recorded = model, refits, split, task
+        trained = refits or [Part(model, task)]
+        each_rows = [own.restorations(split) for _, own in trained]
+        self._n_restorations = max(map(len, each_rows))
+        self._parts = [
+            Part(one, dataclasses.replace(own, **{split: rows[k % len(rows)]}))  # type: ignore[arg-type]
+            for k in range(self._n_restorations)
+            for (one, own), rows in zip(trained, each_rows, strict=True)
+        ]
+        whole = _of_all(self._parts, split, self._n_restorations) if len(self._parts) > 1 else task
+        self.task = dataclasses.replace(whole, schema=model.schema)
         how: dict[str, Any] = {"budget": model.highest_budget if budget is None else budget, "cost_weight": cost_weight}
         own = self._joined([play(*part, split=split, **how) for part in self._parts], [one for one, _ in self._parts])
         own = own._replace(cost_weight=model.cost_weight) if refits else own
         self.judge = Judge(model, own.targets, own.result, own.groups, is_cross_validated=bool(refits))
-        each = [self._others(*part, own.cost_weight, with_rivals) for part in self._parts]
+        each = [self._others(*part, own.cost_weight, with_rivals) for part in trained]
         #: The fixed set of the model's own rows.
         self.fixed_tests = _tests_of(rivals.fixed_set(model, task) if refits else each[0].get(FIXED))
         #: By name, each with the threshold that it is held to.
         self.played: dict[str, Played] = {POLICY: own}
         for name in each[0]:
-            pairs = zip(each, self._parts, strict=True)
-            plays = [
-                play(others[name], dataclasses.replace(part.task, schema=others[name].schema), split=split)
-                for others, part in pairs
-            ]
+            plays = [self._play(name, others[name], part.task) for others, part in zip(cycle(each), self._parts)]
             one = self._joined(plays)._replace(cost_weight=own.cost_weight)
             rules = dataclasses.replace(one.rules, schema=self.judge.schema_for(one.result))
             label = f"its own {model_name(each[0][name].predictor)}" if with_rivals else own.predictor
@@ -103,40 +120,59 @@ class Comparison:
 
     def worth_of_tests(self) -> dict[int, Lead]:
         """For the tests that are bought most: the policy's lead over itself when that test cannot be had."""
-        use, n = (
-            self.played[POLICY].result.state.attempted.mean(axis=0),
-            self.rows_within(_WORTH_WORK, 300, _WORTH_ROWS),
-        )
-        judge, tests = self.judge.of_first(n), np.argsort(-use, kind="stable")[:_MOST_TESTS].tolist()
-        return {test: judge.lead(self.replay(n, unavailable=[test])) for test in tests if use[test] >= 0.01}
+        use, m = self.played[POLICY].result.state.attempted.mean(axis=0), min(self._n_restorations, _WORTH_RESTORATIONS)
+        n, size = self.rows_within(_WORTH_WORK / m, 300, _WORTH_ROWS // min(m, 2)), len(self.played[POLICY].targets)
+        judge = self.judge.of((np.arange(m)[:, None] * (size // self._n_restorations) + np.arange(n)).ravel())
+        tests = [test for test in np.argsort(-use, kind="stable")[:_MOST_TESTS].tolist() if use[test] >= 0.01]
+        return {test: judge.lead(self.replay(n, n_restorations=m, unavailable=[test])) for test in tests}
 
     def rows_within(self, work: float, least: int, most: int) -> int:
         """How many of the rows can be played again in about so many multiplications."""
         per_row = (1 + self.played[POLICY].result.state.n_attempted.mean()) * getattr(self.model.policy, "work", 0)
         return min(int(np.clip(work / max(per_row, 1), least, most)), self.scores["n_rows"])
 
-    def replay(self, n: int, change: Callable[[Acquirer], Acquirer] = lambda model: model, **how: Any) -> Replay:
-        """Play the first `n` rows again, after a change to the model."""
-        results = []
-        for model, task in self._parts:
-            if len(values := task.rows(self._split).values[:n]):
-                results.append(self._at_one_threshold(change(model).replay(values, **how), model))
-                n -= len(values)
+    def replay(
+        self,
+        n: int | None = None,
+        change: Callable[[Acquirer], Acquirer] = lambda model: model,
+        *,
+        n_restorations: int = 1,
+        cells: Callable[[Rows], np.ndarray] = lambda rows: rows.values,
+        **how: Any,
+    ) -> Replay:
+        """Play all rows again, or the first `n` of the first restorations, after a change to the model or the cells."""
+        results, size = [], len(self._parts) // self._n_restorations
+        for first in range(0, len(self._parts) if n is None else size * n_restorations, size):
+            left = n
+            for model, task in self._parts[first : first + size]:
+                if len(rows := task.rows(self._split)[:left]):
+                    results.append(self._at_one_threshold(change(model).replay(cells(rows), **how), model))
+                    left = left and left - len(rows)
         return _one_replay(results)
 
+    def _play(self, name: str, other: Acquirer, task: Task) -> Played:
+        task = dataclasses.replace(task, schema=other.schema)
+        if name == PRACTICE:
+            return play_practice(task, other.predictor, self._split, other.cost_weight)
+        return play(other, task, split=self._split)
+
     def _others(self, model: Acquirer, task: Task, cost_weight: float, with_rivals: bool) -> dict[str, Acquirer]:
-        task = dataclasses.replace(task, schema=model.schema)
+        """By name. Of current practice, only the predictor is used."""
+        task, has_practice = dataclasses.replace(task, schema=model.schema), self._n_restorations > 1
         if not with_rivals:
             terms = model.terms.but(budget=math.inf, cost_weight=cost_weight, allow_stop=True)
-            policies = {name: rivals.buying(task, everything=name == EVERYTHING) for name in (EVERYTHING, NOTHING)}
+            names = (*[PRACTICE] * has_practice, EVERYTHING, NOTHING)
+            policies = {name: rivals.buying(task, everything=name == EVERYTHING) for name in names}
             return {name: Acquirer(task.schema, policy, model.predictor, terms) for name, policy in policies.items()}
-        others = {FIXED: rivals.fixed_set(model, task)}
+        task = task.restored
+        others = {PRACTICE: Acquirer(task.schema, model.policy, blend_for(task), model.terms)} if has_practice else {}
+        others[FIXED] = rivals.fixed_set(model, task)
         others |= {FULL: rivals.full_policy(model, task)} if model.agent == "protocol" else {}
         return others | dict(zip((EVERYTHING, REGRESSION, NOTHING), rivals.extremes(model, task), strict=True))
 
     def _joined(self, plays: list[Played], models: Sequence[Acquirer] = ()) -> Played:
-        """The folds' episodes as those of one table, in which a row's repeats are one group."""
-        if not self.refits:
+        """The parts' episodes as those of one table, in which a row's repeats are one group."""
+        if len(plays) == 1:
             return plays[0]
         results = [self._at_one_threshold(one.result, model) for one, model in zip(plays, models, strict=False)]
         bounds = None if plays[0].intervals is None else np.concatenate([np.array(one.intervals) for one in plays])
@@ -146,7 +182,9 @@ class Comparison:
             targets=self.task.test.targets,
             intervals=bounds,
             groups=self.task.groups["test"],
-            repeats=len(places := self.task.test_table.attrs["places"]) // len(set(places)),
+            repeats=len(self.task.test)
+            // len(set(np.concatenate([_places(own, self._split) for _, own in self._parts]))),
+            unordered=None if plays[0].unordered is None else unordered_tests(self.task.schema, self.task.test),
         )
 
     def _at_one_threshold(self, result: Replay, model: Acquirer) -> Replay:
@@ -165,18 +203,27 @@ def _one_replay(results: list[Replay]) -> Replay:
     return Replay(State.joined(states), np.concatenate(predictions), float(np.mean(illegal)))
 
 
-def _of_all(parts: Sequence[Part]) -> Task:
-    """A task whose test rows are those of all the parts."""
-    tasks, tables = [part.task for part in parts], [part.task.test_table for part in parts]
-    table = pd.concat(tables)
-    table.attrs = {
-        key: own if key == "ids" else [x for one in tables for x in one.attrs[key]]
-        for key, own in tables[0].attrs.items()
-    }
-    groups = np.concatenate([task.groups.get("test", task.test_table.attrs["places"]) for task in tasks])
-    return dataclasses.replace(
-        tasks[0], test=joined(*(task.test for task in tasks)), test_table=table, groups={"test": groups}
+def _places(task: Task, split: str) -> Sequence[int]:
+    """The rows' positions in their table."""
+    return (
+        range(len(task.rows(split))) if task.test_table is None or split != "test" else task.test_table.attrs["places"]
     )
+
+
+def _of_all(parts: Sequence[Part], split: str, n_restorations: int) -> Task:
+    """A task whose test rows are those of `split` in all the parts."""
+    tasks, table = [part.task for part in parts], None
+    if tasks[0].test_table is not None and split == "test":
+        table = pd.concat(tables := [task.test_table for task in tasks])
+        table.attrs = {
+            key: own if key == "ids" else [x for one in tables for x in one.attrs[key]]
+            for key, own in tables[0].attrs.items()
+        }
+    groups = np.concatenate([task.groups.get(split, _places(task, split)) for task in tasks])
+    if n_restorations > 1:
+        groups = restored_groups(groups[: len(groups) // n_restorations], n_restorations)
+    rows = joined(*(task.rows(split) for task in tasks))
+    return dataclasses.replace(tasks[0], test=rows, test_table=table, groups={"test": groups})
 
 
 def _tests_of(fixed: Acquirer | None) -> list[int]:

@@ -37,7 +37,7 @@ def quality_curve(found: Comparison) -> Curve:
     ladder = np.unique(_running_bills(model, result))[:-1]
     caps = np.unique(np.quantile(ladder, np.linspace(0, 1, _CAPS), method="nearest")) if len(ladder) else ladder
     n = found.rows_within(_LINE_WORK, _LEAST_ROWS, len(result.state))
-    judge, places = found.judge.of_first(n), range(len(levels(model, _LEVELS)))
+    judge, places = found.judge.of(slice(n)), range(len(levels(model, _LEVELS)))
 
     def at(place: int, own: Acquirer) -> Acquirer:  # each refit has levels of its own
         changes = levels(own, _LEVELS)

@@ -60,16 +60,11 @@ class Judge:
         self.lower_is_better = self.is_money or not target.n_classes
         self._counted = rate_rows(target, result.predictions, targets)[1].get(self.measure, slice(None))
 
-    def of_first(self, n: int) -> Judge:
-        """A judge of the first `n` rows alone."""
-        own = self._own._replace(state=self._own.state[:n], predictions=self._own.predictions[:n])
-        return Judge(
-            self._model,
-            self._targets[:n],
-            own,
-            of_rows(self._groups, slice(n)),
-            is_cross_validated=self._is_cross_validated,
-        )
+    def of(self, rows: Any = slice(None), result: Replay | None = None) -> Judge:
+        """A judge of some of the rows alone, or of another `result` of the policy's on them."""
+        own = result or self._own._replace(state=self._own.state[rows], predictions=self._own.predictions[rows])
+        groups = of_rows(self._groups, rows)
+        return Judge(self._model, self._targets[rows], own, groups, is_cross_validated=self._is_cross_validated)
 
     def schema_for(self, result: Replay, rows: Any = slice(None)) -> Schema:
         """The model's schema, with the threshold at which `result` reaches the policy's rate on these rows."""
@@ -102,7 +97,7 @@ class Judge:
             samples = (intervals.resampled(is_positive, self._groups, rng) for _ in range(_RESAMPLES))
             mixed = (rows for rows in samples if is_positive[rows].any() and not is_positive[rows].all())
             draws = [self._by_row(self._own, rows).mean() - self._by_row(result, rows).mean() for rows in mixed]
-            n = len(ours) if groups is None else len(np.unique(groups))
+            n = intervals.count_groups(len(ours), groups)
             errors = [intervals.Error(float(np.var(draws, ddof=1)), max(min(len(draws), n), 2))]
             score = intervals.interval(score.value, errors + [intervals.unseen_disagreement(n)] * (not self.is_money))
         if self._is_cross_validated:  # the refits share most of their rows, and so their luck (Nadeau and Bengio 2003)

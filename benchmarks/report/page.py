@@ -11,13 +11,14 @@ import numpy as np
 from acqenv import Task
 from acqenv.checks import as_tuple
 from acqenv.episode.replay import Replay
-from acqenv.scoring.evaluation import play
-from acqenv.scoring.intervals import mean_interval, of_rows
+from acqenv.problem.folds import Pool
+from acqenv.scoring.intervals import count_groups, mean_interval, of_rows
 from acqenv.scoring.metrics import LABELS, coverage, rate_intervals
 from agents import Acquirer
 from agents.training.sampled import about_samples
 from benchmarks.report import curves, plots, summary
 from benchmarks.report.comparison import POLICY, Comparison
+from benchmarks.report.records import about_records
 from benchmarks.report.subgroups import subgroup_labels, subgroups
 from benchmarks.report.templates import render
 from benchmarks.report.wording import MEANINGS, Wording
@@ -75,7 +76,8 @@ def page_of(found: Comparison, by: Sequence[str], single_rows: bool) -> str:
         meanings=MEANINGS,
         notices=[*model.details.get("warnings", ()), *(task.notices if single_rows else _without_cells(task))],
         refuted=found.refutation,
-        n_groups=None if own.groups is None or (n := len(np.unique(own.groups))) == found.scores["n_rows"] else n,
+        n_groups=None if (n := count_groups(len(own.targets), own.groups)) == found.scores["n_rows"] else n,
+        records=about_records(found),
         classes=_classes(found) if 0 < target.n_classes <= _MOST_CLASSES else [],
         rates=rate_intervals(target, result.predictions, own.targets, own.groups),
         ranges=None
@@ -87,7 +89,7 @@ def page_of(found: Comparison, by: Sequence[str], single_rows: bool) -> str:
         tests=sorted(tests, key=lambda line: -line["share"]),
         groups={name: list(subgroups(model, task, result, name, least, own.repeats)) for name in by},
         folds=model.details.get("cross_validation"),
-        saved=_bought_by(model, task) if found.refits else {},
+        saved=_bought_by(model, found.recorded) if found.refits else {},
         labels=LABELS | {"mean_spent": "mean spend", "mean_total_cost": "total cost"},
         fidelity=fidelity,
         about_samples=fidelity and about_samples(fidelity),
@@ -143,7 +145,7 @@ def _tests(found: Comparison) -> list[dict[str, Any]]:
 
 def _bought_by(model: Acquirer, task: Task) -> dict[str, float]:
     """The share of the cases for which the model itself buys each test, if it ever does."""
-    shares = play(model, task).result.state.attempted.mean(axis=0)
+    shares = model.replay(Pool.of(task.restored).rows.values).state.attempted.mean(axis=0)
     return {test.name: float(share) for test, share in zip(task.tests, shares, strict=True) if share}
 
 

@@ -20,7 +20,7 @@ from acqenv.episode.summary import cut, show
 from acqenv.fonts import fit_fonts, make_legible
 from acqenv.problem.picture import draw_seen
 from acqenv.scoring.intervals import Interval, mean_interval, of_rows
-from benchmarks.report.comparison import EVERYTHING, FIXED, FULL, NOTHING, POLICY, REGRESSION
+from benchmarks.report.comparison import EVERYTHING, FIXED, FULL, NOTHING, POLICY, PRACTICE, REGRESSION
 from benchmarks.report.curves import Curve, reliability
 from benchmarks.report.judge import Point
 from benchmarks.report.summary import groups
@@ -34,7 +34,7 @@ _MOST_POINTS = 5000
 _BLUE, _GREEN, _ORANGE = "#2b6cb0", "#2f855a", "#c05621"
 _ALL_TESTS = (EVERYTHING, REGRESSION)
 _LOOKS = {NOTHING: ("s", "#718096"), POLICY: ("o", _BLUE), EVERYTHING: ("D", _ORANGE)}
-_LOOKS |= {FIXED: ("^", "#805ad5"), FULL: ("*", "black"), REGRESSION: ("x", "#b83280")}
+_LOOKS |= {FIXED: ("^", "#805ad5"), FULL: ("*", "black"), REGRESSION: ("x", "#b83280"), PRACTICE: ("P", "#975a16")}
 _FAR = 1.6  # buying everything gets a panel of its own if it costs this many times what any other marked way does
 
 

@@ -46,6 +46,7 @@ def fixed_set(model: Acquirer, task: Task) -> Acquirer:
 
     On a wide table, only the tests that the policy itself buys most are tried.
     """
+    task = task.restored
     use = model.replay(task.val.values[:500]).state.attempted.mean(axis=0) if len(task.tests) > _MOST_TESTS else 0
     tests = sorted(task.prices.route(np.argsort(np.zeros(len(task.tests)) - use, kind="stable")[:_MOST_TESTS].tolist()))
     run = Run(task=narrowed_task(task, tests)[0], terms=model.terms.but(budget=model.highest_budget, allow_stop=True))

@@ -9,6 +9,7 @@ import numpy as np
 from acqenv import Task
 from acqenv.episode.replay import Replay
 from acqenv.episode.summary import Finding, findings, show, why_not_likeliest
+from acqenv.problem.records import unordered_tests
 
 _BANDS = 4
 
@@ -37,8 +38,9 @@ def groups(task: Task, targets: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def examples(task: Task, result: Replay, n: int = 3) -> list[Example]:
-    """The first test row of up to `n` groups, spread from the first group to the last."""
-    target, firsts = task.target, [int(rows[0]) for rows in groups(task, task.test.targets).values()]
+    """The first test row of up to `n` groups, spread from the first group to the last. None has a restored value."""
+    target, is_real = task.target, ~(result.state.attempted & unordered_tests(task.schema, task.test)).any(axis=1)
+    firsts = [row for rows in groups(task, task.test.targets).values() for row in rows[is_real[rows]][:1].tolist()]
     answers, truths = target.objective.decide(result.predictions), target.decode(task.test.targets).tolist()
     predictions = target.decode(answers).tolist()
     return [
@@ -51,5 +53,5 @@ def examples(task: Task, result: Replay, n: int = 3) -> list[Example]:
             truths[row],
             why_not_likeliest(target, result.predictions[row]),
         )
-        for row in (firsts[i] for i in np.unique(np.linspace(0, len(firsts) - 1, n).round().astype(int)))
+        for row in (firsts[i] for i in np.unique(np.linspace(0, len(firsts) - 1, n).round().astype(int)) if firsts)
     ]

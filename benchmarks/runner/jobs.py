@@ -153,7 +153,7 @@ class Training:
             extras: dict[str, Any] = {"predictor": self.shared} if self.is_users_predictor else {}
             curve = Curve(job.task, self.shared, rules, spared) if self.shared and "curve" in job.keeps else None
             model = job.competitor.train(
-                job.task, self.shared, job.seed, rules, extras | ({"callback": curve} if curve else {})
+                job.task.restored, self.shared, job.seed, rules, extras | ({"callback": curve} if curve else {})
             )
             if curve is not None:
                 curve(model)

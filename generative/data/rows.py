@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,10 @@ class Rows:
         Class indices (int64), or numbers scaled to about [0, 1] (float32).
     weights : ndarray of shape (n,) or None
         How much each row counts, about 1 on average. None if all count alike.
+    unordered : ndarray of shape (n, n_features) or None
+        The cells that the records lack because their test was not ordered. None if there are none.
+    is_restored : bool
+        Whether those cells hold drawn values. Otherwise they are NaN.
 
     Examples
     --------
@@ -33,6 +37,8 @@ class Rows:
     values: np.ndarray
     targets: np.ndarray
     weights: np.ndarray | None = None
+    unordered: np.ndarray | None = None
+    is_restored: bool = False
 
     def __post_init__(self) -> None:
         values = np.array(self.values, dtype=np.float32, order="C")
@@ -51,11 +57,12 @@ class Rows:
         return len(self.targets)
 
     def __getitem__(self, index: Any) -> Rows:
-        return Rows(self.values[index], self.targets[index], None if self.weights is None else self.weights[index])
+        weights, unordered = (None if own is None else own[index] for own in (self.weights, self.unordered))
+        return Rows(self.values[index], self.targets[index], weights, unordered, self.is_restored)
 
     def with_values(self, values: np.ndarray) -> Rows:
         """The same cases, with other cells."""
-        return Rows(values, self.targets, self.weights)
+        return replace(self, values=values)
 
     @property
     def counts(self) -> np.ndarray:
@@ -84,6 +91,16 @@ class Rows:
         """Which cells have a value."""
         return ~np.isnan(self.values)
 
+    @property
+    def unrecorded(self) -> np.ndarray:
+        """`unordered`, all False if there are none."""
+        return np.zeros(self.values.shape, dtype=bool) if self.unordered is None else self.unordered
+
+    @property
+    def needs_restoring(self) -> bool:
+        """Whether any cell is empty only because its test was not ordered."""
+        return self.unordered is not None and not self.is_restored and bool(self.unordered.any())
+
 
 def at_most(n: int, rows: Rows, rng: np.random.Generator) -> Rows:
     """Up to `n` of the rows, in random order."""
@@ -93,7 +110,14 @@ def at_most(n: int, rows: Rows, rng: np.random.Generator) -> Rows:
 def joined(*parts: Rows) -> Rows:
     """The rows of all parts."""
     weights = None if all(part.weights is None for part in parts) else np.concatenate([part.counts for part in parts])
-    return Rows(np.concatenate([one.values for one in parts]), np.concatenate([one.targets for one in parts]), weights)
+    is_whole = all(part.unordered is None for part in parts)
+    return Rows(
+        np.concatenate([one.values for one in parts]),
+        np.concatenate([one.targets for one in parts]),
+        weights,
+        None if is_whole else np.concatenate([part.unrecorded for part in parts]),
+        not is_whole and not any(part.needs_restoring for part in parts),
+    )
 
 
 def slices(n_rows: int, size: int) -> list[slice]:

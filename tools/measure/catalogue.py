@@ -46,11 +46,16 @@ def whole(name: str) -> dict[str, Any]:
 
 def cut(name: str, n_rows: int, draw: int) -> dict[str, Any]:
     """The same for `n_rows` rows of a table to learn from. The others are the test rows."""
-    frames, target, kind = _frames(name)
-    rows = pd.concat(frames.values(), ignore_index=True)
+    rows, target, kind = all_rows(name)
     order = stratified_order(rows[target].to_numpy(), kind == "classification", np.random.default_rng([draw, n_rows]))
     given, rest = rows.iloc[np.sort(order[:n_rows])], rows.iloc[order[n_rows : n_rows + _MOST_SCORED]]
     return {"frame": given, "test": rest, "target": target, "kind": kind}
+
+
+def all_rows(name: str) -> tuple[pd.DataFrame, str, str]:
+    """The rows of all splits, the target and its kind."""
+    frames, target, kind = _frames(name)
+    return pd.concat(frames.values(), ignore_index=True), target, kind
 
 
 def _frames(name: str) -> tuple[dict[str, pd.DataFrame], str, str]:

@@ -7,7 +7,7 @@ import json
 import os
 import pickle
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -147,21 +147,27 @@ def measured(
 ) -> list[dict[str, Any]]:
     """A run for each pair of a draw of `n_rows` rows and a seed. 0 rows are the whole table.
 
-    The method "release" is ``auto`` in the checkout that ACQENV_RELEASE names. Results are kept in runs/measure, for as
-    long as the method's source stays the same.
+    The method "release" is ``auto`` in the checkout that ACQENV_RELEASE names.
     """
+
+    def jobs() -> list[Any]:
+        tables = (catalogue.cut(name, n_rows, draw) if n_rows else catalogue.whole(name) for draw, _ in seeds)
+        return [(method, table, list(budgets), seed, options) for table, (_, seed) in zip(tables, seeds, strict=True)]
+
+    return kept_runs(f"{method}-{name}-{n_rows}", method, "one_run.py", jobs, (list(budgets), list(seeds), options))
+
+
+def kept_runs(
+    name: str, method: str, script: str, jobs: Callable[[], list[Any]], about: Any = ()
+) -> list[dict[str, Any]]:
+    """What a script beside this one makes of the jobs. It is kept in runs/measure while the source stays the same."""
     root = Path(os.environ["ACQENV_RELEASE"]) if method == "release" else _ROOT
-    source = _checksum(root, method in ("auto", "release"))
-    key = hashlib.sha256(repr((source, list(budgets), list(seeds), options)).encode()).hexdigest()[:12]
-    path = Path("runs", "measure", f"{method}-{name}-{n_rows}-{key}.json")
+    source = _checksum(root, method not in ("stepwise", "lightgbm"))
+    path = Path("runs", "measure", f"{name}-{hashlib.sha256(repr((source, about)).encode()).hexdigest()[:12]}.json")
     with locked(path.with_suffix(".lock")), tempfile.TemporaryDirectory() as folder:
         if not path.exists():
-            tables = (catalogue.cut(name, n_rows, draw) if n_rows else catalogue.whole(name) for draw, _ in seeds)
-            jobs = [
-                (method, table, list(budgets), seed, options) for table, (_, seed) in zip(tables, seeds, strict=True)
-            ]
-            (file := Path(folder, "jobs")).write_bytes(pickle.dumps(jobs))
-            found = run_python("-P", Path(__file__).with_name("one_run.py"), file, PYTHONPATH=str(root))
+            (file := Path(folder, "jobs")).write_bytes(pickle.dumps(jobs()))
+            found = run_python("-P", Path(__file__).with_name(script), file, PYTHONPATH=str(root))
             write_whole(path, json.dumps(found["runs"]).encode())
         return json.loads(path.read_bytes())
 

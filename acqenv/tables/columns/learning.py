@@ -15,10 +15,11 @@ import pyarrow.compute as pc
 from acqenv.checks import listing
 from acqenv.problem.names import label_key, name_key
 from acqenv.problem.notation import Notation
+from acqenv.problem.records import NO_RESULT
 from acqenv.tables.columns.codes import missing_codes
 from acqenv.tables.columns.dates import are_dates, find_form
 from acqenv.tables.columns.values import numbers_of
-from acqenv.tables.reading.cells import ALWAYS_MISSING, MARKERS, NO_RESULT, SPREADSHEET_ERROR, USUALLY_MISSING, plain
+from acqenv.tables.reading.cells import ALWAYS_MISSING, MARKERS, SPREADSHEET_ERROR, USUALLY_MISSING, plain
 from acqenv.tables.reading.numbers import SECONDS, is_symbol
 from acqenv.tables.reading.options import flag, guessed
 from acqenv.tables.reading.table import Table

@@ -9,6 +9,7 @@ import numpy as np
 
 from acqenv.checks import listing, suggest
 from acqenv.problem.encoding import Feature
+from acqenv.problem.records import with_unordered
 from acqenv.problem.schema import Schema
 from acqenv.tables.columns.typed import encoded, read_column
 from acqenv.tables.reading.table import Table
@@ -57,11 +58,12 @@ def encode_features(schema: Schema, values: np.ndarray) -> np.ndarray:
 def read_rows(schema: Schema, table: Table, notices: list[str], rows: str = "new") -> tuple[Rows, np.ndarray]:
     """The encoded rows that have a target that is known, and their positions in the table."""
     target, cells = schema.target, table.cells(table.names.require("The model's target", schema.target.name))
-    values = encode_features(schema, read_features(schema, table, notices, rows=rows).values)
+    values, filled, _ = read_features(schema, table, notices, rows=rows)
     as_feature = Feature(target.name, target.classes, std=np.inf, notation=target.notation)  # no number is suspect
     truths = read_column(as_feature, table, cells, notices).values
     if not len(own := np.flatnonzero(~np.isnan(truths))):
         raise ValueError(" ".join([f"No row has a value of {target.name!r} that the model knows.", *notices[-1:]]))
     if lacking := len(truths) - len(own):
         notices.append(f"{lacking} of {len(truths)} rows have no usable {target.name!r} and are left out.")
-    return Rows(values[own], truths[own].astype(np.int64) if target.classes else target.encode(truths[own])), own
+    targets = truths[own].astype(np.int64) if target.classes else target.encode(truths[own])
+    return with_unordered(schema, Rows(encode_features(schema, values)[own], targets), filled[own]), own

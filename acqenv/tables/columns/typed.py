@@ -12,9 +12,10 @@ import pandas as pd
 from acqenv.checks import listing
 from acqenv.problem.encoding import Feature
 from acqenv.problem.names import label_key
+from acqenv.problem.records import NO_RESULT
 from acqenv.tables.columns.learning import Column
 from acqenv.tables.columns.values import indices_of, is_suspect, numbers_of, suspect_notice
-from acqenv.tables.reading.cells import NO_RESULT, SPREADSHEET_ERROR, Cells
+from acqenv.tables.reading.cells import SPREADSHEET_ERROR, Cells
 from acqenv.tables.reading.options import MAX_CATEGORIES, flag
 from acqenv.tables.reading.table import Declared, Table
 

@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from acqenv.problem.records import NO_RESULT
 from acqenv.tables.reading.numbers import Readings, exact, read_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
 
-NO_RESULT = "no result"  # the cell of a test that was done, and gave none
 ALWAYS_MISSING = frozenset({"", "?", NO_RESULT})
 USUALLY_MISSING = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n"})
 #: Among numbers, all of these mean "missing". Among labels, any but the first three may be a real category.

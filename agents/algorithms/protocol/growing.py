@@ -53,7 +53,7 @@ class Grower:
     def _as_met(self, rows: Rows) -> tuple[Rows, np.ndarray]:
         """The rows without the values that do not apply or are out, and the tests that each can get."""
         gates = self._run.task.schema.gates
-        tests = gates.applying(rows.values)
+        tests = gates.on_offer(rows.values)
         if self._run.terms.outages:
             tests &= self._rng.random(tests.shape) >= self._run.terms.outages
         return Rows(np.where(gates.features_in(tests), rows.values, np.nan), rows.targets), tests

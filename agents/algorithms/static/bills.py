@@ -13,15 +13,16 @@ from generative import Rows
 
 def obtainable(task: Task, rows: Rows) -> Rows:
     """The rows without the values that no policy could get."""
-    gates = task.schema.gates
-    return rows.with_values(np.where(gates.obtainable(rows.values), rows.values, np.nan)) if gates.gates else rows
+    if not ((gates := task.schema.gates).gates or task.schema.unjudged):
+        return rows
+    return rows.with_values(np.where(gates.features_in(gates.on_offer(rows.values)), rows.values, np.nan))
 
 
 class Bills:
     """The bills of a set of tests on `rows`, in micro-units. Each row pays for the tests that apply to it."""
 
     def __init__(self, schema: Schema, rows: np.ndarray) -> None:
-        applying = schema.gates.applying(rows if schema.gates.gates else rows[:1])
+        applying = schema.gates.on_offer(rows if schema.gates.gates or schema.unjudged else rows[:1])
         self._kinds, counts = np.unique(applying, axis=0, return_counts=True)
         self._prices, self._shares = schema.prices, counts / counts.sum()
 

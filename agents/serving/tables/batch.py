@@ -17,7 +17,8 @@ from acqenv.tables.columns.new_rows import encode_features, read_features
 from acqenv.tables.columns.screening import is_id
 from acqenv.tables.reading.table import Table
 from agents.serving.model import TrainedModel
-from agents.serving.tables.drift import drift_notice
+from agents.serving.tables.drift import drift_notice, left_by_the_policy
+from agents.serving.tables.log import Draws, Log
 from agents.serving.tables.results import answer_columns, tests_column, with_ids
 from agents.serving.tables.work_list import WorkList
 from generative import Monitor
@@ -41,6 +42,8 @@ class Batch:
         next_test: bool,
         unavailable: Sequence[str],
         have: Sequence[str] = (),
+        explore: float = 0.0,
+        seed: int | None = None,
     ) -> None:
         schema, table = model.schema, Table.of(rows, "The rows")
         self._model, self._budget, self._is_work_list, self.notices = model, budget, next_test, list(table.notices)
@@ -70,10 +73,15 @@ class Batch:
         self._values = encode_features(schema, values)
         self._ids = table.frame[ids].rename_axis("line") if table.source else table.frame[ids]
         self.has_ids = bool(ids)
-        if drift := drift_notice(
-            schema, model.details.get("profile"), self._values, is_partial=next_test, ignore=refused
-        ):
-            self.notices.append(drift)
+        self._log, self._draw = (
+            Log(model, table, values, ids),
+            Draws(model, explore, seed, self._ids if next_test else None),
+        )
+        refused += [] if next_test else left_by_the_policy(model, self._values, budget, self._unavailable)
+        profile = model.details.get("profile")
+        self.notices += filter(
+            None, [drift_notice(schema, profile, self._values, is_partial=next_test, ignore=refused)]
+        )
 
     def __len__(self) -> int:
         return len(self._values)
@@ -82,21 +90,24 @@ class Batch:
         """The result, some rows at a time."""
         with Monitor(progress).stage("predicting", len(self)) as log:
             for part in slices(len(self), _PART_CELLS // self._model.schema.layout.size):
-                ids, columns = self._ids.iloc[part], self._work_list(part) if self._is_work_list else self._scored(part)
+                ids, step = self._ids.iloc[part], self._work_list if self._is_work_list else self._scored
+                state, columns = step(part, self._draw.turns(part, len(ids)))
                 columns["problems"] = self._problems[part]
+                columns |= self._log.columns(part, state, self._unavailable, taken=columns)
                 yield with_ids({name: ids[name].array for name in ids.columns}, columns, ids.index)
                 log(part.start + len(ids))
 
-    def _scored(self, part: slice) -> dict[str, np.ndarray]:
-        model, values = self._model, self._values[part]
-        state, predictions, _ = model.replay(values, self._budget, unavailable=self._unavailable)
-        covered = model._covers(state, np.isnan(values) & (model.missing == "unavailable")) & (not self._unavailable)
-        return self._columns(state, predictions, covered, tests_column(model, state, self._unavailable), {})
+    def _scored(self, part: slice, turns: np.ndarray) -> tuple[State, dict[str, np.ndarray]]:
+        model, values, refused = self._model, self._values[part], self._unavailable
+        result = model.replay(values, self._budget, unavailable=refused)
+        state, predictions, further = model._explored(result, values, turns, refused)
+        covered = model._covers(state, np.isnan(values) & (model.missing == "unavailable")) & ~further & (not refused)
+        return state, self._columns(state, predictions, covered, tests_column(model, state, refused), {})
 
-    def _work_list(self, part: slice) -> dict[str, np.ndarray]:
+    def _work_list(self, part: slice, turns: np.ndarray) -> tuple[State, dict[str, np.ndarray]]:
         model, prices, values = self._model, self._model.schema.prices, self._values[part]
         work = WorkList(model, values, self._filled[part], self._free)
-        state, actions, strayed = work.standing(self._budget, self._unavailable)
+        state, actions, strayed = work.standing(self._budget, self._unavailable, turns)
         in_hand = ~np.isnan(values) & self._free & ~prices.known
         was_empty = (state.attempted & ~prices.any_of(state.observed)).any(axis=1) & (model.missing != "charge")
         covered = model._covers(state) & ~(strayed | in_hand.any(axis=1) | was_empty) & (not self._unavailable)
@@ -107,7 +118,8 @@ class Batch:
         orders = (state.order(row)[::-1][: state.n_purchases[row]][::-1] for row in range(len(state)))
         tests = np.array(["; ".join(names[order]) for order in orders], dtype=object)
         predictions = answer(model.predictor, model.schema.target, state)
-        return self._columns(state, predictions, covered, tests, {"next_test": names[actions], "next_price": asking})
+        more = {"next_test": names[actions], "next_price": asking}
+        return state, self._columns(state, predictions, covered, tests, more)
 
     def _columns(
         self, state: State, predictions: np.ndarray, covered: np.ndarray, tests: np.ndarray, more: dict[str, np.ndarray]

@@ -11,17 +11,26 @@ import pandas as pd
 from acqenv import Task
 from acqenv.episode.replay import Replay
 from acqenv.episode.state import State
+from acqenv.problem.records import unordered_tests
 from agents.serving.model import TrainedModel
 
 
 def results_table(model: TrainedModel, task: Task, result: Replay) -> pd.DataFrame:
-    """For each test row: its line or label and its ids, the truth, the answer, the belief, the bill and the tests."""
-    target, (state, predictions, _), beside = model.schema.target, result, task.test_table
+    """For each test row: its line or label and its ids, the truth, the answer, the belief, the bill and the tests.
+
+    Of several restorations it shows the first, and names the tests whose values were drawn.
+    """
+    target, beside = model.schema.target, task.test_table
+    state, predictions = result.state[: len(task.test)], result.predictions[: len(task.test)]
     truths = getattr(beside, "attrs", {}).get("truths") or target.decode(task.test.targets)
     own = {"truth": truths, **answer_columns(model, state, predictions)}
     if target.error_costs is not None:
         own["error_cost"] = 0 - target.objective.merit(predictions, task.test.targets)
     own |= {"spent": state.spent, "tests": tests_column(model, state)}
+    if task.test.unordered is not None:
+        own["restored"] = tests_column(
+            model, state.but(position=state.position * unordered_tests(task.schema, task.test))
+        )
     if beside is None:
         return pd.DataFrame(own, index=pd.RangeIndex(len(task.test), name="row"))
     return with_ids({name: beside[name].array for name in beside.attrs.get("ids", ())}, own, beside.index)

@@ -9,6 +9,7 @@ import numpy as np
 
 from acqenv.episode.replay import Player, play_on
 from acqenv.episode.state import State
+from agents.serving.exploring import further_tests
 from agents.serving.model import TrainedModel
 
 
@@ -30,17 +31,24 @@ class WorkList:
         self._in_hand = (prices.known | free) & ~np.isnan(values)
         self._bought = filled & ~self._in_hand & ~prices.known
 
-    def standing(self, budget: float, unavailable: Sequence[int]) -> Standing:
-        """Each row is played from its start, so a list that is followed day by day orders what a live case would."""
+    def standing(self, budget: float, unavailable: Sequence[int], turns: np.ndarray) -> Standing:
+        """Each row is played from its start, so a list that is followed day by day orders what a live case would.
+
+        `turns` are those of further tests.
+        """
         caps = np.full(len(self._values), self._model.schema.prices.budget_range(budget).start)
         start = self._rules.start(np.where(self._in_hand, self._values, np.nan), caps, unavailable, in_hand=True)
         state, actions, unexplained = self._follow(start, self._bought)
-        if (strayed := unexplained.sum(axis=1) > 0).any():
-            again = self._follow(self._buy_all(start, self._bought & strayed[:, None]), np.zeros_like(unexplained))
+        strayed, goes_on = unexplained.sum(axis=1) > 0, turns.any(axis=1) & (actions == self._rules.stop)
+        state = self._rules.pay_for(state, unexplained & goes_on[:, None], self._values)
+        if (anew := strayed & ~goes_on).any():
+            paid = self._rules.pay_for(start, self._bought & anew[:, None], self._values)
+            again = self._follow(paid, np.zeros_like(unexplained))
             state, actions = (
-                state.with_rows(np.flatnonzero(strayed), again[0][strayed]),
-                np.where(strayed, again[1], actions),
+                state.with_rows(np.flatnonzero(anew), again[0][anew]),
+                np.where(anew, again[1], actions),
             )
+        actions = np.where(actions == self._rules.stop, further_tests(state, self._rules, turns, unavailable), actions)
         return Standing(state.but(done=actions == self._rules.stop), actions, strayed)
 
     def _follow(self, state: State, unexplained: np.ndarray) -> tuple[State, np.ndarray, np.ndarray]:
@@ -57,15 +65,3 @@ class WorkList:
 
         *_, last = play_on(state, rules, self._values, if_done)
         return last, waiting, unexplained
-
-    def _buy_all(self, state: State, cells: np.ndarray) -> State:
-        """Pay for these cells, whatever the budget. Of tests that overlap, take the fullest for its price."""
-        prices, cells = self._model.schema.prices, cells.copy()
-        sizes, n_sellers = prices.reveals.sum(axis=1), prices.reveals.sum(axis=0)
-        while len(rows := np.flatnonzero(cells.any(axis=1))):
-            hardest = np.where(cells[rows], n_sellers, np.inf).argmin(axis=1)  # the cell that the fewest tests give
-            counts = cells[rows].astype(np.float32) @ prices.reveals.T * prices.reveals.T[hardest]
-            actions = (counts * counts / sizes / (prices.micro_prices + 1)).argmax(axis=1)
-            state = state.with_rows(rows, self._rules.apply(state[rows], actions, self._values[rows]))
-            cells[rows] &= ~prices.reveals[actions]
-        return state
