@@ -101,11 +101,12 @@ def task_to_score(
 
 def _file_to_score(model: Acquirer, schema: Schema, path: Path, reading: dict[str, Any]) -> Task:
     from acqenv.scoring import held_out
+    from acqenv.tables.logs import unescaped
     from acqenv.tables.reading.options import ReadOptions
     from acqenv.tables.reading.reader import open_table
 
     options = ReadOptions(**reading)
-    table = open_table(path, options, [model.schema.target.name])
+    table = unescaped(open_table(path, options, [model.schema.target.name]))
     task = held_out.task_to_score(schema.with_missing(options.na_values), table, model.details.get("origin"), path.stem)
     if _sha256(path) == model.details.get("file_sha256") and not any("held-out" in one for one in task.notices):
         raise ValueError(held_out.TRAINED_ON)  # the file is read with other options, or its split was not recorded

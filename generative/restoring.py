@@ -12,11 +12,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from generative.columns import Columns
+from generative.data.links import standard_terms
 from generative.data.rows import Rows
 
 _MOST_ROWS = 5000  # from which it is learned which rows are alike
 _INPUTS = 24  # terms of other columns that a column is regressed on
-_MOST_LEVELS = 12  # of a category, that get a term of their own
 _LINEAR_SWEEPS, _TREE_SWEEPS = 4, 2  # over the columns: to begin with, and then for each restoration
 _LEAF, _EVIDENCE = (
     6,
@@ -53,7 +53,7 @@ class _Chain:
         self, rows: Rows, donors: np.ndarray, columns: Columns, n_classes: int, rng: np.random.Generator
     ) -> None:
         self._rows, self._donors, self._n_classes, self._rng = rows, donors, n_classes, rng
-        parts = [*map(_terms, (*rows.values.T, rows.targets), (*columns.cardinalities, n_classes))]
+        parts = [*map(standard_terms, (*rows.values.T, rows.targets), (*columns.cardinalities, n_classes))]
         self._terms, self.values = np.asfortranarray(np.hstack(parts)), np.array(rows.values, order="F")
         self._owners = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
         self._of_target = np.flatnonzero(self._owners == len(columns))
@@ -100,23 +100,6 @@ class _Chain:
             kin = np.where(counts >= _CLEAR, np.arange(self._n_classes), counts.argmax())
             places += 4 * _SPAN * _MOST_ROWS * kin[self._rows.targets]
         return places
-
-
-def _terms(cells: np.ndarray, size: int) -> np.ndarray:
-    """(n, n_terms), standardised: a number's normal score, or dummies of the commonest categories. Empty is 0."""
-    from scipy.special import ndtri
-
-    present = ~np.isnan(cells)
-    _, codes, counts = np.unique(cells[present], return_inverse=True, return_counts=True)
-    if len(counts) < 2:
-        return np.zeros((len(cells), 1), np.float32)
-    if size > 2:
-        own = codes[:, None] == np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-    else:
-        own = ndtri((np.cumsum(counts) - counts / 2) / counts.sum())[codes, None]
-    terms = np.zeros((len(cells), own.shape[1]), np.float32)
-    terms[present] = (own - own.mean(axis=0)) / own.std(axis=0)
-    return terms
 
 
 def _slopes(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Where a test was so seldom ordered that the records cannot tell its worth."""
+"""Where the records cannot tell a test's worth: it was seldom ordered, or its results look like noise."""
 
 from __future__ import annotations
 
@@ -6,25 +6,46 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from acqenv.checks import listing
 from acqenv.problem.encoding import Feature
 from acqenv.problem.gates import Unjudged
 from acqenv.problem.prices import Condition
 from acqenv.problem.schema import Schema
 from generative import Rows
+from generative.data.links import unlinked
 
 ENOUGH = 30  # orders, from which a test can be judged for a kind of case
 _SELDOM = 0.1  # of the rows or, for a kind of case, of the share among the other cases
 _FEWEST = 3  # orders outside the class that has most, below which the classes cannot be compared
 _EVIDENCE = 12.0  # the log likelihood ratio by which a kind of case must differ
+_MOST_NAMED = 8
 _NEARLY_ALL = 0.95  # a feature tells kinds of case apart if this share of the rows has it
 
 
-def unjudged(schema: Schema, rows: Rows) -> Iterator[tuple[Unjudged, str]]:
-    """Each test that cannot be judged, for all cases or for some, with a sentence on what to collect."""
-    if rows.unordered is None:
-        return
+def unjudged(schema: Schema, rows: Rows) -> tuple[tuple[Unjudged, ...], list[str]]:
+    """The tests that cannot be judged, for all cases or for some, and sentences on what to collect."""
+    if not rows.needs_restoring:
+        return (), []
+    seldom = dict(_seldom_ordered(schema, rows))
+    sentences, prices = list(seldom.values()), schema.prices
+    if len(sentences) > _MOST_NAMED:
+        others = listing(dict.fromkeys(one.test for one in list(seldom)[_MOST_NAMED:]))
+        sentences[_MOST_NAMED:] = [f"The same goes for {others}, for all cases or for some."]
+    # Restoring multiplies what the recorded results show, and so also what they show by chance.
+    often = np.flatnonzero(prices.any_of(rows.unrecorded).mean(axis=0) > _SELDOM).tolist()
+    useless = prices.useless(unlinked(rows, schema.columns, schema.target.n_classes)) if often else []
+    noise = [one for test in useless if test in often and (one := Unjudged(prices.tests[test].name)) not in seldom]
+    if noise:
+        sentences.append(
+            f"The recorded results of {listing(one.test for one in noise)} show no link with {schema.target.name!r} "
+            "or with any other column. Such a test is not bought. To show a small worth, it needs more results."
+        )
+    return (*seldom, *noise), sentences
+
+
+def _seldom_ordered(schema: Schema, rows: Rows) -> Iterator[tuple[Unjudged, str]]:
     prices, common = schema.prices, np.flatnonzero(rows.present.mean(axis=0) >= _NEARLY_ALL)
-    unordered = prices.any_of(rows.unordered)
+    unordered = prices.any_of(rows.unrecorded)
     applies = schema.gates.applying(rows.values, unknown=rows.unordered) | unordered
     orders = {place: np.argsort(rows.values[:, place], kind="stable") for place in common.tolist()}
     for test in np.flatnonzero(unordered.any(axis=0)).tolist():

@@ -230,6 +230,12 @@ class PriceList:
         """(B, n_tests) bool: whether any of each test's features is set in `features` (B, n_features)."""
         return np.logical_or.reduceat(features[:, self.members[0]], self.members[1], axis=1)
 
+    def useless(self, features: np.ndarray) -> list[int]:
+        """The tests that reveal only these `features` (n_features,), and that no other test has to wait for."""
+        useful = set(np.flatnonzero(self.any_of(~features[None])[0]).tolist())
+        useful = useful.union(*(self._behind.get(test, ()) for test in useful))
+        return [test for test in range(len(self.tests)) if test not in useful]
+
     def micro_asking(self, fees_paid: np.ndarray) -> np.ndarray:
         """What each test would cost now, unpaid fee included. Broadcasts to (B, n_tests)."""
         if not self.fee_groups:

@@ -12,6 +12,7 @@ import pandas as pd
 from acqenv.problem.records import tally, with_unordered
 from acqenv.problem.schema import Schema
 from acqenv.tables.columns.typed import encoded
+from acqenv.tables.logs import unescaped
 from acqenv.tables.preparation import Preparation
 from acqenv.tables.reading.options import ReadOptions
 from acqenv.tables.reading.reader import open_table
@@ -28,7 +29,7 @@ def preparation_of(**options: Any) -> Preparation:
 def opened(preparation: Preparation, source: Any) -> Any:
     """The table in a file. Anything but a path stays as it is."""
     hints = [] if preparation.target is None else [preparation.target]
-    return open_table(source, preparation.options, hints) if isinstance(source, str | Path) else source
+    return unescaped(open_table(source, preparation.options, hints)) if isinstance(source, str | Path) else source
 
 
 def inspect_file(path: str | Path, **options: Any) -> dict[str, Any]:

@@ -298,9 +298,11 @@ class Preparation:
 
     def judged(self, schema: Schema, *parts: Rows) -> Schema:
         """The schema, knowing the tests whose worth these rows cannot tell."""
-        found = dict(unjudged(schema, joined(*parts))) if any(part.needs_restoring for part in parts) else {}
-        self.notices += found.values()
-        return dataclasses.replace(schema, unjudged=tuple(found)) if found else schema
+        if not any(part.needs_restoring for part in parts):
+            return schema
+        found, sentences = unjudged(schema, joined(*parts))
+        self.notices += sentences
+        return dataclasses.replace(schema, unjudged=found)
 
     def screen(self, schema: Schema, train: Rows) -> None:
         """Look for tests that can never be bought, and for rare classes."""

@@ -40,6 +40,7 @@ def predict(
     reading: dict[str, Any],
 ) -> None:
     """Answer for every row of a file, or write tomorrow's work list."""
+    from acqenv.tables.logs import unescaped
     from acqenv.tables.reading.options import ReadOptions
     from acqenv.tables.reading.reader import open_table
     from acqenv.tables.writing import write_table
@@ -52,7 +53,7 @@ def predict(
     check_outputs([out], [data, *changes.values()])
     model.schema, cap = model.schema.with_missing(how.na_values), model.check_budget(budget)
     hints = [*model.schema.prices.features[:1], *filter(None, [id])]
-    table = open_table(data, how, hints)
+    table = unescaped(open_table(data, how, hints))
     batch = Batch(model, table, float(cap), id, next_test, skip or (), have or (), explore, seed)  # type: ignore[arg-type]
     for notice in batch.notices:
         complain("warning", notice)

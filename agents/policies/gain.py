@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -94,6 +95,7 @@ class GainPolicy(ScoringPolicy):
     cost_weight_range: tuple[float, float] | None = None  # if it was trained for any in this range, and for 0
     one_step: OneStepGains | None = None
     keeps_predictor: bool = False  # whether it saves its predictor, which it must if another gives the answers
+    shunned: Sequence[int] = ()  # tests that look like noise, whose small gains are the network's own errors
 
     @property
     def work(self) -> int:
@@ -113,6 +115,8 @@ class GainPolicy(ScoringPolicy):
         if self.design.greedy:  # a gain is never below 0, so lower estimates are squeezed in just above it
             least = 1e-3 * np.exp(np.minimum(gains, 0)) * inputs.scale[:, None]
             return self.per_price(np.maximum(gains, least), asking, self.cost_weight)
+        if self.shunned:
+            state = state.but(legal=state.legal & ~np.isin(np.arange(rules.stop + 1), self.shunned))
         scores = np.zeros((len(gains), gains.shape[1] + 1), dtype=np.float32)
         scores[:, :-1] = gains - cost_weights[:, None] * asking
         if rules.trained_prices is not None:
@@ -122,6 +126,7 @@ class GainPolicy(ScoringPolicy):
             exact = one_step.gains(state[own], rules, cost_weights[own], self.schema)
             exact = margins_of(state[own], rules, exact, cost_weights[own], inputs.scale[own])
             scores[own, :-1] = (1 - one_step.weight) * scores[own, :-1] + one_step.weight * exact
+        scores[:, list(self.shunned)] = scores.min(axis=1, keepdims=True) - inputs.scale[:, None]
         return sharpened(state, rules, scores, inputs.scale)
 
     def _at_new_prices(
@@ -174,7 +179,7 @@ class GainPolicy(ScoringPolicy):
         for name, model in models.items():
             config[name], own = model.state()  # type: ignore[attr-defined]
             arrays |= nested(name, own)
-        return {"design": dataclasses.asdict(self.design), **config}, arrays
+        return {"design": dataclasses.asdict(self.design), "shunned": list(self.shunned), **config}, arrays
 
     @classmethod
     def restore(cls, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> Self:
@@ -184,4 +189,4 @@ class GainPolicy(ScoringPolicy):
         own = {name: restore(config[name], part_of(name, arrays)) for name in ("predictor", "guide") if name in config}
         one_step = OneStepGains(own["guide"], **config["guidance"]) if "guide" in own else None
         terms = (config["cost_weight"], config["cost_weight_range"], one_step, "predictor" in own)
-        return cls(schema, design, network, own.get("predictor", predictor), *terms)
+        return cls(schema, design, network, own.get("predictor", predictor), *terms, config.get("shunned", ()))

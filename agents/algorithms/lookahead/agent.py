@@ -16,6 +16,7 @@ from agents.policies.greedy import GreedyPolicy
 from agents.policies.one_step import OneStepGains
 from agents.training.learner import Learner
 from agents.training.out_of_fold import Candidate, OutOfFold
+from generative.data.links import unlinked
 from generative.fitting.weights import Arrays
 
 
@@ -35,6 +36,10 @@ def planned(folds: OutOfFold, settings: PlanningSettings) -> Candidate:
     """The network that looks ahead. It is trained, and so can be judged, in the first fold alone."""
     run, models = folds.run, folds.models
     policy = LookaheadTrainer(run, settings, models).fit()[0]
+    if run.generator is None:  # one of the user's may know more than the rows show
+        task, own = run.task, models.candidates
+        noise = unlinked(own.rows, task.schema.columns, task.target.n_classes, own.masks.interactions)
+        policy = dataclasses.replace(policy, shunned=task.prices.useless(noise))
 
     def with_gains(fold: int | None) -> GainPolicy:  # they are for new prices
         own: dict[str, Any] = {"one_step": OneStepGains(models.of_outcomes(fold), settings.accuracy_weight, 0.0)}
