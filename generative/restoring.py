@@ -17,11 +17,10 @@ from generative.data.rows import Rows
 
 _MOST_ROWS = 5000  # from which it is learned which rows are alike
 _INPUTS = 24  # terms of other columns that a column is regressed on
+_PRODUCTS = 8  # the first of those, whose slopes may depend on the target
 _LINEAR_SWEEPS, _TREE_SWEEPS = 4, 2  # over the columns: to begin with, and then for each restoration
-_LEAF, _EVIDENCE = (
-    6,
-    12.0,
-)  # a leaf's fewest rows, and the variances that a split must gain. Noise seldom gains so many.
+_LEAF = 6  # a leaf's fewest rows
+_EVIDENCE = 12.0  # the variances that a split must gain. Noise seldom gains so many.
 _DOUBT = 1.5  # a slope is dropped unless its square is so many times its variance
 _STRATUM = 0.35  # donors' estimates are within so many standard deviations of the residuals
 _CLEAR = 3.0  # standard errors by which a column goes with the class, for its donors to be of the same class
@@ -86,8 +85,9 @@ class _Chain:
         """
         known = self._rng.permutation(np.flatnonzero(self._valued[:, column]))[:_MOST_ROWS]
         inputs, truths = self._terms[:, self._inputs[column]], self._terms[known[:, None], own]
-        slopes = _slopes(inputs[known], truths)
-        estimates = inputs @ slopes
+        regressors = np.hstack([inputs, inputs[:, len(self._of_target) :][:, :_PRODUCTS] * inputs[:, :1]])
+        slopes = _slopes(regressors[known], truths)
+        estimates = regressors @ slopes
         residuals = truths - estimates[known]
         residuals -= residuals.mean(axis=0)
         strata = estimates[:, 0] / (_STRATUM * residuals[:, 0].std() + 1e-3) + self._rng.random()

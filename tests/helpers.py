@@ -40,7 +40,7 @@ barely_trained = pytest.mark.filterwarnings(
 CLINIC_PRICES = {
     "age": 0,
     "marker": {"price": 5.17, "fee_group": "blood", "fee": 2.10},
-    "sugar": {"price": 3.10, "fee_group": "blood", "fee": 2.10},
+    "sugar": {"price": 3.10, "fee_group": "blood", "fee": 2.10, "empty": "no result"},
     "pulse": {"price": 20, "test": "ecg"},
     "rhythm": {"price": 20, "test": "ecg"},
     "ward": 1,
@@ -49,7 +49,7 @@ MARKER, SUGAR, ECG, WARD, STOP = range(5)
 
 
 def clinic_frame(n=600, seed=0):
-    """Only `marker` says who is ill. `sugar` is missing in a third of the rows."""
+    """Only `marker` says who is ill. `sugar` gave no result in a third of the rows."""
     rng = np.random.default_rng(seed)
     ill = rng.random(n) < 0.4
     return pd.DataFrame(

@@ -24,7 +24,7 @@ from agents.policies.adoption import adopt
 from agents.serving import manifest
 from agents.serving.calibration import calibrated, to_calibrate_on
 from agents.serving.case import Case
-from agents.serving.exploring import draw_turns
+from agents.serving.exploring import draw_turns, own_stream
 from agents.serving.model import TrainedModel
 from agents.serving.tables.drift import training_profile
 from agents.serving.trace import Sources, Trace, acquire
@@ -130,7 +130,7 @@ class Acquirer(TrainedModel):
         model, cap = self._asked_at(cost_weight), self._one_budget(budget)
         if doubt := self._doubt_about(tests := as_tuple(unavailable)):
             warnings.warn(doubt, stacklevel=2)
-        (turns,) = draw_turns(1, len(self.schema.prices.tests), explore, np.random.default_rng(seed))
+        (turns,) = draw_turns(1, len(self.schema.prices.tests), explore, own_stream(seed))
         return Case(model, {} if known is None else known, cap, tests, have, turns)
 
     def with_cost_weight(self, cost_weight: float, *, calibrate: Any = None) -> Self:
@@ -231,9 +231,7 @@ class Acquirer(TrainedModel):
         SourceError
             If a source fails. Its ``cases`` keep everything that was paid for until then.
         """
-        turns = partial(
-            draw_turns, n_tests=len(self.schema.prices.tests), share=explore, rng=np.random.default_rng(seed)
-        )
+        turns = partial(draw_turns, n_tests=len(self.schema.prices.tests), share=explore, rng=own_stream(seed))
         return acquire(self._asked_at(cost_weight), frame, self._one_budget(budget), sources, on_error, turns)
 
     def predict_table(

@@ -13,6 +13,11 @@ from acqenv.episode.state import State
 CAVEAT = "it got further tests at random"
 
 
+def own_stream(seed: int | None, *keys: int) -> np.random.Generator:
+    """Random numbers that do not repeat those of ``default_rng(seed)``, by which a user may have drawn the rows."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int.from_bytes(b"explore"), *keys)))
+
+
 def draw_turns(n: int, n_tests: int, share: float, rng: np.random.Generator) -> np.ndarray:
     """(n, n_tests): for a `share` of the cases a random order, as each test's turn from 1 on. For the others, 0."""
     turns = np.zeros((n, n_tests), dtype=np.int32)

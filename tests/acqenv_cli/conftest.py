@@ -7,7 +7,7 @@ import pytest
 from acqenv_cli import main
 from tests.helpers import clinic_frame
 
-PRICES = "feature,price,test,fee_group,fee\nage,0\nmarker,5.17,,blood,2.10\nsugar,3.10,,blood,2.10\n"
+PRICES = "feature,price,test,fee_group,fee,empty\nage,0\nmarker,5.17,,blood,2.10\nsugar,3.10,,blood,2.10,no result\n"
 PRICES += "pulse,20,ecg\nrhythm,20,ecg\nward,1\n"
 
 

@@ -29,7 +29,7 @@ def patients(n, seed=0):
 
 @pytest.fixture(scope="module")
 def model():
-    task = Task.from_frame(patients(2500), "state", prices=PRICES, class_weight="balanced")
+    task = Task.from_frame(patients(2500), "state", prices=PRICES, class_weight="balanced", empty="no result")
     how = {"positive": "ill", "sensitivity": 0.9, "predictor": "histograms", "settings": {"n_rounds": 30}, **QUIET}
     return agents.train(task, "lookahead", cost_weight=0.002, **how)
 

@@ -44,7 +44,9 @@ def problems(draw):
         text = ";".join(f"{a}{sign}{'|'.join(b) if sign == '=' else b}" for a, sign, b in test["requires"])
         own = {"price": test["price"] / 100, "test": name, "requires": text, "fee_group": test["group"]}
         lines += [{"feature": one, "fee": fees[test["group"]] / 100, **own} for one in sorted(test["features"])]
-    task = acqenv.Task.from_frame(frame, "y", prices=pd.DataFrame(lines), val=frame, test=frame, keep=True)
+    task = acqenv.Task.from_frame(
+        frame, "y", prices=pd.DataFrame(lines), val=frame, test=frame, keep=True, empty="no result"
+    )
     rules = {
         "budget": draw(st.integers(0, 900)) / 100,
         "missing": draw(st.sampled_from(["charge", "refund", "unavailable"])),

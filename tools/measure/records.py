@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -130,30 +130,29 @@ def other_ways(*names: str) -> None:
 
 
 def retraining(*names: str) -> None:
-    """Three generations of auto, each trained on the logs that the one before wrote with explore=0.05."""
+    """Three generations of auto, each trained on nothing but the log that the one before wrote for 4,000 cases."""
+    header("table", "explore", "chains", "first model", "generation 1", "generation 2", "generation 3")
+    warnings.simplefilter("ignore", UserWarning)
+    for name in names or ("Clinic", "Bank", "California"):
+        for explore, n_chains in ((0.05, 3), (0.0, 1)):
+            means = np.mean([list(_generations(name, explore, draw)) for draw in range(n_chains)], axis=0)
+            row(name, explore, n_chains, *(f"{_figure(name, score)} for {spent:.3g}" for score, spent in means))
+
+
+def _generations(name: str, explore: float, draw: int) -> Iterator[tuple[float, float]]:
+    """Each model's main figure and its mean bill, on complete new rows."""
     import agents
     from tools.measure.records_run import by_row
 
-    header("table", "explore", "first model", "generation 1", "generation 2", "generation 3")
-    warnings.simplefilter("ignore", UserWarning)
-    for name in names or ("Clinic", "Bank", "California"):
-        first, new, table = drawn(name, 4000, 0)
-        rest = catalogue.all_rows(name)[0].drop([*first.index, *new.index]) if name != "Clinic" else None
-        for explore in (0.05, 0.0):
-            frame, rng, cells = first, np.random.default_rng(0), []
-            for generation in range(4):
-                model = agents.train(Task.from_frame(frame, **table), n_threads=1, progress=False)
-                trace = model.acquire(new)
-                cells.append(
-                    f"{_figure(name, by_row(trace, new[table['target']], table).mean())} for {trace.spent.mean():.3g}"
-                )
-                cases = (
-                    clinic(4000, rng)
-                    if rest is None
-                    else rest.sample(4000, random_state=rng).assign(noise=rng.normal(size=4000))
-                )
-                frame = model.predict_table(cases, explore=explore, seed=generation)
-            row(name, explore, *cells)
+    (frame, new, table), rng = drawn(name, 4000, draw), np.random.default_rng(draw)
+    rest = None if name == "Clinic" else catalogue.all_rows(name)[0].drop([*frame.index, *new.index])
+    for generation in range(4):
+        prices = {key: own for key, own in table["prices"].items() if key in frame}
+        model = agents.train(Task.from_frame(frame, **table | {"prices": prices}), n_threads=1, progress=False)
+        trace = model.acquire(new)
+        yield by_row(trace, new[table["target"]], table).mean(), trace.spent.mean()
+        cases = clinic(4000, rng) if rest is None else rest.sample(4000, random_state=rng)
+        frame = model.predict_table(cases.assign(noise=rng.normal(size=4000)), explore=explore, seed=generation)
 
 
 def interval_of(model: Any, task: Task) -> tuple[float, ...]:

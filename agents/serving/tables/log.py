@@ -12,7 +12,7 @@ from acqenv.checks import check_number
 from acqenv.episode.state import State
 from acqenv.problem.records import NO_RESULT
 from acqenv.tables.reading.table import Table
-from agents.serving.exploring import draw_turns
+from agents.serving.exploring import draw_turns, own_stream
 from agents.serving.model import TrainedModel
 
 
@@ -52,7 +52,7 @@ class Draws:
 
     def __init__(self, model: TrainedModel, share: float, seed: int | None, ids: pd.DataFrame | None) -> None:
         self._n_tests, self._share = len(model.schema.prices.tests), check_number("explore", share, high=1)
-        self._rng, self._seed, self._ids = np.random.default_rng(seed), seed or 0, ids if share else None
+        self._rng, self._seed, self._ids = own_stream(seed), seed or 0, ids if share else None
         if self._ids is not None and not self._ids.shape[1]:
             raise ValueError(
                 "In a work list, explore (--explore) needs a column that tells the cases apart: id (--id)."
@@ -63,5 +63,5 @@ class Draws:
         if self._ids is None:
             return draw_turns(n, self._n_tests, self._share, self._rng)
         keys = pd.util.hash_pandas_object(self._ids.iloc[part].astype(str), index=False).tolist()
-        rngs = (np.random.default_rng([self._seed, key]) for key in keys)
+        rngs = (own_stream(self._seed, key) for key in keys)
         return np.concatenate([draw_turns(1, self._n_tests, self._share, rng) for rng in rngs])

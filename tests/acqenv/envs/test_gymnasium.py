@@ -186,7 +186,9 @@ def test_text_rendering_shows_purchases_and_belief(clinic):
 
 
 def test_users_text_is_rendered_as_text():
-    task = acqenv.Task.from_frame(clinic_frame().rename(columns={"age": "$\\oops{$\x1b[2J"}), "state")
+    task = acqenv.Task.from_frame(
+        clinic_frame().rename(columns={"age": "$\\oops{$\x1b[2J"}), "state", empty="no result"
+    )
     text, image = (gym.make(TABULAR, **by_hand(task, render_mode=mode)) for mode in ("ansi", "rgb_array"))
     text.reset(), text.step(0), image.reset()
     assert "$\\oops{$\\x1b[2J" in text.render()

@@ -41,7 +41,12 @@ def problems(draw):
         "reward": draw(st.sampled_from(["terminal", "shaped"])),
         "cost_weight": 0.1,
     }
-    return acqenv.Task.from_frame(frame, "y", prices=prices, val=frame, test=frame), tests, fees, arguments
+    return (
+        acqenv.Task.from_frame(frame, "y", prices=prices, val=frame, test=frame, empty="no result"),
+        tests,
+        fees,
+        arguments,
+    )
 
 
 @given(problems(), st.integers(0, 999))

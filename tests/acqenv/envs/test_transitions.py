@@ -54,7 +54,7 @@ def test_stepwise_values_are_drawn_given_what_was_seen_and_the_label(clinic):
 def test_sampled_rows_fail_as_often_as_real_ones_whatever_their_label():
     frame = clinic_frame()
     task = acqenv.Task.from_frame(
-        frame.assign(marker=frame["marker"].mask(frame["state"] == "ill")), "state", keep="marker"
+        frame.assign(marker=frame["marker"].mask(frame["state"] == "ill")), "state", keep="marker", empty="no result"
     )
     models = {"predictor": Counting(task), "generator": Resampling(task), "labels": "generator"}
     _, observed, y = whole_rows(task, 1500, real_fraction=0, **models)

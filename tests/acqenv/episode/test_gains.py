@@ -18,7 +18,7 @@ def echoes(**options):
         "gappy": np.where(rng.random(12_000) < 0.5, gappy, np.nan),
         "noise": rng.integers(2, size=12_000),
     }
-    return acqenv.Task.from_frame(pd.DataFrame({**columns, "y": y}), "y", **options)
+    return acqenv.Task.from_frame(pd.DataFrame({**columns, "y": y}), "y", empty="no result", **options)
 
 
 def blind_gains(task, bonus=0.0):

@@ -105,7 +105,7 @@ def visits():
 
 
 def test_no_group_spans_two_splits_and_the_column_is_no_feature():
-    task = Task.from_frame(visits(), "state", group="patient", drop="seen")
+    task = Task.from_frame(visits(), "state", group="patient", drop="seen", empty="no result")
     assert task.test_table["patient"].value_counts().tolist() == [6] * 10 and "patient" not in task.prices.features
     assert np.unique(task.groups["train"], return_counts=True)[1].tolist() == [6] * 30
     with pytest.raises(ValueError, match="test rows share groups"):

@@ -61,11 +61,14 @@ def test_column_types_are_inferred_or_given():
             "y": [1, 2, 2] * 10,
         }
     )
-    task = Task.from_frame(frame, "y", categorical="code", keep=True)
+    task = Task.from_frame(frame, "y", categorical="code", keep=True, empty="no result")
     expected = [None, None, None, (0, 1), (False, True), ("NA", "None"), (10, 20, 30)]
     assert [feature.categories for feature in task.features] == expected
     assert task.target.classes == (1, 2)
-    assert Task.from_frame(frame, "y", kind="regression", loss="absolute", keep=True).kind == "regression"
+    assert (
+        Task.from_frame(frame, "y", kind="regression", loss="absolute", keep=True, empty="no result").kind
+        == "regression"
+    )
     assert Schema.from_json(json.loads(json.dumps(task.schema.to_json()))) == task.schema
 
 
@@ -78,15 +81,15 @@ def test_na_values_become_missing():
 def test_rows_without_a_target_and_unseen_categories_are_reported():
     frame = clinic_frame()
     with pytest.warns(UserWarning, match="3 of 600 rows have no 'state'"):
-        Task.from_frame(frame.assign(state=frame["state"].mask(frame.index < 3)), "state")
+        Task.from_frame(frame.assign(state=frame["state"].mask(frame.index < 3)), "state", empty="no result")
     with pytest.warns(UserWarning, match="'ward' lack the category 'west'"):
-        task = Task.from_frame(frame, "state", test=frame.assign(ward="west"))
+        task = Task.from_frame(frame, "state", test=frame.assign(ward="west"), empty="no result")
     assert not task.test.present[:, 5].any()
 
 
 def test_a_task_is_immutable_and_leaves_the_frame_alone(clinic):
     frame = clinic_frame()
-    Task.from_frame(frame, "state", na_values="north")
+    Task.from_frame(frame, "state", na_values="north", empty="no result")
     pd.testing.assert_frame_equal(frame, clinic_frame())
     assert copy.deepcopy(clinic) is clinic
     with pytest.raises(dataclasses.FrozenInstanceError):

@@ -20,6 +20,7 @@ def test_scores_worked_by_hand(clinic):
             "log_loss": loss,
             "mean_spent": 27.27,
             "mean_features": 3,
+            "restored_share": 0,
             "illegal_rate": 0,
             "mean_return": -loss - 0.2727,
             "predictor": "the caller's Counting",

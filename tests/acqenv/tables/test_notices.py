@@ -214,7 +214,7 @@ N = np.arange(600)
 )
 def test_unusable_columns_are_set_aside_with_a_notice_and_need_no_price(name, values, reason):
     frame = clinic_frame()
-    task = noted(frame.assign(**{name: values}), prices=dict.fromkeys(frame.columns[:-1], 1))
+    task = noted(frame.assign(**{name: values}), prices=dict.fromkeys(frame.columns[:-1], 1), empty="no result")
     assert len(task.features) == 6 and len(task.notices) == 1
     assert f"{name!r} is set aside" in task.notices[0] and reason in task.notices[0]
     assert len(noted(frame.assign(**{name: values}), keep=name).features) == 7
@@ -222,7 +222,8 @@ def test_unusable_columns_are_set_aside_with_a_notice_and_need_no_price(name, va
 
 def test_real_measurements_are_not_mistaken_for_ids_or_constants():
     task = noted(
-        clinic_frame().assign(platelets=N * 7919 % 10007, lipid=N * 13 % 601, ticked=np.where(N % 3, 1, np.nan))
+        clinic_frame().assign(platelets=N * 7919 % 10007, lipid=N * 13 % 601, ticked=np.where(N % 3, 1, np.nan)),
+        empty="no result",
     )
     assert (len(task.features), task.notices) == (9, ())
 
@@ -244,7 +245,7 @@ def test_a_column_that_all_but_equals_the_target_is_set_aside_unless_priced_or_k
 
 
 def test_a_rare_class_does_not_make_every_column_a_leak():
-    assert noted(clinic_frame().assign(state=np.where(N % 60, "well", "ill"))).notices == ()
+    assert noted(clinic_frame().assign(state=np.where(N % 60, "well", "ill")), empty="no result").notices == ()
 
 
 def test_stray_cells_in_a_frame_are_reported_too():

@@ -310,7 +310,7 @@ def test_the_command_on_a_users_file(capsys):
     from tests.helpers import clinic_frame
 
     clinic_frame(600).to_csv("patients.csv", index=False)
-    flags = "--target state --agents composite,bayes --seeds 1 --cost-weights 0.1 --jobs 1"
+    flags = "--target state --empty no-result --agents composite,bayes --seeds 1 --cost-weights 0.1 --jobs 1"
     assert main(["benchmark", "patients.csv", *flags.split(), "--setting", "composite.network.max_steps=200"]) == 0
     printed = capsys.readouterr().out
     assert all(text in printed for text in ("patients, cost weight 0.1", "not applicable", "Add static"))
