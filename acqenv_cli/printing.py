@@ -90,7 +90,8 @@ def print_records(lines: Sequence[Mapping[str, Any]], target: str) -> None:
         ]
         for line in lines
     )
-    print_table(["test", *(key.replace("_", " ") for key in keys), f"ordered, by {target}"], rows, numbers=True)
+    heads = ("full result", "not ordered", "no or part result", "does not apply")
+    print_table(["test", *heads, f"ordered, by {target}"], rows, numbers=True)
     if any(line["not_ordered"] for line in lines):
         say("A test whose cells are all empty counts as not ordered. If it gave no result, set --empty no-result.")
 

@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -184,3 +185,23 @@ def scripted_model(task, tests, **rules):
     first = [task.prices.index[name] for name in tests]
     policy = FixedOrder(task.schema, dict.fromkeys([*first, *range(len(task.tests))]), len(first))
     return agents.Acquirer.from_policy(task, policy, Counting(task), **rules)
+
+
+HUNCH_PRICES = {"age": 0, "a": 2, "b": 3, "noise": 1}
+
+
+def hunch_frame(n=1000, seed=0, *, complete=False):
+    """The test `a` is right for 85% of the cases, and `b` repeats it less well. Each was ordered mostly for the ill."""
+    rng = np.random.default_rng(seed)
+    a = rng.normal(2 * (ill := rng.random(n) < 0.35))
+    tests = pd.DataFrame({"a": a, "b": rng.normal(a), "noise": rng.normal(size=n)}).round(2)
+    ordered = rng.random((n, 3)) < np.where(ill[:, None], [0.7, 0.7, 0.9], [0.25, 0.25, 0.1])
+    known = pd.DataFrame({"age": rng.integers(20, 90, n)})
+    return known.join(tests.where(ordered | complete)).assign(state=np.where(ill, "ill", "well"))
+
+
+def hunch_task(n=1000, frame=None, **options):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The recorded results of 'noise'")
+        frame = hunch_frame(n) if frame is None else frame
+        return acqenv.Task.from_frame(frame, "state", **{"prices": HUNCH_PRICES} | options)

@@ -20,7 +20,7 @@ def about_records(found: Comparison) -> dict[str, Any]:
     """The counts of each kind of empty cell, and how the verdict on current practice stands if the draws are wrong."""
     task = found.recorded
     rows = task.test if found.refits else Pool.of(task, ("train", "val", "test")).rows
-    about: dict[str, Any] = {"n_rows": len(rows), "tests": tally(task.schema, rows), "shifts": []}
+    about: dict[str, Any] = {"n_rows": len(rows), "tests": tally(task.schema, rows), "shifts": [], "changes_at": None}
     if PRACTICE not in found.played or not found.scores["restored_share"]:
         return about
     normal, practice = normal_values(task.schema, rows), found.played[PRACTICE].result
