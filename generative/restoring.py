@@ -94,6 +94,8 @@ class _Chain:
         places = np.floor(strata).clip(-_SPAN // 4, _SPAN // 4).astype(np.int64)
         if with_tree:
             outputs = np.hstack([residuals, np.abs(residuals)]) if len(own) == 1 else truths
+            n = max(_MOST_ROWS // 5, 2 * self._rows.unrecorded[:, column].sum())  # a few gaps do not merit a slow tree
+            known, outputs = known[:n], outputs[:n]
             places = places * (len(own) == 1) + _SPAN * _leaves(np.hstack([estimates, inputs]), known, outputs)
         if self._n_classes and np.abs(slopes[: len(self._of_target)]).max() * len(known) ** 0.5 > _CLEAR:
             counts = np.bincount(self._rows.targets[known], minlength=self._n_classes)

@@ -92,7 +92,7 @@ def to_calibrate_on(schema: Schema, rows: Rows, *beside: Rows) -> Rows:
     """The rows with new draws where a test was not ordered, from each of several restorations in turn."""
     if not rows.unrecorded.any():
         return rows
-    each, places = restorations(schema, [rows, *beside], N_RESTORATIONS), np.arange(len(rows))
+    each, places = restorations(schema, [rows, *beside], N_RESTORATIONS // 2), np.arange(len(rows))
     values = np.array([own.values[: len(rows)] for own in each])[places % len(each), places]
     return dataclasses.replace(rows, values=values, is_restored=True)
 

@@ -14,6 +14,7 @@ from acqenv.scoring.metrics import main_intervals, rate_intervals
 from tools.measure.harness import header, row
 
 KINDS = ("plain", "grouped", "time-ordered", "weighted", "drifting", "few rows", "few groups")
+KINDS += ("unordered", "few rows, unordered")
 _DRAWS, _RATE, _NEW_ROWS = 200, 0.9, 20_000
 _FEATURES = ["a", "b"]
 
@@ -30,6 +31,14 @@ def table(kind: str, n: int, rng: np.random.Generator, times: tuple[float, float
     return visits.assign(**{name: visits[name] + rng.normal(0, 0.3, n) for name in _FEATURES})
 
 
+def as_recorded(kind: str, frame: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """In tables with unordered tests, each was ordered for 60% of the ill and 25% of the well."""
+    if not kind.endswith("unordered"):
+        return frame
+    chances = np.where(frame["ill"], 0.6, 0.25)
+    return frame.assign(**{name: frame[name].where(rng.random(len(frame)) < chances) for name in _FEATURES})
+
+
 def sensitivity(kind: str, seed: int) -> float | None:
     """What a model that promises 90% reaches on many new cases. None if the promise is refused."""
     import agents
@@ -39,7 +48,7 @@ def sensitivity(kind: str, seed: int) -> float | None:
         try:
             return _out_of_fold(kind, seed, rng)
         except ValueError as error:
-            if "Add rows" not in str(error):
+            if "or ask for less" not in str(error):
                 raise
             return None
     frame, new = table(kind, 5000 if kind == "grouped" else 2000, rng), table(kind, _NEW_ROWS, rng, (0.8, 1))
@@ -52,11 +61,11 @@ def sensitivity(kind: str, seed: int) -> float | None:
             estimator = agents.AcquisitionClassifier("composite", **asked, **quick)  # type: ignore[arg-type]
             model = estimator.fit(frame[_FEATURES], frame["ill"], sample_weight=frame["weight"]).model_
         else:
-            own = frame[[*_FEATURES, "ill", *keys.values()]]
+            own = as_recorded(kind, frame, rng)[[*_FEATURES, "ill", *keys.values()]]
             task = Task.from_frame(own, "ill", class_weight="balanced", seed=seed, **keys)  # type: ignore[arg-type]
             model = agents.train(task, "composite", seed=seed, predictor="histograms", progress=False, **asked)
     except ValueError as error:
-        if "rows drift" not in str(error):
+        if "rows drift" not in str(error) and "cannot support" not in str(error):
             raise
         return None
     return float(np.average(model.acquire(ill := new[new["ill"]]).predictions, weights=ill["weight"]))
@@ -66,9 +75,11 @@ def _out_of_fold(kind: str, seed: int, rng: np.random.Generator) -> float:
     """The same for ``auto`` on a small table, with ten columns of noise among which to overfit."""
     import agents
 
-    frame, new = (table(kind, n, rng) for n in (300 if kind == "few rows" else 1200, _NEW_ROWS))
+    frame, new = (table(kind, n, rng) for n in (1200 if kind == "few groups" else 300, _NEW_ROWS))
     frame, new = (one.assign(**{f"x{k}": rng.normal(size=len(one)) for k in range(10)}) for one in (frame, new))
-    task = Task.from_frame(frame.drop(columns=["time", "weight"]), "ill", group="who", seed=seed)
+    task = Task.from_frame(
+        as_recorded(kind, frame, rng).drop(columns=["time", "weight"]), "ill", group="who", seed=seed
+    )
     model = agents.train(task, "auto", 3, seed=seed, positive=True, sensitivity=_RATE, n_threads=1, progress=False)
     return float(model.acquire(new[new["ill"]]).predictions.mean())
 
