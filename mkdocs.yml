@@ -40,6 +40,7 @@ nav:
       - Your own data: data.md
       - Files and values: files.md
       - Prices and rules: prices.md
+      - Records with gaps: records.md
       - Splits: splits.md
       - Decisions: decisions.md
       - Guarantees: guarantees.md

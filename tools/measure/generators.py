@@ -35,7 +35,7 @@ print(json.dumps({"seconds": time.perf_counter() - started, "torch": "torch" in 
 """
 BUDGETS = {name: entry.budgets for name, entry in STANDARD.items()}
 BUDGETS |= {"Actg175": (2, 4, 8), "Energy": (1, 2, 4), "Splice": (3, 5, 8), "BreastCancer": (2, 4, 8)}
-_ODIN_TASKS = ("Cube", "CubeContext", "Heart", "Thyroid", "Spambase", "Actg175", "Boston", "Energy", "Letter")
+_ODIN_TASKS = ("Cube", "CubeContext")
 _FEW_ROWS = (64, 256)
 _FEW_ROWS_STEPS = 200_000
 _MOST_TEST_ROWS = 4000

@@ -16,7 +16,8 @@ import acqenv
 
 def run(method: str, table: dict[str, Any], budgets: list[int], seed: int, options: dict[str, Any]) -> dict[str, Any]:
     """The scores at each budget, the CPU seconds of training, and the answers under the middle budget."""
-    task = acqenv.Task.from_frame(**table, keep=True, seed=seed)
+    gaps = {"empty": "no result"} if hasattr(acqenv, "current_practice") else {}  # as the release reads them
+    task = acqenv.Task.from_frame(**table, **gaps, keep=True, seed=seed)
     if method in ("stepwise", "lightgbm"):
         from tools.measure import yardstick
 
