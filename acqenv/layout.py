@@ -37,6 +37,8 @@ class Layout:
     ----------
     columns : Columns
     n_tests, n_fee_groups : int
+    n_answers : int
+        The actions after the tests: STOP, or with ``answers=True`` one per class. One bit says if they are legal.
 
     Examples
     --------
@@ -50,6 +52,7 @@ class Layout:
     columns: Columns
     n_tests: int
     n_fee_groups: int
+    n_answers: int = 1
 
     @classmethod
     def of(cls, space: spaces.Space) -> Layout:
@@ -71,6 +74,11 @@ class Layout:
     def size(self) -> int:
         """The length of an observation."""
         return self._slices[-1].stop
+
+    @property
+    def size_with_rounds(self) -> int:
+        """The same where there are rounds, which add what :meth:`rounds` gives."""
+        return self.size + self.n_tests + 1
 
     def space(self, appended: int = 0) -> spaces.Box:
         """A new observation space that carries this layout, with `appended` more numbers in [0, 1] at its end."""
@@ -97,9 +105,17 @@ class Layout:
 
     def split(self, observation: Any) -> Parts[Any]:
         """Split a NumPy array or torch tensor of shape (..., size) into its parts."""
-        if observation.shape[-1] != self.size:
+        if observation.shape[-1] not in (self.size, self.size_with_rounds):
             raise ValueError(f"An observation of this task has {self.size} numbers, got {observation.shape[-1]}.")
         return Parts(*(observation[..., part] for part in self._slices))
+
+    def rounds(self, observation: Any) -> tuple[Any, Any]:
+        """Where there are rounds: a bit for each open order, and the share of the rounds that is left."""
+        return observation[..., self.size : self.size + self.n_tests], observation[..., self.size + self.n_tests]
+
+    def mask(self, legal: Any) -> Any:
+        """The action mask, from the legal bits. It is those, unless the last stands for several answers."""
+        return legal if self.n_answers == 1 else legal[..., [*range(self.n_tests), *[-1] * self.n_answers]]
 
     def features(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The `values` and `observed` that a predictor takes, from a batch of observations."""

@@ -30,11 +30,13 @@ EMPTY = _option(str, "MEANING", "A test whose cells are all empty: not-ordered (
 Explore = Annotated[
     float, typer.Option(metavar="P", help="Give this share of the cases further tests at random, for retraining.")
 ]
+Rounds = _option(int, "N", "A case waits for results at most this often; tests of a round are ordered together.")
+WaitPrice = _option(float, "W", "What waiting costs, for each unit of the price list's delay.")
 #: What to make of a table. These, and those below, are the keywords of Task.from_file.
 TABLE = {
     "target": _option(list[str], "COL", "The column to predict."),
     "prices": _option(
-        Path, "FILE", "The price list: feature, price, and optionally test, fee_group, fee, requires, empty."
+        Path, "FILE", "The price list: feature, price, and optionally test, fee_group, fee, requires, empty, delay."
     ),
     "drop": _option(list[str], "COL", "A column that is not a feature."),
     "categorical": _option(list[str], "COL", "A column of numbers that are categories."),
@@ -44,6 +46,8 @@ TABLE = {
     "loss": _option(str, "LOSS", "For a numeric target: absolute (answer the median) or squared (the mean)."),
     "class_weight": _option(str, "balanced", "Make every class count alike."),
     "error_costs": _option(Path, "FILE", "What mistakes cost: label, cost; or true, answered, cost."),
+    "referral_cost": _option(float, "COST", "What it costs to hand a case to a person; needs error costs."),
+    "stakes": _option(str, "COL", "A known column, such as an amount, that multiplies each case's error costs."),
     "empty": EMPTY,
     "group": _option(str, "COL", "Rows that share it, such as a patient's, stay in one split."),
     "time": _option(str, "COL", "The latest rows by this column are the test rows."),

@@ -76,7 +76,8 @@ def print_scores(title: str, found: Comparison) -> None:
     if target.n_classes == 2:
         counts = enumerate(zip(target.classes or (), scores["confusion"], strict=True))
         shares = (f"{own[k]:,} of {sum(own):,} with {target.name} = {show(label)}" for k, (label, own) in counts)
-        say(f"It finds {', and '.join(shares)}.")
+        start = "Of the cases that it answers, it" if "referral_rate" in scores else "It"
+        say(f"{start} finds {', and '.join(shares)}.")
 
 
 def print_records(lines: Sequence[Mapping[str, Any]], target: str) -> None:
@@ -126,6 +127,7 @@ def _columns(scores: Mapping[str, Any]) -> dict[str, str]:
     from acqenv.scoring.metrics import LABELS
 
     columns = LABELS | {"mean_width": "width", "mean_spent": "spent", "mean_features": "features"}
+    columns |= {"mean_rounds": "rounds", "mean_wait": "wait", "referral_rate": "referred"}
     columns |= {"mean_error_cost": "mistakes", "mean_total_cost": "total cost", "mean_return": "return"}
     is_decision = "sensitivity" in scores or "mean_total_cost" in scores
     hidden = ("balanced_accuracy", "log_loss", "ppv", "npv", "mean_return") if is_decision else ()
@@ -142,11 +144,12 @@ def print_examples(examples: Iterable[Example]) -> None:
             steps[_MOST_FINDINGS:] = [f"{len(steps) - _MOST_FINDINGS} more"]
         sure = "" if example.confidence is None else f" ({example.confidence:.0%})"
         say(f"  row {example.row}: {' > '.join(steps)}")
+        verb = "refers, leaning to" if example.referred else "predicts"
         sure += f" because {example.reason}" if example.reason else ""
-        say(f"    spent {show(example.spent)}; predicts {show(example.prediction)}{sure}; truth {show(example.truth)}")
+        say(f"    spent {show(example.spent)}; {verb} {show(example.prediction)}{sure}; truth {show(example.truth)}")
 
 
 def _number(key: str, value: float | None) -> str:
     if value is None:
         return "n/a"
-    return f"{value:,.2f}" if key in ("mean_spent", "mean_features") or key.endswith("_cost") else f"{value:,.3f}"
+    return f"{value:,.2f}" if key.startswith("mean_") and key not in ("mean_return", "mean_width") else f"{value:,.3f}"

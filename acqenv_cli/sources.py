@@ -41,7 +41,7 @@ def task_to_train(
     """The task, what `evaluate` will need to know of its origin, and the folds that are to score it, if any."""
     import acqenv
 
-    if is_built_in(source, {key: value for key, value in table.items() if key != "error_costs"}):
+    if is_built_in(source, {key: value for key, value in table.items() if key not in ("error_costs", "referral_cost")}):
         if cv:
             raise ValueError(f"--cv is for files, and {source} is a built-in task.")
         return acqenv.load_task(source, **task_options, **table), {"task_options": task_options}, 0
@@ -87,7 +87,8 @@ def task_to_score(
     if is_built_in(source, reading | ({"empty": empty} if empty else {})):
         own = model.details.get("task_options", {}) if source == model.details["task"] else {}
         task = acqenv.load_task(source, **own)
-        target = replace(task.target, error_costs=model.schema.target.error_costs)
+        costs = {name: getattr(model.schema.target, name) for name in ("error_costs", "referral_cost")}
+        target = replace(task.target, **costs)
         return replace(task, schema=replace(task.schema, target=target))
     if split != "test":
         raise ValueError("--split is for built-in tasks. Of a file, all rows that are new to the model are scored.")

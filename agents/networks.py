@@ -110,7 +110,7 @@ class MaskedPolicy(ActorCriticPolicy):
         return self._masked(obs, self.mlp_extractor.forward_actor(actor)), values
 
     def _masked(self, obs: Tensor, latent: Tensor) -> CategoricalDistribution:
-        legal = self.layout.split(obs[:, : self.layout.size]).legal
+        legal = self.layout.mask(self.layout.split(obs[:, : self.layout.size]).legal)
         _check_bits(legal)
         logits = self.action_net(latent)
         # Finite, so that the entropy has no 0 * inf; far enough down that no real logit competes.

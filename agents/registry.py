@@ -11,7 +11,7 @@ from typing import Any
 import acqenv
 from acqenv import Policy, Predictor, Task
 from acqenv.checks import check_choice, check_count, listing
-from acqenv.episode.rewards import RewardLike, resolve_reward
+from acqenv.episode.rewards import RewardLike, check_reward, resolve_reward
 from acqenv.models.threads import using_threads
 from acqenv.problem.folds import as_repeats
 from acqenv.problem.prices import Budget
@@ -97,6 +97,8 @@ def train(
     confidence: float = 0.95,
     outages: float = 0.0,
     callback: Callable[[Policy, int], Any] | None = None,
+    rounds: int | None = None,
+    wait_price: float = 0.0,
 ) -> Acquirer:
     """Train an agent on a task's training and validation rows. The test rows are not read.
 
@@ -144,6 +146,9 @@ def train(
         Called with the policy so far and its number of env steps, each time that training looks at the validation rows.
         Only the agents that learn step by step call it: the ODINs, ``lookahead``, ``dime``, ``dqn``, and ``auto``
         where it trains a network that looks ahead.
+    rounds, wait_price
+        As in :class:`acqenv.AcquisitionEnv`. ``auto``, ``lookahead``, ``static``, ``protocol`` and the ODINs plan
+        their rounds. The others take their favourite tests in turn.
 
     Returns
     -------
@@ -177,6 +182,8 @@ def train(
         )
     optional = {"reward": reward, "generator": None if predictor == "pvae" else generator, **vars(goal)}
     asked: dict[str, Any] = {"missing": missing, "allow_stop": allow_stop, "outages": outages}
+    asked |= {"rounds": rounds, "wait_price": wait_price}
+    check_reward(reward, Terms(**asked))
     optional["outages"] = Terms(**asked).outages or None
     for name, value in optional.items():
         if value is not None and name not in AGENTS[agent].takes:
@@ -195,12 +202,10 @@ def train(
     learner = AGENTS[agent](settings)
     cross_fits = generator is None and learner.cross_fits(task, predictor)
     task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0), device, cross_fits=cross_fits)
-    terms = Terms.of(
-        task, budget=budget, cost_weight=cost_weight, **asked
-    )  # the default is from the rows that are left
+    terms = Terms.of(task, budget=budget, cost_weight=cost_weight, **asked)  # by default from the rows that are left
     run = Run(
         task=task if AGENTS[agent].weighs_rows else as_repeats(task),
-        terms=terms,
+        terms=terms if learner.plans_rounds else terms.without_rounds,
         reward=None if reward is None else resolve_reward(reward, task.schema, terms.cost_weight),
         predictor=predictor,
         generator=generator,
@@ -213,7 +218,9 @@ def train(
     )
     with using_threads(min(cpu_count(), 4) if n_threads is None else check_count("n_threads", n_threads)):
         model = (trained := learner.train(run)).model
-        model.agent, model.details = agent, dict(trained.details or {})
+        terms = model.terms.but(rounds=terms.rounds, wait_price=terms.wait_price)
+        model = dataclasses.replace(model, terms=terms, agent=agent, details=dict(trained.details or {}))
+        trained = trained._replace(model=model)
         model = guarantee.calibrate(trained, task, calibration, run.seed)
         problems = diagnose(model, task, goal)
         if trained.sampled is not None:

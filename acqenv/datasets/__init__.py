@@ -88,6 +88,7 @@ def load_task(
     missing_by: str | None = None,
     seed: int = 0,
     error_costs: Any = None,
+    referral_cost: float | None = None,
     **options: Any,
 ) -> Task:
     """Load a built-in task, downloading its data if need be.
@@ -108,7 +109,7 @@ def load_task(
         keeps the cheapest fifth of its tests for everyone.
     seed : int
         Decides synthetic rows, the blanks, and the split unless it is a published one.
-    error_costs : mapping or path, optional
+    error_costs, referral_cost : optional
         As in :meth:`Task.from_frame`.
     **options
         The task's own: `n_test` on synthetic tasks, `noise` on Cube and CubeContext, and `m`, `r`, `n` and `eta`
@@ -153,8 +154,9 @@ def load_task(
             frames[split] = frames[split].mask(blank)
     from acqenv.tables.preparation import Preparation
 
+    costs: dict[str, Any] = {"error_costs": error_costs, "referral_cost": referral_cost}
     preparation = Preparation(
-        target=table.target, prices=table.prices, keep=True, kind=table.kind, error_costs=error_costs, empty=NO_RESULT
+        target=table.target, prices=table.prices, keep=True, kind=table.kind, empty=NO_RESULT, **costs
     )
     task = Task._prepared(name, preparation.run_as_split({split: frames[split] for split in SPLITS}))
     about: dict[str, Any] = {"options": options, "picture": table.picture, "families": table.families}

@@ -1,7 +1,7 @@
 """Medical tasks from the UCI repository, with Turney's (1995) prices in Canadian dollars.
 
 Turney lists a full price for the first test of a group and a lower one for later tests. Here the lower one is
-the price, and the difference is the group's shared fee.
+the price, and the difference is the group's shared fee. His "immediate" tests have a delay of 0, and the others 1.
 """
 
 from __future__ import annotations
@@ -48,6 +48,10 @@ def _blood(**prices: float) -> dict[str, Any]:
     return _group("blood draw", 2.10, **prices)
 
 
+def _immediate(*features: str) -> dict[str, Any]:
+    return {feature: {"price": 1.0, "delay": 0} for feature in features}
+
+
 def _codes(*codes: int) -> dict[int, int]:
     return {code: code for code in codes}
 
@@ -56,7 +60,7 @@ def heart(rng: np.random.Generator) -> Table:
     """Heart disease, from 13 findings that cost $1 to $103 (Cleveland, 303 rows)."""
     names = "age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal disease".split()
     prices = {
-        **dict.fromkeys(("age", "sex", "cp", "trestbps"), 1.0),
+        **_immediate("age", "sex", "cp", "trestbps"),
         **_blood(chol=5.17, fbs=3.10),
         "restecg": 15.50,
         **_group("thallium scan", 101.90, thalach=1.0, thal=1.0),
@@ -82,7 +86,7 @@ def thyroid(rng: np.random.Generator) -> Table:
         "age sex on_thyroxine query_on_thyroxine on_antithyroid_medication sick pregnant thyroid_surgery "
         "I131_treatment query_hypothyroid query_hyperthyroid lithium goitre tumor hypopituitary psych"
     ).split()
-    prices = {**dict.fromkeys(questions, 1.0), **_blood(TSH=20.68, T3=9.31, TT4=12.41, T4U=9.31)}
+    prices = {**_immediate(*questions), **_blood(TSH=20.68, T3=9.31, TT4=12.41, T4U=9.31)}
     classes = {"class": {1: "primary hypothyroid", 2: "compensated hypothyroid", 3: "normal"}}
     frames = {
         split: with_categories(file.read(sep=r"\s+", names=[*prices, "FTI", "class"]).drop(columns="FTI"), classes)
@@ -97,9 +101,9 @@ def hepatitis(rng: np.random.Generator) -> Table:
         "sex steroid antiviral fatigue malaise anorexia liver_big liver_firm spleen_palpable spiders ascites varices"
     ).split()
     prices = {
-        **dict.fromkeys(("age", *findings), 1.0),
+        **_immediate("age", *findings),
         **_blood(bilirubin=5.17, alk_phosphate=5.17, sgot=5.17, albumin=5.17, protime=6.20),
-        "histology": 1.0,
+        **_immediate("histology"),
     }
     categories: dict[str, Any] = {
         **dict.fromkeys((*findings, "histology"), _codes(1, 2)),

@@ -26,6 +26,7 @@ class Attributes:
     real_fraction, labels = _fixed("source", "real_fraction"), _fixed("source", "labels")
     allow_stop, illegal = _fixed("terms", "allow_stop"), _fixed("rules", "illegal")
     missing, outages = _fixed("terms", "missing"), _fixed("terms", "outages")
+    rounds, wait_price, answers = _fixed("terms", "rounds"), _fixed("terms", "wait_price"), _fixed("terms", "answers")
 
     @property
     def cost_weight(self) -> float:

@@ -24,11 +24,12 @@ class _DictForm:
                 f"got {observation_key!r} and {mask_key!r}."
             )
         self._layout, self._keys, self._dtype = Layout.of(space), (observation_key, mask_key), mask_dtype
-        mask_space = gym.spaces.Box(0, 1, (self._layout.n_tests + 1,), dtype=mask_dtype)
+        mask_space = gym.spaces.Box(0, 1, (self._layout.n_tests + self._layout.n_answers,), dtype=mask_dtype)
         self.space = gym.spaces.Dict({observation_key: space, mask_key: mask_space})
 
     def __call__(self, observation: np.ndarray) -> dict[str, np.ndarray]:
-        return {self._keys[0]: observation, self._keys[1]: self._layout.split(observation).legal.astype(self._dtype)}
+        mask = self._layout.mask(self._layout.split(observation).legal)
+        return {self._keys[0]: observation, self._keys[1]: mask.astype(self._dtype)}
 
 
 class _VectorDictObservation(BatchWrapper):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
+from gymnasium.spaces import Box, Discrete
 
 from acqenv.checks import check_choice
 from acqenv.datasets import load_task
@@ -38,6 +39,9 @@ class EnvArguments(TypedDict, total=False):
     illegal: str
     missing: str
     outages: float
+    rounds: int | None
+    wait_price: float
+    answers: bool
     predictor: Any
     generator: Any
     device: str
@@ -48,6 +52,7 @@ class EnvArguments(TypedDict, total=False):
     missing_by: str
     seed: int
     error_costs: Any
+    referral_cost: float
 
 
 class Episodes:
@@ -148,6 +153,8 @@ class Episodes:
         before = self.belief
         actions, illegal = self.rules.choose(before.state, actions, self.rngs.__getitem__)
         buying = self.rules.buys(actions)
+        if self.rules.rounds:  # a round that is sent brings results too
+            buying |= before.state.ordered.any(axis=1)
         if self.source.stepwise:
             self._redraw(np.flatnonzero(buying & self._sampled))
         self.belief = before.moved_to(self.rules.apply(before.state, actions, self._values), buying)
@@ -157,6 +164,7 @@ class Episodes:
             target=self._targets.copy(),
             cost_weight=self.terms.cost_weight,
             schema=self.rules.schema,
+            _rules=self.rules,
             _start=self._start,
             _before=before,
             _after=self.belief,
@@ -172,13 +180,26 @@ class Episodes:
         """Fresh observations."""
         return self.rules.observe(self.state)
 
+    def masks(self, state: State | None = None) -> np.ndarray:
+        """(n, n_actions) bool, read-only: the legal actions, now or in another `state`."""
+        return self.rules.layout.mask((self.state if state is None else state).legal)
+
+    def spaces(self) -> tuple[Box, Discrete]:
+        """One lane's observation space and action space."""
+        layout = self.rules.layout
+        return layout.space(self.rules.observation_size - layout.size), Discrete(layout.n_tests + layout.n_answers)
+
     def outcome(self, step: Step) -> dict[str, np.ndarray]:
         """The closing info of the episodes that `step` ended, one entry per such episode."""
         target, done, predictions = self.task.target, step.done, step.final_predictions
         info = {"spent": step.after.spent[done], "n_acquired": self.rules.n_acquired(step.after)[done]}
+        if self.rules.rounds:
+            info |= {"rounds": step.after.n_rounds[done], "waited": step.after.waited[done]}
+        if target.referral_cost is not None:
+            info["referred"] = self.task.schema.objective(step.after.values[done]).refers(predictions)
         if target.n_classes:
-            answers = {"prediction": target.objective.decide(predictions), "target": step.target[done]}
-            return {**info, **answers, "probabilities": predictions}
+            answers = step.after.answer[done] if self.terms.answers else target.objective.decide(predictions)
+            return {**info, "prediction": answers, "target": step.target[done], "probabilities": predictions}
         return {**info, "prediction": target.decode(predictions), "target": target.decode(step.target[done])}
 
     def _refill(self, lane: int) -> None:

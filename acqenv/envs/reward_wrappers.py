@@ -14,7 +14,7 @@ from gymnasium.vector import VectorEnv
 
 from acqenv.checks import check_number
 from acqenv.envs.wrapping import BatchWrapper, EitherWrapper, core_of
-from acqenv.episode.rewards import RewardLike, make_order_sensitive, resolve_reward, score
+from acqenv.episode.rewards import RewardLike, check_reward, make_order_sensitive, resolve_reward, score
 from acqenv.problem.prices import Budget
 
 
@@ -24,6 +24,7 @@ class _Scorer:
     def __init__(self, env: Any, reward: RewardLike, cost_weight: float | None, merit: str | None = None) -> None:
         self._core = core = core_of(env)
         self._own_weight = None if cost_weight is None else check_number("cost_weight", cost_weight)
+        check_reward(reward, core._episodes.terms)
         if merit is None:
             self._function = resolve_reward(reward, core.task.schema, self.weight)
         else:

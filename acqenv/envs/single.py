@@ -55,7 +55,8 @@ class AcquisitionEnv(Attributes, gym.Env):
     ----
     ``action_mask`` (int8), and after a step ``illegal_action``. At the end also ``spent``, ``n_acquired``
     (features obtained by buying), ``prediction`` and ``target`` (class indices, or numbers in the target's
-    units) and, for classification, ``probabilities``.
+    units) and, for classification, ``probabilities``. Rounds add ``rounds`` and ``waited``, and a referral cost
+    adds ``referred``.
 
     Arguments
     ---------
@@ -82,6 +83,15 @@ class AcquisitionEnv(Attributes, gym.Env):
         A test for which the row has no value is paid for, is free, or is illegal from the start.
     outages : float
         Each test cannot be had in this share of the episodes. It is illegal there from the start.
+    rounds : int, optional
+        How often a case may wait for results. An action then only orders a test, STOP sends the open orders and
+        reveals them, and STOP with none open ends the episode. A test whose ``delay`` is 0 answers at once.
+        The observation gains a bit for each open order, and the share of the rounds that is left.
+    wait_price : float
+        What one unit of the price list's ``delay`` costs. It brings rounds too, each as long as its slowest test.
+    answers : bool
+        One action per class takes the place of STOP, and only such an answer ends the episode. A wrong one earns -1,
+        or minus its class weight or error cost. The rule "stop" then acts as "random".
     predictor, generator : optional
         In place of the task's defaults. Either may be ``"pvae"`` for the Partial VAE or ``"mixture"`` for a mixture of
         low-rank Gaussians. ``predictor="auto"`` tries several and chooses on the validation rows.
@@ -113,8 +123,7 @@ class AcquisitionEnv(Attributes, gym.Env):
         self.task = self._episodes.task
         self.metadata = dict(self.metadata)
         self.render_mode = render_mode
-        self.observation_space = self.task.layout.space()
-        self.action_space = gym.spaces.Discrete(len(self.task.tests) + 1)
+        self.observation_space, self.action_space = self._episodes.spaces()
         self.last_step: Step | None = None  # what reward wrappers score
 
     def reset(
@@ -134,7 +143,7 @@ class AcquisitionEnv(Attributes, gym.Env):
             raise gym.error.ResetNeeded("The episode has ended. Call reset() before the next step().")
         self.last_step = step = self._episodes.step(np.asarray(action).ravel())
         done = bool(step.after.done[0])
-        info = {"action_mask": step.after.legal[0].astype(np.int8), "illegal_action": bool(step.illegal[0])}
+        info = {"action_mask": self._episodes.masks()[0].astype(np.int8), "illegal_action": bool(step.illegal[0])}
         if done:
             outcome = self._episodes.outcome(step)
             info |= {key: values[0] if values.ndim > 1 else values.item() for key, values in outcome.items()}
@@ -142,7 +151,7 @@ class AcquisitionEnv(Attributes, gym.Env):
 
     def action_masks(self) -> np.ndarray:
         """Which actions are legal, as booleans."""
-        return self._running().state.legal[0].copy()
+        return self._running().masks()[0].copy()
 
     def render(self) -> Any:
         """Show what was bought and the belief so far, as text or as an image."""

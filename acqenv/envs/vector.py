@@ -69,8 +69,7 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = render_mode
-        self.single_observation_space = self.task.layout.space()
-        self.single_action_space = gym.spaces.Discrete(len(self.task.tests) + 1)
+        self.single_observation_space, self.single_action_space = self._episodes.spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.last_step: Step | None = None  # what reward wrappers score: a snapshot from before the autoreset
@@ -120,12 +119,12 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
         if restarting.any():
             self._elapsed[restarting] = 0
             episodes.reset(np.flatnonzero(restarting))
-        info |= {"action_mask": episodes.state.legal.astype(np.int8), "_action_mask": everyone}
+        info |= {"action_mask": episodes.masks().astype(np.int8), "_action_mask": everyone}
         return episodes.observe(), np.zeros(self.num_envs), done.copy(), truncated, info
 
     def action_masks(self) -> np.ndarray:
         """(num_envs, n_actions) bool: which actions are legal."""
-        return self._running().state.legal.copy()
+        return self._running().masks().copy()
 
     def predictions(self) -> np.ndarray:
         """The predictor's output for the current observations. It depends on nothing hidden."""
@@ -153,7 +152,7 @@ class AcquisitionVectorEnv(Attributes, VectorEnv):
         for lane in np.flatnonzero(done).tolist():
             final_obs[lane] = observations[lane]
         final_info = (self._outcome(step) if step.done.any() else {}) | _entry("illegal_action", step.illegal, done)
-        final_info |= _entry("action_mask", step.after.legal.astype(np.int8), done)
+        final_info |= _entry("action_mask", self._episodes.masks(step.after).astype(np.int8), done)
         return {"final_obs": final_obs, "_final_obs": done.copy(), "final_info": final_info, "_final_info": done.copy()}
 
     def _reset_mask(self, mask: Any) -> np.ndarray:

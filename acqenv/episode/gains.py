@@ -23,14 +23,16 @@ def exact_gains(model: Any, schema: Schema, values: np.ndarray, observed: np.nda
     go through together, so a panel gets the root of the sum of its features' squared gains. That lies between the
     largest, which is right if they repeat each other, and the sum, which is right if they do not.
     """
+    objective = schema.objective(values)
     # Early in an episode most rows are in one of a few states.
     marks = model.bins.one_hot(values, observed) @ np.sin(np.arange(1.0, len(model.bins) + 1) ** 1.5) + bonus
+    marks = marks + np.sqrt(objective.stakes / schema.target.mean_stakes) if schema.target.stakes else marks
     _, firsts, which = np.unique(marks, return_index=True, return_inverse=True)
     parts = []
     for rows in (firsts[part] for part in slices(len(firsts), _CHUNK_ROWS)):
         chances, outcomes = model.outcomes(values[rows], observed[rows])
         as_is = ((label, slice(None), chance[:, None]) for label, chance in enumerate(chances.T))
-        how = (schema.target.objective, model, bonus[rows, None].astype(np.float32))
+        how = (objective.of_rows(rows), model, bonus[rows, None].astype(np.float32))
         after = model.bins.by_column(_worth(outcomes, (len(rows), len(model.bins)), *how))
         parts.append(np.maximum(after - _worth(as_is, (len(rows), 1), *how), 0) * model.presence * ~observed[rows])
     features, starts = schema.prices.members
@@ -59,7 +61,9 @@ def _worth(
         risks, costs = np.zeros((objective.n_classes, *shape), np.float32), objective.cost_matrix.astype(np.float32)
         for label, rows, joint in outcomes:
             risks[:, rows] += costs[label, :, None, None] * joint
-        return -risks.min(axis=0)
+            total[rows] += joint
+        least = risks.min(axis=0) * np.reshape(objective.stakes, (-1, 1)).astype(np.float32)
+        return -least if objective.referral_cost is None else -np.minimum(least, objective.referral_cost * total)
     for label, rows, joint in outcomes:
         own = slice(None) if len(joint) == len(total) else rows
         tilted = joint if objective.weights is None else joint * np.float32(objective.weights[label])

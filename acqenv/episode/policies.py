@@ -29,6 +29,7 @@ class ScoringPolicy:
     heeds_prices = False  # whether it reads the prices of the rules, so that it chooses anew when they change
     cost_weight = 0.0  # as it was trained
     cost_weight_range: tuple[float, float] | None = None  # if it reads that of the rules: 0, or any in this range
+    plans_rounds = False  # if not, it takes its favourites in turn until a round is full
     holds_rows = False  # whether it keeps training rows
 
     def __init__(self, schema: Schema) -> None:
@@ -42,6 +43,10 @@ class ScoringPolicy:
         """What its agent's ``restore`` needs, or None if it cannot be saved."""
         return None
 
+    def imagined(self, state: State, rng: np.random.Generator) -> np.ndarray | None:
+        """(B, n_features): a draw of each episode's whole row, given what it has seen. None if it has no such model."""
+        return None
+
     @property
     def work(self) -> int:
         """About how many multiplications a step takes, beyond those of a small network."""
@@ -49,11 +54,20 @@ class ScoringPolicy:
 
     def legal_scores(self, state: State, rules: Rules) -> np.ndarray:
         """:meth:`scores`, with minus infinity for the illegal actions."""
-        return np.where(state.legal, self.scores(state, rules).astype(np.float64), -np.inf)
+        if not rules.rounds:
+            return np.where(state.legal, self.scores(state, rules).astype(np.float64), -np.inf)
+        legal, scores = state.legal.copy(), np.zeros(state.legal.shape)
+        if not self.plans_rounds:
+            legal[rules.rounds.is_full(state) & legal[:, -1], :-1] = False
+        if len(own := np.flatnonzero(legal[:, :-1].any(axis=1))):
+            scores[own] = self.scores(state[own], rules if self.plans_rounds else rules.without_rounds)
+        return np.where(legal, scores, -np.inf)
 
     def predict(self, observation: np.ndarray, *, deterministic: bool = True) -> tuple[np.ndarray, None]:
         """For an env's observations: the best legal action for each, or one drawn by preference."""
         observation = np.asarray(observation, dtype=np.float32)
+        if observation.shape[-1] == self.schema.layout.size_with_rounds:
+            raise ValueError("A policy alone does not know its rounds. Pass the whole model, not its policy.")
         scores = self.legal_scores(self._own_rules.state_of(np.atleast_2d(observation)), self._own_rules)
         return best_actions(scores, deterministic).reshape(observation.shape[:-1]), None
 
@@ -77,6 +91,8 @@ class ScoringPolicy:
 
 class FixedOrder(ScoringPolicy):
     """Buys the tests in one order for everyone, passing over illegal ones, and stops after the first `length`."""
+
+    plans_rounds = True  # no result changes the order, so it orders all that it may at once
 
     def __init__(self, schema: Schema, order: Sequence[int], length: int | None = None) -> None:
         super().__init__(schema)
@@ -106,6 +122,8 @@ class FixedOrders(ScoringPolicy):
 
     `micro_budgets` says where each order but the first takes over.
     """
+
+    plans_rounds = True
 
     def __init__(self, schema: Schema, orders: Sequence[FixedOrder], micro_budgets: Sequence[int]) -> None:
         super().__init__(schema)

@@ -9,6 +9,7 @@ import numpy as np
 from acqenv.episode.protocols import Predictor
 from acqenv.episode.state import State
 from acqenv.problem.encoding import Target
+from acqenv.problem.schema import Schema
 from generative.adding import each_addition
 from generative.data.rows import slices
 from generative.frozen import FrozenModel
@@ -61,18 +62,17 @@ def predict_adding(
 
 def merits_adding(
     predictor: Predictor,
-    target: Target,
+    schema: Schema,
     rows: np.ndarray,
     targets: np.ndarray,
     observed: np.ndarray,
     additions: np.ndarray,
 ) -> np.ndarray:
     """(B, M): the terminal merits of :func:`predict_adding`'s predictions."""
-    parts = []
+    parts, target, objective = [], schema.target, schema.objective(rows)
     for chunk in slices(len(rows), _CHUNK_CELLS // (len(additions) * (target.n_classes + 1))):
         predictions = predict_adding(predictor, target, rows[chunk], observed[chunk], additions)
         flat = predictions.reshape(-1, *predictions.shape[2:])
-        parts.append(
-            target.objective.merit(flat, np.repeat(targets[chunk], len(additions))).reshape(-1, len(additions))
-        )
+        each = np.repeat(np.arange(len(rows))[chunk], len(additions))
+        parts.append(objective.of_rows(each).merit(flat, targets[each]).reshape(-1, len(additions)))
     return np.concatenate(parts)

@@ -65,7 +65,10 @@ def replay(
     states, predictions, player = [], [], Player(policy, rules, rng)
     for part in slices(len(rows), _BATCH_CELLS // rules.schema.layout.size):
         states.append(player.play_out(rows[part], micro_budgets[part], unavailable))
-        predictions.append(answer(predictor, rules.schema.target, states[-1]))
+        if rules.terms.answers:
+            predictions.append(np.eye(rules.schema.target.n_classes, dtype=np.float32)[states[-1].answer])
+        else:
+            predictions.append(answer(predictor, rules.schema.target, states[-1]))
     return Replay(State.joined(states), np.concatenate(predictions), player.n_illegal / player.n_actions)
 
 
@@ -95,6 +98,9 @@ class Player:
         own, rules = state if asked.all() else state[asked], self._rules
         if isinstance(self._policy, ScoringPolicy):
             chosen = self._policy.legal_scores(own, rules).argmax(axis=1)
+        elif rules.rounds and reads(self._policy) == rules.layout.size:  # it takes its favourites in turn
+            chosen = self._ask_outsider(rules.without_rounds.observe(own))
+            chosen = np.where(rules.rounds.is_full(own) & own.legal[:, -1], rules.stop, chosen)
         else:
             chosen = self._ask_outsider(rules.observe(own))
         actions = np.zeros(len(state), dtype=chosen.dtype)
@@ -105,7 +111,7 @@ class Player:
         return actions
 
     def _ask_outsider(self, observations: np.ndarray) -> np.ndarray:
-        reply = act(self._policy, observations, self._rules.schema.layout, deterministic=True, state=self._memory)
+        reply = act(self._policy, observations, self._rules.layout, deterministic=True, state=self._memory)
         if not isinstance(reply, tuple) or len(reply) != 2 or np.shape(reply[0]) != (len(observations),):
             raise ValueError(
                 f"{type(self._policy).__name__}.predict must return (actions, state), with one action for each of the "
@@ -115,13 +121,19 @@ class Player:
         return np.asarray(reply[0])
 
 
+def reads(policy: Any) -> int | None:
+    """The length of the observations that a policy was trained on, if it says."""
+    shape = getattr(getattr(policy, "observation_space", None), "shape", None)
+    return shape[-1] if shape else None
+
+
 def act(policy: Any, observation: np.ndarray, layout: Layout, **arguments: Any) -> Any:
     """Call a policy with the masks, and with as many of Stable-Baselines3's `arguments` as it takes."""
     takes = inspect.signature(policy.predict).parameters
     takes_any = any(one.kind is one.VAR_KEYWORD for one in takes.values())
     given = {name: one for name, one in arguments.items() if one is not None and (takes_any or name in takes)}
     if "action_masks" in takes:  # without them, MaskablePPO is silently unmasked
-        given["action_masks"] = layout.split(np.asarray(observation)).legal > 0
+        given["action_masks"] = layout.mask(layout.split(np.asarray(observation)).legal > 0)
     if (normalizer := getattr(policy, "get_vec_normalize_env", lambda: None)()) is not None:
         observation = normalizer.normalize_obs(observation)
     return policy.predict(observation, **given)

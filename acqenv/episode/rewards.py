@@ -12,6 +12,7 @@ import numpy as np
 from acqenv.checks import check_choice
 from acqenv.episode.step import Step
 from acqenv.problem.schema import Schema
+from acqenv.problem.terms import Terms
 
 
 @runtime_checkable
@@ -39,13 +40,17 @@ def terminal(step: Step) -> np.ndarray:
     """Eq. 2 and 3 of the ODIN paper: the cost of each purchase, and the merit of the prediction at the end."""
     rewards, done = 0.0 - step.cost_weight * step.price, step.done
     if np.count_nonzero(done):
-        rewards[done] += step.schema.target.objective.reward(step.final_predictions, step.target[done])
+        objective, targets = step.objective.of_rows(done), step.target[done]
+        if step._rules.terms.answers:
+            rewards[done] -= objective.error_cost(step.after.answer[done], targets)
+        else:
+            rewards[done] += objective.reward(step.final_predictions, targets)
     return rewards
 
 
 def shaped(step: Step) -> np.ndarray:
     """The change in terminal merit, minus the cost. Undiscounted, it has the terminal reward's best policy."""
-    merit = step.schema.target.objective.reward
+    merit = step.objective.reward
     gain = merit(step.predictions, step.target) - merit(step.predictions_before, step.target)
     return gain - step.cost_weight * step.price
 
@@ -55,7 +60,7 @@ def order_sensitive(step: Step, merit: str) -> np.ndarray:
 
     A merit that is never positive is measured from the episode's start, or ending at once would be best.
     """
-    objective = step.schema.target.objective
+    objective = step.objective
     if merit == "probability":
         quality = objective.class_weights[step.target] * objective.true_probability(step.predictions, step.target)
     elif merit == "log_likelihood" and not objective.n_classes:
@@ -85,6 +90,14 @@ def make_order_sensitive(schema: Schema, cost_weight: float, merit: str | None =
             stacklevel=2,
         )
     return partial(order_sensitive, merit=merit or default)
+
+
+def check_reward(reward: Any, terms: Terms) -> None:
+    """Raise if a built-in reward has no meaning under these terms."""
+    if terms.answers and reward in ("order", "shaped"):
+        raise ValueError(f"answers=True cannot go with the {reward} reward, which scores the predictor's answers.")
+    if terms.has_rounds and reward == "order":
+        raise ValueError("rounds and wait_price cannot go with the order reward, which scores each result at once.")
 
 
 def resolve_reward(reward: Any, schema: Schema, cost_weight: float) -> RewardFunction:

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acqenv.checks import check_choice
+from acqenv.episode.rounds import Rounds
 from acqenv.episode.state import State
+from acqenv.layout import Layout
 from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
 from acqenv.problem.terms import Terms
@@ -47,6 +49,27 @@ class Rules:
     def stop(self) -> int:
         """The STOP action."""
         return len(self.schema.prices.tests)
+
+    @cached_property
+    def rounds(self) -> Rounds | None:
+        """The rules of rounds, if the terms have any."""
+        return Rounds(self.schema, self.terms) if self.terms.has_rounds else None
+
+    @cached_property
+    def without_rounds(self) -> Rules:
+        """The same rules, with every result coming at once."""
+        return replace(self, terms=self.terms.without_rounds) if self.rounds else self
+
+    @cached_property
+    def layout(self) -> Layout:
+        """That of the schema, with the actions that these terms have."""
+        layout = self.schema.layout
+        return replace(layout, n_answers=self.schema.target.n_classes) if self.terms.answers else layout
+
+    @property
+    def observation_size(self) -> int:
+        """The length of an observation."""
+        return self.layout.size_with_rounds if self.rounds else self.layout.size
 
     @cached_property
     def _menu(self) -> _Menu:
@@ -87,11 +110,11 @@ class Rules:
         legal, settled = offered & (prices.micro_asking(fees_paid) <= micro_budgets[:, None]), observed | prices.known
         if prices.has_rules:
             legal &= self.schema.gates.open(values, observed, settled)
-        else:
+        elif not self.rounds:
             offered = settled = np.empty((n, 0), dtype=bool)
         if self.schema.unjudged:
             legal &= ~self.schema.gates.closed(values, observed)
-        return State(
+        state = State(
             values=values,
             observed=observed,
             position=position,
@@ -105,6 +128,9 @@ class Rules:
             offered=offered,
             settled=settled,
         )
+        if self.terms.answers:
+            return state.but(answer=np.full(n, -1))
+        return self.rounds.start(state) if self.rounds else state
 
     def choose(self, state: State, actions: Any, rng_of: Callable[[int], np.random.Generator]) -> Choice:
         """Check `actions` and replace the illegal ones. `rng_of` gives an episode's random generator."""
@@ -115,30 +141,48 @@ class Rules:
                 f"got {actions.dtype} values of shape {actions.shape}."
             )
         actions = actions.astype(np.int64)
-        if not 0 <= actions.item(actions.view(np.uint64).argmax()) <= self.stop:  # there, a negative number is huge
-            wrong = actions[(actions < 0) | (actions > self.stop)][0]
-            raise ValueError(f"An action must be from 0 to {self.stop} (STOP); got {wrong}.")
+        last, legal = self.stop + self.layout.n_answers - 1, self.layout.mask(state.legal)
+        if not 0 <= actions.item(actions.view(np.uint64).argmax()) <= last:  # there, a negative number is huge
+            wrong, name = actions[(actions < 0) | (actions > last)][0], "the last class" if last > self.stop else "STOP"
+            raise ValueError(f"An action must be from 0 to {last} ({name}); got {wrong}.")
         if np.count_nonzero(state.done):
             actions[state.done] = self.stop
-        illegal = ~state.legal.take(_row_starts(*state.legal.shape) + actions)
+        illegal = ~legal.take(_row_starts(*legal.shape) + actions)
         if not np.count_nonzero(illegal):
             return Choice(actions, illegal)
-        if self.illegal == "stop" and self.terms.allow_stop:
+        if self.illegal == "stop" and self.terms.allow_stop and not self.terms.answers:
             actions[illegal] = self.stop
             return Choice(actions, illegal)
         for row in np.flatnonzero(illegal).tolist():
             if self.illegal == "raise":
                 raise ValueError(f"Action {actions[row]} is illegal: {self._why_illegal(state, row, actions[row])}.")
-            tests = np.flatnonzero(state.legal[row, :-1])
-            actions[row] = tests[rng_of(row).integers(len(tests))] if len(tests) else self.stop
+            if len(tests := np.flatnonzero(state.legal[row, :-1])):
+                actions[row] = tests[rng_of(row).integers(len(tests))]
+            else:
+                actions[row] = rng_of(row).integers(self.stop, last + 1) if last > self.stop else self.stop
         return Choice(actions, illegal)
 
     def buys(self, actions: np.ndarray) -> np.ndarray:
-        """(B,) bool: the actions that are not STOP."""
-        return self._menu.is_test[actions]
+        """(B,) bool: the actions that are tests."""
+        return actions < self.stop
 
     def apply(self, state: State, actions: np.ndarray, rows: np.ndarray) -> State:
-        """Carry out legal actions. An episode ends at STOP, or when no legal test is left."""
+        """Carry out legal actions. An episode ends at STOP, or when no legal test is left.
+
+        Where answers are actions, only an answer ends it.
+        """
+        if self.rounds:
+            return self.rounds.apply(state, actions, rows)
+        if not self.terms.answers:
+            return self._bought(state, actions, rows)
+        answer = np.where(state.done, state.answer, np.maximum(actions - self.stop, -1))
+        return self._bought(state, np.minimum(actions, self.stop), rows).but(answer=answer, done=answer >= 0)
+
+    def apply_at_once(self, state: State, actions: np.ndarray, rows: np.ndarray) -> State:
+        """:meth:`apply`, for tests that are done outside any round."""
+        return self.rounds.apply(state, actions, rows, waits=False) if self.rounds else self.apply(state, actions, rows)
+
+    def _bought(self, state: State, actions: np.ndarray, rows: np.ndarray) -> State:
         prices, menu, fees_paid = self.schema.prices, self._menu, state.fees_paid
         results = menu.reveals.take(actions, 0)
         results &= rows == rows  # not NaN
@@ -191,14 +235,23 @@ class Rules:
             hardest = np.where(cells[own], n_sellers, np.inf).argmin(axis=1)  # the cell that the fewest tests give
             counts = cells[own].astype(np.float32) @ prices.reveals.T * prices.reveals.T[hardest]
             actions = (counts * counts / sizes / (prices.micro_prices + 1)).argmax(axis=1)
-            state = state.with_rows(own, self.apply(state[own], actions, rows[own]))
+            state = state.with_rows(own, self.apply_at_once(state[own], actions, rows[own]))
             cells[own] &= ~prices.reveals[actions]
         return state
 
     def observe(self, state: State) -> np.ndarray:
-        """(B, layout.size): fresh observations."""
+        """(B, observation_size): fresh observations."""
         seen = (state.values, state.observed, state.attempted, state.fees_paid, state.legal)
-        return self.schema.layout.build(*seen, self.share_left(state))
+        plain = self.schema.layout.build(*seen, self.share_left(state))
+        return np.hstack([plain, self.rounds.observe(state)], dtype=np.float32) if self.rounds else plain
+
+    def outlay(self, state: State) -> np.ndarray:
+        """(B,): the bill, and the price of the time waited."""
+        return state.spent + self.terms.wait_price * state.waited
+
+    def total_cost(self, state: State, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """(B,), with error costs: the :meth:`outlay`, and what the answer or the referral costs."""
+        return self.outlay(state) - self.schema.objective(state.values).merit(predictions, targets)
 
     def share_left(self, state: State) -> np.ndarray:
         """(B,): the budget left, as a share of the total price that the policy learned with.
@@ -226,6 +279,12 @@ class Rules:
         values, observed = self.schema.layout.features(observations)
         attempted, fees_paid, legal = parts.attempted > 0, parts.fees_paid > 0, parts.legal > 0
         paid = attempted if self.terms.missing == "charge" else attempted & prices.any_of(observed)
+        waiting = {}
+        if self.rounds:
+            ordered, share = self.schema.layout.rounds(observations)
+            n_rounds = ((1 - share) * (self.terms.rounds or 0)).round().astype(np.int32)
+            waiting = {"ordered": ordered > 0, "fees_final": fees_paid, "n_rounds": n_rounds, "waited": 0.0 * share}
+            paid = paid | waiting["ordered"]
         spent = paid @ prices.micro_prices + fees_paid @ prices.micro_fees
         left = parts.budget_left[:, 0].astype(np.float64) * prices.micro_total * (1 + 1e-6)  # single precision errs
         return State(
@@ -241,6 +300,7 @@ class Rules:
             done=np.zeros(len(values), dtype=bool),
             offered=~attempted,
             settled=observed | prices.known,
+            **waiting,
         )
 
     def n_acquired(self, state: State) -> np.ndarray:
@@ -252,7 +312,7 @@ class Rules:
         return np.concatenate([offered, self.terms.allow_stop | ~offered.any(axis=1, keepdims=True)], axis=1)
 
     def _why_illegal(self, state: State, row: int, action: int) -> str:
-        if action == self.stop:
+        if action >= self.stop:
             return "allow_stop is False and an affordable test is left"
         name = self.schema.prices.tests[action].name
         if state.attempted[row, action]:
@@ -261,6 +321,8 @@ class Rules:
         left = state.micro_budget[row] - state.micro_spent[row]
         if price > left:
             return f"{name!r} costs {price / MICRO:g} and {left / MICRO:g} is left"
+        if self.rounds and self.rounds.left(state)[row] < 1 and self.schema.prices.delays[action]:
+            return f"{name!r} needs a round, and none is left"
         if self.schema.gates.closed(state.values[row, None], state.observed[row, None])[0, action]:
             return f"the records cannot tell the worth of {name!r} for such a case"
         if self.schema.prices.has_rules and state.offered[row, action]:
@@ -281,8 +343,7 @@ class _Menu:
         self.tries, self.reveals = with_stop(own), with_stop(prices.reveals)
         self.leaves = np.pad(~own, (0, 1))  # the tests still on offer afterwards; STOP's column is False
         self.prices, self.fee_groups = with_stop(prices.micro_prices), with_stop(prices.in_group)
-        self.is_test = with_stop(np.ones(len(own), dtype=bool))
-        self.counts = self.is_test.astype(np.int32)
+        self.counts = with_stop(np.ones(len(own), dtype=np.int32))
         # Beside an array, an array of one number is faster than a Python number.
         self.dearest = np.array([prices.micro_first.max()])
         self.total = np.array([float(prices.micro_total)])

@@ -31,9 +31,15 @@ class State:
     n_attempted: np.ndarray  # (B,) int32: tests tried
     n_purchases: np.ndarray  # (B,) int32: tests paid for
     done: np.ndarray  # (B,) bool
-    # Only a price list with requirements or overlaps needs these two. For any other they have no columns.
+    # Only rounds, requirements and overlaps need these two. Without them they have no columns.
     offered: np.ndarray  # (B, n_tests) bool: neither tried nor unavailable, so legal now or perhaps later
     settled: np.ndarray  # (B, n_features) bool: known, in hand or paid for, with or without a result
+    answer: np.ndarray  # (B,) int64, only where answers are actions: the class, or -1
+    # Only terms with rounds give these. An order is billed at once, and its result is hidden until it is sent.
+    ordered: np.ndarray  # (B, n_tests) bool: the open orders
+    fees_final: np.ndarray  # (B, n_fee_groups) bool: those paid for tests that are no longer open
+    n_rounds: Any = 0  # (B,) int32: rounds sent
+    waited: Any = 0.0  # (B,): their lengths, summed
 
     def __init__(self, **arrays: np.ndarray) -> None:
         read_only(*arrays.values())

@@ -9,8 +9,10 @@ import numpy as np
 
 from acqenv.episode.prediction import checked_predict
 from acqenv.episode.protocols import Predictor
+from acqenv.episode.rules import Rules
 from acqenv.episode.state import State, read_only
 from acqenv.problem.encoding import Target
+from acqenv.problem.objective import Objective
 from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
 from generative.protocols import Incremental
@@ -85,6 +87,7 @@ class Step:
     target: np.ndarray
     cost_weight: float
     schema: Schema = field(repr=False)
+    _rules: Rules = field(repr=False)
     _start: Belief = field(repr=False)
     _before: Belief = field(repr=False)
     _after: Belief = field(repr=False)
@@ -111,8 +114,15 @@ class Step:
 
     @property
     def price(self) -> np.ndarray:
-        """(B,): what this step cost, fee included, in the user's units."""
+        """(B,): what this step cost, with any fee and the price of any waiting, in the user's units."""
+        if self._rules.rounds:
+            return self._rules.outlay(self.after) - self._rules.outlay(self.before)
         return (self._after.state.micro_spent - self._before.state.micro_spent) / _MICRO
+
+    @property
+    def objective(self) -> Objective:
+        """How predictions are scored, at each episode's own stakes."""
+        return self.schema.objective(self.after.values)
 
     @property
     def purchased(self) -> np.ndarray:

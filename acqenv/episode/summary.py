@@ -44,6 +44,9 @@ def findings(schema: Schema, state: State, row: int) -> list[Finding]:
         for index, feature in enumerate(schema.features)
     }
     known = {feature.name: raw[feature.name] for feature in schema.known}
+    waiting = state.ordered[row] if hasattr(state, "ordered") else np.zeros(len(schema.prices.tests), dtype=bool)
+    for name in (name for index in np.flatnonzero(waiting) for name in schema.prices.tests[index].features):
+        raw[name] = "ordered" if raw[name] is None else raw[name]
     tests = [schema.prices.tests[index] for index in state.order(row)]
     tried = [Finding(test.name, {name: raw[name] for name in test.features}) for test in tests]
     return [Finding("known", known), *tried] if known else tried
@@ -55,6 +58,7 @@ def likeliest(target: Target, probabilities: np.ndarray, most: int) -> list[tupl
     return [(show(label), float(probabilities[index])) for label, index in zip(target.decode(best), best, strict=True)]
 
 
-def why_not_likeliest(target: Target, prediction: np.ndarray, purpose: str = "") -> str | None:
-    """Why the answer to one prediction is not its likeliest class, or None if it is."""
-    return target.objective.reason(prediction, list(map(show, target.classes)), purpose) if target.classes else None
+def why_not_likeliest(schema: Schema, values: np.ndarray, prediction: np.ndarray, purpose: str = "") -> str | None:
+    """Why one case, with these `values`, is referred or not answered with its likeliest class. Else None."""
+    classes = schema.target.classes
+    return schema.objective(values[None]).reason(prediction, list(map(show, classes)), purpose) if classes else None

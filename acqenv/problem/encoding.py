@@ -70,16 +70,19 @@ class Feature:
         shaped = centred if self.knee is None else np.arcsinh(centred / self.knee)
         return (shaped - self.mean) / self.std
 
+    def unscaled(self, values: np.ndarray) -> np.ndarray:
+        """Undo :meth:`scaled`."""
+        shaped = np.asarray(values, dtype=np.float64) * self.std + self.mean
+        return self.median + (shaped if self.knee is None else np.sinh(shaped) * self.knee)
+
     def decode(self, value: float) -> Any:
         """The raw value behind one encoded value, or None for NaN. A clipped number comes back clipped."""
         if np.isnan(value):
             return None
         if self.categories is not None:
             return self.categories[int(value)]
-        shaped = float(value) * self.std + self.mean
-        centred = shaped if self.knee is None else float(np.sinh(shaped)) * self.knee
         digits = 5 - int(np.floor(np.log10(self.std * (self.knee or 1.0))))  # what float32 keeps
-        return round(self.median + centred, digits) + 0.0
+        return round(float(self.unscaled(np.array(value))), digits) + 0.0
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ class Target:
     Classes are encoded as their index. A number is scaled so that the training rows span [0, 1], apart from any that
     lie far off. `loss` is the error of a number that counts, and `floor` a value that it never goes below.
     `weights` are class weights, scaled to a mean of 1 over the training rows. `error_costs` has a row for each true
-    class, with the cost of each answer.
+    class, with the cost of each answer. They are multiplied by the known feature that `stakes` names.
     """
 
     name: str
@@ -111,6 +114,9 @@ class Target:
     decision: Decision = field(default=Decision(), compare=False, repr=False)
     loss: str = "absolute"
     floor: float | None = field(default=None, compare=False, repr=False)
+    referral_cost: float | None = None
+    stakes: str | None = None
+    mean_stakes: float = 1.0  # over the training rows
 
     @property
     def kind(self) -> str:
@@ -127,7 +133,8 @@ class Target:
         """How a prediction of it is scored."""
         own = self.decision
         weights = own.weights or self.weights
-        return Objective(self.n_classes, weights, self.error_costs, own.positive, own.threshold, self.loss)
+        how = (own.positive, own.threshold, self.loss, self.referral_cost, self.mean_stakes)
+        return Objective(self.n_classes, weights, self.error_costs, *how)
 
     def index_of(self, argument: str, label: Any) -> int:
         """The index of the class that an argument names."""

@@ -67,6 +67,21 @@ class PriceList:
     tests: tuple[Test, ...]
     currency: str = field(default="", compare=False, repr=False)  # as the price list writes it, such as "$" or "CHF"
     always_ordered: tuple[str, ...] = field(default=(), compare=False, repr=False)  # an empty cell is no result there
+    own_delays: tuple[float, ...] = field(default=(), compare=False, repr=False)  # by test, unless all are 1
+
+    @cached_property
+    def delays(self) -> np.ndarray:
+        """(n_tests,): how long each result takes. It counts only where there are rounds."""
+        return np.array(self.own_delays or [1.0] * len(self.tests))
+
+    def waits(self, tests: Iterable[int]) -> list[float]:
+        """How long each round lasts, if each of the `tests` is ordered as soon as it may be."""
+        ends, waits = dict[int, int](), dict[int, float]()
+        for test in sorted(tests, key=self.depths.__getitem__):
+            start = max((ends.get(one, 0) for one in self._behind.get(test, ())), default=0)
+            ends[test] = start + bool(self.delays[test])
+            waits[start] = max(waits.get(start, 0.0), float(self.delays[test]))
+        return list(filter(None, waits.values()))
 
     @cached_property
     def decimals(self) -> int:

@@ -17,6 +17,7 @@ from acqenv.layout import Layout
 from acqenv.problem.encoding import Decision, Feature, Target
 from acqenv.problem.gates import Gates, Unjudged
 from acqenv.problem.notation import Notation
+from acqenv.problem.objective import Objective
 from acqenv.problem.prices import Condition, PriceList, Test
 from generative import Columns
 
@@ -50,6 +51,14 @@ class Schema:
         """The features that are observed from the start."""
         return tuple(feature for feature, free in zip(self.features, self.prices.known, strict=True) if free)
 
+    def objective(self, values: np.ndarray) -> Objective:
+        """The objective of these encoded rows, each at its own stakes."""
+        if (name := self.target.stakes) is None:
+            return self.target.objective
+        place = self.prices.features.index(name)
+        stakes = self.features[place].unscaled(values[:, place]).clip(0)
+        return dataclasses.replace(self.target.objective, stakes=stakes)
+
     @cached_property
     def fingerprint(self) -> str:
         """A short hash of the encoding and the prices."""
@@ -78,7 +87,8 @@ class Schema:
             return [condition] if is_kept else map(Condition, self.prices.features_of(condition))
 
         own = [dataclasses.replace(test, requires=tuple(chain(*map(kept_of, test.requires)))) for test in own]
-        prices = PriceList(tuple(one.name for one in features), tuple(own), self.prices.currency)
+        delays = tuple(self.prices.delays[list(tests)].tolist())
+        prices = PriceList(tuple(one.name for one in features), tuple(own), self.prices.currency, own_delays=delays)
         unjudged = (one for one in self.unjudged if one.test in names)
         unjudged = (one for one in unjudged if one.where is None or one.where.name in prices.features)
         return Schema(features, self.target, prices, tuple(unjudged)), kept
@@ -90,10 +100,9 @@ class Schema:
             del column["notation"]
         if not whole:
             del target["decision"], target["floor"]
-        if self.target.loss == "absolute":
-            del target["loss"]
-        if self.target.error_costs is None:
-            del target["error_costs"]
+        for name in ("loss", "error_costs", "referral_cost", "stakes", "mean_stakes"):  # unused, they change no hash
+            if target[name] == getattr(Target, name):
+                del target[name]
         found: dict[str, Any] = {
             "features": features,
             "target": target,
@@ -101,6 +110,7 @@ class Schema:
         }
         if whole:
             found |= {"currency": self.prices.currency, "always_ordered": list(self.prices.always_ordered)}
+            found |= {"delays": list(self.prices.own_delays)} if self.prices.own_delays else {}
             found["unjudged"] = [[test, where and dataclasses.asdict(where)] for test, where in self.unjudged]
         return found
 
@@ -140,6 +150,7 @@ class Schema:
             tests,
             data.get("currency", ""),
             tuple(data.get("always_ordered", ())),
+            tuple(data.get("delays", ())),
         )
         unjudged = (Unjudged(test, where and Condition.from_json(where)) for test, where in data.get("unjudged", ()))
         return cls(features, Target(**_with_tuples(data["target"])), prices, tuple(unjudged))

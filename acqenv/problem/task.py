@@ -112,6 +112,8 @@ class Task:
         time_format: str | None = None,
         loss: str | None = None,
         empty: str = NOT_ORDERED,
+        referral_cost: float | None = None,
+        stakes: str | None = None,
     ) -> Self:
         """Make a task from a table with one row per case.
 
@@ -123,9 +125,9 @@ class Task:
             The column to predict. Rows that lack it are left out, with a warning.
         prices : mapping or DataFrame, optional
             A price per feature; by default each costs 1. In place of a number, give a dict with the keys
-            ``price``, ``test`` (a panel's name), ``fee_group``, ``fee``, ``requires`` and ``empty``, or a list of such
-            entries for a feature that is sold in several tests. Or give one DataFrame with those columns and
-            ``feature``. A feature with no price, fee or requirement is known from the start.
+            ``price``, ``test`` (a panel's name), ``fee_group``, ``fee``, ``requires``, ``empty`` and ``delay``, or a
+            list of such entries for a feature that is sold in several tests. Or give one DataFrame with those
+            columns and ``feature``. A feature with no price, fee or requirement is known from the start.
         val, test : DataFrame, optional
             Each one that is not given is a stratified fifth of `frame`.
         drop : str or sequence of str
@@ -169,6 +171,10 @@ class Task:
         empty : {"not ordered", "no result"}
             What it means that all cells of a priced test are empty. One that was not ordered would have given a value,
             which is drawn for training and scoring. The price list's ``empty`` says it for single tests.
+        referral_cost : float, optional
+            With error costs: what it costs to hand a case to a person, which is then one more answer.
+        stakes : str, optional
+            With error costs: a known feature, such as a loan's amount, by which each case's are multiplied.
 
         Examples
         --------
@@ -181,8 +187,9 @@ class Task:
 
         columns = {"drop": drop, "categorical": categorical, "numeric": numeric, "keep": keep}
         cells = {"na_values": na_values, "not_missing": not_missing, "decimal": decimal, "empty": empty}
-        rows = {"kind": kind, "class_weight": class_weight, "seed": seed, "split_copies": split_copies}
+        rows: dict[str, Any] = {"kind": kind, "class_weight": class_weight, "seed": seed, "split_copies": split_copies}
         rows |= {"group": group, "time": time, "error_costs": error_costs, "time_format": time_format, "loss": loss}
+        rows |= {"referral_cost": referral_cost, "stakes": stakes}
         preparation = preparation_of(target=str(target), prices=prices, **columns, **cells, **rows)
         return cls._prepared(name, preparation.run({"train": frame, "val": val, "test": test}))
 
@@ -323,7 +330,8 @@ class Task:
         targets = targets if n_classes else targets.clip(0, 1)  # a few far-off ones do not set the scale
         centre = self.target.objective.centre
         blind = np.bincount(targets, minlength=n_classes) / len(targets) if n_classes else centre(targets)
-        return float(-self.target.objective.merit(np.broadcast_to(blind, (len(targets), *blind.shape)), targets).mean())
+        predictions = np.broadcast_to(blind, (len(targets), *blind.shape))
+        return float(-self.schema.objective(self.train.values).merit(predictions, targets).mean())
 
     @cached_property
     def fingerprint(self) -> str:

@@ -12,9 +12,9 @@ from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.models.choice import Models, model_name
-from acqenv.problem.encoding import Target
 from acqenv.problem.prices import Budget, draw_budgets
 from acqenv.problem.records import unordered_tests
+from acqenv.problem.schema import Schema
 from acqenv.problem.task import Task
 from acqenv.problem.terms import TERM_NAMES, Terms
 from acqenv.scoring.intervals import members_of, restored_groups
@@ -64,6 +64,9 @@ def evaluate(
     illegal: str = "stop",
     seed: int = 0,
     outages: float = 0.0,
+    rounds: int | None = None,
+    wait_price: float | None = None,
+    answers: bool | None = None,
 ) -> dict[str, Any]:
     """Run each row of a split once, with the policy's deterministic actions.
 
@@ -80,8 +83,10 @@ def evaluate(
     policy : Policy
     task : Task
     split : {"train", "val", "test"}
-    budget, cost_weight, predictor, missing, allow_stop, illegal, seed, outages
-        See above.
+    budget, cost_weight, predictor, missing, allow_stop, illegal, seed, outages, rounds, wait_price
+        See above. A policy that was trained without rounds takes its favourite tests in turn until a round is full.
+    answers : bool, optional
+        Whether the policy's last actions are answers. By default its ``action_space`` tells, if it has one.
 
     Returns
     -------
@@ -94,7 +99,8 @@ def evaluate(
         ``cost_weight``. Classification also has ``confusion``, a row of counts per true class with a column per
         answer, in the order of ``task.target.classes``. A model with a positive class adds ``sensitivity``,
         ``specificity``, ``ppv`` and ``npv``, error costs add ``mean_error_cost`` and ``mean_total_cost``, and
-        intervals add ``coverage`` and ``mean_width``.
+        intervals add ``coverage`` and ``mean_width``. Rounds add ``mean_rounds`` and ``mean_wait``. A referral cost
+        adds ``referral_rate``, and the accuracies, rates and ``confusion`` are then of the cases that were answered.
 
     Examples
     --------
@@ -107,7 +113,13 @@ def evaluate(
     0.0
     """
     given = {"budget": budget, "cost_weight": cost_weight, "predictor": predictor, "missing": missing}
-    given |= {"allow_stop": allow_stop, "outages": outages}
+    given |= {
+        "allow_stop": allow_stop,
+        "outages": outages,
+        "rounds": rounds,
+        "wait_price": wait_price,
+        "answers": answers,
+    }
     return summarise(play(policy, task, split=split, illegal=illegal, seed=seed, **given))
 
 
@@ -119,6 +131,8 @@ def play(
     model = policy if isinstance(policy, Trained) else None
     own = Rules(task.schema) if model is None else model.rules_on(task)
     used: dict[str, Any] = ({} if model is None else vars(own.terms) | {"predictor": model.predictor}) | given
+    if getattr(getattr(policy, "action_space", None), "n", 0) == len(task.tests) + max(task.target.n_classes, 2):
+        used.setdefault("answers", True)
     terms = Terms.of(task, **{name: used[name] for name in TERM_NAMES if name in used})
     rules, rng = replace(own, terms=terms, illegal=illegal), np.random.default_rng(seed)
     rows, groups = task.rows(split), task.groups.get(split)
@@ -131,22 +145,23 @@ def play(
         whose, bounds = "the model's own", model.bounds(*result[:2])
     else:
         whose, bounds = "the task's default" if isinstance(given.get("predictor", ""), str) else "the caller's", None
-    name = f"{whose} {model_name(scorer)}"
+    name = "the policy's own answers" if terms.answers else f"{whose} {model_name(scorer)}"
     unordered = None if rows.unordered is None else unordered_tests(task.schema, rows)
     return Played(result, rules, rows.targets, split, terms.cost_weight, name, bounds, groups, repeats, unordered)
 
 
 def summarise(played: Played) -> dict[str, Any]:
     """The second half of :func:`evaluate`: its report."""
-    result, target = played.result, played.rules.schema.target
+    result, rules, rest = played.result, played.rules, answered(played.rules.schema, played.result)
     return {
-        **metrics(target, result.predictions, played.targets),
-        **_decisions(played),
+        **metrics(rules.schema.target, result.predictions, played.targets, rest),
+        **({"auroc": None, "log_loss": None} if rules.terms.answers else {}),
+        **_decisions(played, rest),
         "mean_spent": float(result.state.spent.mean()),
         "mean_features": float(played.rules.n_acquired(result.state).mean()),
         "restored_share": restored_share(result.state, played.unordered),
         "illegal_rate": result.illegal_rate,
-        "mean_return": float(terminal_returns(result, target, played.targets, played.cost_weight).mean()),
+        "mean_return": float(terminal_returns(played).mean()),
         "predictor": played.predictor,
         "split": played.split,
         "n_rows": len(played.targets) // played.repeats,
@@ -159,20 +174,35 @@ def restored_share(state: State, unordered: np.ndarray | None) -> float:
     return 0.0 if unordered is None else float((state.attempted & unordered).sum() / max(state.attempted.sum(), 1))
 
 
-def _decisions(played: Played) -> dict[str, Any]:
-    (state, predictions, _), target, found = played.result, played.rules.schema.target, dict[str, Any]()
-    if target.n_classes:
-        running = (confusion(target, predictions, played.targets).cumsum(axis=1) / played.repeats).round()
-        found["confusion"] = np.diff(running, prepend=0).astype(int).tolist()
+def answered(schema: Schema, result: Replay) -> np.ndarray:
+    """(n,) bool: the cases that were not referred."""
+    return ~schema.objective(result.state.values).refers(result.predictions)
+
+
+def _decisions(played: Played, rest: np.ndarray) -> dict[str, Any]:
+    (state, predictions, _), rules, found = played.result, played.rules, dict[str, Any]()
+    if (target := rules.schema.target).n_classes:
+        counts = confusion(target, predictions[rest], played.targets[rest])
+        found["confusion"] = np.diff((counts.cumsum(axis=1) / played.repeats).round(), prepend=0).astype(int).tolist()
+    if target.referral_cost is not None:
+        found["referral_rate"] = float(1 - rest.mean())
     if target.error_costs is not None:
-        found["mean_error_cost"] = cost = float(-target.objective.merit(predictions, played.targets).mean())
-        found["mean_total_cost"] = cost + float(state.spent.mean())
+        found["mean_error_cost"] = cost = float(
+            -rules.schema.objective(state.values).merit(predictions, played.targets).mean()
+        )
+        found["mean_total_cost"] = cost + float(rules.outlay(state).mean())
+    if rules.rounds:
+        found |= {"mean_rounds": float(state.n_rounds.mean()), "mean_wait": float(state.waited.mean())}
     if played.intervals is not None:
         holds, widths = coverage(target, played.intervals, played.targets)
         found |= {"coverage": float(holds.mean()), "mean_width": float(widths.mean())}
     return found
 
 
-def terminal_returns(result: Replay, target: Target, targets: np.ndarray, cost_weight: float) -> np.ndarray:
+def terminal_returns(played: Played) -> np.ndarray:
     """Each episode's sum of terminal rewards."""
-    return target.objective.reward(result.predictions, targets) - cost_weight * result.state.spent
+    (state, predictions, _), objective = played.result, played.rules.schema.objective(played.result.state.values)
+    outlay = played.cost_weight * played.rules.outlay(state)
+    if played.rules.terms.answers:
+        return -objective.error_cost(state.answer, played.targets) - outlay
+    return objective.reward(predictions, played.targets) - outlay

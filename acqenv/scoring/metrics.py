@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from acqenv.problem.encoding import Target
@@ -31,21 +33,25 @@ def by_row(target: Target, predictions: np.ndarray, targets: np.ndarray) -> tupl
     return "mae", np.abs(target.decode(predictions) - target.decode(targets))
 
 
-def metrics(target: Target, predictions: np.ndarray, targets: np.ndarray) -> dict[str, float | None]:
-    """Every measure that applies."""
-    name, rows = by_row(target, predictions, targets)
+def metrics(
+    target: Target, predictions: np.ndarray, targets: np.ndarray, answered: Any = slice(None)
+) -> dict[str, float | None]:
+    """Every measure that applies. Those that judge answers, and not probabilities, are of the `answered` rows."""
+    name, rows = by_row(target, predictions[answered], own := targets[answered])
     if not target.n_classes:
         return {name: float(rows.mean()), "rmse": float(np.sqrt(np.square(rows).mean()))}
     from sklearn.metrics import roc_auc_score
 
+    def mean(parts: Any) -> float | None:
+        return float(np.mean(parts)) if len(parts) else None
+
     classes, true = np.unique(targets), predictions[np.arange(len(targets)), targets].astype(np.float64)
-    areas = [roc_auc_score(targets == k, predictions[:, k]) for k in classes if len(classes) > 1]
     return {
-        name: float(rows.mean()),
-        "balanced_accuracy": float(np.mean([rows[targets == k].mean() for k in classes])),
-        "auroc": float(np.mean(areas)) if areas else None,
-        "log_loss": float(-np.log(np.maximum(true, MIN_PROBABILITY)).mean()),
-        **{key: float(own.mean()) if len(own) else None for key, own in rates(target, predictions, targets).items()},
+        name: mean(rows),
+        "balanced_accuracy": mean([rows[own == k].mean() for k in np.unique(own)]),
+        "auroc": mean([roc_auc_score(targets == k, predictions[:, k]) for k in classes if len(classes) > 1]),
+        "log_loss": mean(-np.log(np.maximum(true, MIN_PROBABILITY))),
+        **{key: mean(parts) for key, parts in rates(target, predictions[answered], own).items()},
     }
 
 

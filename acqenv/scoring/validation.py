@@ -69,7 +69,7 @@ class Holdout:
         for length in range(len(order) + 1):  # a test may open earlier ones that had to wait for it
             while len(lanes := np.flatnonzero((legal := state.legal[:, tests[:length]]).any(axis=1))):
                 actions = tests[legal[lanes].argmax(axis=1)]
-                state = state.with_rows(lanes, self.rules.apply(state[lanes], actions, self.rows.values[lanes]))
+                state = state.with_rows(lanes, self.rules.apply_at_once(state[lanes], actions, self.rows.values[lanes]))
             if state is not before:
                 before, mean = state, float(self.by_row(self._stopping(state, predictor)).mean())
             yield mean, self.cost_weight * float(state.spent.mean())
@@ -99,12 +99,11 @@ class Holdout:
         """Each row's return if it stopped now."""
         target = self.rules.schema.target
         predictions = checked_predict(predictor, target, state.values, state.observed)
-        merit, quality = (
-            judge(predictions, self.rows.targets) for judge in (target.objective.merit, target.objective.quality)
-        )
+        objective = self.rules.schema.objective(state.values)
+        merit, quality = (judge(predictions, self.rows.targets) for judge in (objective.merit, objective.quality))
         if target.error_costs is not None:
-            merit += _BELIEF_WEIGHT * min(1000 / len(merit), 1) * (target.objective.expected_merit(predictions) - merit)
-        return merit + bonus * quality - self.cost_weight * state.spent
+            merit += _BELIEF_WEIGHT * min(1000 / len(merit), 1) * (objective.expected_merit(predictions) - merit)
+        return merit + bonus * quality - self.cost_weight * self.rules.outlay(state)
 
     def _unroll(self, policy: ScoringPolicy, predictor: Predictor, slack: float) -> tuple[np.ndarray, np.ndarray]:
         """Buy on and on. For each step and row: the return of stopping there, and the score of the next test.

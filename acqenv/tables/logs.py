@@ -9,7 +9,10 @@ from acqenv.tables.reading.table import Table
 from acqenv.tables.writing import as_meant
 
 _ALWAYS = {"prediction", "spent", "tests", "problems"}
-_OWN = re.compile(r"prediction|probability of .*|low|high|spent|tests|next_test|next_price|guaranteed|problems|line")
+_OWN = re.compile(
+    r"prediction|referred|probability of .*|low|high|spent|tests|rounds|waited|"
+    r"next_(test|price)|guaranteed|problems|line"
+)
 
 
 def answer_columns_among(names: list[str]) -> list[str]:

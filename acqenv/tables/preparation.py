@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from acqenv.checks import as_tuple, check_choice, check_count, listing
+from acqenv.checks import as_tuple, check_choice, check_count, check_number, listing
 from acqenv.problem.encoding import Feature, Target
 from acqenv.problem.overlap import unjudged
 from acqenv.problem.prices import PriceList
@@ -31,6 +31,7 @@ from acqenv.tables.price_file import price_table
 from acqenv.tables.price_list import parse_prices, priced_names
 from acqenv.tables.reading.options import MAX_WIDTH, ReadOptions, check_size, flag
 from acqenv.tables.reading.table import Table
+from acqenv.tables.stakes import check_stakes, fit_stakes
 from generative import Rows
 from generative.data.rows import digest, joined
 
@@ -55,6 +56,8 @@ class Preparation:
     kind: str | None = None
     class_weight: Any = None
     error_costs: Any = None
+    referral_cost: float | None = None
+    stakes: str | None = None
     group: str | None = None
     time: str | None = None
     time_format: str | None = None
@@ -150,7 +153,10 @@ class Preparation:
         if both := categorical & numeric:
             raise ValueError(f"The column {listing(sorted(both))} is listed as both categorical and numeric.")
         self._kinds = dict.fromkeys(categorical, "labels") | dict.fromkeys(numeric, "numbers")
-        self._kept, self.rows = kept | categorical | numeric, np.arange(len(table))
+        self._stakes = None if self.stakes is None else names.require("stakes", self.stakes)
+        if self._stakes is not None:
+            self._kinds.setdefault(self._stakes, "numbers")
+        self._kept, self.rows = kept | {*self._kinds}, np.arange(len(table))
         others = [name for name in names if name not in (self._target, self._time) and name not in self._kept]
         if self._group is None and not self.split_copies and (found := repeating_id(table, others)):
             self._group = found
@@ -188,10 +194,14 @@ class Preparation:
             target = fit_quantity(name, self._outcome, own, self.loss, self._guesses)
         self.notices += [notice for notice in self._outcome.notices if notice not in self.notices]
         if self.error_costs is None:
+            if given := [key for key in ("referral_cost", "stakes") if getattr(self, key) is not None]:
+                raise ValueError(f"{flag(given[0])} needs {flag('error_costs')}, which say what a mistake costs.")
             return target
         if self.class_weight is not None:
             raise ValueError("Give either error_costs or class_weight, not both: each says which mistakes matter more.")
-        return dataclasses.replace(target, error_costs=cost_matrix(self.error_costs, target))
+        referral = None if self.referral_cost is None else float(check_number("referral_cost", self.referral_cost))
+        costs = cost_matrix(self.error_costs, target)
+        return dataclasses.replace(target, error_costs=costs, referral_cost=referral, stakes=self._stakes)
 
     def features(self, train: np.ndarray, seen: np.ndarray, target: Target | None) -> Iterator[tuple[Feature, Read]]:
         """Each usable feature, as it reads every row of the table."""
@@ -206,6 +216,7 @@ class Preparation:
             reason = None if is_kept else self._why_not(name, values, train, seen, has_dates, name in priced)
             if reason is None:
                 feature = fit_feature(name, column, values[train], values[seen])
+                feature = fit_stakes(feature, values[train]) if name == self._stakes else feature
                 values = (read := read_column(feature, table, learner.cells, column.notices, rows="own")).values
             if reason is None and target is not None and truths is not None:
                 if leaks(feature, target, values[few], truths):
@@ -232,7 +243,11 @@ class Preparation:
         """The prices of the usable features."""
         if not (names := [feature.name for feature in features]):
             raise ValueError(f"The table has no feature that can be used. {' '.join(self.notices[-3:])}".strip())
-        return parse_prices(self.prices, features, ignore=sorted(set(self._table.names) - set(names)), empty=self.empty)
+        given = {name: float(name != self._stakes) for name in names} if self.prices is None else self.prices
+        prices = parse_prices(given, features, ignore=sorted(set(self._table.names) - set(names)), empty=self.empty)
+        if self._stakes is not None and not (self._stakes in names and prices.known[names.index(self._stakes)]):
+            raise ValueError(f"The stakes {self._stakes!r} must be a feature that is known from the start, at price 0.")
+        return prices
 
     def _encode(self, rows: dict[str, np.ndarray], others: Mapping[str, Table]) -> Task:
         train = rows["train"]
@@ -243,6 +258,9 @@ class Preparation:
         for position, (feature, read) in enumerate(self.features(train, seen, target)):
             values[:, position], filled[:, position] = encoded(feature, read.values), read.filled
             features.append(feature)
+            if feature.name == self._stakes:
+                check_stakes(feature, read.values, self._table, self.rows)
+                target = dataclasses.replace(target, mean_stakes=float(read.values[train].mean()))
         prices = self.price_list(features)
         for position, feature in enumerate(features if prices.has_rules else ()):
             if (wider := with_room_for_limits(feature, prices)) is not feature:

@@ -42,7 +42,7 @@ def _read(table: Table, features: Names, notices: list[str]) -> pd.DataFrame:
     fields, word = _find_fields(table, features, notices), "on line" if table.source else "in row"
     frame = table.frame[list(fields.values())].set_axis(list(fields), axis=1).astype(object)
     frame = frame.where(frame.notna(), None)
-    table.unread = frozenset(table.names) - {fields["price"], fields.get("fee")}
+    table.unread = frozenset(table.names) - {fields["price"], fields.get("fee"), fields.get("delay")}
     if lacking := [line for line, name in frame["feature"].items() if name in (None, "")]:
         raise ValueError(f"{word[3:].capitalize()} {lacking[0]} has no feature.")
     for field in fields.keys() & {"test", "fee_group", "requires", "empty"} if table.source else ():
@@ -54,10 +54,11 @@ def _read(table: Table, features: Names, notices: list[str]) -> pd.DataFrame:
             else spelling.setdefault(label_key(cell, fold=field != "requires"), " ".join(str(cell).split()))
             for cell in frame[field]
         ]
-    for field in (field for field in ("price", "fee") if field in fields):
+    for field in (field for field in ("price", "fee", "delay") if field in fields):
         cells = table.cells(fields[field])
         if len(currencies := sorted(set(cells.readings.units.values()))) > 1:
-            raise ValueError(f"The {field}s are in {listing(currencies)}. Give them as numbers in one currency.")
+            unit = "unit" if field == "delay" else "currency"
+            raise ValueError(f"The {field}s are in {listing(currencies)}. Give them as numbers in one {unit}.")
         numbers = cells.readings.comma if table.decimal_mark(cells, notices) == "," else cells.readings.point
         amounts, texts = np.where(cells.readings.is_plain, numbers, np.nan)[cells.codes], cells.written(cells.codes)
         for (line, name), amount, text in zip(frame["feature"].items(), amounts, texts, strict=True):

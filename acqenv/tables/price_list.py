@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from acqenv.checks import check_number, listing, suggest
@@ -13,7 +13,7 @@ from acqenv.problem.prices import MICRO, PriceList, Test, to_micro
 from acqenv.problem.records import NO_RESULT, NOT_ORDERED, meaning_of_empty
 from acqenv.tables.conditions import ConditionReader, check_no_circle
 
-FIELDS = ("price", "test", "fee_group", "fee", "requires", "empty")
+FIELDS = ("price", "test", "fee_group", "fee", "requires", "empty", "delay")
 _MAX_PRICE = 1e9  # thousands of such prices still add up within int64
 
 
@@ -22,7 +22,7 @@ def parse_prices(
 ) -> PriceList:
     """Build from `prices` as :meth:`Task.from_frame` takes it. Entries for columns in `ignore` are skipped."""
     by_name = {feature.name: feature for feature in features}
-    entries = _by_feature(dict.fromkeys(by_name, 1) if prices is None else prices, list(by_name), ignore)
+    entries = _by_feature(prices, list(by_name), ignore)
     if unpriced := [name for name in by_name if name not in entries]:
         raise ValueError(
             f"The price list leaves out {listing(unpriced)}. "
@@ -42,9 +42,11 @@ def parse_prices(
         dataclasses.replace(test, requires=tuple(one for one in test.requires if one.relation or one.name not in done))
         for test in kept
     ]
-    said = _meanings_of_empty(entries)
+    said = _by_test(entries, "empty", meaning_of_empty)
     always_ordered = tuple(test.name for test in kept if said.get(test.name, empty) == NO_RESULT)
-    check_no_circle(price_list := PriceList(tuple(by_name), tuple(kept), _currency(prices), always_ordered))
+    delays = _by_test(entries, "delay", check_number)
+    own_delays = tuple(float(delays.get(test.name, 1)) for test in kept if delays)
+    check_no_circle(price_list := PriceList(tuple(by_name), tuple(kept), _currency(prices), always_ordered, own_delays))
     return price_list
 
 
@@ -53,9 +55,10 @@ def parse_new_prices(
 ) -> PriceList:
     """The tests of `old` at other prices and fees. A fee that is not named stays, and a free test stays a test."""
     by_name = {feature.name: feature for feature in features}
-    given = {test.name: test for test in _gather(_by_feature(prices, list(by_name), ignore), by_name)}
+    entries = _by_feature(prices, list(by_name), ignore)
+    given = {test.name: test for test in _gather(entries, by_name)}
     known = {name for name, free in zip(old.features, old.known, strict=True) if free}
-    tests, names = [], Names(given)
+    tests, names, delays = [], Names(given), _by_test(entries, "delay", check_number)
     fees = {name_key(test.fee_group): test.fee for test in given.values() if test.fee_group is not None}
     for test in old.tests:
         if (name := names.find(test.name)) is None:
@@ -66,6 +69,7 @@ def parse_new_prices(
             "features": set(new.features) - known != set(test.features),
             "fee_group": bool(new.fee) and Names([new.fee_group or ""]).find(test.fee_group or "") is None,
             "requires": bool(requires) and requires != test.requires,
+            "delay": name in delays and delays[name] != old.delays[old.index[test.name]],
         }
         if changed := [field for field, differs in differences.items() if differs]:
             raise ValueError(
@@ -77,7 +81,7 @@ def parse_new_prices(
     if added := [test.name for test in given.values() if not known.issuperset(test.features)]:
         raise ValueError(f"The new prices add the test {listing(added)}. They must be for the same tests.")
     _check_not_all_free(tests)
-    return PriceList(old.features, tuple(tests), _currency(prices) or old.currency, old.always_ordered)
+    return dataclasses.replace(old, tests=tuple(tests), currency=_currency(prices) or old.currency)
 
 
 def priced_names(prices: Any) -> list[str]:
@@ -85,13 +89,15 @@ def priced_names(prices: Any) -> list[str]:
     return [] if prices is None else [name for name, _ in _entries(prices)]
 
 
-def _meanings_of_empty(entries: Mapping[str, list[Mapping[str, Any]]]) -> dict[str, str]:
-    """By test, where an entry says it."""
-    said: dict[str, str] = {}
-    for name, entry in ((name, entry) for name, own in entries.items() for entry in own if "empty" in entry):
-        test, meaning = str(entry.get("test", name)), meaning_of_empty(f"The empty of {name!r}", entry["empty"])
-        if said.setdefault(test, meaning) != meaning:
-            raise ValueError(f"The features of the test {test!r} disagree on what an empty cell means.")
+def _by_test(
+    entries: Mapping[str, list[Mapping[str, Any]]], field: str, read: Callable[[str, Any], Any]
+) -> dict[str, Any]:
+    """A field that one entry may give for its whole test."""
+    said: dict[str, Any] = {}
+    for name, entry in ((name, entry) for name, own in entries.items() for entry in own if field in entry):
+        test, value = str(entry.get("test", name)), read(f"The {field} of {name!r}", entry[field])
+        if said.setdefault(test, value) != value:
+            raise ValueError(f"The features of the test {test!r} disagree on its {field}.")
     return said
 
 

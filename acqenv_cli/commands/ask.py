@@ -136,12 +136,14 @@ def _converse(
 
     features = {feature.name: feature for feature in model.schema.features}
     while (request := answer_from(case, typed | answers, refused)) is not None:
-        typed |= {name: answers[name] for name in request.features if name in answers}
+        typed |= {name: answers[name] for one in case.next_round() for name in one.features if name in answers}
         keep()
         if not prompt:
             return
         say()
         say(f"So far: {_belief(model, case)}")
+        if len(together := case.next_round()) > 1:
+            say(f"Order together: {', '.join(one.test for one in together)}. Then give their results.")
         say(f"Next: {request.test}, price {show(request.price)} ({request.why})")
         for name in [name for name in request.features if name not in typed]:
             if (value := _prompt(features[name])) == _QUIT:
@@ -194,4 +196,5 @@ def _belief(model: Acquirer, case: Case) -> str:
     sure = "" if case.probabilities is None else f" ({case.probabilities[case.prediction]:.0%})"
     sure += f" because {case.reason}" if case.reason else ""
     sure += "" if case.interval is None else f" ({show(case.interval[0])} to {show(case.interval[1])})"
-    return f"{model.schema.target.name} = {show(case.prediction)}{sure}, having spent {show(case.spent)}"
+    start = "refer to a person; leaning to " * case.referred
+    return f"{start}{model.schema.target.name} = {show(case.prediction)}{sure}, having spent {show(case.spent)}"

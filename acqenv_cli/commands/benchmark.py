@@ -58,6 +58,7 @@ def benchmark(
         bool, Option("--learning-curves", help="Score each policy on the validation rows while it trains.")
     ] = False,
     time_limit: Annotated[float, Option(metavar="SECONDS", help="After this, a training counts as failed.")] = 21_600,
+    rounds: options.Rounds = None,
     as_json: options.Json = False,
     *,
     table: dict[str, Any],
@@ -93,6 +94,7 @@ def benchmark(
         keep_models=keep_models,
         learning_curves=learning_curves,
         time_limit=time_limit,
+        rounds=rounds,
     )
     n_failed = int(found.summary["n_failed"].sum())
     if as_json:

@@ -34,6 +34,9 @@ def predict(
     ] = None,
     explore: options.Explore = 0.0,
     seed: Annotated[int | None, Option(metavar="S", help="Settles which rows explore.")] = None,
+    total_budget: Annotated[
+        float | None, Option(metavar="B", help="Cap on what all the rows spend together; it goes where it saves most.")
+    ] = None,
     as_json: options.Json = False,
     *,
     changes: dict[str, Any],
@@ -54,7 +57,7 @@ def predict(
     model.schema, cap = model.schema.with_missing(how.na_values), model.check_budget(budget)
     hints = [*model.schema.prices.features[:1], *filter(None, [id])]
     table = unescaped(open_table(data, how, hints))
-    batch = Batch(model, table, float(cap), id, next_test, skip or (), have or (), explore, seed)  # type: ignore[arg-type]
+    batch = Batch(model, table, float(cap), id, next_test, skip or (), have or (), explore, seed, total_budget)  # type: ignore[arg-type]
     for notice in batch.notices:
         complain("warning", notice)
     out.resolve().parent.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -68,6 +69,8 @@ def train(
     outages: Annotated[
         float, Option(metavar="P", help="Train for each test being refused in this share of cases.")
     ] = 0.0,
+    rounds: options.Rounds = None,
+    wait_price: options.WaitPrice = None,
     as_json: options.Json = False,
     *,
     table: dict[str, Any],
@@ -110,6 +113,7 @@ def train(
     }
     how |= {"tolerance": tolerance, "reward": reward, "missing": missing, "settings": settings}
     how |= {"device": device, "n_threads": threads, "outages": outages, "generator": generator}
+    how |= {"rounds": rounds, "wait_price": wait_price or 0.0}
     model = agents.train(task, **how, log_dir=logs)
     parts = refits(task, n_folds, _REPEATS if is_quick and len(task.test) < 2000 else 1, **how) if n_folds else []
     folds, seconds = CrossValidation.of(parts) if parts else None, time.process_time() - started
@@ -163,6 +167,8 @@ def evaluate(
     budget: options.Budget = None,
     cost_weight: options.CostWeight = None,
     split: Annotated[str, Option(metavar="NAME", help="The rows of a built-in task: train, val or test.")] = "test",
+    rounds: options.Rounds = None,
+    wait_price: options.WaitPrice = None,
     against: Annotated[
         Path | None, Option(metavar="DIR", help="Another model: say whether this one is better, on the same rows.")
     ] = None,
@@ -179,6 +185,8 @@ def evaluate(
     from benchmarks.report.comparison import POLICY, Comparison
 
     model = sources.load_model(folder, **changes)
+    if waiting := {name: own for name, own in (("rounds", rounds), ("wait_price", wait_price)) if own is not None}:
+        model = dataclasses.replace(model.without_guarantee(), terms=model.terms.but(**waiting))
     task = sources.task_to_score(model, data, split, reading, empty)
     if against is not None:
         other = sources.load_model(against, changes.get("prices"), without_guarantee=True)
@@ -195,7 +203,7 @@ def evaluate(
         complain("warning", doubt)
     about: dict[str, Any] = {"task": task.name, "yardsticks": yardsticks, "notices": [*task.notices, *doubts]}
     if against is not None:
-        how = {"split": split, "budget": None if budget is None else cap, "cost_weight": cost_weight}
+        how = {"split": split, "budget": None if budget is None else cap, "cost_weight": cost_weight, **waiting}
         about["against"] = compare(model, task, other, its_task, **how)
     if as_json:
         return print_json(scores | about)

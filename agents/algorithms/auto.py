@@ -8,7 +8,7 @@ from typing import Any
 
 from acqenv.episode.policies import FixedOrders
 from acqenv.models.registry import MANY_ROWS
-from agents.algorithms.lookahead.agent import greedy, planned, restore
+from agents.algorithms.lookahead.agent import greedy, in_rounds, planned, restore
 from agents.algorithms.lookahead.settings import PlanningSettings
 from agents.algorithms.static.agent import as_candidate, fixed_orders
 from agents.algorithms.static.search import Search
@@ -49,8 +49,16 @@ class Auto(Learner[AutoSettings]):
         leaning: dict[str, Any] = {"order": order}
         leaning["opening"], leaning["opening_gain"] = max(search.opening(one.order) for one in orders)
         exact, cap = partial(greedy, folds, self.settings.lookahead), run.task.prices.budget_range(run.terms.budget)[-1]
-        candidates = [
+        fixed, prices = (
             as_candidate(order)._replace(policy=partial(exact, **leaning, fixed_within=cap)),
+            run.task.prices,
+        )
+        if run.terms.rounds == 1 and prices.delays.all() and not prices.known.any():  # there is nothing to adapt to
+            return [fixed]
+        if plans := in_rounds(folds, self.settings.lookahead):
+            return [fixed, *plans]
+        candidates = [
+            fixed,
             Candidate("lookahead", "one order, unless a case is better served otherwise", partial(exact, **leaning)),
             Candidate("lookahead", "each case's best next test", exact),
         ]

@@ -9,7 +9,7 @@ import numpy as np
 
 from acqenv import Policy
 from acqenv.episode.policies import ScoringPolicy, best_actions
-from acqenv.episode.replay import RESCALED, check_policy
+from acqenv.episode.replay import RESCALED, check_policy, reads
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.problem.schema import Schema
@@ -41,7 +41,7 @@ class AdoptedPolicy(ScoringPolicy):
 
     def __init__(self, network: Any, schema: Schema) -> None:
         super().__init__(schema)
-        self.network = network
+        self.network, self.plans_rounds = network, reads(network) == schema.layout.size_with_rounds
 
     def scores(self, state: State, rules: Rules) -> np.ndarray:
         """The logits or Q-values."""
@@ -53,14 +53,14 @@ class AdoptedPolicy(ScoringPolicy):
 
     def state(self) -> Saved | None:
         """What :class:`NetworkPolicy` takes, or None if the network has parts of the user's own."""
-        return export(self.network, reads_belief=False)
+        return export(self.network, reads_belief=False, rounds=self.plans_rounds)
 
 
 class AdoptedRecurrentPolicy:
     """Takes the best legal action by the logits of a network with an LSTM. Its state is that of Stable-Baselines3."""
 
     def __init__(self, network: Any, schema: Schema) -> None:
-        self.network, self._layout = network, schema.layout
+        self.network, self._layout, self.observation_space = network, schema.layout, network.observation_space
 
     def predict(
         self, observation: np.ndarray, state: Any = None, episode_start: Any = None, deterministic: bool = True
@@ -77,7 +77,7 @@ class AdoptedRecurrentPolicy:
         return actions, tuple(part.detach().cpu().numpy() for part in later)
 
 
-def export(network: Any, *, reads_belief: bool) -> Saved | None:
+def export(network: Any, *, reads_belief: bool, rounds: bool = False) -> Saved | None:
     """A network's description and weights. With `reads_belief`, it reads the predictor's output too."""
     kinds = {
         "network": type(network),
@@ -88,7 +88,8 @@ def export(network: Any, *, reads_belief: bool) -> Saved | None:
         part: _PARTS.get((kind.__module__.partition(".")[0], getattr(kind, "__name__", "")))
         for part, kind in kinds.items()
     }
-    return None if None in config.values() else ({**config, "reads_belief": reads_belief}, arrays_of(network))
+    inputs = {"reads_belief": reads_belief, "rounds": rounds}
+    return None if None in config.values() else (config | inputs, arrays_of(network))
 
 
 def adopt(policy: Any, schema: Schema) -> Policy:
@@ -99,7 +100,9 @@ def adopt(policy: Any, schema: Schema) -> Policy:
     network = getattr(policy, "policy", policy)
     if not hasattr(network, "obs_to_tensor") or not any(hasattr(network, part) for part in _SCORES):
         return policy
-    if network.observation_space.shape != (schema.layout.size,):
+    if network.action_space.n > schema.layout.n_tests + 1:
+        raise ValueError("A policy from an env with answers=True cannot become a model. Score it with acqenv.evaluate.")
+    if network.observation_space.shape not in ((schema.layout.size,), (schema.layout.size_with_rounds,)):
         raise ValueError(
             f"The policy reads observations of shape {network.observation_space.shape}, "
             f"but this task's have shape ({schema.layout.size},)."

@@ -18,6 +18,7 @@ from acqenv.episode.prediction import checked_predict
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.models.registry import restore
+from acqenv.problem.objective import Objective
 from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
 from agents.policies.belief import with_belief
@@ -67,9 +68,8 @@ class GainNetwork:
         return output[:, :-1] - output[:, :-1].mean(axis=1, keepdims=True) + output[:, -1:]
 
 
-def expected_loss(schema: Schema, predictions: np.ndarray, blind: float) -> np.ndarray:
+def expected_loss(objective: Objective, predictions: np.ndarray, blind: float) -> np.ndarray:
     """(B,): no test gains more than the loss that the predictor expects, which falls a hundredfold in an episode."""
-    objective = schema.target.objective
     loss = -objective.expected_merit(predictions) if objective.n_classes else np.full(len(predictions), blind / 2)
     return (loss + _LEAST_SCALE * blind).astype(np.float32)
 
@@ -102,6 +102,10 @@ class GainPolicy(ScoringPolicy):
         """About how many multiplications its exact gains take in one state."""
         return self.one_step.model.gain_work if self.one_step and self.one_step.weight else 0
 
+    def imagined(self, state: State, rng: np.random.Generator) -> np.ndarray | None:
+        """From the model of its exact gains."""
+        return self.one_step.model.sample_missing(state.values, state.observed, rng)[0] if self.one_step else None
+
     def scores(self, state: State, rules: Rules) -> np.ndarray:
         """Under the cost weight of the rules, if it was trained for any, and otherwise under its own."""
         predictions = checked_predict(self.predictor, self.schema.target, state.values, state.observed)
@@ -110,7 +114,7 @@ class GainPolicy(ScoringPolicy):
 
     def scores_given(self, state: State, rules: Rules, predictions: np.ndarray, cost_weights: np.ndarray) -> np.ndarray:
         """The scores, where the predictor's output is at hand and each row has a cost weight of its own."""
-        inputs = self.inputs(rules.observe(state), predictions, cost_weights)
+        inputs = self.inputs(state, rules, predictions, cost_weights)
         gains, asking = self.gains(inputs), rules.asking_prices(state)
         if self.design.greedy:  # a gain is never below 0, so lower estimates are squeezed in just above it
             least = 1e-3 * np.exp(np.minimum(gains, 0)) * inputs.scale[:, None]
@@ -148,21 +152,23 @@ class GainPolicy(ScoringPolicy):
         margins = onward + np.where(onward > 0, np.minimum(change, change / replaces), change)
         return sparing_the_budget(state, rules, margins, replaces * (new / rules.inflation - old), loss)
 
-    def sharpness(self, predictions: np.ndarray) -> np.ndarray:
+    def sharpness(self, state: State, predictions: np.ndarray) -> np.ndarray:
         """(B,): a score is a test's gain, less its cost, times this."""
-        return _SHARPNESS / self._scale(predictions)
+        return _SHARPNESS / self._scale(state, predictions)
 
-    def _scale(self, predictions: np.ndarray) -> np.ndarray:
-        return expected_loss(self.schema, predictions, self.design.blind_loss)
+    def _scale(self, state: State, predictions: np.ndarray) -> np.ndarray:
+        return expected_loss(self.schema.objective(state.values), predictions, self.design.blind_loss)
 
     def gains(self, inputs: Inputs) -> np.ndarray:
         """(B, n_tests): what buying each test adds to the return of stopping, before its own price."""
         return self.network(inputs.features) * inputs.scale[:, None]
 
-    def inputs(self, observations: np.ndarray, predictions: np.ndarray, cost_weights: np.ndarray) -> Inputs:
+    def inputs(self, state: State, rules: Rules, predictions: np.ndarray, cost_weights: np.ndarray) -> Inputs:
         """The observation, the belief, the budget left in typical tests, and a typical test's cost beside the loss."""
-        prices, blind, scale = self.schema.prices, self.design.blind_loss, self._scale(predictions)
-        left = self.schema.layout.split(observations).budget_left * np.float32(prices.total / prices.typical)
+        prices, blind, scale = self.schema.prices, self.design.blind_loss, self._scale(state, predictions)
+        left = self.schema.layout.split(observations := rules.observe(state)).budget_left * np.float32(
+            prices.total / prices.typical
+        )
         relative_cost = (
             np.log1p(100 * cost_weights * prices.typical / np.stack([np.full_like(scale, blind), scale])) / 2
         )

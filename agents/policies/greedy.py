@@ -16,6 +16,7 @@ from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
 from agents.policies.gain import expected_loss, sharpened
 from agents.policies.one_step import OneStepGains, margins_of
+from agents.policies.planning import Pace
 from generative.fitting.weights import Arrays, Saved, nested, part_of
 
 
@@ -35,6 +36,12 @@ class GreedyPolicy(ScoringPolicy):
     opening: int = 0  # so many of the order's first tests tell only together, which no gain of one step shows
     opening_gain: float = 0.0
     fixed_within: int = -1  # up to this budget, at its own prices and cost weight, it follows the order and no gain
+    pace: Pace | None = None  # if it plans rounds
+
+    @property
+    def plans_rounds(self) -> bool:  # type: ignore[override]
+        """A fixed set needs no plan."""
+        return self.pace is not None or self.is_fixed
 
     @property
     def is_fixed(self) -> bool:
@@ -44,7 +51,11 @@ class GreedyPolicy(ScoringPolicy):
     @property
     def work(self) -> int:
         """About how many multiplications its exact gains take in one state."""
-        return 0 if self.is_fixed else self.one_step.model.gain_work
+        return 0 if self.is_fixed else self.one_step.model.gain_work * (self.pace.work if self.pace else 1)
+
+    def imagined(self, state: State, rng: np.random.Generator) -> np.ndarray:
+        """From the model of its gains."""
+        return self.one_step.model.sample_missing(state.values, state.observed, rng)[0]
 
     def scores(self, state: State, rules: Rules) -> np.ndarray:
         """Each test's gain less its cost, and 0 for STOP."""
@@ -56,12 +67,14 @@ class GreedyPolicy(ScoringPolicy):
 
     def _by_gains(self, state: State, rules: Rules, ranks: np.ndarray) -> np.ndarray:
         weights, prices, rows = np.full(len(state), rules.terms.cost_weight), rules.schema.prices, np.arange(len(state))
-        gains, legal = self.one_step.gains(state, rules, weights, self.schema), state.legal[:, :-1]
-        loss = np.full(len(state), self.blind_loss / 2)
+        if rules.rounds:
+            gains = (self.pace or Pace()).gains(self.one_step, state, rules, self.schema)
+        else:
+            gains = self.one_step.gains(state, rules, weights, self.schema)
+        loss, legal = np.full(len(state), self.blind_loss / 2), state.legal[:, :-1]
         if np.ptp(prices.micro_first) or prices.fee_groups:  # only then does it bear on the choice
-            loss = expected_loss(
-                self.schema, self.one_step.model.predict(state.values, state.observed), self.blind_loss
-            )
+            predictions = self.one_step.model.predict(state.values, state.observed)
+            loss = expected_loss(self.schema.objective(state.values), predictions, self.blind_loss)
         best = np.max(gains - weights[:, None] * rules.asking_prices(state), 1, where=legal, initial=-self.blind_loss)
         if self.order is not None:
             following = np.where(legal, ranks, -np.inf).argmax(axis=1)
@@ -84,6 +97,7 @@ class GreedyPolicy(ScoringPolicy):
         names = ("blind_loss", "cost_weight", "cost_weight_range", "leaning", "opening", "opening_gain", "fixed_within")
         config, arrays = {"own": {name: getattr(self, name) for name in names}}, Arrays()
         config["gains"] = {name: value for name, value in vars(self.one_step).items() if name != "model"}
+        config |= {"pace": vars(self.pace)} if self.pace else {}
         for name, part in (("outcomes", self.one_step.model), ("order", self.order)):
             if part is not None:
                 config[name], own = part.state()  # type: ignore[misc]
@@ -99,4 +113,6 @@ class GreedyPolicy(ScoringPolicy):
             if "order" in config
             else None
         )
-        return cls(schema, one_step, order=order, **config["own"])
+        return cls(
+            schema, one_step, order=order, pace=Pace(**config["pace"]) if "pace" in config else None, **config["own"]
+        )

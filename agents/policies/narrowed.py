@@ -23,6 +23,7 @@ class Narrowed(ScoringPolicy):
     def __init__(self, schema: Schema, tests: Sequence[int], policy: Any) -> None:
         super().__init__(schema)
         self.tests, self.policy, self.heeds_prices = list(tests), policy, policy.heeds_prices
+        self.plans_rounds = policy.plans_rounds
         self.cost_weight, self.cost_weight_range = policy.cost_weight, policy.cost_weight_range
         self._own, self._features = schema.narrowed(tests)
         self._fees = [schema.prices.fee_groups.index(group) for group in self._own.prices.fee_groups]
@@ -38,20 +39,32 @@ class Narrowed(ScoringPolicy):
         own = Rules(self._own, rules.terms)
         if rules.trained_prices is not None:
             own = Rules(rules.schema.narrowed(self.tests)[0], rules.terms, trained_prices=self._own.prices)
-        position, fees_paid = state.position[:, self.tests], state.fees_paid[:, self._fees]
-        unspent = own.schema.prices.micro_unspent(position, fees_paid)
-        narrow = state.but(
-            values=state.values[:, self._features],
-            observed=state.observed[:, self._features],
-            position=position,
-            fees_paid=fees_paid,
-            legal=state.legal[:, self._actions],
-            micro_budget=np.minimum(state.micro_budget, state.micro_spent + unspent),
-            n_attempted=np.count_nonzero(position, axis=1),
-        )
+        narrow = self._narrow(state)
+        unspent = own.schema.prices.micro_unspent(narrow.position, narrow.fees_paid)
+        narrow = narrow.but(micro_budget=np.minimum(state.micro_budget, state.micro_spent + unspent))
+        if rules.rounds:
+            by_test = {name: getattr(state, name)[:, self.tests] for name in ("ordered", "offered")}
+            narrow = narrow.but(**by_test, fees_final=state.fees_final[:, self._fees])
         scores = np.full(state.legal.shape, _LAST)
         scores[:, self._actions] = self.policy.scores(narrow, own)
         return scores
+
+    def imagined(self, state: State, rng: np.random.Generator) -> np.ndarray | None:
+        """The other tests give no result."""
+        if (own := self.policy.imagined(self._narrow(state), rng)) is None:
+            return None
+        (rows := np.full(state.values.shape, np.nan, np.float32))[:, self._features] = own
+        return rows
+
+    def _narrow(self, state: State) -> State:
+        return state.but(
+            values=state.values[:, self._features],
+            observed=state.observed[:, self._features],
+            position=state.position[:, self.tests],
+            fees_paid=state.fees_paid[:, self._fees],
+            legal=state.legal[:, self._actions],
+            n_attempted=np.count_nonzero(state.position[:, self.tests], axis=1),
+        )
 
     def state(self) -> Saved:
         """JSON data and arrays for :meth:`restore`."""

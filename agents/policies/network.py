@@ -39,6 +39,7 @@ class NetworkPolicy(ScoringPolicy):
     def __init__(self, config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> None:
         super().__init__(schema)
         self._config, self._arrays, self._predictor = config, arrays, predictor
+        self.plans_rounds = config.get("rounds", False)
         if "belief" in config:
             self._predictor = restore(config["belief"], part_of("belief", arrays))
         extractor, *head = ("pi_features_extractor", "mlp_extractor.policy_net", "action_net")

@@ -31,14 +31,28 @@ class OneStepGains:
 
         `schema` is the one that the policy was trained with.
         """
+        own = self.given(state.values, state.observed, self.bonus(state, rules, cost_weights, schema), schema)
+        return self.opening(state, rules, cost_weights, own)
+
+    def bonus(self, state: State, rules: Rules, cost_weights: np.ndarray, schema: Schema) -> np.ndarray:
+        """(B,): what a right answer is worth beside the merit."""
         # A right answer matters when the budget is about to end. Before that, information serves later tests better.
         left = rules.share_left(state) * (schema.prices.total / schema.prices.typical)
-        bonus = 2 * self.accuracy_weight * (cost_weights == 0) / np.maximum(left.round(), 1) ** 2
-        gains = exact_gains(self.model, schema, state.values, state.observed, bonus)
-        if self.curiosity:
-            told = exact_gains(self.model, schema.smooth, state.values, state.observed, 0 * bonus)
-            gains = np.maximum(gains, self.curiosity * told)
-        if not schema.gates.gates:
+        return 2 * self.accuracy_weight * (cost_weights == 0) / np.maximum(left.round(), 1) ** 2
+
+    def given(self, values: np.ndarray, observed: np.ndarray, bonus: np.ndarray, schema: Schema) -> np.ndarray:
+        """(B, n_tests): what each test itself gains."""
+        gains = exact_gains(self.model, schema, values, observed, bonus)
+        if not self.curiosity:
+            return gains
+        stakes = np.reshape(schema.objective(values).stakes / schema.target.mean_stakes, (-1, 1)).astype(np.float32)
+        return np.maximum(
+            gains, self.curiosity * stakes * exact_gains(self.model, schema.smooth, values, observed, 0 * bonus)
+        )
+
+    def opening(self, state: State, rules: Rules, cost_weights: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        """The `gains`, with credit for the tests that each one opens."""
+        if not rules.schema.gates.gates:
             return gains
         return with_what_they_open(state, rules, gains, cost_weights, self.model.presence)
 

@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from acqenv import Layout
 from acqenv.envs.wrapping import BatchWrapper, core_of
 from agents.policies.belief import with_belief
 
@@ -22,7 +23,9 @@ class BeliefObservation(BatchWrapper):
     def __init__(self, env: VectorEnv) -> None:
         super().__init__(env)
         self._core: Any = core_of(env)
-        self.single_observation_space = self._core.task.layout.space(appended=self._core.task.target.n_classes + 1)
+        own: Any = env.single_observation_space
+        layout, size = Layout.of(own), own.shape[0]
+        self.single_observation_space = layout.space(size - layout.size + self._core.task.target.n_classes + 1)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:

@@ -14,7 +14,7 @@ import numpy as np
 from acqenv import Task
 from acqenv.checks import as_tuple
 from acqenv.episode.policies import ScoringPolicy, best_actions
-from acqenv.episode.replay import act
+from acqenv.episode.replay import act, reads
 from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models
 from acqenv.problem.names import Names
@@ -24,7 +24,7 @@ from agents.policies.adoption import adopt
 from agents.serving import manifest
 from agents.serving.calibration import calibrated, to_calibrate_on
 from agents.serving.case import Case
-from agents.serving.exploring import draw_turns, own_stream
+from agents.serving.exploring import check_alone, draw_turns, own_stream
 from agents.serving.model import TrainedModel
 from agents.serving.tables.drift import training_profile
 from agents.serving.trace import Sources, Trace, acquire
@@ -43,7 +43,7 @@ class Acquirer(TrainedModel):
     schema : Schema
         The encoding and the prices.
     policy, predictor
-    budget, cost_weight, missing, allow_stop
+    budget, cost_weight, missing, allow_stop, rounds, wait_price
         What it was trained with.
     guarantee : Guarantee or None
         What it promises, and under which terms.
@@ -70,13 +70,23 @@ class Acquirer(TrainedModel):
         cost_weight: float | None = None,
         missing: str = "charge",
         allow_stop: bool = True,
+        rounds: int | None = None,
+        wait_price: float = 0.0,
     ) -> Self:
         """Wrap a policy that was trained on `task`'s env with the given arguments.
 
         A Stable-Baselines3 model takes its best *legal* action from then on. `predictor` defaults to the task's.
         """
         details = {"agent": None, "task": task.name, **about_table(task)}
-        terms = Terms.of(task, budget=budget, cost_weight=cost_weight, missing=missing, allow_stop=allow_stop)
+        others: dict[str, Any] = {
+            "missing": missing,
+            "allow_stop": allow_stop,
+            "rounds": rounds,
+            "wait_price": wait_price,
+        }
+        terms = Terms.of(task, budget=budget, cost_weight=cost_weight, **others)
+        if reads(policy) == task.layout.size_with_rounds and not terms.has_rounds:
+            raise ValueError("The policy was trained on an env with rounds. Give the same rounds and wait_price.")
         policy, predictor = adopt(policy, task.schema), Models(task, predictor).predictor()
         return cls(task.schema, policy, predictor, terms, details)
 
@@ -208,6 +218,7 @@ class Acquirer(TrainedModel):
         on_error: str = "raise",
         explore: float = 0.0,
         seed: int | None = None,
+        total_budget: float | None = None,
     ) -> Trace:
         """Run every row of `frame` as a case, reading only the cells that the policy buys.
 
@@ -225,14 +236,19 @@ class Acquirer(TrainedModel):
             ``errors`` record it.
         explore, seed
             As in :meth:`start`: that share of the rows gets further tests.
+        total_budget : float, optional
+            For ``auto`` and ``lookahead``: a cap on the bills of all the rows together, spent where it saves most.
 
         Raises
         ------
         SourceError
             If a source fails. Its ``cases`` keep everything that was paid for until then.
         """
+        check_alone(explore, total_budget)
         turns = partial(draw_turns, n_tests=len(self.schema.prices.tests), share=explore, rng=own_stream(seed))
-        return acquire(self._asked_at(cost_weight), frame, self._one_budget(budget), sources, on_error, turns)
+        return acquire(
+            self._asked_at(cost_weight), frame, self._one_budget(budget), sources, on_error, turns, total_budget
+        )
 
     def predict_table(
         self,
@@ -246,6 +262,7 @@ class Acquirer(TrainedModel):
         have: Iterable[str] = (),
         explore: float = 0.0,
         seed: int | None = None,
+        total_budget: float | None = None,
     ) -> pd.DataFrame:
         """The table that ``acqenv predict`` writes: a row for each of `rows`, in their order.
 
@@ -267,6 +284,8 @@ class Acquirer(TrainedModel):
             In a work list, columns whose results came free.
         explore, seed
             As in :meth:`start`. In a work list the draw follows from a row's id, so that it is the same every day.
+        total_budget : float, optional
+            As in :meth:`acquire`. In a work list it includes what the filled cells have cost.
 
         Warns
         -----
@@ -278,7 +297,16 @@ class Acquirer(TrainedModel):
         from agents.serving.tables.batch import Batch
 
         batch = Batch(
-            self, rows, self._one_budget(budget), id, next_test, as_tuple(unavailable), as_tuple(have), explore, seed
+            self,
+            rows,
+            self._one_budget(budget),
+            id,
+            next_test,
+            as_tuple(unavailable),
+            as_tuple(have),
+            explore,
+            seed,
+            total_budget,
         )
         for notice in batch.notices:
             warnings.warn(notice, stacklevel=2)
@@ -312,6 +340,8 @@ class Acquirer(TrainedModel):
         self, observation: np.ndarray, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[np.ndarray, Any]:
         """The action for one observation or each of a batch, with Stable-Baselines3's signature."""
+        if np.shape(observation)[-1] == self.schema.layout.size and self.terms.has_rounds:
+            raise ValueError("The model has rounds, so it needs an env with the same rounds and wait_price.")
         if isinstance(self.policy, ScoringPolicy) or self.trained_prices is not None:
             seen = self.rules.state_of(np.atleast_2d(np.asarray(observation, dtype=np.float32)))
             if isinstance(self.policy, ScoringPolicy):

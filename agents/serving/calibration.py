@@ -74,9 +74,9 @@ def threshold_for(name: str, level: float, confidence: float, scores: np.ndarray
     return -lower_bound(-scores, level, confidence, groups) * (1 + _ROUNDING) + 1e-30
 
 
-def stricter(asked: Guarantee) -> Guarantee:
+def stricter(asked: Guarantee, times: float = 4) -> Guarantee:
     """What is asked of out-of-fold plays. The final model is none of the folds', which is one more source of luck."""
-    return dataclasses.replace(asked, confidence=asked.confidence and 1 - (1 - asked.confidence) / 4)
+    return dataclasses.replace(asked, confidence=asked.confidence and 1 - (1 - asked.confidence) / times)
 
 
 def allowing_for(restored: float, asked: Guarantee) -> Guarantee:

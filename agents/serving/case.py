@@ -16,8 +16,9 @@ from acqenv.episode.prediction import answer
 from acqenv.episode.replay import Player
 from acqenv.episode.summary import why_not_likeliest
 from acqenv.problem.names import Names
-from acqenv.problem.prices import MICRO, Test
+from acqenv.problem.prices import MICRO, Test, to_micro
 from acqenv.tables.columns.values import check_value
+from acqenv.tables.stakes import check_stakes
 from agents.serving.exploring import CAVEAT, further_tests
 from agents.serving.model import TrainedModel
 from agents.serving.request import Request
@@ -66,27 +67,52 @@ class Case:
         check_agree(self._known, self._have)
         self._unavailable = [self._tests.require("unavailable", name, "tests") for name in unavailable]
         self._history: list[dict[str, Any]] = []
-        self._request: Request | None = None
+        self._request: Request | None = None  # a test that needs no round
         self._player = Player(model.policy, model.rules)
         self._has_strayed = False  # a resumed case has a step that the policy would not take
         self._turns = np.array(turns if np.any(turns) else [0] * len(prices.tests), dtype=np.int32)  # of further tests
         self._n_own: int | None = None  # the steps after which the policy stopped, once it has
+        self._orders: dict[str, Request] = {}  # of the current round, until each is told or skipped
+        self._is_sent = False  # whether that round is complete, so that only its results are to come
+        self._ended_by = ""  # why it was stopped, if not by the policy
+        self._n_sent = 0  # the rounds before it, with any in which every test was refused
 
         refused = self._refused = [index for index, test in enumerate(prices.tests) if test.name in self._unavailable]
+        if (name := self._schema.target.stakes) is not None:
+            check_stakes(self._schema.features[prices.features.index(name)], np.array([self.values.get(name)], float))
         cap = np.array([prices.budget_range(budget).start])
         self._state = model.rules.start(self._row(self.values), cap, refused, in_hand=True)
 
     def next(self) -> Request | None:
         """The test to do now, or None when the policy stops. It stays the same until told or skipped."""
-        if self._request is not None:
-            return self._request
-        rules, (action, reasons) = self._model.rules, self._choice()
-        if action == rules.stop:
-            return None
-        test = rules.schema.prices.tests[action]
+        return next(iter(self.next_round()), None)
+
+    def next_round(self) -> list[Request]:
+        """The tests to order now, together, but for those already told or skipped. It is empty when the policy stops.
+
+        A model without rounds asks for one test at a time, and so does any for a test that has no delay.
+        """
+        rules = self._model.rules
+        while self._request is None and not self._is_sent:
+            action, reasons = self._choice()
+            if action == rules.stop and not self._orders:
+                return []
+            if action == rules.stop:
+                self._is_sent = True
+            else:
+                self._ask(action, **reasons)
+        return [self._request] if self._request else list(self._orders.values())
+
+    def _ask(self, action: int, **reasons: Any) -> None:
+        """Make a test the request or, if its result takes time, a part of the round."""
+        rules, test = self._model.rules, self._schema.prices.tests[action]
         price = rules.schema.prices.micro_asking(self._state.fees_paid)[0, action]
-        self._request = Request(test.name, self._lacking(test), float(price / MICRO), **reasons)
-        return self._request
+        request = Request(test.name, self._lacking(test), float(price / MICRO), **reasons)
+        if rules.rounds is None or not rules.schema.prices.delays[action] or self._state.done[0]:
+            self._request = request
+        else:
+            state = rules.rounds.with_orders(self._state, self._only(test.name))
+            self._state, self._orders[test.name] = rules.rounds.settled(state, state.done), request
 
     def _choice(self) -> tuple[int, dict[str, Any]]:
         """The policy's action and its reasons or, once it has stopped, any further test."""
@@ -104,27 +130,35 @@ class Case:
                 reasons["runner_up_preference"] = float(preferences[others[0]])
         else:
             action = int(self._player(state)[0])
-        if action == rules.stop:
+        if action == rules.stop and not self._orders:
             self._state = rules.apply(state, np.array([action]), self._row({}))
             return self._choice()
         return action, reasons
 
     def tell(self, values: Mapping[str, Any]) -> None:
-        """Pay for the requested test and give its values. None means that it was done but gave no result."""
-        request = self._pending()
-        features = self._schema.prices.tests[self._schema.prices.index[request.test]].features
-        results = self._checked(values, features, "tell", "was not asked for. The request is for")
-        if lacking := [name for name in request.features if name not in results]:
-            raise ValueError(
-                f"The test {request.test!r} also gives {listing(lacking)}. Give None where there is no result."
-            )
-        self._advance(
-            request.test, {name: one for name, one in results.items() if one is not None or name in request.features}
-        )
+        """Pay for a requested test and give its values. None means that it was done but gave no result.
 
-    def skip(self) -> None:
-        """Refuse the requested test, at no charge. It is never asked for again."""
-        self._advance(self._pending().test, None)
+        The tests of a round may be told in any order, one at a time or several at once.
+        """
+        tests = {one: self._schema.prices.tests[self._schema.prices.index[one.test]] for one in self._pending()}
+        asked = list(dict.fromkeys(name for test in tests.values() for name in test.features))
+        results = self._checked(values, asked, "tell", "was not asked for. The request is for")
+        told = [one for one in tests if results.keys() >= {*one.features}]
+        unused = results.keys() - {name for one in told for name in tests[one].features}
+        if unused or not told:
+            request = next((one for one in tests if unused & {*tests[one].features}), next(iter(tests)))
+            lacking = listing(name for name in request.features if name not in results)
+            raise ValueError(f"The test {request.test!r} also gives {lacking}. Give None where there is no result.")
+        for request in told:
+            own = {name: one for name, one in results.items() if name in tests[request].features}
+            self._advance(
+                request.test, {name: one for name, one in own.items() if one is not None or name in request.features}
+            )
+
+    def skip(self, test: str | None = None) -> None:
+        """Refuse a requested test, by default the first, at no charge. It is never asked for again."""
+        asked = Names(request.test for request in self._pending())
+        self._advance(next(iter(asked)) if test is None else asked.require("skip", test, "requests"), None)
 
     @property
     def done(self) -> bool:
@@ -138,6 +172,11 @@ class Case:
         return target.decode(target.objective.decide(self._predict())).tolist()[0]
 
     @property
+    def referred(self) -> bool:
+        """Whether, from what is known so far, the case should go to a person. The prediction is then only a leaning."""
+        return bool(self._schema.objective(self._state.values).refers(self._predict())[0])
+
+    @property
     def probabilities(self) -> dict[Any, float] | None:
         """The probability of each label so far; None for regression."""
         classes = self._schema.target.classes
@@ -145,8 +184,9 @@ class Case:
 
     @property
     def reason(self) -> str | None:
-        """Why the prediction is not the likeliest class; None if it is."""
-        return why_not_likeliest(self._schema.target, self._predict()[0], ", to keep its guarantee" * self.guaranteed)
+        """Why the case is referred, or its prediction is not the likeliest class; else None."""
+        purpose = ", to keep its guarantee" * self.guaranteed
+        return why_not_likeliest(self._schema, self._state.values[0], self._predict()[0], purpose)
 
     @property
     def guaranteed(self) -> bool:
@@ -164,6 +204,7 @@ class Case:
         was_skipped = any(values is None for values, _ in asked)
         was_empty = any(values and all(one is None for one in values.values()) for values, _ in asked)
         departures = {
+            self._ended_by: self._ended_by,
             "it has results in hand": self._have.keys() - {feature.name for feature in self._schema.known},
             "a test was not on offer": self._unavailable and model.missing != "unavailable",
             "a test was refused": was_skipped and model.missing != "refund",
@@ -195,8 +236,19 @@ class Case:
 
     @property
     def spent(self) -> float:
-        """The bill so far."""
-        return float(self._state.spent[0])
+        """The bill so far, for the tests that were told."""
+        rounds = self._model.rules.rounds
+        return float(self._state.micro_spent[0] - (rounds.micro_open(self._state)[0] if rounds else 0)) / MICRO
+
+    @property
+    def rounds(self) -> int:
+        """How many rounds have brought all their results. It is 0 for a model without rounds."""
+        return int(np.sum(self._state.n_rounds))
+
+    @property
+    def waited(self) -> float:
+        """The lengths of those rounds, summed."""
+        return float(np.sum(self._state.waited))
 
     @property
     def order(self) -> list[str]:
@@ -222,6 +274,8 @@ class Case:
             "unavailable": self._unavailable,
             "history": self._history,
         }
+        if self._orders:
+            record |= {"ordered": list(self._orders), "sent": self._is_sent, "round": self._n_sent}
         if self._turns.any():
             record |= {"further": dict(zip(self._tests, self._turns.tolist(), strict=True)), "n_own": self._n_own}
         return json.dumps(record, allow_nan=False)
@@ -242,49 +296,100 @@ class Case:
             budget = math.inf if record["budget"] is None else record["budget"]
             turns = [record.get("further", {}).get(test, 0) for test in model.schema.prices.index]
             case = cls(model, record["known"], budget, record["unavailable"], have, turns)
-            for step, entry in enumerate(record["history"]):
-                test = case._tests.require("Its history", entry["test"], "tests")
-                if step == record.get("n_own"):
-                    case._state = model.rules.apply(case._state, np.array([model.rules.stop]), case._row({}))
-                    case._n_own = step
-                only = np.array([[name == test for name in model.schema.prices.index]])
-                if further_tests(case._state, model.rules, only, case._refused)[0] == model.rules.stop:
-                    raise ValueError(f"its history has {test!r} twice, beyond the budget, or before what it requires.")
-                case._redo(test, entry["values"])
+            case._replay(record)
         except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
             raise ValueError(f"The case cannot be resumed: it is not from Case.to_json ({error!r}).") from error
         except ValueError as error:
             raise ValueError(f"The case cannot be resumed: {error}{given}") from error
         return case
 
+    def _replay(self, record: Mapping[str, Any]) -> None:
+        """Repeat the steps of a saved case, each in its own round, and order again what was still open."""
+        rules, history, still_open = self._model.rules, record["history"], record.get("ordered", [])
+        for step, entry in enumerate(history):
+            if step == record.get("n_own"):
+                self._state = rules.apply(self._state, np.array([rules.stop]), self._row({}))
+                self._n_own = step
+            test = self._tests.require("Its history", entry["test"], "tests")
+            if "round" in entry and rules.rounds and not self._orders:
+                own = [one["test"] for one in history[step:] if one.get("round") == entry["round"]]
+                if record.get("sent") and entry["round"] == record["round"]:
+                    own, still_open = own + still_open, []
+                self._order(own)
+                self._is_sent = True
+            if test not in self._orders:
+                self._check_possible(test)
+            self._redo(test, entry["values"])
+        if still_open and rules.rounds:
+            self._order(still_open)
+            self._is_sent = record["sent"]
+
+    def _check_possible(self, test: str) -> None:
+        if further_tests(self._state, self._model.rules, self._only(test), self._refused)[0] == self._model.rules.stop:
+            raise ValueError(f"its history has {test!r} twice, beyond the budget, or before what it requires.")
+
+    def _order(self, tests: Sequence[str]) -> None:
+        """Put tests into the round, where they can in the order in which the policy asks for them."""
+        left = [self._tests.require("Its history", test, "tests") for test in tests]
+        while left:
+            action, reasons = self._choice() if self._state.legal[0, :-1].any() else (-1, {})
+            if (test := [*self._tests, STOP][action]) not in left:
+                test, reasons, self._has_strayed = left[0], {}, True
+            self._check_possible(test)
+            self._ask(self._schema.prices.index[test], **reasons)
+            left.remove(test)
+
     def _redo(self, test: str, values: Mapping[str, Any] | None, micro_paid: int | None = None) -> None:
         """Repeat a step. It happened, so it stands even if the policy would now ask otherwise, or at another price."""
         action, before = self._schema.prices.index[test], self._state
         if before.done[0]:
             self._has_strayed |= self._n_own is None
+        elif self._model.rules.rounds:
+            self._has_strayed |= test not in [request.test for request in self.next_round()]
         elif self._model.guarantee or not isinstance(self._model.policy, ScoringPolicy):
             self._has_strayed |= bool(self._player(before)[0] != action)  # and a recurrent policy sees each state
-        self._request = Request(test, self._lacking(self._schema.prices.tests[action]), 0.0)
+        self._request = None
+        if test not in self._orders:
+            self._ask(action)
+            self._is_sent |= self._request is None
         if micro_paid is not None and values is not None:
-            asking = self._schema.prices.micro_asking(before.fees_paid)[0, action]
-            self._state = before.but(micro_spent=before.micro_spent + micro_paid - asking)
-            self._has_strayed |= bool(micro_paid != asking)
-        self.skip() if values is None else self.tell(values)
+            change = micro_paid - to_micro((self._request or self._orders[test]).price)
+            self._state = self._state.but(micro_spent=self._state.micro_spent + change)
+            self._has_strayed |= bool(change)
+        self.skip(test) if values is None else self.tell(values)
+
+    def _end(self, caveat: str) -> None:
+        """Stop here, whatever the policy would buy."""
+        self._state, self._ended_by = self._state.but(done=np.ones(1, dtype=bool)), caveat
+
+    def _only(self, test: str) -> np.ndarray:
+        return np.array([[name == test for name in self._schema.prices.index]])
 
     def _lacking(self, test: Test) -> tuple[str, ...]:
         values = self.values
         return tuple(name for name in test.features if name not in values)
 
-    def _pending(self) -> Request:
-        if (request := self.next()) is None:
+    def _pending(self) -> list[Request]:
+        if not (requests := self.next_round()):
             raise ValueError("The case is finished: the policy asks for nothing more.")
-        return request
+        return requests
 
     def _advance(self, test: str, results: dict[str, Any] | None) -> None:
-        rules = self._model.rules.under(missing="refund" if results is None else "charge")
-        self._state = rules.apply(self._state, np.array([self._schema.prices.index[test]]), self._row(results or {}))
-        self._history.append({"test": test, "values": results})
-        self._request = None
+        rules, row = (
+            self._model.rules.under(missing="refund" if results is None else "charge"),
+            self._row(results or {}),
+        )
+        self._history.append(entry := dict[str, Any](test=test, values=results))
+        if rules.rounds is None or self._orders.pop(test, None) is None:
+            self._state = rules.apply_at_once(self._state, np.array([self._schema.prices.index[test]]), row)
+            self._request = None
+            return
+        state, entry["round"] = rules.rounds.received(self._state, self._only(test), row), self._n_sent
+        if not self._orders:  # nobody waits for a test that was refused
+            done = [one["test"] for one in self._history if one.get("round") == self._n_sent and one["values"]]
+            state = rules.rounds.counted(state, np.isin([list(self._schema.prices.index)], done))
+            self._is_sent, self._n_sent = False, self._n_sent + 1
+        self._state = rules.rounds.settled(state, state.done)
 
     def _checked(
         self, values: Mapping[str, Any], allowed: Sequence[str], argument: str, otherwise: str

@@ -18,6 +18,12 @@ def own_stream(seed: int | None, *keys: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int.from_bytes(b"explore"), *keys)))
 
 
+def check_alone(explore: float, total_budget: float | None) -> None:
+    """Raise if both are asked for."""
+    if explore and total_budget is not None:
+        raise ValueError("explore cannot go with total_budget, which spends nothing on tests that save nothing.")
+
+
 def draw_turns(n: int, n_tests: int, share: float, rng: np.random.Generator) -> np.ndarray:
     """(n, n_tests): for a `share` of the cases a random order, as each test's turn from 1 on. For the others, 0."""
     turns = np.zeros((n, n_tests), dtype=np.int32)
@@ -48,5 +54,5 @@ def explored(state: State, rules: Rules, rows: np.ndarray, turns: np.ndarray, un
     if rules.terms.missing == "unavailable":
         turns = turns * rules.schema.prices.any_of(~np.isnan(rows))
     while rules.buys(actions := further_tests(now, rules, turns, unavailable)).any():
-        now = rules.apply(now, actions, rows)
+        now = rules.apply_at_once(now, actions, rows)
     return state.with_rows(own, now)

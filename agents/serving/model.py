@@ -53,6 +53,7 @@ class TrainedModel:
 
     budget, cost_weight = property(attrgetter("terms.budget")), property(attrgetter("terms.cost_weight"))
     missing, allow_stop = property(attrgetter("terms.missing")), property(attrgetter("terms.allow_stop"))
+    rounds, wait_price = property(attrgetter("terms.rounds")), property(attrgetter("terms.wait_price"))
 
     @property
     def highest_budget(self) -> float:

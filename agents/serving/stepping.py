@@ -27,14 +27,14 @@ def known_among(schema: Schema, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def answer_from(case: Case, values: Mapping[str, Any], refused: Collection[str]) -> Request | None:
     """Answer requests from `values`, and refuse the `refused` tests. Return the first request that is left open."""
-    while (request := case.next()) is not None:
-        if request.test in refused:
-            case.skip()
-        elif all(name in values for name in request.features):
-            case.tell({name: values[name] for name in request.features})
-        else:
-            break
-    return request
+    while requests := case.next_round():
+        ready = (one for one in requests if one.test in refused or all(name in values for name in one.features))
+        if (request := next(ready, None)) is None:
+            return requests[0]
+        case.skip(request.test) if request.test in refused else case.tell(
+            {name: values[name] for name in request.features}
+        )
+    return None
 
 
 def reply(schema: Schema, case: Case) -> dict[str, Any]:
@@ -43,6 +43,14 @@ def reply(schema: Schema, case: Case) -> dict[str, Any]:
     found: dict[str, Any] = {"request": request and dataclasses.asdict(request), "done": request is None}
     found |= {"prediction": case.prediction, "probabilities": case.probabilities, "spent": case.spent}
     found |= {key: value for key in ("reason", "interval") if (value := getattr(case, key)) is not None}
+    if case._model.terms.has_rounds:
+        found |= {
+            "round": list(map(dataclasses.asdict, case.next_round())),
+            "rounds": case.rounds,
+            "waited": case.waited,
+        }
+    if schema.target.referral_cost is not None:
+        found["referred"] = case.referred
     if case.guaranteed or case.caveat:
         found |= {"guaranteed": case.guaranteed, "caveat": case.caveat}
     values = case.values

@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from acqenv.checks import check_choice
+from acqenv.episode.state import State
 from acqenv.problem.names import Names
 from acqenv.problem.schema import Schema
 from agents.serving.case import Case
 from agents.serving.model import TrainedModel
+from agents.serving.request import Request
+from agents.serving.total_budget import CAVEAT, TotalBudget, lots_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,6 +55,10 @@ class Trace:
         Whether the model has a guarantee, and each row has kept to its terms.
     problems : ndarray of shape (n,)
         Text that names each row's unreadable or impossible cells. It is empty for most.
+    rounds, waited : ndarray of shape (n,)
+        How often each row waited for results, and for how long in all. Both are 0 for a model without rounds.
+    referred : ndarray of shape (n,)
+        Whether each row should go to a person. Its prediction is then only a leaning.
 
     Examples
     --------
@@ -68,10 +75,13 @@ class Trace:
     errors: list[Failure] = field(default_factory=list)
     guaranteed: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=bool))
     problems: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=object))
+    rounds: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int32))
+    waited: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    referred: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=bool))
 
 
 class SourceError(RuntimeError):
-    """A source failed or gave a wrong value. `cases` holds all that was paid for; the last is unfinished.
+    """A source failed or gave a wrong value. `cases` holds all that was paid for; some are unfinished.
 
     Examples
     --------
@@ -93,6 +103,7 @@ def acquire(
     sources: Sources | None,
     on_error: str,
     draw: Callable[[int], np.ndarray],
+    total_budget: float | None,
 ) -> Trace:
     """Do the work of :meth:`Acquirer.acquire`. `draw` gives so many cases' turns of further tests."""
     from acqenv.tables.columns.new_rows import encode_features, read_features
@@ -113,33 +124,73 @@ def acquire(
         raise ValueError("There are no rows to acquire for.")
     for notice in notices:
         warnings.warn(notice, stacklevel=3)
-    turns = draw(len(values))
+    turns, shared = (
+        draw(len(values)),
+        None if total_budget is None else TotalBudget(model, total_budget, lots_of(frame.index)),
+    )
     if sources is None:
-        rows = encode_features(schema, values)
-        state, predictions, further = model._explored(model.replay(rows, budget), rows, turns)
-        names = list(tests)
+        rows, names, cases = encode_features(schema, values), list(tests), None
+        result = model.replay(rows, budget) if shared is None else shared.replay(rows, budget)
+        state, predictions, further = model._explored(result, rows, turns)
         order = [[names[test] for test in state.order(row)] for row in range(len(values))]
-        covered = model._covers(state, np.isnan(values) & (model.missing == "unavailable")) & ~further
-        about: dict[str, Any] = {"intervals": model.bounds(state, predictions, covered), "guaranteed": covered}
-        return Trace(*_answers(schema, frame, predictions), state.spent, order, **about, problems=problems)
+        covered = model._covers(state, np.isnan(values) & (model.missing == "unavailable")) & ~further & (not shared)
+    else:
+        cases = _live(
+            model,
+            frame,
+            [_raw(schema, own) for own in values],
+            budget,
+            paid,
+            turns,
+            shared,
+            failures if on_error == "skip" else None,
+        )
+        state, predictions = (
+            State.joined([case._state for case in cases]),
+            np.concatenate([case._predict() for case in cases]),
+        )
+        order, covered = [case.order for case in cases], np.array([case.guaranteed for case in cases])
+    rounds, waited = (np.zeros(len(state), np.int32) + own for own in (state.n_rounds, state.waited))
+    about = (covered, problems, rounds, waited, schema.objective(state.values).refers(predictions))
+    bounds = model.bounds(state, predictions, covered)
+    return Trace(*_answers(schema, frame, predictions), state.spent, order, cases, bounds, failures, *about)
+
+
+def _live(
+    model: TrainedModel,
+    frame: pd.DataFrame,
+    raws: list[dict[str, Any]],
+    budget: float,
+    paid: Sources,
+    turns: np.ndarray,
+    shared: TotalBudget | None,
+    failures: list[Failure] | None,
+) -> list[Case]:
+    """Each row as a case that calls its sources. A failure goes into `failures`, or without them is raised."""
     cases: list[Case] = []
-    for (label, row), own, its_turns in zip(frame.iterrows(), values, turns, strict=True):
-        raw = _raw(schema, own)
-        cases.append(case := _start(model, raw, budget, paid, its_turns))
-        while (request := case.next()) is not None:
-            try:
-                source = paid.get(request.test)
-                _answer(model, case, {name: raw[name] for name in request.features} if source is None else source(row))
-            except Exception as error:
-                if on_error == "raise":
-                    raise SourceError(f"Getting {request.test!r} for row {label} failed: {error!r}", cases) from error
-                failures.append(Failure(label, request.test, error.with_traceback(None)))
-                case.skip()
-    predictions = np.concatenate([case._predict() for case in cases])
-    bounds = None if model.intervals is None else np.array([case.interval for case in cases])
-    spent, covered = np.array([case.spent for case in cases]), np.array([case.guaranteed for case in cases])
-    answers, order = _answers(schema, frame, predictions), [case.order for case in cases]
-    return Trace(*answers, spent, order, cases, bounds, failures, guaranteed=covered, problems=problems)
+
+    def get(place: int, request: Request) -> None:
+        case, source, label = cases[place], paid.get(request.test), frame.index[place]
+        try:
+            own = {name: raws[place][name] for name in request.features}
+            _answer(model, case, request, own if source is None else source(frame.iloc[place]))
+        except Exception as error:
+            if failures is None:
+                raise SourceError(f"Getting {request.test!r} for row {label} failed: {error!r}", cases) from error
+            failures.append(Failure(label, request.test, error.with_traceback(None)))
+            case.skip(request.test)
+
+    for place, raw in enumerate(raws):
+        cases.append(case := _start(model, raw, budget, paid, turns[place]))
+        while shared is None and (request := case.next()) is not None:
+            get(place, request)
+    while shared and model.rules.buys(actions := shared.actions(State.joined([one._state for one in cases]))).any():
+        for place in np.flatnonzero(model.rules.buys(actions)).tolist():
+            cases[place]._ask(int(actions[place]))
+            get(place, cases[place]._pending()[0])
+    for case in cases if shared else ():
+        case._end(CAVEAT)
+    return cases
 
 
 def _raw(schema: Schema, row: np.ndarray) -> dict[str, Any]:
@@ -159,18 +210,18 @@ def _start(model: TrainedModel, raw: dict[str, Any], budget: float, paid: Source
     return Case(model, known, budget, empty if model.missing == "unavailable" else (), turns=turns)
 
 
-def _answer(model: TrainedModel, case: Case, result: Any) -> None:
+def _answer(model: TrainedModel, case: Case, request: Request, result: Any) -> None:
     """Tell a source's result. A test with none is charged or not as in training."""
     import pandas as pd
 
-    features, prices = (request := case._pending()).features, model.schema.prices
+    features, prices = request.features, model.schema.prices
     if not hasattr(result, "items"):
         if len(prices.tests[prices.index[request.test]].features) > 1 and result is not None:
             raise ValueError(f"The source of a panel must return a mapping with {list(features)}; got {result!r}.")
         result = dict.fromkeys(features, result)
     seen = case.values
     if model.missing != "charge" and all(pd.isna(value) is True for name, value in result.items() if name not in seen):
-        case.skip()
+        case.skip(request.test)
     else:
         case.tell(result)
 

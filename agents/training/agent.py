@@ -29,6 +29,7 @@ class BuiltInAgent(Generic[Settings]):
     settings_class: ClassVar[Any]  # a frozen dataclass
     restore: ClassVar[Callable[..., Policy] | None] = None  # undoes its policy's `state()`
     takes: ClassVar[tuple[str, ...]] = ()  # the optional arguments of `agents.train` that it uses
+    plans_rounds: ClassVar[bool] = False  # if not, it is trained without them, and takes its favourites in turn
     weighs_rows: ClassVar[bool] = False  # if not, a row is repeated about as often as it counts
 
     def __init__(self, settings: Settings) -> None:

@@ -77,7 +77,9 @@ class Wish:
         if asked is None:
             return task.restored, None
         careful = partial(calibration.allowing_for, _likely_restored(task, asked))
-        if cross_fits and _are_enough(Pool.of(task), task, careful(calibration.stricter(asked))):
+        # For groups the bound is a bootstrap, whose luck differs a little by their order. So they must do with room.
+        out_of_fold = calibration.stricter(asked, 6) if task.groups else calibration.stricter(asked)
+        if cross_fits and _are_enough(Pool.of(task), task, careful(out_of_fold)):
             return _tilted(task.restored, asked, seed, device), None
         kept, aside = _split(task, asked, careful(asked), seed)
         return _tilted(kept.restored, asked, seed, device), aside

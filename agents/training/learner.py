@@ -94,7 +94,7 @@ def _summary(folds: OutOfFold, candidates: Sequence[Candidate], chosen: Candidat
 class Learner(BuiltInAgent[Settings]):
     """An agent that goes through :func:`learn`. A subclass gives :meth:`fit_policies`."""
 
-    weighs_rows = True
+    weighs_rows = plans_rounds = True
 
     def cross_fits(self, task: Task, predictor: Any) -> bool:
         """On few rows that are in no order of time, if no shortlist has been drawn up from all of them."""

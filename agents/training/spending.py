@@ -109,7 +109,8 @@ class SpendTuner:
             state, own, _ = change(model).replay(holdout.rows.values)
             predictions.append(own)
             spent.append(holdout.by_row(state.spent))
-            merits.append(holdout.by_row(objective.merit(own, holdout.rows.targets)))
+            merit = model.schema.objective(state.values).merit(own, holdout.rows.targets)
+            merits.append(holdout.by_row(merit))
         quality = objective.mean_quality(np.concatenate(predictions), self._targets)
         return Level(change, np.concatenate(spent), np.concatenate(merits), quality)
 

@@ -73,12 +73,18 @@ class Reply(BaseModel):
     """Where the case stands."""
 
     request: Request | None
+    round: list[Request] | None = Field(
+        default=None, description="With rounds: the tests to order together, `request` first."
+    )
+    rounds: int | None = Field(default=None, description="With rounds: how many have brought all their results.")
+    waited: float | None = Field(default=None, description="And their lengths, summed.")
+    referred: bool | None = Field(default=None, description="With a referral cost: whether a person should decide.")
     done: bool
     prediction: Label
     probabilities: dict[str, float] | None = Field(description="By class; null for a numeric target.")
     spent: float
     order: list[str] = Field(description="The tests asked for and answered so far, refused ones included.")
-    reason: str | None = Field(default=None, description="Why the prediction is not the likeliest class.")
+    reason: str | None = Field(default=None, description="Why the case is referred, or not given its likeliest class.")
     interval: tuple[float, float] | None = None
     guaranteed: bool | None = Field(
         default=None, description="If the model has a guarantee: whether it covers this case."

@@ -233,6 +233,8 @@ function about(request) {
   const sentences = [`Price ${money(request.price)}${request.price > test.price ? `, with the shared fee for ${test.fee_group}` : ""}.`];
   if (request.preference !== null && request.runner_up === null) sentences.push("It is the only option left.");
   if (request.runner_up !== null) sentences.push(`The next best step would be ${request.runner_up === "STOP" ? "to stop now" : request.runner_up}.`);
+  const others = (reply.round ?? []).slice(1).map((one) => one.test);
+  if (others.length) sentences.unshift(`Order it together with ${others.join(", ")}, and enter the results one by one.`);
   if (test.opens.length) sentences.push(`It may open the way to ${test.opens.join(", ")}.`);
   return sentences.join(" ");
 }
@@ -266,9 +268,9 @@ function drawBelief() {
   const amount = (value) => (unit === "%" ? `${number(100 * value)}%` : `${number(value)}${unit ? `\u00a0${unit.includes(":") ? "s" : unit}` : ""}`);
   const promised = reply.guaranteed && reply.done ? ` Such a range holds the truth for ${number(100 * model.coverage)}% of cases.` : "";
   byId("belief-heading").textContent = reply.done ? "Answer" : "So far";
-  byId("answer").textContent = `${name}: ${classes ? reply.prediction : amount(reply.prediction)}`;
+  byId("answer").textContent = `${reply.referred ? "Refer to a person. Leaning to " : ""}${name}: ${classes ? reply.prediction : amount(reply.prediction)}`;
   byId("interval").textContent = reply.interval ? `Likely range: ${reply.interval.map(amount).join(" to ")}.${promised}` : "";
-  byId("reason").textContent = reply.reason ? `That is not the likeliest answer, but ${reply.reason}.` : "";
+  byId("reason").textContent = reply.reason ? `${reply.referred ? "That is because" : "That is not the likeliest answer, but"} ${reply.reason}.` : "";
   const chances = Object.entries(reply.probabilities ?? {}).sort((a, b) => b[1] - a[1]);
   const row = ([label, value]) =>
     element("tr", {}, element("th", { scope: "row" }, label), element("td", {}, element("progress", { value, ariaHidden: "true" })),

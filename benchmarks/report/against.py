@@ -53,7 +53,7 @@ def against(model: Acquirer, task: Task, other: Acquirer, its_task: Task, **how:
 
 def _check_comparable(model: Acquirer, other: Acquirer) -> None:
     ours, theirs = model.schema.target, other.schema.target
-    for name in ("name", "classes", "error_costs", "loss"):
+    for name in ("name", "classes", "error_costs", "loss", "referral_cost", "stakes"):
         if getattr(ours, name) != getattr(theirs, name):
             raise ValueError(f"The two models cannot be compared: their targets differ in {name.replace('_', ' ')}.")
     tests = {test.name: (test.price, test.fee) for test in model.schema.prices.tests}
@@ -76,7 +76,7 @@ def _by_row(played: Played, positive: int | None) -> dict[str, tuple[np.ndarray,
     name, rows = main_measure(target, predictions, played.targets)
     found = {name: (rows, everyone), _SPEND: (state.spent, everyone)}
     if target.error_costs is not None:
-        found["total cost"] = target.objective.total_cost(predictions, played.targets, state.spent), everyone
+        found["total cost"] = played.rules.total_cost(state, predictions, played.targets), everyone
     if positive is not None:
         truly = played.targets == positive
         is_right = truly == (target.objective.decide(predictions) == positive)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acqenv.episode.replay import Replay
+from acqenv.episode.rules import Rules
 from acqenv.problem.schema import Schema
 from acqenv.scoring import intervals
 from acqenv.scoring.intervals import Interval, mean_interval, of_rows, paired_interval
@@ -113,13 +114,10 @@ class Judge:
 
     def _by_row(self, result: Replay, rows: Any = slice(None)) -> np.ndarray:
         """Each counted row's part in the measure."""
-        target, predictions, targets = (
-            self.schema_for(result, rows).target,
-            result.predictions[rows],
-            self._targets[rows],
-        )
+        schema, predictions, targets = self.schema_for(result, rows), result.predictions[rows], self._targets[rows]
         if self.is_money:
-            return target.objective.total_cost(predictions, targets, result.state.spent[rows])
+            return Rules(schema, self._model.terms).total_cost(result.state[rows], predictions, targets)
+        target = schema.target
         if self.guaranteed:
             return rates(target, predictions, targets)[self.measure]
         return main_measure(target, predictions, targets)[1]

@@ -12,6 +12,7 @@ from acqenv import Task
 from acqenv.checks import as_tuple
 from acqenv.episode.replay import Replay
 from acqenv.problem.folds import Pool
+from acqenv.scoring.evaluation import answered
 from acqenv.scoring.intervals import count_groups, mean_interval, of_rows
 from acqenv.scoring.metrics import LABELS, coverage, rate_intervals
 from agents import Acquirer
@@ -64,6 +65,7 @@ def page_of(found: Comparison, by: Sequence[str], single_rows: bool) -> str:
     model, task, own, words = found.model, found.task, found.played[POLICY], Wording(found.task.schema)
     target, result, state, curve = task.target, own.result, own.result.state, curves.quality_curve(found)
     tests, order, fidelity = _tests(found), _one_order(result), model.details.get("fidelity")
+    rest = answered(task.schema, result)
     least = 1 if single_rows else _LEAST_ROWS
     labels = {name: words.name(name) for name in found.points[POLICY].quality}
     labels[found.judge.measure] += " (lower is better)" * found.judge.lower_is_better
@@ -79,7 +81,7 @@ def page_of(found: Comparison, by: Sequence[str], single_rows: bool) -> str:
         n_groups=None if (n := count_groups(len(own.targets), own.groups)) == found.scores["n_rows"] else n,
         records=about_records(found),
         classes=_classes(found) if 0 < target.n_classes <= _MOST_CLASSES else [],
-        rates=rate_intervals(target, result.predictions, own.targets, own.groups),
+        rates=rate_intervals(target, result.predictions[rest], own.targets[rest], of_rows(own.groups, rest)),
         ranges=None
         if own.intervals is None
         else [mean_interval(rows, own.groups) for rows in coverage(target, own.intervals, own.targets)],
@@ -120,7 +122,7 @@ def _classes(found: Comparison) -> list[dict[str, Any]]:
             "answers": answers,
             "n_right": answers[place],
             "right": mean_interval(is_right[rows], of_rows(own.groups, rows))
-            if (rows := own.targets == place).any()
+            if (rows := (own.targets == place) & answered(found.task.schema, own.result)).any()
             else None,
         }
         for place, (label, answers) in enumerate(zip(target.classes or (), found.scores["confusion"], strict=True))

@@ -83,6 +83,7 @@ def _answer(model: Acquirer, chart: Chart, node: int, parent: int) -> dict[str, 
     shown = target.decision.positive if target.decision.positive is not None else answer[0]
     return {
         "answer": target.decode(answer).tolist()[0],
+        "is_referred": bool(target.objective.refers(belief)[0]),
         "chance": (target.classes[shown], float(belief[0, shown])) if target.classes else None,
         "n_cases": n_cases,
         "n_above": int(chart["n_cases"][parent]) if n_cases < chart.settings.min_rows and node else None,

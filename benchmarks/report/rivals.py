@@ -65,5 +65,6 @@ def full_policy(model: Acquirer, task: Task) -> Acquirer:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         how: dict[str, Any] = {"missing": model.missing, "progress": False}
+        how |= {"rounds": model.rounds, "wait_price": model.wait_price}
         task = dataclasses.replace(task, schema=task.schema.deciding(threshold=None))
         return agents.train(task, "auto", model.highest_budget, model.cost_weight, model.details.get("seed", 0), **how)

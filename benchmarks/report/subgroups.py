@@ -12,6 +12,7 @@ from acqenv import Task
 from acqenv.episode.replay import Replay
 from acqenv.episode.summary import show
 from acqenv.problem.names import Names
+from acqenv.scoring.evaluation import answered
 from acqenv.scoring.intervals import mean_interval, of_rows
 from acqenv.scoring.metrics import main_measure, rate_intervals
 from agents import Acquirer
@@ -25,15 +26,24 @@ def subgroups(
 ) -> Iterator[dict[str, Any]]:
     """For each value or quartile of a column, if it has at `least` so many rows: their number, spend and scores."""
     target, labels = model.schema.target, subgroup_labels(task, by)
+    is_answered = answered(model.schema, result)
     for label in labels.cat.categories:
         if len(rows := np.flatnonzero(labels == label)) >= least * repeats:
             predictions, targets, spent = result.predictions[rows], task.test.targets[rows], result.state.spent[rows]
-            name, own = main_measure(target, predictions, targets)
-            found, groups = {"mean spend": spent, name: own}, of_rows(task.groups.get("test"), rows)
+            groups, rest = of_rows(task.groups.get("test"), rows), is_answered[rows]
+            of_rest = (target, predictions[rest], targets[rest])
+            name, own = main_measure(*of_rest)
+            scores = {
+                "mean spend": mean_interval(spent, groups),
+                name: mean_interval(own, of_rows(groups, rest)) if rest.any() else None,
+            }
             if target.error_costs is not None:
-                found["total cost"] = target.objective.total_cost(predictions, targets, spent)
-            both = rate_intervals(target, predictions, targets, groups).items()
-            scores = {name: mean_interval(own, groups) for name, own in found.items()}
+                scores["total cost"] = mean_interval(
+                    model.rules.total_cost(result.state[rows], predictions, targets), groups
+                )
+            if target.referral_cost is not None:
+                scores["share referred"] = mean_interval(~rest, groups)
+            both = rate_intervals(*of_rest, of_rows(groups, rest)).items()
             yield {
                 "name": label,
                 "n_rows": len(rows) // repeats,

@@ -10,6 +10,7 @@ from acqenv import Task
 from acqenv.episode.replay import Replay
 from acqenv.episode.summary import Finding, findings, show, why_not_likeliest
 from acqenv.problem.records import unordered_tests
+from acqenv.scoring.evaluation import answered
 
 _BANDS = 4
 
@@ -23,7 +24,8 @@ class Example(NamedTuple):
     prediction: Any
     confidence: float | None
     truth: Any
-    reason: str | None = None  # why the answer is not the likeliest class
+    reason: str | None = None  # why the answer is not the likeliest class, or why it is referred
+    referred: bool = False
 
 
 def groups(task: Task, targets: np.ndarray) -> dict[str, np.ndarray]:
@@ -42,7 +44,7 @@ def examples(task: Task, result: Replay, n: int = 3) -> list[Example]:
     target, is_real = task.target, ~(result.state.attempted & unordered_tests(task.schema, task.test)).any(axis=1)
     firsts = [row for rows in groups(task, task.test.targets).values() for row in rows[is_real[rows]][:1].tolist()]
     answers, truths = target.objective.decide(result.predictions), target.decode(task.test.targets).tolist()
-    predictions = target.decode(answers).tolist()
+    predictions, is_answered = target.decode(answers).tolist(), answered(task.schema, result)
     return [
         Example(
             row if task.test_table is None else task.test_table.index[row],
@@ -51,7 +53,8 @@ def examples(task: Task, result: Replay, n: int = 3) -> list[Example]:
             predictions[row],
             float(result.predictions[row, answers[row]]) if target.n_classes else None,
             truths[row],
-            why_not_likeliest(target, result.predictions[row]),
+            why_not_likeliest(task.schema, result.state.values[row], result.predictions[row]),
+            not is_answered[row],
         )
         for row in (firsts[i] for i in np.unique(np.linspace(0, len(firsts) - 1, n).round().astype(int)) if firsts)
     ]

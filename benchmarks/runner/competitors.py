@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -18,6 +19,8 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 import agents
 from acqenv import Predictor, Task
 from acqenv.checks import check_choice, listing, suggest
+from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.replay import reads
 from agents.registry import AGENTS
 from agents.training.settings import make_settings
 from benchmarks.runner.execution.identity import digest
@@ -88,14 +91,17 @@ class Competitor:
             return agents.train(task, self.recipe, seed=seed, settings=settings, progress=False, **arguments)
         with isolated(seed, "cpu"):
             if _is_sb3(self.recipe):
-                policy = self._train_sb3(task, shared, seed, rules, extras.get("callback"))
+                policy: Any = self._train_sb3(task, shared, seed, rules, extras.get("callback"))
             else:
                 is_class = inspect.isclass(self.recipe)
                 agent: Any = self.recipe(**self.settings) if is_class else self.recipe
                 train, settings = getattr(agent, "train", agent), {} if is_class else self.settings
                 offered, named = {"predictor": shared, **extras}, inspect.signature(train).parameters
                 wanted = {name: value for name, value in offered.items() if name in named}
-                policy = train(task, seed=seed, **rules, **wanted | settings)
+                own = {name: value for name, value in rules.items() if name != "rounds" or name in named}
+                policy = train(task, seed=seed, **own, **wanted | settings)
+                if own != rules and reads(policy) is None and not isinstance(policy, agents.Acquirer | ScoringPolicy):
+                    policy = SimpleNamespace(predict=policy.predict, observation_space=task.layout.space())
         if isinstance(policy, agents.Acquirer):
             return policy
         return agents.Acquirer.from_policy(task, policy, shared, **rules)

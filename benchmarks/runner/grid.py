@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from acqenv.checks import as_tuple, check_choice, listing, suggest
+from acqenv.checks import as_tuple, check_choice, check_count, listing, suggest
 from acqenv.problem.prices import Budget
 from agents import agent_names
 from benchmarks.runner import published
@@ -38,6 +38,7 @@ def benchmark(
     keep_models: bool = False,
     learning_curves: bool = False,
     time_limit: float = TIME_LIMIT,
+    rounds: int | None = None,
 ) -> Benchmark:
     """Train every agent on every task, once per seed and per budget or cost weight, and score it on the test rows.
 
@@ -81,6 +82,9 @@ def benchmark(
         Score each policy on the validation rows while it trains.
     time_limit : float
         Seconds after which a training counts as failed; by default six hours.
+    rounds : int, optional
+        How often a case may wait for results. An agent of your own gets it if it names `rounds`, and otherwise takes
+        its favourite tests in turn. Our published runs have no rounds, so they are then left out.
 
     Returns
     -------
@@ -101,7 +105,7 @@ def benchmark(
                 f"reference must be one of {listing(options, 30)}; got {reference!r}.{suggest(reference, options)}"
             )
         has_runs = {run.record["task"] for run in published.read() if run.record["agent"] == reference} if suite else ()
-        if suite is None or predictor is not None or any(task.name not in has_runs for task, _ in groups):
+        if suite is None or rounds or predictor is not None or any(task.name not in has_runs for task, _ in groups):
             competitors.append((reference, reference))
     keeps = frozenset(["purchases", *["model"] * keep_models, *["curve"] * learning_curves])
     how = {
@@ -110,6 +114,7 @@ def benchmark(
         "train_once": train_once,
         "predictor": predictor,
         "keeps": keeps,
+        "rounds": rounds if rounds is None else check_count("rounds", rounds),
     }
     jobs = [job for own, caps in groups for job in lay_out(own, competitors, seeds, budgets=caps, **how)]
     keys, store = {job.key for job in jobs}, Store(Path(out, "results.csv"))
@@ -117,7 +122,9 @@ def benchmark(
     if progress and (others := len(store.keys() - keys)):
         tell(f"{others} runs of other agents, settings or code stay stored in {out}. The tables leave them out.")
     results = complete(jobs, store, n_jobs=n_jobs, scheduler=scheduler, progress=progress, time_limit=time_limit)
-    return write_outputs(Path(out), results, published.beside(jobs) if suite else [], reference or "static")
+    return write_outputs(
+        Path(out), results, published.beside(jobs) if suite and not rounds else [], reference or "static"
+    )
 
 
 def _of_suite(suite: str, names: Any, trades: list[Any]) -> list[tuple[Any, Any]]:

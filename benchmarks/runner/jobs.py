@@ -49,11 +49,12 @@ class Job:
     probe: Probe | None = None
     shared: Shared | None = None  # the predictor that scores the purchases too
     keeps: frozenset[str] = frozenset()  # what is wanted beside the scores: "purchases", "model", "curve"
+    rounds: int | None = None
 
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the result."""
-        task = (self.task.fingerprint, self.task.schema.fingerprint)
+        task = (self.task.fingerprint, self.task.schema.fingerprint, *self.task.prices.own_delays * bool(self.rounds))
         shared = self.shared.identity if self.shared else []
         return key_of(self.record(OK), *task, self.competitor.identity, self.probe, *shared)
 
@@ -67,12 +68,13 @@ class Job:
     @property
     def trade(self) -> str:
         """The budget or cost weight in words. Runs that agree on it and on the task are compared."""
-        return _in_words(self.budget, self.cost_weight)
+        return _in_words(self.budget, self.cost_weight) + (f", rounds {self.rounds}" if self.rounds else "")
 
     @property
     def rules(self) -> dict[str, Any]:
-        """The budget and the resolved cost weight."""
-        return {"budget": self.budget, "cost_weight": self.task.resolve_cost_weight(self.cost_weight, self.budget)}
+        """The budget and the resolved cost weight, and any cap on the rounds."""
+        own = {"budget": self.budget, "cost_weight": self.task.resolve_cost_weight(self.cost_weight, self.budget)}
+        return own | ({"rounds": self.rounds} if self.rounds else {})
 
     @cached_property
     def test_rows(self) -> str:
@@ -219,7 +221,7 @@ def _by_row(played: Played) -> dict[str, np.ndarray]:
     """Each test row's outcome, under the name of its mean."""
     target, result, targets = played.rules.schema.target, played.result, played.targets
     name, rows = by_row(target, result.predictions, targets)
-    return {"mean_return": terminal_returns(result, target, targets, played.cost_weight), name: rows}
+    return {"mean_return": terminal_returns(played), name: rows}
 
 
 def _numbers(played: Played) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from tools.measure import (
     serving,
     shapes,
     speed,
+    terms,
 )
 
 MEASUREMENTS = {
@@ -49,6 +50,9 @@ MEASUREMENTS = {
     "records": records.records,
     "other-ways": records.other_ways,
     "retraining": records.retraining,
+    "rounds": terms.rounds,
+    "referral-and-stakes": terms.referral_and_stakes,
+    "total-budget": terms.total_budget,
     "protocol": decisions.protocol,
     "rules": ordering.rules,
     "outages": ordering.outages,

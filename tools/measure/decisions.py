@@ -52,7 +52,7 @@ def error_costs(*names: str) -> None:
             return state.spent + costs[rows.targets, answers]
 
         theirs, result = plain_costs("test")[plain_costs("val").mean(axis=1).argmin()], model.replay(task.test.values)
-        ours = task.target.objective.total_cost(result.predictions, task.test.targets, result.state.spent)
+        ours = model.rules.total_cost(result.state, result.predictions, task.test.targets)
         value, low, high = mean_interval(ours - theirs)
         row(name, f"{ours.mean():.1f}", f"{theirs.mean():.1f}", f"{value:+.1f} ({low:+.1f} to {high:+.1f})")
 

@@ -16,7 +16,7 @@ import acqenv
 
 def run(method: str, table: dict[str, Any], budgets: list[int], seed: int, options: dict[str, Any]) -> dict[str, Any]:
     """The scores at each budget, the CPU seconds of training, and the answers under the middle budget."""
-    gaps = {"empty": "no result"} if hasattr(acqenv, "current_practice") else {}  # as the release reads them
+    gaps: dict[str, Any] = {"empty": "no result"} if hasattr(acqenv, "current_practice") else {}  # as in the release
     task = acqenv.Task.from_frame(**table, **gaps, keep=True, seed=seed)
     if method in ("stepwise", "lightgbm"):
         from tools.measure import yardstick

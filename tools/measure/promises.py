@@ -13,7 +13,7 @@ from acqenv.scoring.intervals import mean_interval
 from acqenv.scoring.metrics import main_intervals, rate_intervals
 from tools.measure.harness import header, row
 
-KINDS = ("plain", "grouped", "time-ordered", "weighted", "drifting", "few rows", "few groups")
+KINDS: tuple[str, ...] = ("plain", "grouped", "time-ordered", "weighted", "drifting", "few rows", "few groups")
 KINDS += ("unordered", "few rows, unordered")
 _DRAWS, _RATE, _NEW_ROWS = 200, 0.9, 20_000
 _FEATURES = ["a", "b"]

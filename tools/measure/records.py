@@ -96,8 +96,9 @@ def _runs(method: str, name: str, n_rows: int, rule: str, draws: Sequence[int]) 
 def records(*names: str) -> None:
     """auto on tables with 40% of the priced cells: its true score, and whether the reported one can be trusted."""
     for n_rows, n_draws in _DRAWS.items():
-        rivals = ["release"] * ("ACQENV_RELEASE" in os.environ and n_rows < 1000)
-        header(f"{n_rows:,} rows", "rule", "complete", "true", *rivals, "bias", "interval holds", "buys noise", "CPU s")
+        rivals = ["restored", "release"] * ("ACQENV_RELEASE" in os.environ and n_rows < 1000)
+        heads = ["true, two draws", "release, the same"][: len(rivals)]
+        header(f"{n_rows:,} rows", "rule", "complete", "true", *heads, "bias", "interval holds", "buys noise", "CPU s")
         for name in names or TABLES:
             complete = _runs("complete", name, n_rows, "none", range(n_draws))
             for rule in RULES:
@@ -147,8 +148,8 @@ def _generations(name: str, explore: float, draw: int) -> Iterator[tuple[float, 
     (frame, new, table), rng = drawn(name, 4000, draw), np.random.default_rng(draw)
     rest = None if name == "Clinic" else catalogue.all_rows(name)[0].drop([*frame.index, *new.index])
     for generation in range(4):
-        prices = {key: own for key, own in table["prices"].items() if key in frame}
-        model = agents.train(Task.from_frame(frame, **table | {"prices": prices}), n_threads=1, progress=False)
+        table = table | {"prices": {key: own for key, own in table["prices"].items() if key in frame}}
+        model = agents.train(Task.from_frame(frame, **table), n_threads=1, progress=False)
         trace = model.acquire(new)
         yield by_row(trace, new[table["target"]], table).mean(), trace.spent.mean()
         cases = clinic(4000, rng) if rest is None else rest.sample(4000, random_state=rng)
@@ -185,7 +186,7 @@ def weighted_estimate(model: Any, task: Task, table: dict[str, Any]) -> tuple[fl
     weights = np.where(state.attempted, ~lacking[:n] / chances, 1).prod(axis=1)
     outcomes = main_measure(target, predictions, task.test.targets)[1]
     if "error_costs" in table:
-        outcomes = target.objective.total_cost(predictions, task.test.targets, state.spent)
+        outcomes = model.rules.total_cost(state, predictions, task.test.targets)
     value = float(weights @ outcomes / (total := weights.sum() or 1))
     return tuple(interval(value, [error_of_mean(weights * (outcomes - value) * n / total)]))
 

@@ -18,24 +18,31 @@ POSITIVE = np.array([[0.7, 0.35], [0.8, 0.25], [0.85, 0.12], [0.97, 0.03], [0.5,
 FALSE_ALARM = 60
 
 
-def screening_task(ratio: float, n_rows: int = 20_000) -> Task:
-    """Missing an ill case costs `ratio` false alarms."""
+#: The stakes of a case, where there are any, each as likely as the others.
+AMOUNTS = (0.25, 1.0, 4.0)
+
+
+def screening_task(ratio: float, n_rows: int = 20_000, *, has_amounts: bool = False, **options: Any) -> Task:
+    """Missing an ill case costs `ratio` false alarms. The `options` are further ones of the task."""
     rng = np.random.default_rng(0)
     state = rng.choice(2, n_rows, p=PRIOR)
     frame = pd.DataFrame(rng.random((n_rows, len(PRICES))) < POSITIVE.T[state], columns=list(PRICES)).astype(int)
-    costs = {"ill": ratio * FALSE_ALARM, "well": FALSE_ALARM}
-    return Task.from_frame(
-        frame.assign(state=np.array(["ill", "well"])[state]), "state", prices=PRICES, error_costs=costs
+    frame, prices = (
+        frame.assign(state=np.array(["ill", "well"])[state]),
+        PRICES | {"amount": 0} if has_amounts else PRICES,
     )
+    frame = frame.assign(amount=rng.choice(AMOUNTS, n_rows)) if has_amounts else frame
+    costs = {"ill": ratio * FALSE_ALARM, "well": FALSE_ALARM}
+    return Task.from_frame(frame, "state", prices=prices, error_costs=costs, **options)
 
 
-def optimum(ratio: float) -> float:
+def optimum(ratio: float, amount: float = 1.0, referral_cost: float = np.inf) -> float:
     """The least expected total cost of any policy, by dynamic programming."""
 
     @cache
     def cost(results: tuple[int | None, ...]) -> float:
         joint = _joint(results)
-        options = [joint[0] * ratio * FALSE_ALARM, joint[1] * FALSE_ALARM]
+        options = [*(amount * FALSE_ALARM * joint * [ratio, 1]), referral_cost * joint.sum()]
         for test, price in enumerate(PRICES.values()):
             if results[test] is None:
                 options.append(
@@ -46,11 +53,13 @@ def optimum(ratio: float) -> float:
     return cost((None,) * len(PRICES))
 
 
-def expected_cost(model: Any, ratio: float) -> float:
+def expected_cost(model: Any, ratio: float, amount: float = 1.0) -> float:
     """A model's expected total cost, exactly: it is run on every possible set of results."""
     cases = list(product((0, 1), repeat=len(PRICES)))
-    trace, joint = model.acquire(pd.DataFrame(cases, columns=list(PRICES))), np.array(list(map(_joint, cases)))
-    mistakes = np.where(trace.predictions == "ill", joint[:, 1], ratio * joint[:, 0]) * FALSE_ALARM
+    trace = model.acquire(pd.DataFrame(cases, columns=list(PRICES)).assign(amount=amount))
+    joint = np.array(list(map(_joint, cases)))
+    mistakes = np.where(trace.predictions == "ill", joint[:, 1], ratio * joint[:, 0]) * FALSE_ALARM * amount
+    mistakes = np.where(trace.referred, (model.schema.target.referral_cost or 0) * joint.sum(axis=1), mistakes)
     return float(trace.spent @ joint.sum(axis=1) + mistakes.sum())
 
 

@@ -13,6 +13,7 @@ from acqenv.problem.records import with_unordered
 from acqenv.problem.schema import Schema
 from acqenv.tables.columns.typed import encoded, read_column
 from acqenv.tables.reading.table import Table
+from acqenv.tables.stakes import check_stakes
 from generative import Rows
 
 
@@ -44,6 +45,9 @@ def read_features(
         elif feature.name in known:
             notices.append(f"The rows lack the known feature {feature.name!r}, so it counts as missing.")
             problems += f"; {feature.name}: no such column"
+    if schema.target.stakes is not None:
+        place = schema.prices.features.index(schema.target.stakes)
+        check_stakes(schema.features[place], values[:, place], table)
     return NewRows(values, filled, np.array([one[2:] for one in problems], dtype=object))
 
 

@@ -95,7 +95,7 @@ class AacoPolicy(ScoringPolicy):
         used = near.any(axis=0)
         rows, additions = self.rows[used], sets @ self.schema.prices.reveals
         merits = merits_adding(
-            self.predictor, self.schema.target, rows.values, rows.targets, observed & rows.present, additions
+            self.predictor, self.schema, rows.values, rows.targets, observed & rows.present, additions
         )
         return near[:, used] @ merits / near.sum(axis=1, keepdims=True)
 
@@ -160,7 +160,7 @@ def _usefulness(run: Run, predictor: Predictor, rows: Rows, rng: np.random.Gener
     for _ in range(_USEFULNESS_MASKS):
         observed = random_masks(rows.present, rng.random, np.where(prices.known, 0, 1 - rng.random((len(rows), 1)) / 2))
         additions = np.pad(prices.reveals, ((1, 0), (0, 0)))
-        merits = merits_adding(predictor, run.task.target, rows.values, rows.targets, observed, additions).mean(axis=0)
+        merits = merits_adding(predictor, run.task.schema, rows.values, rows.targets, observed, additions).mean(axis=0)
         gains.append(merits[1:] - merits[0])
     useful = np.maximum(np.mean(gains, axis=0), 0)
     return useful + 0.1 * useful.mean() + 1e-12

@@ -28,10 +28,10 @@ class _DimeTrainer(GainTrainer):
     greedy = True
 
     def teach(self, lanes: Lanes, predictions: np.ndarray, actions: np.ndarray) -> None:
-        target, state, legal = self.task.target, lanes.state, lanes.state.legal[:, :-1]
+        schema, state, legal = self.task.schema, lanes.state, lanes.state.legal[:, :-1]
         tests = self.task.prices.reveals
-        after = merits_adding(self.policy.predictor, target, lanes.rows, lanes.targets, state.observed, tests)
-        gains = after - target.objective.merit(predictions, lanes.targets)[:, None]
+        after = merits_adding(self.policy.predictor, schema, lanes.rows, lanes.targets, state.observed, tests)
+        gains = after - schema.objective(state.values).merit(predictions, lanes.targets)[:, None]
         parts = (*self.inputs(lanes, predictions), gains, legal / len(tests))
         chunks = zip(*(np.array_split(part, self.settings.n_minibatches) for part in parts), strict=True)
         self.learn(*((Inputs(features, scale), gain, weight) for features, scale, gain, weight in chunks))

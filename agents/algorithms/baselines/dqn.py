@@ -45,7 +45,7 @@ class _DqnTrainer(GainTrainer):
 
     def _replay(self, lanes: Lanes, actions: np.ndarray) -> None:
         """Rewards are worked out anew, since the predictor has moved on."""
-        later, merit = lanes.after(self.rules, actions), self.task.target.objective.merit
+        later, merit = lanes.after(self.rules, actions), self.task.schema.objective(lanes.state.values).merit
         before, after = self.predict(lanes.state), self.predict(later.state)
         costs = self.run.terms.cost_weight * self.rules.asking_prices(later.state)
         # The newest weights choose the next action, and the averaged ones value it.

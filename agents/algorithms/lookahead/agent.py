@@ -6,6 +6,8 @@ import dataclasses
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from acqenv import Predictor, Task
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.problem.schema import Schema
@@ -14,6 +16,7 @@ from agents.algorithms.lookahead.trainer import LookaheadTrainer
 from agents.policies.gain import GainPolicy
 from agents.policies.greedy import GreedyPolicy
 from agents.policies.one_step import OneStepGains
+from agents.policies.planning import Pace
 from agents.training.learner import Learner
 from agents.training.out_of_fold import Candidate, OutOfFold
 from generative.data.links import unlinked
@@ -32,9 +35,28 @@ def greedy(
     return GreedyPolicy(run.task.schema, one_step, *terms, **leaning)
 
 
+def in_rounds(folds: OutOfFold, settings: PlanningSettings) -> list[Candidate]:
+    """Policies that choose the tests of a round together, at several paces. None if no case will lack a round."""
+    task, terms = folds.run.task, folds.run.terms
+    delayed = np.sort(task.prices.micro_prices[task.prices.delays > 0])
+    room = (delayed.cumsum() <= task.prices.budget_range(terms.budget)[-1]).sum()
+    if not terms.has_rounds or not room or (not terms.wait_price and (terms.rounds or 0) >= room):
+        return []
+    is_free, found = not terms.cost_weight and not folds.run.goal, []
+    paces = {"even rounds": Pace(), "large early rounds": Pace(haste=1.7)}
+    paces = paces if is_free else {"small rounds": Pace(patience=0.8), "large rounds": Pace(patience=0.4)}
+    for words, pace in list(paces.items())[: terms.rounds]:
+        for curiosity in (0.0, 1.0)[: 1 + (task.target.error_costs is not None)]:
+            credit = ", with credit for tests that only prepare an answer" * bool(curiosity)
+            found.append(
+                Candidate("lookahead", words + credit, partial(greedy, folds, settings, curiosity=curiosity, pace=pace))
+            )
+    return found
+
+
 def planned(folds: OutOfFold, settings: PlanningSettings) -> Candidate:
     """The network that looks ahead. It is trained, and so can be judged, in the first fold alone."""
-    run, models = folds.run, folds.models
+    run, models = dataclasses.replace(folds.run, terms=folds.run.terms.without_rounds), folds.models
     policy = LookaheadTrainer(run, settings, models).fit()[0]
     if run.generator is None:  # one of the user's may know more than the rows show
         task, own = run.task, models.candidates
@@ -66,6 +88,6 @@ class Lookahead(Learner[LookaheadSettings]):
         return False
 
     def fit_policies(self, folds: OutOfFold) -> list[Candidate]:
-        """The network, and exact gains in case it has not learned enough."""
+        """The network, and exact gains in case it has not learned enough. Where rounds are scarce, plans of those."""
         exact = Candidate("lookahead", "each case's best next test", partial(greedy, folds, self.settings))
-        return [planned(folds, self.settings), exact]
+        return in_rounds(folds, self.settings) or [planned(folds, self.settings), exact]

@@ -137,7 +137,7 @@ class LookaheadTrainer(GainTrainer):
             lanes, running, predictions = lanes[open_], running[open_], predictions[open_]
             scores = self.scores(lanes, predictions)
             if depth == horizon:
-                returns[running] += scores.max(axis=1) / self.policy.sharpness(predictions)
+                returns[running] += scores.max(axis=1) / self.policy.sharpness(lanes.state, predictions)
                 break
             actions = scores.argmax(axis=1)
             if not (buying := actions < self.rules.stop).any():
@@ -151,7 +151,7 @@ class LookaheadTrainer(GainTrainer):
         With no cost weight there is no rate between merit and money, and what is wanted is right answers. The policy
         with the best log-probability gives up a point of accuracy on Cube, so there a right answer counts as well.
         """
-        objective, settings = self.task.target.objective, self._plan
+        objective, settings = self.task.schema.objective(lanes.state.values), self._plan
         merit = objective.merit(predictions, lanes.targets)
         if not objective.n_classes:
             return merit

@@ -32,6 +32,7 @@ class Odin(BuiltInAgent[OdinSettings]):
 
     settings_class = OdinSettings
     restore = NetworkPolicy
+    plans_rounds = True
     takes = ("reward", "generator", "outages")
     model_based: ClassVar[bool] = True
 
@@ -82,7 +83,7 @@ def _belief_shaped(step: acqenv.Step) -> np.ndarray:
     and drowns the signal. Here the label counts only at the end. A predicted mean expects no merit of itself, so
     regression keeps the shaped reward.
     """
-    objective = step.schema.target.objective
+    objective = step.objective
     if not objective.n_classes:
         return shaped(step)
     after = np.where(

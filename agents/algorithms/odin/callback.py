@@ -71,7 +71,9 @@ class KeepBest(BaseCallback):
         self._check()
 
     def _check(self) -> None:
-        saved: Any = export(self.model.policy, reads_belief=self._settings.reads_belief)
+        saved: Any = export(
+            self.model.policy, reads_belief=self._settings.reads_belief, rounds=self._run.terms.has_rounds
+        )
         scores = self._validate(policy := NetworkPolicy(saved[0], saved[1], self._run.task.schema, self._predictor))
         self.checkpoints.add(policy, scores["val_return"])
         self._log(self.model.num_timesteps, **scores, best_val_return=self.checkpoints.best_score)

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from acqenv import Task
+from acqenv.problem.prices import MICRO
 from acqenv.problem.schema import Schema
+from acqenv.problem.terms import Terms
 from generative import Rows
 
 
@@ -21,17 +23,20 @@ def obtainable(task: Task, rows: Rows) -> Rows:
 class Bills:
     """The bills of a set of tests on `rows`, in micro-units. Each row pays for the tests that apply to it."""
 
-    def __init__(self, schema: Schema, rows: np.ndarray) -> None:
+    def __init__(self, schema: Schema, rows: np.ndarray, terms: Terms) -> None:
         applying = schema.gates.on_offer(rows if schema.gates.gates or schema.unjudged else rows[:1])
         self._kinds, counts = np.unique(applying, axis=0, return_counts=True)
-        self._prices, self._shares = schema.prices, counts / counts.sum()
+        self._prices, self._shares, self._terms = schema.prices, counts / counts.sum(), terms
 
     def mean(self, tests: Sequence[int]) -> float:
-        """The mean bill."""
-        return float(self._shares @ self._by_kind(list(tests)))
+        """The mean bill, with the price of waiting."""
+        waiting = self._terms.wait_price and self._terms.wait_price * MICRO * sum(self._prices.waits(tests))
+        return float(self._shares @ self._by_kind(list(tests))) + waiting
 
     def most(self, tests: Sequence[int]) -> int:
-        """The highest bill."""
+        """The highest bill. If there are too few rounds for the tests, it is beyond every budget."""
+        if self._terms.rounds and len(self._prices.waits(tests)) > self._terms.rounds:
+            return self._prices.micro_total + 1
         return int(self._by_kind(list(tests)).max())
 
     def _by_kind(self, tests: list[int]) -> np.ndarray:

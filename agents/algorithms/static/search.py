@@ -13,8 +13,8 @@ import numpy as np
 
 from acqenv.episode.prediction import merits_adding
 from acqenv.models.choice import Models
-from acqenv.problem.encoding import Target
 from acqenv.problem.prices import MICRO
+from acqenv.problem.schema import Schema
 from agents.algorithms.static.bills import Bills, obtainable
 from agents.training.run import Run
 from agents.training.shortlist import relevance_of_tests
@@ -44,7 +44,7 @@ class Search:
             parts = [at_most(_ROWS, folds[0].train, np.random.default_rng(run.policy_seed))]
             self._predictors = [models.candidates.selection.quick if models.is_auto else models.predictor()]
         self._rows, self._folds = obtainable(task, joined(*parts)), np.repeat(range(len(parts)), [*map(len, parts)])
-        self._bills, self._run, predictor = Bills(task.schema, self._rows.values), run, self._predictors[0]
+        self._bills, self._run, predictor = Bills(task.schema, self._rows.values, run.terms), run, self._predictors[0]
         self._prices, self._cap = prices, prices.budget_range(run.terms.budget)[-1]
         self._heat = _HEAT if isinstance(predictor, Additive) else min(_HEAT, _HEAT_CELLS // len(task.features))
         interactions = (
@@ -85,7 +85,7 @@ class Search:
     def returns(self, tests: Sequence[int]) -> np.ndarray:
         """The return on each row of buying `tests`."""
         if (key := frozenset(tests)) not in self._merits:
-            self._merits[key] = self._adding(tests, [()], slice(None), self._run.task.target)[:, 0]
+            self._merits[key] = self._adding(tests, [()], slice(None), self._run.task.schema)[:, 0]
         return self._merits[key] - self._run.terms.cost_weight * self._bills.mean(tests) / MICRO
 
     def value(self, tests: Sequence[int]) -> float:
@@ -230,7 +230,7 @@ class Search:
         return moves + beaten
 
     def _rates(self, tests: Sequence[int], moves: list[Move], rows: slice, per_price: bool) -> np.ndarray:
-        now, *after = self._adding(tests, [(), *moves], rows, self._run.task.schema.smooth.target).mean(axis=0)
+        now, *after = self._adding(tests, [(), *moves], rows, self._run.task.schema.smooth).mean(axis=0)
         gains = np.array(after) - now
         prices = (np.array([self._bills.mean([*tests, *move]) for move in moves]) - self._bills.mean(tests)) / MICRO
         if not per_price:
@@ -238,11 +238,11 @@ class Search:
         # Of tests that do harm, a dear one is not the better.
         return np.where(gains > 0, gains / np.maximum(prices, 1 / MICRO), gains)
 
-    def _adding(self, tests: Sequence[int], moves: list[Move], part: slice, target: Target) -> np.ndarray:
+    def _adding(self, tests: Sequence[int], moves: list[Move], part: slice, schema: Schema) -> np.ndarray:
         additions = np.array([self._prices.reveals[list(move)].any(axis=0) for move in moves])
         shown, index, merits = self._prices.shown_by(tests), np.arange(len(self._rows))[part], []
         for fold, predictor in enumerate(self._predictors):
             if len(rows := self._rows[index[self._folds[index] == fold]]):
-                own = merits_adding(predictor, target, rows.values, rows.targets, shown & rows.present, additions)
+                own = merits_adding(predictor, schema, rows.values, rows.targets, shown & rows.present, additions)
                 merits.append(own * rows.counts[:, None] / self._rows.counts.mean())
         return np.concatenate(merits)

@@ -16,11 +16,13 @@ from acqenv.problem.prices import MICRO
 from acqenv.tables.columns.new_rows import encode_features, read_features
 from acqenv.tables.columns.screening import is_id
 from acqenv.tables.reading.table import Table
+from agents.serving.exploring import check_alone
 from agents.serving.model import TrainedModel
 from agents.serving.tables.drift import drift_notice, left_by_the_policy
 from agents.serving.tables.log import Draws, Log
-from agents.serving.tables.results import answer_columns, tests_column, with_ids
+from agents.serving.tables.results import answer_columns, round_columns, tests_column, with_ids
 from agents.serving.tables.work_list import WorkList
+from agents.serving.total_budget import TotalBudget, lots_of
 from generative import Monitor
 from generative.data.rows import slices
 
@@ -44,7 +46,9 @@ class Batch:
         have: Sequence[str] = (),
         explore: float = 0.0,
         seed: int | None = None,
+        total_budget: float | None = None,
     ) -> None:
+        check_alone(explore, total_budget)
         schema, table = model.schema, Table.of(rows, "The rows")
         self._model, self._budget, self._is_work_list, self.notices = model, budget, next_test, list(table.notices)
         tests, table.spares_memory = Names(schema.prices.index), True
@@ -72,7 +76,9 @@ class Batch:
         values, self._filled, self._problems = read_features(schema, table, self.notices, optional=absent)
         self._values = encode_features(schema, values)
         self._ids = table.frame[ids].rename_axis("line") if table.source else table.frame[ids]
-        self.has_ids = bool(ids)
+        self.has_ids, self._shared = bool(ids), None
+        if total_budget is not None:
+            self._shared = TotalBudget(model, total_budget, lots_of(self._ids if ids else self._ids.index))
         self._log, self._draw = (
             Log(model, table, values, ids),
             Draws(model, explore, seed, self._ids if next_test else None),
@@ -89,7 +95,7 @@ class Batch:
     def parts(self, progress: bool) -> Iterator[pd.DataFrame]:
         """The result, some rows at a time."""
         with Monitor(progress).stage("predicting", len(self)) as log:
-            for part in slices(len(self), _PART_CELLS // self._model.schema.layout.size):
+            for part in slices(len(self), len(self) if self._shared else _PART_CELLS // self._model.schema.layout.size):
                 ids, step = self._ids.iloc[part], self._work_list if self._is_work_list else self._scored
                 state, columns = step(part, self._draw.turns(part, len(ids)))
                 columns["problems"] = self._problems[part]
@@ -99,32 +105,41 @@ class Batch:
 
     def _scored(self, part: slice, turns: np.ndarray) -> tuple[State, dict[str, np.ndarray]]:
         model, values, refused = self._model, self._values[part], self._unavailable
-        result = model.replay(values, self._budget, unavailable=refused)
+        result = (self._shared or model).replay(values, self._budget, unavailable=refused)
         state, predictions, further = model._explored(result, values, turns, refused)
-        covered = model._covers(state, np.isnan(values) & (model.missing == "unavailable")) & ~further & (not refused)
+        covered = (
+            model._covers(state, np.isnan(values) & (model.missing == "unavailable"))
+            & ~further
+            & (not refused)
+            & (not self._shared)
+        )
         return state, self._columns(state, predictions, covered, tests_column(model, state, refused), {})
 
     def _work_list(self, part: slice, turns: np.ndarray) -> tuple[State, dict[str, np.ndarray]]:
         model, prices, values = self._model, self._model.schema.prices, self._values[part]
         work = WorkList(model, values, self._filled[part], self._free)
-        state, actions, strayed = work.standing(self._budget, self._unavailable, turns)
+        if self._shared:
+            state, wanted, strayed = work.sharing(self._shared, self._budget, self._unavailable)
+        else:
+            state, wanted, strayed = work.standing(self._budget, self._unavailable, turns)
         in_hand = ~np.isnan(values) & self._free & ~prices.known
         was_empty = (state.attempted & ~prices.any_of(state.observed)).any(axis=1) & (model.missing != "charge")
         covered = model._covers(state) & ~(strayed | in_hand.any(axis=1) | was_empty) & (not self._unavailable)
-        asking = np.pad(prices.micro_asking(state.fees_paid) / MICRO, ((0, 0), (0, 1)), constant_values=np.nan)
-        asking = np.broadcast_to(asking, (len(state), asking.shape[1]))[np.arange(len(state)), actions]
-        names = np.array([*prices.index, None], dtype=object)
+        asking = np.where(state.done, np.nan, prices.micro_bill(wanted, state.fees_paid) / MICRO)
+        names = np.array(list(prices.index), dtype=object)
         # Tests in hand, and gated ones that are not on offer, come first in the order but were not bought.
         orders = (state.order(row)[::-1][: state.n_purchases[row]][::-1] for row in range(len(state)))
         tests = np.array(["; ".join(names[order]) for order in orders], dtype=object)
         predictions = answer(model.predictor, model.schema.target, state)
-        more = {"next_test": names[actions], "next_price": asking}
+        following = tests_column(model, state.but(position=wanted * wanted.cumsum(axis=1)))
+        more = {"next_test": np.where(state.done, np.array(None), following), "next_price": asking}
         return state, self._columns(state, predictions, covered, tests, more)
 
     def _columns(
         self, state: State, predictions: np.ndarray, covered: np.ndarray, tests: np.ndarray, more: dict[str, np.ndarray]
     ) -> dict[str, np.ndarray]:
         columns = answer_columns(self._model, state, predictions, covered) | {"spent": state.spent, "tests": tests}
+        columns |= round_columns(self._model, state)
         return columns | more | ({} if self._model.guarantee is None else {"guaranteed": covered})
 
 

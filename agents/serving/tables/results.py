@@ -25,8 +25,8 @@ def results_table(model: TrainedModel, task: Task, result: Replay) -> pd.DataFra
     truths = getattr(beside, "attrs", {}).get("truths") or target.decode(task.test.targets)
     own = {"truth": truths, **answer_columns(model, state, predictions)}
     if target.error_costs is not None:
-        own["error_cost"] = 0 - target.objective.merit(predictions, task.test.targets)
-    own |= {"spent": state.spent, "tests": tests_column(model, state)}
+        own["error_cost"] = 0 - model.schema.objective(state.values).merit(predictions, task.test.targets)
+    own |= {"spent": state.spent, "tests": tests_column(model, state), **round_columns(model, state)}
     if task.test.unordered is not None:
         own["restored"] = tests_column(
             model, state.but(position=state.position * unordered_tests(task.schema, task.test))
@@ -42,10 +42,17 @@ def answer_columns(
     """The answer, and the probability of each class or the ends of the interval. See :meth:`TrainedModel.bounds`."""
     target = model.schema.target
     columns = {"prediction": target.decode(target.objective.decide(predictions))}
+    if target.referral_cost is not None:
+        columns["referred"] = model.schema.objective(state.values).refers(predictions)
     columns |= {f"probability of {label}": predictions[:, place] for place, label in enumerate(target.classes or ())}
     if (bounds := model.bounds(state, predictions, covered)) is not None:
         columns["low"], columns["high"] = bounds.T
     return columns
+
+
+def round_columns(model: TrainedModel, state: State) -> dict[str, np.ndarray]:
+    """How often and how long each row has waited, if the model has rounds."""
+    return {"rounds": state.n_rounds, "waited": state.waited} if model.terms.has_rounds else {}
 
 
 def tests_column(model: TrainedModel, state: State, unavailable: Sequence[int] = ()) -> np.ndarray:

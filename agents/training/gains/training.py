@@ -139,7 +139,7 @@ class GainTrainer:
 
     def inputs(self, lanes: Lanes, predictions: np.ndarray) -> Inputs:
         """What the network reads in these episodes."""
-        return self.policy.inputs(self.rules.observe(lanes.state), predictions, lanes.cost_weights)
+        return self.policy.inputs(lanes.state, self.rules, predictions, lanes.cost_weights)
 
     def learn(self, *minibatches: tuple[Inputs, np.ndarray, np.ndarray]) -> None:
         """Take a step on each minibatch of inputs, gains and their weights, and bring the running policy up to date."""
