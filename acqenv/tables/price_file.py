@@ -60,7 +60,9 @@ def _read(table: Table, features: Names, notices: list[str]) -> pd.DataFrame:
             unit = "unit" if field == "delay" else "currency"
             raise ValueError(f"The {field}s are in {listing(currencies)}. Give them as numbers in one {unit}.")
         numbers = cells.readings.comma if table.decimal_mark(cells, notices) == "," else cells.readings.point
-        amounts, texts = np.where(cells.readings.is_plain, numbers, np.nan)[cells.codes], cells.written(cells.codes)
+        is_amount = cells.readings.is_plain
+        is_amount[list(cells.readings.units) if field == "delay" else []] = True  # such as 2 h
+        amounts, texts = np.where(is_amount, numbers, np.nan)[cells.codes], cells.written(cells.codes)
         for (line, name), amount, text in zip(frame["feature"].items(), amounts, texts, strict=True):
             if np.isnan(amount) and (field == "price" or text.casefold() not in MARKERS):
                 what = "a spreadsheet error" if SPREADSHEET_ERROR.fullmatch(text) else "not a plain number"

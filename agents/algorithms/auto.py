@@ -56,7 +56,10 @@ class Auto(Learner[AutoSettings]):
         if run.terms.rounds == 1 and prices.delays.all() and not prices.known.any():  # there is nothing to adapt to
             return [fixed]
         if plans := in_rounds(folds, self.settings.lookahead):
-            return [fixed, *plans]
+            is_noisy = run.task.target.error_costs is not None and folds.models.candidates.n_rows >= MANY_ROWS
+            return (
+                [*plans, fixed] if is_noisy and run.terms.rounds != 1 else [fixed, *plans]
+            )  # as for the network below
         candidates = [
             fixed,
             Candidate("lookahead", "one order, unless a case is better served otherwise", partial(exact, **leaning)),

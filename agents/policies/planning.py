@@ -15,7 +15,7 @@ from agents.policies.one_step import OneStepGains
 from generative.data.noise import SharedNoise
 from generative.data.rows import slices
 
-_DRAWS, _BLIND_DRAWS = 12, 256  # of the open orders' results. Cases that have seen nothing share theirs.
+_DRAWS, _BLIND_DRAWS = 8, 256  # of the open orders' results. Cases that have seen nothing share theirs.
 _CHUNK_ROWS = 4096
 
 

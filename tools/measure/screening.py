@@ -36,15 +36,15 @@ def screening_task(ratio: float, n_rows: int = 20_000, *, has_amounts: bool = Fa
     return Task.from_frame(frame, "state", prices=prices, error_costs=costs, **options)
 
 
-def optimum(ratio: float, amount: float = 1.0, referral_cost: float = np.inf) -> float:
-    """The least expected total cost of any policy, by dynamic programming."""
+def optimum(ratio: float, amount: float = 1.0, referral_cost: float = np.inf, drop: str = "") -> float:
+    """The least expected total cost of any policy that does without the test `drop`, by dynamic programming."""
 
     @cache
     def cost(results: tuple[int | None, ...]) -> float:
         joint = _joint(results)
         options = [*(amount * FALSE_ALARM * joint * [ratio, 1]), referral_cost * joint.sum()]
-        for test, price in enumerate(PRICES.values()):
-            if results[test] is None:
+        for test, (name, price) in enumerate(PRICES.items()):
+            if results[test] is None and name != drop:
                 options.append(
                     price * joint.sum() + sum(cost((*results[:test], one, *results[test + 1 :])) for one in (0, 1))
                 )

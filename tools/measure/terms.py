@@ -8,13 +8,16 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 import acqenv
 from acqenv import Task
 from tools.measure import catalogue, screening
 from tools.measure.harness import header, row
 
 _BUDGETS = {"Cube": 5, "Letter": 6, "ICU": None}
-_RATIO, _REFERRAL = 5, 15
+_RATIO, _REFERRAL = 5, 25
 _HOW: dict[str, Any] = {"n_threads": 1, "progress": False}
 
 
@@ -56,10 +59,11 @@ def referral_and_stakes() -> None:
     terms: dict[str, dict[str, Any]] = {"referral": {"referral_cost": _REFERRAL}, "stakes": {"stakes": "amount"}}
     for name, own in (terms | {"both": terms["referral"] | terms["stakes"]}).items():
         amounts = screening.AMOUNTS if "stakes" in own else (1.0,)
-        best = np.mean([screening.optimum(_RATIO, one, own.get("referral_cost", np.inf)) for one in amounts])
+        drop = "scan" if "referral_cost" in own else ""  # it leaves so little doubt that no case would be referred
+        best = np.mean([screening.optimum(_RATIO, one, own.get("referral_cost", np.inf), drop) for one in amounts])
         for n_rows in (20_000, 1000):
             tasks = (
-                screening.screening_task(_RATIO, n_rows, has_amounts="stakes" in own, **options)
+                screening.screening_task(_RATIO, n_rows, has_amounts="stakes" in own, drop=drop or (), **options)
                 for options in (own, {})
             )
             models, seconds = zip(*map(_timed, tasks), strict=True)

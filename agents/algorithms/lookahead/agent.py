@@ -42,16 +42,17 @@ def in_rounds(folds: OutOfFold, settings: PlanningSettings) -> list[Candidate]:
     room = (delayed.cumsum() <= task.prices.budget_range(terms.budget)[-1]).sum()
     if not terms.has_rounds or not room or (not terms.wait_price and (terms.rounds or 0) >= room):
         return []
-    is_free, found = not terms.cost_weight and not folds.run.goal, []
-    paces = {"even rounds": Pace(), "large early rounds": Pace(haste=1.7)}
-    paces = paces if is_free else {"small rounds": Pace(patience=0.8), "large rounds": Pace(patience=0.4)}
-    for words, pace in list(paces.items())[: terms.rounds]:
-        for curiosity in (0.0, 1.0)[: 1 + (task.target.error_costs is not None)]:
-            credit = ", with credit for tests that only prepare an answer" * bool(curiosity)
-            found.append(
-                Candidate("lookahead", words + credit, partial(greedy, folds, settings, curiosity=curiosity, pace=pace))
-            )
-    return found
+    ways = [("large early rounds", Pace(haste=1.7), 0.0), ("even rounds", Pace(), 0.0)]
+    if terms.cost_weight or folds.run.goal:
+        ways = [("large rounds", Pace(patience=0.4), 0.0), ("small rounds", Pace(patience=0.8), 0.0)]
+    if task.target.error_costs is not None:
+        ways[1] = ("small rounds, with credit for tests that only prepare an answer", ways[1][1], 1.0)
+    elif terms.rounds == 1:  # the last round has no pace
+        ways = [("each case's best tests together", Pace(), 0.0)]
+    return [
+        Candidate("lookahead", words, partial(greedy, folds, settings, curiosity=curiosity, pace=pace))
+        for words, pace, curiosity in ways
+    ]
 
 
 def planned(folds: OutOfFold, settings: PlanningSettings) -> Candidate:
