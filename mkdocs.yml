@@ -43,6 +43,8 @@ nav:
       - Records with gaps: records.md
       - Splits: splits.md
       - Decisions: decisions.md
+      - Rounds: rounds.md
+      - Referral, stakes and a total budget: stakes.md
       - Guarantees: guarantees.md
       - Using a model: using.md
       - Serving: serving.md

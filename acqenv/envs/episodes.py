@@ -13,6 +13,7 @@ from gymnasium.spaces import Box, Discrete
 from acqenv.checks import check_choice
 from acqenv.datasets import load_task
 from acqenv.envs.sources import LABELS, REAL_FRACTION, RowSource
+from acqenv.episode.illegal import choose
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.episode.step import Belief, Step
@@ -151,7 +152,7 @@ class Episodes:
     def step(self, actions: Any) -> Step:
         """Carry out one action per lane. A lane whose episode has ended stays as it is."""
         before = self.belief
-        actions, illegal = self.rules.choose(before.state, actions, self.rngs.__getitem__)
+        actions, illegal = choose(self.rules, before.state, actions, self.rngs.__getitem__)
         buying = self.rules.buys(actions)
         if self.rules.rounds:  # a round that is sent brings results too
             buying |= before.state.ordered.any(axis=1)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from acqenv.episode.illegal import choose
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import answer
 from acqenv.episode.protocols import Policy, Predictor
@@ -72,11 +73,11 @@ def replay(
     return Replay(State.joined(states), np.concatenate(predictions), player.n_illegal / player.n_actions)
 
 
-def play_on(state: State, rules: Rules, rows: np.ndarray, choose: Callable[[State], np.ndarray]) -> Iterator[State]:
+def play_on(state: State, rules: Rules, rows: np.ndarray, pick: Callable[[State], np.ndarray]) -> Iterator[State]:
     """The one loop that plays a batch of episodes to their ends. It yields every state, `state` first."""
     yield state
     while not state.done.all():
-        yield (state := rules.apply(state, choose(state), rows))
+        yield (state := rules.apply(state, pick(state), rows))
 
 
 class Player:
@@ -105,7 +106,7 @@ class Player:
             chosen = self._ask_outsider(rules.observe(own))
         actions = np.zeros(len(state), dtype=chosen.dtype)
         actions[asked] = chosen
-        actions, illegal = rules.choose(state, actions, lambda _: self._rng)
+        actions, illegal = choose(rules, state, actions, lambda _: self._rng)
         self.n_actions += int((~state.done).sum())
         self.n_illegal += int(illegal.sum())
         return actions

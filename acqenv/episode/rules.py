@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,13 +16,6 @@ from acqenv.layout import Layout
 from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
 from acqenv.problem.terms import Terms
-
-
-class Choice(NamedTuple):
-    """The actions to carry out, after the rule for illegal ones."""
-
-    actions: np.ndarray
-    illegal: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -131,36 +124,6 @@ class Rules:
         if self.terms.answers:
             return state.but(answer=np.full(n, -1))
         return self.rounds.start(state) if self.rounds else state
-
-    def choose(self, state: State, actions: Any, rng_of: Callable[[int], np.random.Generator]) -> Choice:
-        """Check `actions` and replace the illegal ones. `rng_of` gives an episode's random generator."""
-        actions = np.asarray(actions)
-        if actions.dtype.kind not in "iu" or actions.shape != state.done.shape:
-            raise ValueError(
-                f"Expected one whole-number action for each of {len(state)} episodes; "
-                f"got {actions.dtype} values of shape {actions.shape}."
-            )
-        actions = actions.astype(np.int64)
-        last, legal = self.stop + self.layout.n_answers - 1, self.layout.mask(state.legal)
-        if not 0 <= actions.item(actions.view(np.uint64).argmax()) <= last:  # there, a negative number is huge
-            wrong, name = actions[(actions < 0) | (actions > last)][0], "the last class" if last > self.stop else "STOP"
-            raise ValueError(f"An action must be from 0 to {last} ({name}); got {wrong}.")
-        if np.count_nonzero(state.done):
-            actions[state.done] = self.stop
-        illegal = ~legal.take(_row_starts(*legal.shape) + actions)
-        if not np.count_nonzero(illegal):
-            return Choice(actions, illegal)
-        if self.illegal == "stop" and self.terms.allow_stop and not self.terms.answers:
-            actions[illegal] = self.stop
-            return Choice(actions, illegal)
-        for row in np.flatnonzero(illegal).tolist():
-            if self.illegal == "raise":
-                raise ValueError(f"Action {actions[row]} is illegal: {self._why_illegal(state, row, actions[row])}.")
-            if len(tests := np.flatnonzero(state.legal[row, :-1])):
-                actions[row] = tests[rng_of(row).integers(len(tests))]
-            else:
-                actions[row] = rng_of(row).integers(self.stop, last + 1) if last > self.stop else self.stop
-        return Choice(actions, illegal)
 
     def buys(self, actions: np.ndarray) -> np.ndarray:
         """(B,) bool: the actions that are tests."""
@@ -311,26 +274,6 @@ class Rules:
         # Even without allow_stop, STOP is legal when nothing else is: a mask is never empty.
         return np.concatenate([offered, self.terms.allow_stop | ~offered.any(axis=1, keepdims=True)], axis=1)
 
-    def _why_illegal(self, state: State, row: int, action: int) -> str:
-        if action >= self.stop:
-            return "allow_stop is False and an affordable test is left"
-        name = self.schema.prices.tests[action].name
-        if state.attempted[row, action]:
-            return f"{name!r} was already tried"
-        price = self.schema.prices.micro_asking(state.fees_paid[row : row + 1])[0, action]
-        left = state.micro_budget[row] - state.micro_spent[row]
-        if price > left:
-            return f"{name!r} costs {price / MICRO:g} and {left / MICRO:g} is left"
-        if self.rounds and self.rounds.left(state)[row] < 1 and self.schema.prices.delays[action]:
-            return f"{name!r} needs a round, and none is left"
-        if self.schema.gates.closed(state.values[row, None], state.observed[row, None])[0, action]:
-            return f"the records cannot tell the worth of {name!r} for such a case"
-        if self.schema.prices.has_rules and state.offered[row, action]:
-            seen = (state.values[row, None], state.observed[row, None], state.settled[row, None])
-            unmet = [one.condition for one in self.schema.gates.gates if one.test == action and not one.holds(*seen)[0]]
-            return f"{name!r} requires {unmet[0]}" if unmet else f"{name!r} would reveal nothing new"
-        return f"{name!r} is unavailable for this row"
-
 
 class _Menu:
     """Tables with a row per action, STOP included, so that a step is a few look-ups."""
@@ -349,11 +292,6 @@ class _Menu:
         self.total = np.array([float(prices.micro_total)])
         # A product with these is `any` along a row, and three times faster.
         self.all_features, self.all_actions = np.ones(len(prices.features), bool), np.ones(len(own) + 1, bool)
-
-
-@lru_cache(maxsize=16)
-def _row_starts(n_rows: int, width: int) -> np.ndarray:
-    return np.arange(n_rows) * width
 
 
 _menu_of = lru_cache(maxsize=8)(_Menu)

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import math
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -19,14 +16,13 @@ from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Test, to_micro
 from acqenv.tables.columns.values import check_value
 from acqenv.tables.stakes import check_stakes
+from agents.serving import case_file
 from agents.serving.exploring import CAVEAT, further_tests
 from agents.serving.model import TrainedModel
 from agents.serving.request import Request
-from agents.storage.migrations import CASE_VERSION, upgraded_case
 from generative.fitting.forward import softmax
 
 STOP = "STOP"
-_FORMAT = "acqenv-case"
 
 
 class Case:
@@ -258,86 +254,16 @@ class Case:
     @property
     def values(self) -> dict[str, Any]:
         """Every value given so far, by feature."""
-        return _values(self._known | self._have, self._history)
+        return case_file.values_in(self._known | self._have, self._history)
 
     def to_json(self) -> str:
         """The case as JSON, for :meth:`Acquirer.resume`. It holds the values given so far."""
-        record = {
-            "format": _FORMAT,
-            "format_version": CASE_VERSION,
-            "schema": self._schema.fingerprint,
-            "terms": self._schema.terms,
-            "budget": None if math.isinf(self._budget) else self._budget,
-            "cost_weight": self._model.cost_weight,
-            "known": self._known,
-            "have": self._have,
-            "unavailable": self._unavailable,
-            "history": self._history,
-        }
-        if self._orders:
-            record |= {"ordered": list(self._orders), "sent": self._is_sent, "round": self._n_sent}
-        if self._turns.any():
-            record |= {"further": dict(zip(self._tests, self._turns.tolist(), strict=True)), "n_own": self._n_own}
-        return json.dumps(record, allow_nan=False)
+        return case_file.write(self)
 
     @classmethod
     def from_json(cls, model: TrainedModel, text: str | bytes) -> Case:
         """Undo :meth:`to_json`. The model may have been retrained, if its features and prices are the same."""
-        given = ""
-        try:
-            if (record := json.loads(text))["format"] != _FORMAT:
-                raise ValueError(f"its format is {record['format']}, not {_FORMAT}.")
-            have = (record := upgraded_case(record))["have"]
-            values = _values(record["known"] | have, record["history"]) | record.get("pending", {})
-            given = f" The values given so far, for a new case, are {json.dumps(values, ensure_ascii=False)}."
-            _check_model(record, model)
-            if model.cost_weight_range is not None and record["cost_weight"] is not None:
-                model = model._at(record["cost_weight"])
-            budget = math.inf if record["budget"] is None else record["budget"]
-            turns = [record.get("further", {}).get(test, 0) for test in model.schema.prices.index]
-            case = cls(model, record["known"], budget, record["unavailable"], have, turns)
-            case._replay(record)
-        except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
-            raise ValueError(f"The case cannot be resumed: it is not from Case.to_json ({error!r}).") from error
-        except ValueError as error:
-            raise ValueError(f"The case cannot be resumed: {error}{given}") from error
-        return case
-
-    def _replay(self, record: Mapping[str, Any]) -> None:
-        """Repeat the steps of a saved case, each in its own round, and order again what was still open."""
-        rules, history, still_open = self._model.rules, record["history"], record.get("ordered", [])
-        for step, entry in enumerate(history):
-            if step == record.get("n_own"):
-                self._state = rules.apply(self._state, np.array([rules.stop]), self._row({}))
-                self._n_own = step
-            test = self._tests.require("Its history", entry["test"], "tests")
-            if "round" in entry and rules.rounds and not self._orders:
-                own = [one["test"] for one in history[step:] if one.get("round") == entry["round"]]
-                if record.get("sent") and entry["round"] == record["round"]:
-                    own, still_open = own + still_open, []
-                self._order(own)
-                self._is_sent = True
-            if test not in self._orders:
-                self._check_possible(test)
-            self._redo(test, entry["values"])
-        if still_open and rules.rounds:
-            self._order(still_open)
-            self._is_sent = record["sent"]
-
-    def _check_possible(self, test: str) -> None:
-        if further_tests(self._state, self._model.rules, self._only(test), self._refused)[0] == self._model.rules.stop:
-            raise ValueError(f"its history has {test!r} twice, beyond the budget, or before what it requires.")
-
-    def _order(self, tests: Sequence[str]) -> None:
-        """Put tests into the round, where they can in the order in which the policy asks for them."""
-        left = [self._tests.require("Its history", test, "tests") for test in tests]
-        while left:
-            action, reasons = self._choice() if self._state.legal[0, :-1].any() else (-1, {})
-            if (test := [*self._tests, STOP][action]) not in left:
-                test, reasons, self._has_strayed = left[0], {}, True
-            self._check_possible(test)
-            self._ask(self._schema.prices.index[test], **reasons)
-            left.remove(test)
+        return case_file.read(cls, model, text)
 
     def _redo(self, test: str, values: Mapping[str, Any] | None, micro_paid: int | None = None) -> None:
         """Repeat a step. It happened, so it stands even if the policy would now ask otherwise, or at another price."""
@@ -424,19 +350,3 @@ def check_agree(known: Mapping[str, Any], have: Mapping[str, Any]) -> None:
     """Raise if the two give one feature different values."""
     if twice := [name for name, value in have.items() if len({value, known.get(name)} - {None}) > 1]:
         raise ValueError(f"known and have give different values for {twice[0]!r}.")
-
-
-def _values(known: dict[str, Any], history: list[dict[str, Any]]) -> dict[str, Any]:
-    return known | {name: value for entry in history for name, value in (entry["values"] or {}).items()}
-
-
-def _check_model(record: dict[str, Any], model: TrainedModel) -> None:
-    if record["schema"] == model.schema.fingerprint:
-        return
-    if record["terms"] is None:
-        raise ValueError("it was begun with a model that was trained on other rows, or on other features or prices.")
-    if record["terms"] != model.schema.terms:
-        raise ValueError("it was begun with a model of other features or prices.")
-    warnings.warn(
-        "The model has been retrained on other rows since this case began. Its results so far are kept.", stacklevel=4
-    )

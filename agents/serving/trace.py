@@ -167,13 +167,13 @@ def _live(
     failures: list[Failure] | None,
 ) -> list[Case]:
     """Each row as a case that calls its sources. A failure goes into `failures`, or without them is raised."""
-    cases: list[Case] = []
+    cases, rows = list[Case](), list(frame.iterrows())
 
     def get(place: int, request: Request) -> None:
-        case, source, label = cases[place], paid.get(request.test), frame.index[place]
+        case, source, (label, row) = cases[place], paid.get(request.test), rows[place]
         try:
             own = {name: raws[place][name] for name in request.features}
-            _answer(model, case, request, own if source is None else source(frame.iloc[place]))
+            _answer(model, case, request, own if source is None else source(row))
         except Exception as error:
             if failures is None:
                 raise SourceError(f"Getting {request.test!r} for row {label} failed: {error!r}", cases) from error

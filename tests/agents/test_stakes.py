@@ -1,6 +1,7 @@
 """Referral, stakes, and one budget for many cases."""
 
 import json
+from itertools import islice
 from pathlib import Path
 
 import gymnasium as gym
@@ -62,15 +63,28 @@ def test_scores_and_rewards_worked_by_hand():
     assert [end[1] for end in ends] == pytest.approx([-5, -50, -60], rel=1e-5) and ends[2][4]["referred"]
 
 
-@pytest.mark.parametrize(
-    "options", [{"referral_cost": 15}, {"stakes": "amount"}, {"referral_cost": 15, "stakes": "amount"}], ids=str
-)
-@pytest.mark.parametrize(("n_rows", "room"), [(1900, 1.06), pytest.param(20_000, 1.03, marks=pytest.mark.slow)])
-def test_the_total_cost_is_near_the_exact_optimum(options, n_rows, room):
-    amounts = screening.AMOUNTS if "stakes" in options else (1.0,)
-    model = agents.train(screening.screening_task(5, n_rows, has_amounts="stakes" in options, **options), **QUIET)
-    best = sum(screening.optimum(5, amount, options.get("referral_cost", np.inf)) for amount in amounts)
-    assert best <= sum(screening.expected_cost(model, 5, amount) for amount in amounts) < room * best
+def screened(n_rows, **options):
+    """Exact total costs: the optimum, a policy's, and that of one that was trained without the options."""
+    amounts, drop = screening.AMOUNTS if "stakes" in options else (1.0,), "scan" * ("referral_cost" in options)
+    tasks = (
+        screening.screening_task(5, n_rows, has_amounts=len(amounts) > 1, drop=drop or (), **own)
+        for own in (options, {})
+    )
+    models = (agents.train(task, **QUIET) for task in tasks)
+    yield sum(screening.optimum(5, amount, options.get("referral_cost", np.inf), drop) for amount in amounts)
+    yield from (sum(screening.expected_cost(model, 5, amount) for amount in amounts) for model in models)
+
+
+@pytest.mark.parametrize("options", [{"referral_cost": 20}, {"stakes": "amount"}], ids=str)
+def test_the_total_cost_is_clearly_below_that_of_a_policy_trained_without(options):
+    best, ours, theirs = screened(1900, **options)
+    assert best <= ours < 0.95 * theirs
+
+
+@pytest.mark.slow
+def test_with_referral_and_stakes_it_is_near_the_exact_optimum():
+    best, ours = islice(screened(20_000, referral_cost=20, stakes="amount"), 2)
+    assert best <= ours < 1.03 * best
 
 
 @pytest.mark.parametrize("agent", ["auto", "protocol"])

@@ -17,7 +17,7 @@ from tools.measure import catalogue, screening
 from tools.measure.harness import header, row
 
 _BUDGETS = {"Cube": 5, "Letter": 6, "ICU": None}
-_RATIO, _REFERRAL = 5, 25
+_RATIO, _REFERRAL = 5, 20
 _HOW: dict[str, Any] = {"n_threads": 1, "progress": False}
 
 
