@@ -46,5 +46,6 @@ def test_no_example_is_left_out():
     assert {path.stem for path in EXAMPLES.glob("*.py")} == {
         *LEAST_RETURN,
         "heart_table",
+        "loan_tables",
         "my_agent",
     }  # the docs run those

@@ -55,11 +55,10 @@ class Auto(Learner[AutoSettings]):
         )
         if run.terms.rounds == 1 and prices.delays.all() and not prices.known.any():  # there is nothing to adapt to
             return [fixed]
+        # Under error costs a few dear mistakes decide every comparison, so what is usually best comes first.
+        has_costs = run.task.target.error_costs is not None
         if plans := in_rounds(folds, self.settings.lookahead):
-            is_noisy = run.task.target.error_costs is not None and folds.models.candidates.n_rows >= MANY_ROWS
-            return (
-                [*plans, fixed] if is_noisy and run.terms.rounds != 1 else [fixed, *plans]
-            )  # as for the network below
+            return [*plans[::-1], fixed] if has_costs and run.terms.rounds != 1 else [fixed, *plans]
         candidates = [
             fixed,
             Candidate("lookahead", "one order, unless a case is better served otherwise", partial(exact, **leaning)),
@@ -68,10 +67,9 @@ class Auto(Learner[AutoSettings]):
         if leaning["opening"]:
             words = "a set of tests that tell together, and then each case's best"
             candidates.append(Candidate("lookahead", words, partial(exact, **leaning, leaning=1.0)))
-        if run.task.target.error_costs is not None:  # one test seldom changes an answer, though two may
+        if has_costs:  # one test seldom changes an answer, though two may
             words = "one order, with credit for tests that only prepare an answer"
-            candidates.append(Candidate("lookahead", words, partial(exact, **leaning, curiosity=1.0)))
+            candidates.insert(0, Candidate("lookahead", words, partial(exact, **leaning, curiosity=1.0)))
         if not run.needs_folds and _calls_for_planning(folds, search):
-            # Once trained it is preferred, under error costs even to a fixed set: a few dear mistakes decide there.
-            candidates.insert(int(run.task.target.error_costs is None), planned(folds, self.settings.lookahead))
+            candidates.insert(int(not has_costs), planned(folds, self.settings.lookahead))
         return candidates

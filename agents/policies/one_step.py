@@ -45,10 +45,14 @@ class OneStepGains:
         gains = exact_gains(self.model, schema, values, observed, bonus)
         if not self.curiosity:
             return gains
-        stakes = np.reshape(schema.objective(values).stakes / schema.target.mean_stakes, (-1, 1)).astype(np.float32)
-        return np.maximum(
-            gains, self.curiosity * stakes * exact_gains(self.model, schema.smooth, values, observed, 0 * bonus)
+        # A test that removes a share of the doubt is credited with that share of the expected cost.
+        chances, told = (
+            self.model.predict(values, observed),
+            exact_gains(self.model, schema.smooth, values, observed, 0 * bonus),
         )
+        doubt = np.minimum(schema.smooth.target.objective.expected_merit(chances), -1e-6)
+        rates = self.curiosity * schema.objective(values).expected_merit(chances) / doubt
+        return np.maximum(gains, rates[:, None].astype(np.float32) * told)
 
     def opening(self, state: State, rules: Rules, cost_weights: np.ndarray, gains: np.ndarray) -> np.ndarray:
         """The `gains`, with credit for the tests that each one opens."""

@@ -93,7 +93,7 @@ def _order(case: Any, tests: Sequence[str]) -> None:
     left = [case._tests.require("Its history", test, "tests") for test in tests]
     while left:
         action, reasons = case._choice() if case._state.legal[0, :-1].any() else (-1, {})
-        if (test := [*case._tests, None][action]) not in left:
+        if (test := [*case._tests, ""][action]) not in left:
             test, reasons, case._has_strayed = left[0], {}, True
         _check_possible(case, test)
         case._ask(case._schema.prices.index[test], **reasons)
