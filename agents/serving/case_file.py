@@ -33,6 +33,8 @@ def write(case: Any) -> str:
     }
     if case._orders:
         record |= {"ordered": list(case._orders), "sent": case._is_sent, "round": case._n_sent}
+    if case._ended_by:
+        record["ended_by"] = case._ended_by
     if case._turns.any():
         record |= {"further": dict(zip(case._tests, case._turns.tolist(), strict=True)), "n_own": case._n_own}
     return json.dumps(record, allow_nan=False)
@@ -54,6 +56,8 @@ def read(cls: Any, model: TrainedModel, text: str | bytes) -> Any:
         turns = [record.get("further", {}).get(test, 0) for test in model.schema.prices.index]
         case = cls(model, record["known"], budget, record["unavailable"], have, turns)
         _replay(case, record)
+        if "ended_by" in record:
+            case._end(record["ended_by"])
     except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
         raise ValueError(f"The case cannot be resumed: it is not from Case.to_json ({error!r}).") from error
     except ValueError as error:

@@ -147,7 +147,8 @@ def test_it_beats_the_same_money_split_evenly_and_plenty_changes_nothing(model):
 def test_sources_and_a_work_list_share_it_alike(model):
     trace, calls = model.acquire(rows := loans(60, 1), total_budget=300), []
     sources = {"bank": lambda row: calls.append(row.name) or rows.at[row.name, "bank"]}
-    assert model.acquire(rows.drop(columns="bank"), sources=sources, total_budget=300).order == trace.order
+    live = model.acquire(rows.drop(columns="bank"), sources=sources, total_budget=300)
+    assert live.order == trace.order and all(model.resume(case.to_json()).done for case in live.cases)
     assert len(calls) == sum("bank" in order for order in trace.order)
     sheet = rows.assign(bureau=np.nan, bank=np.nan)
     while (orders := model.predict_table(sheet, next_test=True, total_budget=300))["next_test"].notna().any():

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 
 import anyio
 import numpy as np
@@ -17,6 +18,7 @@ from selenium.webdriver.support.select import Select
 import acqenv
 import agents
 from acqenv.problem.terms import Terms
+from tests.agents.test_stakes import loan_task
 from tests.browser import broken_words, is_in_view, wait_for
 from tests.helpers import SURVEY_PRICES, scripted_model, survey_frame, survey_task
 
@@ -30,15 +32,38 @@ def served(tmp_path_factory):
     task, folder = survey_task(SURVEY_PRICES, frame), tmp_path_factory.mktemp("served")
     policy = scripted_model(task, ["packs per day", "smoker", "metabolic panel", "biopsy", "ultrasound"]).policy
     model = agents.Acquirer(task.schema, policy, acqenv.fit_mixture(task), Terms())
+    with serving(model, folder) as url:
+        yield model, url
+
+
+@contextmanager
+def serving(model, folder):
     model.agent = "static"
     model.save(folder)
     command = [sys.executable, "-m", "acqenv_cli", "serve", str(folder), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         try:
-            yield model, re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
+            yield re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
         finally:
             server.terminate()
         assert server.stdout.read() == ""
+
+
+def test_a_round_is_named_whole_and_a_doubtful_case_is_referred(browser, tmp_path):
+    task = loan_task(referral_cost=60)
+    policy = scripted_model(task, ["bureau", "bank"]).policy
+    model = agents.Acquirer(task.schema, policy, acqenv.fit_mixture(task), Terms(cost_weight=1, rounds=1))
+    with serving(model, tmp_path) as url:
+        browser.get(url)
+        for keys, place, text in [
+            ((), "heading", "Start a case"),
+            ((Keys.TAB, "5000", Keys.ENTER), "about", "Order it together with bank"),
+            (("1", Keys.ENTER), "heading", "Next: bank"),
+            (("1", Keys.ENTER), "belief-heading", "Answer"),
+        ]:
+            ActionChains(browser).send_keys(*keys).perform()
+            wait_for(text, browser, lambda place=place: browser.find_element("id", place).text)
+        assert browser.find_element("id", "answer").text.startswith("Refer to a person. Leaning to loan: ")
 
 
 def test_a_whole_case_by_keyboard_on_a_phone(served, browser):
