@@ -191,4 +191,4 @@ def _check_fees(tests: Sequence[Test]) -> None:
 
 def _check_not_all_free(tests: Sequence[Test]) -> None:
     if not any(test.price or test.fee for test in tests):
-        raise ValueError("Every feature has price 0, so there is nothing to buy.")
+        raise ValueError("Every feature has price 0 or is set aside, so there is nothing to buy.")

@@ -61,6 +61,12 @@ def ask(
     }
     if not as_json:
         say(f"Type each value; {NO_RESULT} for no result, {_SKIP} if a test cannot be had, {_QUIT} to stop early.")
+        stakes, is_new = model.schema.target.stakes, case_file is None or not case_file.exists()
+        for feature in (one for one in model.schema.known if one.name == stakes and is_new):
+            if feature.name not in answers | in_hand:  # no case can begin without it
+                if (amount := _prompt(feature)) == _QUIT:
+                    return None
+                answers[feature.name] = None if amount == _SKIP else amount
     case, typed = _open(model, answers, in_hand, budget, cost_weight, case_file, explore)
 
     def keep() -> None:

@@ -43,7 +43,8 @@ def build(model: Acquirer, hosts: Sequence[str]) -> FastAPI:
         raise ValueError(f"A host is a name, *.example.org or *; got {wrong[0]!r}.")
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[*_LOCAL, *hosts], www_redirect=False)
     steps, description, (page, policy) = Steps(model), _describe(model), _page()
-    steps.take(messages.Step())  # so that the first client does not wait for imports
+    target = model.schema.target  # a step is taken now, so that the first client does not wait for imports
+    steps.take(messages.Step(known={target.stakes: target.mean_stakes} if target.stakes else None))
     refusals: Any = {422: {"model": messages.Mistakes}, 413: {"description": f"The body has over {limit:,} bytes."}}
     refusals[409] = {"model": messages.Mistakes, "description": "The fingerprint is not that of this model."}
 

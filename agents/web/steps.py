@@ -7,10 +7,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from fastapi.exceptions import RequestValidationError
 
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, to_micro
+from acqenv.tables.stakes import check_stakes
 from agents.serving.acquirer import Acquirer
 from agents.serving.case import Case, check_agree
 from agents.serving.stepping import answer_from, known_among, read_answer, reply
@@ -38,6 +40,9 @@ class Steps:
             with blaming("seed"):
                 if body.explore and body.seed is None:
                     raise ValueError("explore needs a seed that is the case's own, and the same at each of its steps.")
+            if (stakes := self._model.schema.target.stakes) is not None:
+                with blaming("known", stakes):
+                    check_stakes(self._features[stakes], np.array([(have | values).get(stakes)], float))
             with blaming("have"):
                 check_agree(values, have)
                 known = known_among(self._model.schema, values)

@@ -1,5 +1,6 @@
 """Referral, stakes, and one budget for many cases."""
 
+import io
 import json
 from itertools import islice
 from pathlib import Path
@@ -8,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -173,3 +175,7 @@ def test_the_lenders_job_by_commands(capsys, tmp_path, monkeypatch):
     run("predict m --data new.csv --total-budget 500 --out answers.csv")
     assert 450 < pd.read_csv("answers.csv")["spent"].sum() <= 500
     assert json.loads(run("ask m --known amount=90000 --json"))["referred"]
+    monkeypatch.setattr("sys.stdin", io.StringIO("9000\n0.6\n1.1\n"))
+    assert "Prediction: refer to a person; leaning to loan =" in run("ask m")
+    refusal = TestClient(agents.create_app(agents.load("m"))).post("/step", json={}).json()["detail"]
+    assert refusal[0]["loc"] == ["body", "known", "amount"]

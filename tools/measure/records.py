@@ -135,7 +135,7 @@ def retraining(*names: str) -> None:
     header("table", "explore", "chains", "first model", "generation 1", "generation 2", "generation 3")
     warnings.simplefilter("ignore", UserWarning)
     for name in names or ("Clinic", "Bank", "California"):
-        for explore, n_chains in ((0.05, 3), (0.0, 1)):
+        for explore, n_chains in [(0.05, 3), *[(0.0, 1)] * (name == "Clinic")]:
             means = np.mean([list(_generations(name, explore, draw)) for draw in range(n_chains)], axis=0)
             row(name, explore, n_chains, *(f"{_figure(name, score)} for {spent:.3g}" for score, spent in means))
 
