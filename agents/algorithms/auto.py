@@ -64,6 +64,8 @@ class Auto(Learner[AutoSettings]):
             Candidate("lookahead", "one order, unless a case is better served otherwise", partial(exact, **leaning)),
             Candidate("lookahead", "each case's best next test", exact),
         ]
+        if run.task.target.referral_cost is not None:  # one step seldom shows a way to do better than to refer
+            del candidates[1:]
         if leaning["opening"]:
             words = "a set of tests that tell together, and then each case's best"
             candidates.append(Candidate("lookahead", words, partial(exact, **leaning, leaning=1.0)))

@@ -17,9 +17,6 @@ from agents.training.spending import Change, SpendTuner
 from generative.fitting.checkpoints import first_as_good
 
 _EPISODES = (1000, 4000)  # the fewest and the most, over all folds, that a candidate is scored on
-_DEAR_MISTAKES = (
-    3  # times the margin. Under error costs a few rows decide, so one of several candidates is often lucky.
-)
 
 
 class Candidate(NamedTuple):
@@ -83,8 +80,8 @@ class OutOfFold:
         if len(candidates) == 1:
             return candidates[0]
         able = [one for one in candidates if self.score(one).meets_goal] or candidates
-        best, margin = None, self.standard_errors * (1 if self.run.task.target.error_costs is None else _DEAR_MISTAKES)
+        best = None
         for size in sorted({len(self.score(one).by_row) for one in able}, reverse=True):  # on the rows that they share
             own = [one for one in able if one is best or len(self.score(one).by_row) == size]
-            best = own[first_as_good([self.score(one).by_row[:size] for one in own], margin)]
+            best = own[first_as_good([self.score(one).by_row[:size] for one in own], self.standard_errors)]
         return best or able[0]

@@ -64,8 +64,8 @@ class LookaheadTrainer(GainTrainer):
             self.settings = dataclasses.replace(self.settings, n_rounds=round(1.5 * settings.n_rounds))
         real_fraction = 0.0 if exact else 1.0 if generator is None else settings.real_fraction
         self._source = RowSource(run.task, sampling, "train", "pvae", real_fraction, "predictor")
-        # Under error costs it begins as a keen buyer. One that never buys would not find two tests that pay together.
-        curiosity = float(run.task.target.error_costs is not None)
+        # Where cases may be referred it begins as a keen buyer, or it might never find two tests that pay together.
+        curiosity = float(run.task.target.referral_cost is not None)
         one_step = OneStepGains(models.of_outcomes(0), settings.accuracy_weight, curiosity=curiosity)
         self._one_step = None if exact and not curiosity else one_step
         self._plan = settings

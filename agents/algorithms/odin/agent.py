@@ -14,6 +14,7 @@ import numpy as np
 import acqenv
 from acqenv.episode.rewards import shaped
 from acqenv.models.fitting import VAEGenerator
+from acqenv.models.registry import MANY_ROWS
 from agents.algorithms.odin.settings import OdinSettings
 from agents.policies.network import NetworkPolicy
 from agents.serving.acquirer import Acquirer
@@ -51,7 +52,11 @@ class Odin(BuiltInAgent[OdinSettings]):
                 "'gaussian-pvae', or change the setting binned_vae."
             )
         models = run.models(settings, usual="auto", vae=vae)
-        share, summary = settings.real_fraction if self.model_based and settings.transitions != "data" else 1.0, []
+        share, summary = settings.real_fraction, []
+        if not self.model_based or settings.transitions == "data":
+            share = 1.0
+        elif share is None:  # samples smooth what few rows show, and blur what many do
+            share = max(0.5, len(task.train) / (len(task.train) + MANY_ROWS))
         predictor, generator = models.quick_predictor(), models.generator() if share < 1 else None
         if isinstance(generator, VAEGenerator) and generator.complaint and run.generator is None:
             share = max(share, _BESIDE_POOR_SAMPLES)

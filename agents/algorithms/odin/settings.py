@@ -35,7 +35,7 @@ class OdinSettings(FamilySettings, PredictorChoice):
     shaping: bool = True  # with no reward named, pay the terminal return out along the way
 
     transitions: str = "pvae"  # these three are arguments of the env; model-free ignores them
-    real_fraction: float = 0.5
+    real_fraction: float | None = None  # None is half, and more of a table of over 2,000 rows
     labels: str = LABELS
     vae_family: str | None = None  # "binned-pvae" or "gaussian-pvae"; None is the task's own
     binned_vae: BinnedVAESettings = field(default_factory=BinnedVAESettings)
@@ -47,7 +47,7 @@ class OdinSettings(FamilySettings, PredictorChoice):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("vae_family", self.vae_family, (None, *families_that(RolloutSampler)))
-        check_sampling(self.transitions, self.real_fraction, self.labels)
+        check_sampling(self.transitions, self.real_fraction or 0, self.labels)
         if min(self.batch_size, self.n_envs * self.n_steps) < 2:
             raise ValueError("PPO needs batch_size and n_envs * n_steps of at least 2.")
 
