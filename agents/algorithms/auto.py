@@ -49,10 +49,8 @@ class Auto(Learner[AutoSettings]):
         leaning: dict[str, Any] = {"order": order}
         leaning["opening"], leaning["opening_gain"] = max(search.opening(one.order) for one in orders)
         exact, cap = partial(greedy, folds, self.settings.lookahead), run.task.prices.budget_range(run.terms.budget)[-1]
-        fixed, prices = (
-            as_candidate(order)._replace(policy=partial(exact, **leaning, fixed_within=cap)),
-            run.task.prices,
-        )
+        fixed = as_candidate(order)._replace(policy=partial(exact, **leaning, fixed_within=cap))
+        prices = run.task.prices
         if run.terms.rounds == 1 and prices.delays.all() and not prices.known.any():  # there is nothing to adapt to
             return [fixed]
         # Under error costs a few dear mistakes decide every comparison, so what is usually best comes first.

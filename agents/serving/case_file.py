@@ -73,7 +73,7 @@ def _replay(case: Any, record: Mapping[str, Any]) -> None:
             case._state = rules.apply(case._state, np.array([rules.stop]), case._row({}))
             case._n_own = step
         test = case._tests.require("Its history", entry["test"], "tests")
-        if "round" in entry and rules.rounds and not case._orders:
+        if "round" in entry and rules.rounds and not case._is_sent:
             own = [one["test"] for one in history[step:] if one.get("round") == entry["round"]]
             if record.get("sent") and entry["round"] == record["round"]:
                 own, still_open = own + still_open, []
@@ -94,7 +94,7 @@ def _check_possible(case: Any, test: str) -> None:
 
 def _order(case: Any, tests: Sequence[str]) -> None:
     """Put tests into the round, where they can in the order in which the policy asks for them."""
-    left = [case._tests.require("Its history", test, "tests") for test in tests]
+    left = [case._tests.require("Its history", test, "tests") for test in tests if test not in case._orders]
     while left:
         action, reasons = case._choice() if case._state.legal[0, :-1].any() else (-1, {})
         if (test := [*case._tests, ""][action]) not in left:

@@ -12,7 +12,7 @@ import acqenv
 import agents
 import benchmarks
 from acqenv_cli import main
-from tests.helpers import QUICK, barely_trained
+from tests.helpers import QUICK, barely_trained, scripted_model
 
 pytestmark = [barely_trained, pytest.mark.filterwarnings("ignore:Columns have drifted")]
 QUIET = {"progress": False, "n_threads": 1}
@@ -117,6 +117,20 @@ def test_a_live_round_takes_its_results_in_any_order_and_resumes_at_every_point(
             )
             case.tell({requests[-1].test: row[requests[-1].test]})
         assert sorted(case.order) == sorted(order) and (case.rounds, case.waited) == (2, 2)
+
+
+def test_a_test_with_no_delay_may_come_while_a_round_is_put_together():
+    prices = dict.fromkeys(TESTS, 1) | {"site": {"price": 1, "delay": 0}}
+    model = scripted_model(
+        acqenv.Task.from_frame(sides(200), "state", prices=prices), ["left 1", "site", "left 2"], rounds=1
+    )
+    case, asked, row = model.start(), [], sides(1).iloc[0]
+    while requests := case.next_round():
+        assert model.resume(case.to_json()).next_round() == requests
+        asked.append([request.test for request in requests])
+        case.tell({requests[0].test: row[requests[0].test]})
+        assert model.resume(case.to_json()).order == case.order
+    assert asked == [["site"], ["left 1", "left 2"], ["left 2"]] and case.rounds == 1
 
 
 def test_a_refusal_is_free_and_a_round_of_refusals_does_not_count(model):
