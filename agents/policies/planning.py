@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,7 @@ class Pace:
 
     haste: float = 1.0  # where money has no weight: as in :meth:`Rounds.is_full`
     patience: float = 1.0  # elsewhere: a test is ordered now if it is worth this share of the best after the results
+    copies: Sequence[Sequence[int]] = ()  # pairs of features that repeat each other, which a smoothed model misses
 
     @property
     def work(self) -> int:
@@ -49,6 +50,12 @@ class Pace:
             gains[rows] = each.mean(axis=1)
             margins = np.where(legal[rows, None], each - (costs[rows] + waits * delays)[:, None], 0)
             later[rows] = margins.max(axis=2).clip(0).mean(axis=1)
+        if self.copies:
+            coming = state.observed | (state.ordered @ schema.prices.reveals)
+            is_known = coming.copy()
+            for one, other in self.copies:
+                is_known[:, one] |= coming[:, other]
+            gains = np.where(schema.prices.any_of(~is_known), gains, -1)
         if rules.schema.gates.gates:  # what a gateway opens needs a round of its own
             gains = np.where(left[:, None] > (delays > 0), one_step.opening(state, rules, weights, gains), gains)
         if waits:  # the first order of a round shares its wait with those that will join it

@@ -10,6 +10,7 @@ from generative.data.rows import Rows
 
 _MOST_LEVELS = 12  # of a category, that get a term of their own
 _MOST_CELLS = 2**23
+_SAME = 0.98  # a squared correlation
 _BY_CHANCE = 0.02  # that noise shows a link with the target, and the same with another column
 
 
@@ -35,6 +36,17 @@ def unlinked(rows: Rows, columns: Columns, n_classes: int, interactions: np.ndar
     if found.any():
         found &= ~(screen(rows, columns, n_classes)[1] if interactions is None else interactions).any(axis=0)
     return found
+
+
+def copies(rows: Rows, columns: Columns) -> list[list[int]]:
+    """The pairs of columns, each both ways round, of which one tells all but 2% of the other's variance."""
+    rows = rows[:: -(-rows.values.size // _MOST_CELLS)]
+    parts = [*map(standard_terms, rows.values.T, columns.cardinalities)]
+    owners, terms = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts]), np.hstack(parts)
+    sums, firsts = terms.T @ terms, np.searchsorted(owners, range(len(parts)))
+    is_same = sums**2 > _SAME * np.outer(sums.diagonal(), sums.diagonal())
+    is_told = np.logical_and.reduceat(np.logical_or.reduceat(is_same, firsts, axis=1), firsts, axis=0)
+    return np.argwhere(is_told & is_told.T & ~np.eye(len(parts), dtype=bool)).tolist()
 
 
 def _are_linked(ours: np.ndarray, theirs: np.ndarray) -> bool:

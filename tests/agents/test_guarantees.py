@@ -167,7 +167,9 @@ def test_the_command_makes_no_promise_that_the_test_rows_refute(tmp_path, capsys
     frame.loc[1600:, ["a", "b"]] -= 1.5
     frame.to_csv(tmp_path / "t.csv", index=False)
     flags = "--target state --time day --agent protocol --class-weight balanced --positive ill --sensitivity 0.9 --json"
-    assert not main(["train", str(tmp_path / "t.csv"), *flags.split(), "--out", str(tmp_path / "m")])
+    assert not main(
+        ["train", str(tmp_path / "t.csv"), *flags.split(), "--empty=no-result", "--out", str(tmp_path / "m")]
+    )
     said = json.loads(capsys.readouterr().out)
     assert "guarantee" not in said and "refute the guarantee" in " ".join(said["notices"])
     assert agents.load(tmp_path / "m").guarantee is None

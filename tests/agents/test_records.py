@@ -131,6 +131,7 @@ def test_drift_is_not_seen_in_a_policys_own_blanks_but_in_its_values(model):
 
 
 @pytest.mark.filterwarnings("ignore:The columns .* own answers")
+@pytest.mark.slow
 def test_from_records_to_a_report_a_log_and_the_next_model(capsys, tmp_path, monkeypatch):
     def run(command):
         assert main(command.split()) == 0, capsys.readouterr().err

@@ -54,6 +54,7 @@ def test_two_rounds_beat_one_and_one_is_the_fixed_set(task, model):
     assert (ours["mean_rounds"], theirs["mean_rounds"]) == (2, 1) and ours["log_loss"] < theirs["log_loss"]
 
 
+@pytest.mark.slow
 def test_as_many_rounds_as_tests_are_no_cap(task):
     capped, free = (agents.train(task, budget=3, rounds=cap, **QUIET).acquire(sides(200, 2)) for cap in (6, None))
     assert capped.order == free.order and capped.predictions.tolist() == free.predictions.tolist()
@@ -75,6 +76,7 @@ def test_no_round_orders_both_copies_of_a_test(n, agent, terms):
         assert case.rounds <= terms["rounds"]
 
 
+@pytest.mark.slow
 def test_the_dearer_the_waiting_the_less_of_it(task):
     cheap, dear = (
         acqenv.evaluate(agents.train(task, cost_weight=0.02, wait_price=price, **QUIET), task) for price in (0.01, 8)
@@ -166,6 +168,7 @@ def test_the_server_gives_the_whole_round(model):
     assert client.post("/step", json={"known": known}).json()["round"] == []
 
 
+@pytest.mark.slow
 def test_the_wards_job_by_commands(capsys, tmp_path, monkeypatch):
     def run(command):
         assert main(command.split()) == 0, capsys.readouterr().err
@@ -184,6 +187,7 @@ def test_the_wards_job_by_commands(capsys, tmp_path, monkeypatch):
     assert "rounds" in run("evaluate m --data new.csv --rounds 2")
 
 
+@pytest.mark.slow
 def test_the_benchmark_caps_every_agent(task, tmp_path):
     found = benchmarks.benchmark(
         [task],

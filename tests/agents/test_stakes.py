@@ -78,6 +78,7 @@ def screened(n_rows, **options):
 
 
 @pytest.mark.parametrize("options", [{"referral_cost": 20}, {"stakes": "amount"}], ids=str)
+@pytest.mark.slow
 def test_the_total_cost_is_clearly_below_that_of_a_policy_trained_without(options):
     best, ours, theirs = screened(1900, **options)
     assert best <= ours < 0.95 * theirs
@@ -160,6 +161,7 @@ def test_sources_and_a_work_list_share_it_alike(model):
     assert 280 <= orders["spent"].sum() <= 300
 
 
+@pytest.mark.slow
 def test_the_lenders_job_by_commands(capsys, tmp_path, monkeypatch):
     def run(command):
         assert main(command.split()) == 0, capsys.readouterr().err

@@ -19,7 +19,7 @@ from agents.policies.one_step import OneStepGains
 from agents.policies.planning import Pace
 from agents.training.learner import Learner
 from agents.training.out_of_fold import Candidate, OutOfFold
-from generative.data.links import unlinked
+from generative.data.links import copies, unlinked
 from generative.fitting.weights import Arrays
 
 
@@ -49,8 +49,9 @@ def in_rounds(folds: OutOfFold, settings: PlanningSettings) -> list[Candidate]:
         ways[1] = ("small rounds, with credit for tests that only prepare an answer", ways[1][1], 1.0)
     elif terms.rounds == 1:  # the last round has no pace
         ways = [("each case's best tests together", Pace(), 0.0)]
+    paced = partial(dataclasses.replace, copies=copies(task.train, task.schema.columns))
     return [
-        Candidate("lookahead", words, partial(greedy, folds, settings, curiosity=curiosity, pace=pace))
+        Candidate("lookahead", words, partial(greedy, folds, settings, curiosity=curiosity, pace=paced(pace)))
         for words, pace, curiosity in ways
     ]
 
