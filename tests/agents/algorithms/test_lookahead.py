@@ -150,6 +150,7 @@ def test_a_wrong_goal_is_explained(clinic, arguments, message):
         agents.train(clinic, **{"agent": "odin", **arguments})
 
 
+@pytest.mark.slow
 def test_the_command_defaults_to_auto_on_a_file_and_says_what_it_chose(tmp_path, capsys):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(300, 3)), columns=list("abc"))

@@ -187,6 +187,7 @@ def test_a_report_claims_no_more_than_its_rows_show(clinic):
     assert f"sugar is bought for 100% of the cases, and gave no result in {n_failed:.0%} of them" in text
 
 
+@pytest.mark.slow
 def test_the_rows_file_writes_a_number_as_the_table_did(tmp_path, capsys):
     frame = pd.DataFrame({"a": np.arange(200) % 17, "state": 100.5 + 0.7 * (np.arange(200) % 17) + np.arange(200) % 13})
     trained(

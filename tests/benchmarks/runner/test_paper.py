@@ -139,6 +139,7 @@ def test_the_users_predictor_is_shared_given_to_agents_and_part_of_a_runs_identi
     assert not Path("never").exists()
 
 
+@pytest.mark.slow
 def test_learning_curves_by_steps_and_time_from_ours_from_sb3_and_from_the_user(task):
     def improving(task, callback, **options):
         for k in (0, 1):
