@@ -49,7 +49,7 @@ class Rounds:
         if not tests.any():
             return state
         prices, ordered, offered = self.schema.prices, state.ordered & ~tests, state.offered
-        results = self._features_of(tests) & ~np.isnan(rows)
+        results = prices.features_in(tests) & ~np.isnan(rows)
         paid = tests if self.terms.missing == "charge" else tests & prices.any_of(results > state.observed)
         refund = self.micro_open(state) - prices.micro_bill(ordered | paid, state.fees_final)
         fees_final, observed = state.fees_final | paid @ prices.in_group, state.observed | results
@@ -58,7 +58,7 @@ class Rounds:
         return state.but(
             values=np.where(results, rows, state.values).astype(np.float32),
             observed=observed,
-            settled=state.settled | self._features_of(paid),
+            settled=state.settled | prices.features_in(paid),
             offered=offered,
             ordered=ordered,
             micro_spent=state.micro_spent - refund,
@@ -92,7 +92,7 @@ class Rounds:
         legal &= (left > 0)[:, None] | (prices.delays == 0)
         if prices.has_rules:
             legal &= gates.open(state.values, state.observed, state.settled)
-            legal &= prices.any_of(~(state.settled | self._features_of(state.ordered)))
+            legal &= prices.any_of(~(state.settled | prices.features_in(state.ordered)))
         if self.schema.unjudged:
             legal &= ~gates.closed(state.values, state.observed)
         is_open, is_stuck = state.ordered.any(axis=1), ~legal.any(axis=1)
@@ -125,6 +125,3 @@ class Rounds:
     def observe(self, state: State) -> np.ndarray:
         """What rounds add to an observation."""
         return np.column_stack([state.ordered, 1 - state.n_rounds / (self.terms.rounds or np.inf)])
-
-    def _features_of(self, tests: np.ndarray) -> np.ndarray:
-        return tests.astype(np.float32) @ self.schema.prices.reveals > 0

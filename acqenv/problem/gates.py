@@ -87,7 +87,7 @@ class Gates:
 
     def features_in(self, tests: np.ndarray) -> np.ndarray:
         """(B, n_features) bool: the known features, and those of the `tests` (B, n_tests)."""
-        return self._prices.known | (tests.astype(np.float32) @ self._prices.reveals > 0)
+        return self._prices.known | self._prices.features_in(tests)
 
     def obtainable(self, rows: np.ndarray, unknown: np.ndarray | None = None) -> np.ndarray:
         """(B, n_features) bool: the features that apply to whole rows, whether or not they have a value."""

@@ -245,6 +245,10 @@ class PriceList:
         """(B, n_tests) bool: whether any of each test's features is set in `features` (B, n_features)."""
         return np.logical_or.reduceat(features[:, self.members[0]], self.members[1], axis=1)
 
+    def features_in(self, tests: np.ndarray) -> np.ndarray:
+        """(B, n_features) bool: the features of the `tests` (B, n_tests)."""
+        return tests.astype(np.float32) @ self.reveals > 0
+
     def useless(self, features: np.ndarray) -> list[int]:
         """The tests that reveal only these `features` (n_features,), and that no other test has to wait for."""
         useful = set(np.flatnonzero(self.any_of(~features[None])[0]).tolist())

@@ -51,7 +51,7 @@ class Pace:
             margins = np.where(legal[rows, None], each - (costs[rows] + waits * delays)[:, None], 0)
             later[rows] = margins.max(axis=2).clip(0).mean(axis=1)
         if self.copies:
-            coming = state.observed | (state.ordered @ schema.prices.reveals)
+            coming = state.observed | schema.prices.features_in(state.ordered)
             is_known = coming.copy()
             for one, other in self.copies:
                 is_known[:, one] |= coming[:, other]
@@ -75,7 +75,7 @@ def _by_draw(
 
     Every episode has the same random numbers, so its choice does not depend on the others in its batch.
     """
-    hidden = (state.ordered.astype(np.float32) @ schema.prices.reveals > 0) & ~state.observed
+    hidden = schema.prices.features_in(state.ordered) & ~state.observed
     n_draws = np.where(hidden.any(axis=1), np.where(state.observed.any(axis=1), _DRAWS, _BLIND_DRAWS), 1)
     for n in np.unique(n_draws[wanted]).tolist():
         alike = np.flatnonzero(wanted & (n_draws == n))

@@ -98,7 +98,7 @@ class TrainedModel:
         if (promised := self.guarantee) is None:
             return found
         prices, names = self.schema.prices, np.array(self.schema.prices.features)
-        gaps = ((state.attempted @ prices.reveals | prices.known) & ~state.observed | lacking) & ~np.isin(
+        gaps = (self.schema.gates.features_in(state.attempted) & ~state.observed | lacking) & ~np.isin(
             names, promised.gaps
         )
         for row in np.flatnonzero(gaps.any(axis=1) & (found == "")).tolist():

@@ -81,7 +81,7 @@ def left_by_the_policy(model: TrainedModel, values: np.ndarray, budget: float, u
     prices, values = model.schema.prices, values[:: -(-len(values) // _MOST_ROWS)]
     if not (empty := np.isnan(values) & ~prices.known).any():
         return []
-    asked = model.replay(values, budget, unavailable=unavailable).state.attempted @ prices.reveals
+    asked = prices.features_in(model.replay(values, budget, unavailable=unavailable).state.attempted)
     in_vain = (empty & asked).sum(axis=0) / np.maximum(asked.sum(axis=0), 1)
     return np.array(prices.features)[(empty.mean(axis=0) > 1 - _FULL) & (in_vain < empty.mean(axis=0) / 2)].tolist()
 

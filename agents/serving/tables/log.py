@@ -32,7 +32,7 @@ class Log:
         """Each feature, empty where it was not bought, and then the group, the time and the target if there are any."""
         prices, tried = self._schema.prices, state.attempted
         tried[:, list(unavailable)] = False
-        failed, found = tried @ prices.reveals & ~state.observed, {}
+        failed, found = prices.features_in(tried) & ~state.observed, {}
         for place, feature in enumerate(self._schema.features):
             seen, cells = state.observed[:, place], self._values[part, place]
             if feature.name in self._spelled:

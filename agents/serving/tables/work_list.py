@@ -73,7 +73,7 @@ class WorkList:
                 tests = tests & (self._prices.delays == 0) | state.ordered & ~rules.buys(actions)[:, None]
             lacking = tests & ~self._prices.any_of(unexplained) & ~state.done[:, None]
             wanted, is_waiting = wanted | lacking, lacking.any(axis=1)
-            unexplained &= ~(tests @ self._prices.reveals)
+            unexplained &= ~self._prices.features_in(tests)
             after = rules.apply(state, np.where(is_waiting, rules.stop, actions), self._values)
             if rounds and len(own := np.flatnonzero(is_waiting)):  # only the results that are there count
                 told = rounds.received(state[own], (tests & ~lacking)[own], self._values[own])
