@@ -90,7 +90,7 @@ class CrossValidation:
 
 
 def cross_validate(
-    frame: Any, target: str, folds: int = 5, agent: str = "auto", *, repeats: int = 1, **options: Any
+    frame: Any, target: str | None = None, folds: int = 5, agent: str = "auto", *, repeats: int = 1, **options: Any
 ) -> CrossValidation:
     """Train once for each fold, on the other folds' rows.
 
@@ -100,7 +100,8 @@ def cross_validate(
     Parameters
     ----------
     frame : DataFrame or path
-    target : str
+    target : str, optional
+        It may be left out with `follow`.
     folds : int
     agent : str
     repeats : int
@@ -125,9 +126,9 @@ def cross_validate(
     return CrossValidation.of(refits(whole, folds, check_count("repeats", repeats), agent=agent, **for_training))
 
 
-def whole_task(source: Any, target: str, *, name: str = "Tabular", **options: Any) -> Task:
+def whole_task(source: Any, target: str | None = None, *, name: str = "Tabular", **options: Any) -> Task:
     """A task that learns from every row of a table. Its test rows are all of them too, for :func:`refits` to cut."""
-    preparation = preparation_of(target=str(target), **options)
+    preparation = preparation_of(target=target, **options)
     return Task._prepared(name, preparation.run({"train": opened(preparation, source), "val": None}, tests_all=True))
 
 

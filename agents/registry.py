@@ -24,12 +24,14 @@ from agents.algorithms.baselines.dime import Dime
 from agents.algorithms.baselines.dqn import Dqn
 from agents.algorithms.baselines.eddi import Eddi
 from agents.algorithms.baselines.random import Random
+from agents.algorithms.baselines.stopping_rule import StoppingRule
 from agents.algorithms.lookahead.agent import Lookahead
 from agents.algorithms.odin.agent import Odin, OdinModelFree
 from agents.algorithms.protocol.agent import Protocol
 from agents.algorithms.static.agent import Static
 from agents.serving import manifest
 from agents.serving.acquirer import Acquirer, about_table
+from agents.training import following
 from agents.training.agent import BuiltInAgent
 from agents.training.diagnosis import diagnose
 from agents.training.guarantee import Wish
@@ -53,6 +55,7 @@ AGENTS: dict[str, type[BuiltInAgent[Any]]] = {
     "auto": Auto,
     "bayes": Bayes,
     "protocol": Protocol,
+    "stopping-rule": StoppingRule,
 }
 
 
@@ -99,6 +102,7 @@ def train(
     callback: Callable[[Policy, int], Any] | None = None,
     rounds: int | None = None,
     wait_price: float = 0.0,
+    agreement: float | None = None,
 ) -> Acquirer:
     """Train an agent on a task's training and validation rows. The test rows are not read.
 
@@ -117,7 +121,8 @@ def train(
     tolerance : float, optional
         In place of a cost weight: the cheapest policy whose held-out accuracy, weighted by any class weights, is
         within this of buying everything. For regression it is a share of that MAE.
-        Both are for ``auto``, ``lookahead`` and ``static``.
+        For a followed model that gives a number, it is a distance in that number's units: on average or, with
+        `agreement` or `interval`, for that share of the cases. Both are for ``auto``, ``lookahead`` and ``static``.
     reward : str, Reward or function, optional
         By default the agent maximises the terminal return.
     predictor, generator : optional
@@ -149,6 +154,9 @@ def train(
     rounds, wait_price
         As in :class:`acqenv.AcquisitionEnv`. ``auto``, ``lookahead``, ``static``, ``protocol`` and the ODINs plan
         their rounds. The others take their favourite tests in turn.
+    agreement : float, optional
+        On a task that follows a model: guarantee that model's own answer for this share of new cases, with the chance
+        `confidence`, and spend no more than that takes.
 
     Returns
     -------
@@ -176,7 +184,13 @@ def train(
     settings = make_settings(AGENTS[agent].settings_class, settings)
     if (reason := AGENTS[agent].why_not(task)) is not None:
         raise ValueError(reason)
-    if (goal := Goal(mean_spend, tolerance)) and (cost_weight is not None or not allow_stop):
+    guarantee = Wish(positive, sensitivity, specificity, interval, confidence, agreement).for_task(task, tolerance)
+    guarantee = dataclasses.replace(guarantee, may_spend_less=cost_weight is None)
+    if (goal := Goal(mean_spend, tolerance if guarantee.tolerance is None else None)) and guarantee.settles_spending:
+        raise ValueError(
+            "agreement settles how much is spent, so it rules out mean_spend, and a tolerance for classes."
+        )
+    if goal and (cost_weight is not None or not allow_stop):
         raise ValueError(
             "mean_spend and tolerance settle when to stop, so they rule out cost_weight and allow_stop=False."
         )
@@ -184,6 +198,7 @@ def train(
     asked: dict[str, Any] = {"missing": missing, "allow_stop": allow_stop, "outages": outages}
     asked |= {"rounds": rounds, "wait_price": wait_price}
     check_reward(reward, Terms(**asked))
+    optional["agreement"] = guarantee.settles_spending or None
     optional["outages"] = Terms(**asked).outages or None
     for name, value in optional.items():
         if value is not None and name not in AGENTS[agent].takes:
@@ -191,16 +206,18 @@ def train(
             problem = (
                 "cannot train for outages. Those that can"
                 if name == "outages"
-                else f"has no use for a {name}. Those that take one"
+                else f"has no use for {'an' if name[0] == 'a' else 'a'} {name}. Those that take one"
             )
             raise ValueError(f"The agent {agent!r} {problem} are {listing(takers)}.")
     if device != "cpu":  # a table of few rows needs no torch, which is slow to import
         from generative.fitting.training import check_device
 
         check_device(device)
-    guarantee = Wish(positive, sensitivity, specificity, interval, confidence)
-    learner = AGENTS[agent](settings)
-    cross_fits = generator is None and learner.cross_fits(task, predictor)
+    learner, follows = AGENTS[agent](settings), task.schema.followed is not None
+    if follows:
+        cross_fits = following.settles(learner, predictor, generator) and following.cross_fits(task)
+    else:
+        cross_fits = generator is None and learner.cross_fits(task, predictor)
     task, calibration = guarantee.set_aside(task, check_count("seed", seed, low=0), device, cross_fits=cross_fits)
     terms = Terms.of(task, budget=budget, cost_weight=cost_weight, **asked)  # by default from the rows that are left
     run = Run(
@@ -217,11 +234,15 @@ def train(
         needs_folds=guarantee.asked is not None and calibration is None,
     )
     with using_threads(min(cpu_count(), 4) if n_threads is None else check_count("n_threads", n_threads)):
-        model = (trained := learner.train(run)).model
-        terms = model.terms.but(rounds=terms.rounds, wait_price=terms.wait_price)
-        model = dataclasses.replace(model, terms=terms, agent=agent, details=dict(trained.details or {}))
-        trained = trained._replace(model=model)
-        model = guarantee.calibrate(trained, task, calibration, run.seed)
+        trained = following.train_following(learner, run) if follows else learner.train(run)
+        waiting = {"rounds": terms.rounds, "wait_price": terms.wait_price}
+        model, *others = (
+            dataclasses.replace(one, terms=one.terms.but(**waiting), agent=agent, details=dict(trained.details or {}))
+            for one in (trained.model, *(own for own, _ in trained.folds))
+        )
+        folds = [(own, fold) for own, (_, fold) in zip(others, trained.folds, strict=True)]
+        model = guarantee.calibrate(trained._replace(model=model, folds=folds), task, calibration, run.seed)
+        model = model.able_to_imagine(task)
         problems = diagnose(model, task, goal)
         if trained.sampled is not None:
             usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0) * ~task.prices.known
@@ -235,16 +256,20 @@ def train(
     return model
 
 
-def load(path: str | Path, *, predictor: Predictor | None = None, policy: Policy | None = None) -> Acquirer:
+def load(
+    path: str | Path, *, predictor: Predictor | None = None, policy: Policy | None = None, follow: Any = None
+) -> Acquirer:
     """Open a folder written by :meth:`Acquirer.save`. No pickle is run.
 
-    A predictor or policy of your own class is not in the folder, so pass it again.
+    A predictor or policy of your own class is not in the folder, and nor is a followed model, so pass it again.
 
     Parameters
     ----------
     path : path
     predictor, policy : optional
         In place of those in the folder.
+    follow : fitted model or function, optional
+        The one that it was trained to follow. One that decides differently is refused.
 
     Returns
     -------
@@ -255,4 +280,4 @@ def load(path: str | Path, *, predictor: Predictor | None = None, policy: Policy
     >>> load("runs/demo").start().next()  # doctest: +SKIP
     """
     restorers = {name: agent.restore for name, agent in AGENTS.items() if agent.restore is not None}
-    return Acquirer(**manifest.read(Path(path), restorers, predictor, policy))
+    return Acquirer(**manifest.read(Path(path), restorers, predictor, policy, follow))

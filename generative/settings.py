@@ -197,6 +197,29 @@ class LinearSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CopulaSettings(Settings):
+    """Settings of the mixture of Gaussian copulas."""
+
+    n_draws: int = 256  # completions of each row
+    cluster_rows: int = 200  # a class gets a component for so many rows, up to three; 0 gives one for all the rows
+    n_sweeps: int = 24  # in which the scores of tied and missing cells are drawn anew; 0 leaves each in the middle
+    spike_share: float = 0.3  # a value that so many rows share is modelled apart from the others
+    wide_share: float = 0.25  # of the draws, which stray further and count less, so that a small doubt still shows
+
+    positive = ("n_draws",)
+
+    @classmethod
+    def for_numbers(cls) -> Self:
+        """For a numeric target, whose mean matters more than its tails."""
+        return cls(n_draws=512, cluster_rows=0, wide_share=0.0)
+
+    @classmethod
+    def plain(cls) -> Self:
+        """One Gaussian copula of the normal scores."""
+        return cls(n_draws=200, cluster_rows=0, n_sweeps=0, spike_share=1.0, wide_share=0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ForestSettings(Settings):
     """Settings of the forest."""
 

@@ -66,7 +66,11 @@ class RowSource:
         index = rng.integers(len(rows), size=n) if rows.weights is None else rows.cycle(n, rng)
         values, targets = rows.values[index], rows.targets[index]
         sampled = rng.random(n) >= self.real_fraction if self.samples else np.zeros(n, dtype=bool)
-        if sampled.any():
+        if sampled.any() and (followed := self.task.schema.followed) is not None:  # it labels any row
+            drawn = checked_rows(self.task, self.models.generator().sample(int(sampled.sum()), rng)[0], sampled.sum())
+            values[sampled] = with_gaps(self.task, drawn.clip(*self._ranges), values[sampled])
+            targets[sampled] = followed.targets(self.task.target, self.task.schema.raw(values[sampled]))
+        elif sampled.any():
             new_values, targets[sampled] = self._sample(int(sampled.sum()), rng)
             values[sampled] = with_gaps(self.task, new_values, values[sampled])
         return Draw(values, targets, sampled)
@@ -92,6 +96,10 @@ class RowSource:
         if not target.n_classes:
             return values, predictions + rng.choice(self._residuals, n)
         return values, (predictions.cumsum(axis=1)[:, :-1] <= rng.random((n, 1))).sum(axis=1)
+
+    @cached_property
+    def _ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.fmin.reduce(self.task.train.values), np.fmax.reduce(self.task.train.values)
 
     @cached_property
     def _residuals(self) -> np.ndarray:

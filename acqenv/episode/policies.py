@@ -43,8 +43,8 @@ class ScoringPolicy:
         """What its agent's ``restore`` needs, or None if it cannot be saved."""
         return None
 
-    def imagined(self, state: State, rng: np.random.Generator) -> np.ndarray | None:
-        """(B, n_features): a draw of each episode's whole row, given what it has seen. None if it has no such model."""
+    def imagined(self, state: State, rng: Any) -> tuple[np.ndarray, np.ndarray] | None:
+        """A draw of each episode's whole row and its target, given what it has seen. None if it has no such model."""
         return None
 
     @property

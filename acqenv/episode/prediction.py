@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from acqenv.episode.protocols import Predictor
+from acqenv.episode.protocols import Predictor, ReadsGaps
 from acqenv.episode.state import State
 from acqenv.problem.encoding import Target
 from acqenv.problem.schema import Schema
@@ -34,18 +34,38 @@ def checked_predict(predictor: Predictor, target: Target, values: np.ndarray, ob
     return predictions
 
 
-def answer(predictor: Predictor, target: Target, state: State) -> np.ndarray:
-    """The predictions that a user is given.
+def answer(predictor: Predictor, schema: Schema, state: State) -> np.ndarray:
+    """The predictions that a user is given."""
+    done = settled(schema, state) if isinstance(predictor, ReadsGaps) else state.observed
+    return answer_given(predictor, schema.target, state.values, state.observed, done)
+
+
+def answer_given(
+    predictor: Predictor, target: Target, values: np.ndarray, observed: np.ndarray, done: np.ndarray
+) -> np.ndarray:
+    """The same, where the features that are `done` but not observed have no value.
 
     Our models compute them in double precision. In single, a row's last digits depend on its place in the batch.
     """
-    values = state.values.astype(np.float64) if isinstance(predictor, FrozenModel) else state.values
-    return target.floored(checked_predict(predictor, target, values, state.observed))
+    if isinstance(predictor, ReadsGaps):
+        values, observed = predictor.with_gaps(values, observed, done)
+    values = values.astype(np.float64) if isinstance(predictor, FrozenModel) else values
+    return target.floored(checked_predict(predictor, target, values, observed))
+
+
+def settled(schema: Schema, state: State) -> np.ndarray:
+    """(B, n_features) bool: the features about which no more will be learned, whether or not they have a value."""
+    tried = state.attempted & ~state.ordered if hasattr(state, "ordered") else state.attempted
+    done = schema.gates.features_in(tried) | state.observed
+    return done | ~schema.gates.obtainable(np.where(state.observed, state.values, np.nan), ~done)
 
 
 def predict_whole(predictor: Predictor, target: Target, values: np.ndarray) -> np.ndarray:
     """The predictions from every value that the rows have."""
-    return checked_predict(predictor, target, np.nan_to_num(values), ~np.isnan(values))
+    shown = np.nan_to_num(values), ~np.isnan(values)
+    if isinstance(predictor, ReadsGaps):
+        shown = predictor.with_gaps(*shown, np.ones(values.shape, dtype=bool))
+    return checked_predict(predictor, target, *shown)
 
 
 def predict_adding(

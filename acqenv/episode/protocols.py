@@ -29,6 +29,14 @@ class Predictor(Protocol):
 
 
 @runtime_checkable
+class ReadsGaps(Protocol):
+    """A predictor to which a test that gave no result is something else than one that was not done."""
+
+    def with_gaps(self, values: np.ndarray, observed: np.ndarray, done: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The arguments of its ``predict``, where the features that are `done` but not observed have no value."""
+
+
+@runtime_checkable
 class Generator(Protocol):
     """Samples rows.
 

@@ -69,7 +69,7 @@ def replay(
         if rules.terms.answers:
             predictions.append(np.eye(rules.schema.target.n_classes, dtype=np.float32)[states[-1].answer])
         else:
-            predictions.append(answer(predictor, rules.schema.target, states[-1]))
+            predictions.append(answer(predictor, rules.schema, states[-1]))
     return Replay(State.joined(states), np.concatenate(predictions), player.n_illegal / player.n_actions)
 
 

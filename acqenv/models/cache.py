@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from acqenv.files import cache_dir, locked
+from acqenv.models.completions import Completions
 from acqenv.models.fitting import VAEGenerator
 from acqenv.models.registry import FAMILIES, fit_family, masks_of
 from acqenv.problem.task import Task
@@ -34,7 +35,7 @@ def default_predictor(task: Task, *, device: str = "cpu") -> Any:
     Returns
     -------
     Predictor
-        A piecewise-linear network or, on Cube, a PointNet.
+        A piecewise-linear network or, on Cube, a PointNet. A task that follows a model asks that about completions.
 
     Examples
     --------
@@ -43,6 +44,8 @@ def default_predictor(task: Task, *, device: str = "cpu") -> Any:
     >>> default_predictor(task).n_classes
     8
     """
+    if task.schema.followed is not None:
+        return Completions.fit(task.schema, task.train)
     return default_model(task.families[0], task, device)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from acqenv.checks import check_choice, listing
 from acqenv.episode.protocols import Generator, Predictor
-from acqenv.models.cache import default_model
+from acqenv.models.cache import default_model, default_predictor
 from acqenv.models.fitting import VAEGenerator
 from acqenv.models.registry import COMPETING, families_that
 from acqenv.models.selection import Candidates
@@ -58,6 +58,7 @@ class Models:
         self._task, self._device, self._own, self._fits_anew = task, device, candidates, candidates is not None
         usual, self._vae = families or task.families
         self._predictor: Any = usual if predictor is None else predictor
+        self._follows = predictor is None and families is None and task.schema.followed is not None
         self._generator: Any = "pvae" if generator is None else getattr(generator, "vae", generator)
         self.is_auto = predictor == "auto"
         self._named: dict[str, Any] = {"pvae": self._generator} if isinstance(self._generator, RolloutSampler) else {}
@@ -72,6 +73,8 @@ class Models:
 
     def predictor(self) -> Predictor:
         """The predictor."""
+        if isinstance(self._predictor, str) and self._follows:
+            self._predictor = default_predictor(self._task)
         if isinstance(name := self._predictor, str):
             self._predictor = self.candidates.selection.predictors[0] if self.is_auto else self.named(name)
         return self._predictor

@@ -13,6 +13,7 @@ from acqenv.models.threads import using_threads
 from acqenv.problem.task import Task
 from generative import GaussianMixture, Monitor, PartialVAE, PointNetModel, Rows
 from generative.blend import Blend
+from generative.copula.model import CopulaMixture
 from generative.data.masks import Masks
 from generative.ensemble import Ensemble, member_states
 from generative.fitting.weights import Arrays
@@ -36,6 +37,7 @@ FAMILIES: dict[str, Any] = {
     "forest": Forest,
     "histograms": HistogramMixture,
     "trees": BoostedTrees,
+    "copula": CopulaMixture,
     "chart": Chart,
     "blend": Blend,
     "subset": Subset,

@@ -15,6 +15,7 @@ from acqenv.problem.objective import Objective
 from generative.columns import VALUE_BOUND
 
 _KNEES = (4.0, 2.0, 1.0)  # candidate knees of the tail compression, in median absolute deviations
+_BULK, _TAIL = 5.0, 21.0  # an unbounded feature's values beyond the first grow by 1 in so many powers of e
 _MIN_GAIN = 0.1  # nats per row by which compressing must improve a Gaussian's fit before it is used
 
 
@@ -25,7 +26,8 @@ class Feature:
     A category is encoded as its index in `categories`. A number *x* becomes ``(t - mean) / std``, clipped to
     plus or minus 6, where *t* is ``x - median``, or ``asinh((x - median) / knee)`` when the training rows are
     heavy-tailed. Missing values, and categories that the training rows lack, are NaN. `notation` says how text
-    becomes a raw value; two features that differ only in it are equal.
+    becomes a raw value; two features that differ only in it are equal. One that `is_unbounded` has logarithmic tails in
+    place of the clip, so that every number can be told again from its encoding.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Feature:
     mean: float = 0.0
     std: float = 1.0
     notation: Notation = field(default=Notation(), compare=False, repr=False)
+    is_unbounded: bool = field(default=False, repr=False)
 
     @classmethod
     def fit_numeric(cls, name: str, numbers: np.ndarray) -> Feature:
@@ -68,12 +71,30 @@ class Feature:
         """Raw numbers as :meth:`encode` has them before it clips."""
         centred = np.asarray(numbers, dtype=np.float64) - self.median
         shaped = centred if self.knee is None else np.arcsinh(centred / self.knee)
-        return (shaped - self.mean) / self.std
+        values = (shaped - self.mean) / self.std
+        if self.is_unbounded:
+            bulk = np.clip(values, -_BULK, _BULK)
+            values = bulk + np.sign(values) * np.log1p(np.abs(values - bulk)) / _TAIL
+        return values
 
     def unscaled(self, values: np.ndarray) -> np.ndarray:
         """Undo :meth:`scaled`."""
-        shaped = np.asarray(values, dtype=np.float64) * self.std + self.mean
-        return self.median + (shaped if self.knee is None else np.sinh(shaped) * self.knee)
+        values = np.asarray(values, dtype=np.float64)
+        if self.is_unbounded:
+            bulk = np.clip(values, -_BULK, _BULK)
+            values = bulk + np.sign(values) * np.expm1(np.abs(values - bulk) * _TAIL)
+        shaped = values * self.std + self.mean
+        return self.median + (shaped if self.knee is None else np.sinh(np.clip(shaped, -600, 600)) * self.knee)
+
+    def raw(self, values: np.ndarray) -> np.ndarray:
+        """Undo :meth:`encode`, but for a category, which stays its index. A number loses the digits that are noise."""
+        if self.categories is not None:
+            return np.asarray(values, dtype=np.float64)
+        numbers = self.unscaled(values)
+        noise = np.abs(self.unscaled(np.asarray(values, dtype=np.float64) + 6e-7) - numbers)
+        digits = np.clip(np.floor(-np.log10(noise + 1e-15 * np.abs(numbers) + 1e-200)), -200, 200)
+        up, down = 10.0 ** digits.clip(0), 10.0 ** (-digits).clip(0)
+        return np.round(numbers * up / down) * down / up + 0.0
 
     def decode(self, value: float) -> Any:
         """The raw value behind one encoded value, or None for NaN. A clipped number comes back clipped."""

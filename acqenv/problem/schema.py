@@ -15,6 +15,7 @@ import numpy as np
 
 from acqenv.layout import Layout
 from acqenv.problem.encoding import Decision, Feature, Target
+from acqenv.problem.followed import Followed
 from acqenv.problem.gates import Gates, Unjudged
 from acqenv.problem.notation import Notation
 from acqenv.problem.objective import Objective
@@ -24,12 +25,15 @@ from generative import Columns
 
 @dataclass(frozen=True)
 class Schema:
-    """The encoding of the features and the target, the prices, and the tests that the records cannot judge."""
+    """The encoding of the features and the target, the prices, the tests that the records cannot judge, and any
+    model of the user's whose answer the target is.
+    """
 
     features: tuple[Feature, ...]
     target: Target
     prices: PriceList
     unjudged: tuple[Unjudged, ...] = field(default=(), compare=False)
+    followed: Followed | None = field(default=None, compare=False, repr=False)
 
     @cached_property
     def columns(self) -> Columns:
@@ -58,6 +62,17 @@ class Schema:
         place = self.prices.features.index(name)
         stakes = self.features[place].unscaled(values[:, place]).clip(0)
         return dataclasses.replace(self.target.objective, stakes=stakes)
+
+    def raw(self, values: np.ndarray, observed: Any = False) -> np.ndarray:
+        """Encoded rows as a followed model is asked about them. Among whole numbers, a drawn one is rounded."""
+        raw = np.column_stack([feature.raw(column) for feature, column in zip(self.features, values.T, strict=True)])
+        return np.where(self.is_whole & ~np.asarray(observed), raw.round() + 0.0, raw)
+
+    @cached_property
+    def is_whole(self) -> np.ndarray:
+        """(n_features,) bool: a followed model's inputs that hold whole numbers alone."""
+        inputs = self.followed.inputs if self.followed else ()
+        return np.isin(range(len(self.features)), [one.place for one in inputs if one.is_whole])
 
     @cached_property
     def fingerprint(self) -> str:
@@ -98,6 +113,8 @@ class Schema:
         *features, target = columns = [*map(dataclasses.asdict, self.features), dataclasses.asdict(self.target)]
         for column in () if whole else columns:
             del column["notation"]
+        for feature in (one for one in features if not one["is_unbounded"]):
+            del feature["is_unbounded"]
         if not whole:
             del target["decision"], target["floor"]
         for name in ("loss", "error_costs", "referral_cost", "stakes", "mean_stakes"):  # unused, they change no hash
@@ -112,6 +129,7 @@ class Schema:
             found |= {"currency": self.prices.currency, "always_ordered": list(self.prices.always_ordered)}
             found |= {"delays": list(self.prices.own_delays)} if self.prices.own_delays else {}
             found["unjudged"] = [[test, where and dataclasses.asdict(where)] for test, where in self.unjudged]
+            found |= {"followed": self.followed.to_json()} if self.followed else {}
         return found
 
     @cached_property
@@ -153,7 +171,8 @@ class Schema:
             tuple(data.get("delays", ())),
         )
         unjudged = (Unjudged(test, where and Condition.from_json(where)) for test, where in data.get("unjudged", ()))
-        return cls(features, Target(**_with_tuples(data["target"])), prices, tuple(unjudged))
+        followed = Followed.from_json(data["followed"]) if "followed" in data else None
+        return cls(features, Target(**_with_tuples(data["target"])), prices, tuple(unjudged), followed)
 
 
 def _hash(data: Any) -> str:

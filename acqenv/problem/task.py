@@ -17,7 +17,7 @@ from acqenv.layout import Layout
 from acqenv.problem.encoding import Feature, Target
 from acqenv.problem.picture import Picture
 from acqenv.problem.prices import Budget, PriceList, Test
-from acqenv.problem.records import NOT_ORDERED, restorations
+from acqenv.problem.records import restorations
 from acqenv.problem.schema import Schema
 from generative import Rows
 from generative.data.rows import slices
@@ -89,7 +89,7 @@ class Task:
     def from_frame(
         cls,
         frame: pd.DataFrame,
-        target: str,
+        target: str | None = None,
         *,
         prices: Mapping[str, Any] | pd.DataFrame | None = None,
         val: pd.DataFrame | None = None,
@@ -111,9 +111,10 @@ class Task:
         error_costs: Any = None,
         time_format: str | None = None,
         loss: str | None = None,
-        empty: str = NOT_ORDERED,
+        empty: str | None = None,
         referral_cost: float | None = None,
         stakes: str | None = None,
+        follow: Any = None,
     ) -> Self:
         """Make a task from a table with one row per case.
 
@@ -121,8 +122,9 @@ class Task:
         ----------
         frame : DataFrame
             All rows, or the training rows if `val` and `test` are given. Polars and Arrow tables serve too.
-        target : str
-            The column to predict. Rows that lack it are left out, with a warning.
+        target : str, optional
+            The column to predict. Rows that lack it are left out, with a warning. With `follow` it is not needed, and
+            holds true labels that the answers are compared with.
         prices : mapping or DataFrame, optional
             A price per feature; by default each costs 1. In place of a number, give a dict with the keys
             ``price``, ``test`` (a panel's name), ``fee_group``, ``fee``, ``requires``, ``empty`` and ``delay``, or a
@@ -170,11 +172,14 @@ class Task:
             is absolute, unless most targets are one value.
         empty : {"not ordered", "no result"}
             What it means that all cells of a priced test are empty. One that was not ordered would have given a value,
-            which is drawn for training and scoring. The price list's ``empty`` says it for single tests.
+            which is drawn for training and scoring. That is the default, but with `follow`. The price list's ``empty``
+            says it for single tests.
         referral_cost : float, optional
             With error costs: what it costs to hand a case to a person, which is then one more answer.
         stakes : str, optional
             With error costs: a known feature, such as a loan's amount, by which each case's are multiplied.
+        follow : fitted model or function, optional
+            Your own model, whose answer is the one to reach. It, or its ``predict``, takes a DataFrame of raw rows.
 
         Examples
         --------
@@ -189,8 +194,8 @@ class Task:
         cells = {"na_values": na_values, "not_missing": not_missing, "decimal": decimal, "empty": empty}
         rows: dict[str, Any] = {"kind": kind, "class_weight": class_weight, "seed": seed, "split_copies": split_copies}
         rows |= {"group": group, "time": time, "error_costs": error_costs, "time_format": time_format, "loss": loss}
-        rows |= {"referral_cost": referral_cost, "stakes": stakes}
-        preparation = preparation_of(target=str(target), prices=prices, **columns, **cells, **rows)
+        rows |= {"referral_cost": referral_cost, "stakes": stakes, "follow": follow}
+        preparation = preparation_of(target=target, prices=prices, **columns, **cells, **rows)
         return cls._prepared(name, preparation.run({"train": frame, "val": val, "test": test}))
 
     @classmethod
@@ -225,7 +230,7 @@ class Task:
     def from_file(
         cls,
         path: str | Path,
-        target: str,
+        target: str | None = None,
         *,
         prices: str | Path | Mapping[str, Any] | pd.DataFrame | None = None,
         val: str | Path | None = None,
@@ -241,7 +246,7 @@ class Task:
         """
         from acqenv.tables.files import opened, preparation_of
 
-        preparation = preparation_of(target=str(target), prices=prices, **options)
+        preparation = preparation_of(target=target, prices=prices, **options)
         tables = {split: opened(preparation, one) for split, one in zip(SPLITS, (path, val, test), strict=True)}
         return cls._prepared(name or Path(path).stem, preparation.run(tables))
 
@@ -312,11 +317,14 @@ class Task:
 
         That is 1 with error costs, 0 under a budget, the paper's value on the paper's tasks, and elsewhere the
         weight at which buying everything costs half the loss of predicting blind, whatever the currency.
+        Where a model is followed it is a tenth of the last, with a budget too, so that a case stops once it is settled.
         """
         if cost_weight is not None:
             return check_number("cost_weight", cost_weight)
         if self.target.error_costs is not None:
             return 1.0
+        if self.schema.followed is not None:
+            return 0.05 * self.blind_loss / self.prices.total
         if budget is not None and budget != np.inf:
             return 0.0
         if self.published_cost_weight is not None:

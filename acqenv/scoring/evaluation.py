@@ -18,7 +18,7 @@ from acqenv.problem.schema import Schema
 from acqenv.problem.task import Task
 from acqenv.problem.terms import TERM_NAMES, Terms
 from acqenv.scoring.intervals import members_of, restored_groups
-from acqenv.scoring.metrics import confusion, coverage, metrics
+from acqenv.scoring.metrics import by_row, confusion, coverage, metrics
 from generative.data.rows import joined
 
 
@@ -49,6 +49,7 @@ class Played(NamedTuple):
     groups: np.ndarray | None = None  # of the rows, if they are not independent
     repeats: int = 1  # how often each row was played, by different models or with other restorations
     unordered: np.ndarray | None = None  # (n, n_tests): the tests whose values were restored
+    labels: np.ndarray | None = None  # beside a followed model's answers: the true ones, encoded or NaN
 
 
 def evaluate(
@@ -101,6 +102,8 @@ def evaluate(
         ``specificity``, ``ppv`` and ``npv``, error costs add ``mean_error_cost`` and ``mean_total_cost``, and
         intervals add ``coverage`` and ``mean_width``. Rounds add ``mean_rounds`` and ``mean_wait``. A referral cost
         adds ``referral_rate``, and the accuracies, rates and ``confusion`` are then of the cases that were answered.
+        Where a model is followed, all these are against its answers, and classes add ``agreement``. True labels add
+        ``true_accuracy`` and ``followed_true_accuracy``, or the same for ``mae``.
 
     Examples
     --------
@@ -147,7 +150,25 @@ def play(
         whose, bounds = "the task's default" if isinstance(given.get("predictor", ""), str) else "the caller's", None
     name = "the policy's own answers" if terms.answers else f"{whose} {model_name(scorer)}"
     unordered = None if rows.unordered is None else unordered_tests(task.schema, rows)
-    return Played(result, rules, rows.targets, split, terms.cost_weight, name, bounds, groups, repeats, unordered)
+    return Played(
+        result,
+        rules,
+        rows.targets,
+        split,
+        terms.cost_weight,
+        name,
+        bounds,
+        groups,
+        repeats,
+        unordered,
+        labels_of(task, split),
+    )
+
+
+def labels_of(task: Task, split: str) -> np.ndarray | None:
+    """The true labels of the test rows, where a model is followed and its table has some."""
+    own = getattr(task.test_table, "attrs", {}).get("labels") if split == "test" else None
+    return None if own is None or np.isnan(own).all() else np.array(own)
 
 
 def summarise(played: Played) -> dict[str, Any]:
@@ -157,6 +178,7 @@ def summarise(played: Played) -> dict[str, Any]:
         **metrics(rules.schema.target, result.predictions, played.targets, rest),
         **({"auroc": None, "log_loss": None} if rules.terms.answers else {}),
         **_decisions(played, rest),
+        **_following(played),
         "mean_spent": float(result.state.spent.mean()),
         "mean_features": float(played.rules.n_acquired(result.state).mean()),
         "restored_share": restored_share(result.state, played.unordered),
@@ -196,6 +218,25 @@ def _decisions(played: Played, rest: np.ndarray) -> dict[str, Any]:
     if played.intervals is not None:
         holds, widths = coverage(target, played.intervals, played.targets)
         found |= {"coverage": float(holds.mean()), "mean_width": float(widths.mean())}
+    return found
+
+
+def against_labels(played: Played) -> tuple[str, np.ndarray, np.ndarray, np.ndarray]:
+    """The main measure by the true labels, the rows that have one, and their parts in it: ours and the model's."""
+    target, labels = played.rules.schema.target, np.array(played.labels)
+    own = ~np.isnan(labels)
+    truths, theirs = labels[own].astype(played.targets.dtype), played.targets[own]
+    name, ours = by_row(target, played.result.predictions[own], truths)
+    return name, own, ours, theirs == truths if target.n_classes else by_row(target, theirs, truths)[1]
+
+
+def _following(played: Played) -> dict[str, float]:
+    schema, found = played.rules.schema, {}
+    if schema.followed is not None and schema.target.n_classes:
+        found["agreement"] = float(by_row(schema.target, played.result.predictions, played.targets)[1].mean())
+    if played.labels is not None:
+        name, _, ours, theirs = against_labels(played)
+        found |= {f"true_{name}": float(ours.mean()), f"followed_true_{name}": float(theirs.mean())}
     return found
 
 

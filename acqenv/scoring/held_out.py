@@ -11,8 +11,8 @@ import pandas as pd
 from acqenv.problem.schema import Schema
 from acqenv.problem.task import Task
 from acqenv.tables.columns.keys import read_groups
-from acqenv.tables.columns.new_rows import read_rows
-from acqenv.tables.files import opened
+from acqenv.tables.columns.new_rows import read_labels, read_rows
+from acqenv.tables.files import opened, preparation_of
 from acqenv.tables.preparation import Preparation
 from acqenv.tables.reading.table import Table
 from generative.data.rows import digest
@@ -27,7 +27,10 @@ def task_to_score(schema: Schema, source: Any, origin: Mapping[str, Any] | None,
     if origin and digest(rows) == origin["train"]:
         raise ValueError(TRAINED_ON)
     if origin and digest(rows) == origin["table"]:
-        preparation = Preparation(target=schema.target.name, kind=schema.target.kind, **origin["options"])
+        held_out = (options := dict(origin["options"])).pop("held_out")
+        how = {"target": table.names.find(schema.target.name), "follow": schema.followed and schema.followed.model}
+        preparation = preparation_of(**how, kind=schema.target.kind, **options)
+        preparation.held_out = held_out
         preparation.begin(table)
         made = preparation.split(origin["made"])[0] if np.array_equal(preparation.rows, places) else {}
         if "test" not in made or digest(rows[made["train"]]) != origin["train"]:
@@ -36,5 +39,7 @@ def task_to_score(schema: Schema, source: Any, origin: Mapping[str, Any] | None,
         rows, places = rows[made["test"]], places[made["test"]]
     group = table.names.find(origin["options"]["group"]) if origin and origin["options"]["group"] else None
     groups = {"test": pd.factorize(read_groups(table, group, places, []))[0]} if group else {}
-    (beside := table.frame.iloc[places, :0]).attrs = {"places": places.tolist()}
+    (beside := table.frame.iloc[places, :0]).attrs = {"places": places.tolist()} | read_labels(
+        schema, table, places, notices
+    )
     return Task(name, schema, rows, rows, rows, None, tuple(notices), test_table=beside, groups=groups)

@@ -65,6 +65,6 @@ def play_practice(task: Task, predictor: Predictor, split: str, cost_weight: flo
     done = ~rows.unrecorded & (rows.present | task.schema.gates.obtainable(values, rows.unordered))
     start = rules.start(values, np.full(len(rows), task.prices.micro_total))
     state = rules.pay_for(start, done & ~task.prices.known, values)
-    result = Replay(state, answer(predictor, task.target, state), 0.0)
+    result = Replay(state, answer(predictor, task.schema, state), 0.0)
     name = f"its own {model_name(predictor)}"
     return Played(result, rules, rows.targets, split, cost_weight, name, groups=task.groups.get(split))

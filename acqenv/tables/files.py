@@ -12,6 +12,7 @@ import pandas as pd
 from acqenv.problem.records import tally, with_unordered
 from acqenv.problem.schema import Schema
 from acqenv.tables.columns.typed import encoded
+from acqenv.tables.following import Following
 from acqenv.tables.logs import unescaped
 from acqenv.tables.preparation import Preparation
 from acqenv.tables.reading.options import ReadOptions
@@ -21,9 +22,12 @@ from generative import Rows
 
 def preparation_of(**options: Any) -> Preparation:
     """Divide keywords between the preparation of the table and the reading of its file."""
-    own = {field.name for field in dataclasses.fields(Preparation)} - {"notices", "options", "held_out", "fold"}
+    options = {key: value for key, value in options.items() if key != "follow" or value is not None}
+    options["target"] = None if options.get("target") is None else str(options["target"])
+    kind = Following if "follow" in options else Preparation
+    own = {field.name for field in dataclasses.fields(kind) if field.init} - {"notices", "options", "held_out"}
     reading = ReadOptions.of({key: value for key, value in options.items() if key not in own})
-    return Preparation(**{key: options[key] for key in own & set(options)}, options=reading)
+    return kind(**{key: options[key] for key in own & set(options)}, options=reading)
 
 
 def opened(preparation: Preparation, source: Any) -> Any:

@@ -19,7 +19,7 @@ from acqenv.problem.schema import Schema
 from acqenv.problem.splits import split_rows
 from acqenv.problem.task import Task
 from acqenv.tables.columns.keys import read_groups, read_times
-from acqenv.tables.columns.learning import ColumnLearner
+from acqenv.tables.columns.learning import Column, ColumnLearner
 from acqenv.tables.columns.new_rows import read_rows
 from acqenv.tables.columns.screening import copies, is_filled_by_target, is_id, leaks, repeating_id, why_unusable
 from acqenv.tables.columns.targets import fit_classes, fit_quantity, learn_target
@@ -62,15 +62,20 @@ class Preparation:
     time: str | None = None
     time_format: str | None = None
     loss: str | None = None
-    empty: str = NOT_ORDERED
+    empty: str | None = None
     split_copies: bool = False
     seed: int = 0
     options: ReadOptions = field(default_factory=ReadOptions)  # for tables that are not from files
     held_out: float = 0.2
     notices: list[str] = field(default_factory=list)
+    default_empty = NOT_ORDERED
 
     def run(self, frames: Mapping[str, Any], *, tests_all: bool = False) -> Task:
         """Make the splits that are None, and encode as the training rows say. `tests_all` tests on every row."""
+        if self.target is None and type(self) is Preparation:
+            raise ValueError(
+                f"Name the column to predict with {flag('target')}, or give your model as {flag('follow')}."
+            )
         given = {split: frame for split, frame in frames.items() if frame is not None or split == "train"}
         tables = {split: Table.of(frame, f"The {split} rows", self.options) for split, frame in given.items()}
         check_size(rows=sum(map(len, tables.values())), columns=tables["train"].frame.shape[1])
@@ -132,7 +137,7 @@ class Preparation:
         """Check the names, and read the target. `rows` are then those that have one."""
         check_choice("kind", self.kind, (None, "classification", "regression"))
         check_choice("loss", self.loss, (None, "absolute", "squared"))
-        self.empty = meaning_of_empty("empty", self.empty)
+        self._empty = meaning_of_empty("empty", self.empty or self.default_empty)
         self._table, self._guesses, names = table, guesses, table.names
         self.notices += table.notices
         self.prices = price_table(self.prices, names, table.options.decimal, self.notices)
@@ -167,10 +172,14 @@ class Preparation:
         self._ids = [name for name in (self._group, self._time) if name is not None]
         table.unread = frozenset({*dropped, *self._ids} - {self._target})
         self._names = [name for name in names if name != self._target and name not in table.unread]
+        self._read_target()
+
+    def _read_target(self) -> None:
         if self._target is None:
             return
+        table = self._table
         kind = self.kind or {"labels": "classification", "numbers": "regression"}.get(self._kinds.get(self._target, ""))
-        learner = ColumnLearner(table, self._target, guesses=guesses)
+        learner = ColumnLearner(table, self._target, guesses=self._guesses)
         self._outcome = learn_target(learner, kind)
         self.outcomes = self._outcome.values[learner.cells.codes]
         self.rows = np.flatnonzero(pd.notna(self.outcomes))
@@ -187,7 +196,7 @@ class Preparation:
         if own.dtype == object and self.loss is not None:
             raise ValueError(f"loss is for a numeric target, but {name!r} has classes.")
         if own.dtype == object:
-            target = fit_classes(name, self._outcome, own, self.outcomes[self.rows], self.class_weight)
+            target = fit_classes(name, self._outcome, own, self._classes(), self.class_weight)
         elif self.class_weight is not None:
             raise ValueError(f"class_weight needs classes, but the target {name!r} is a number.")
         else:
@@ -203,11 +212,14 @@ class Preparation:
         costs = cost_matrix(self.error_costs, target)
         return dataclasses.replace(target, error_costs=costs, referral_cost=referral, stakes=self._stakes)
 
+    def _classes(self) -> np.ndarray:
+        return self.outcomes[self.rows]
+
     def features(self, train: np.ndarray, seen: np.ndarray, target: Target | None) -> Iterator[tuple[Feature, Read]]:
         """Each usable feature, as it reads every row of the table."""
         table, priced = self._table, {self._table.names.find(name) for name in priced_names(self.prices)}
         few = seen[:: -(-len(seen) // _SCREENED_ROWS)]
-        truths = None if target is None or self.keep is True else target.encode(self.outcomes[few])
+        truths = None if target is None or not self._screens_for_leaks() else target.encode(self.outcomes[few])
         for name in self._names:
             learner, kind = ColumnLearner(table, name, seen, guesses=self._guesses), self._kinds.get(name)
             is_kept, has_dates = name in self._kept, self._guesses and kind != "labels" and learner.holds_dates
@@ -215,7 +227,7 @@ class Preparation:
             values = column.values[learner.cells.codes]
             reason = None if is_kept else self._why_not(name, values, train, seen, has_dates, name in priced)
             if reason is None:
-                feature = fit_feature(name, column, values[train], values[seen])
+                feature = self._fit_feature(name, column, values, train, seen)
                 feature = fit_stakes(feature, values[train]) if name == self._stakes else feature
                 values = (read := read_column(feature, table, learner.cells, column.notices, rows="own")).values
             if reason is None and target is not None and truths is not None:
@@ -229,6 +241,12 @@ class Preparation:
             self.notices += [aside] if reason else column.notices
             if reason is None:
                 yield feature, read
+
+    def _fit_feature(self, name: str, column: Column, values: np.ndarray, train: Any, seen: Any) -> Feature:
+        return fit_feature(name, column, values[train], values[seen])
+
+    def _screens_for_leaks(self) -> bool:
+        return self.keep is not True
 
     def _why_not(self, name: str, values: np.ndarray, train: Any, seen: Any, dated: bool, priced: bool) -> str | None:
         if not (filled := pd.notna(values))[self.rows].any():
@@ -244,7 +262,7 @@ class Preparation:
         if not (names := [feature.name for feature in features]):
             raise ValueError(f"The table has no feature that can be used. {' '.join(self.notices[-3:])}".strip())
         given = {name: float(name != self._stakes) for name in names} if self.prices is None else self.prices
-        prices = parse_prices(given, features, ignore=sorted(set(self._table.names) - set(names)), empty=self.empty)
+        prices = parse_prices(given, features, ignore=sorted(set(self._table.names) - set(names)), empty=self._empty)
         if self._stakes is not None and not (self._stakes in names and prices.known[names.index(self._stakes)]):
             raise ValueError(f"The stakes {self._stakes!r} must be a feature that is known from the start, at price 0.")
         return prices
@@ -266,7 +284,7 @@ class Preparation:
             if (wider := with_room_for_limits(feature, prices)) is not feature:
                 column = read_column(wider, self._table, self._table.cells(wider.name), [], rows="own").values
                 features[position], values[:, position] = wider, encoded(wider, column)
-        schema, values = Schema(tuple(features), target, prices), values[:, : len(features)]
+        schema, values = self._schema(features, target, prices), values[:, : len(features)]
         if (width := schema.columns.width) > MAX_WIDTH:
             raise ValueError(f"The features have {width:,} categories in all, above the limit of {MAX_WIDTH:,}.")
         splits = {
@@ -286,6 +304,9 @@ class Preparation:
         extras = self._beside(schema, *places["test"]) if "test" in places else None
         parts = (splits["train"], splits["val"], splits.get("test", splits["val"]))  # an estimator has no test rows
         return Task("", schema, *parts, notices=tuple(dict.fromkeys(self.notices)), test_table=extras, groups=groups)
+
+    def _schema(self, features: list[Feature], target: Target, prices: PriceList) -> Schema:
+        return Schema(tuple(features), target, prices)
 
     def _given_groups(self, split: str, keys: np.ndarray) -> np.ndarray:
         if shared := sorted(set(keys) & set(read_groups(self._table, str(self._group), self.rows, []))):
@@ -308,7 +329,8 @@ class Preparation:
         return frame.set_axis(frame.index.to_flat_index().rename("line" if table.source else "row"))
 
     def _read_given(self, schema: Schema, split: str, table: Table) -> tuple[Rows, Any]:
-        if lacking := [name for name in (schema.target.name, *schema.prices.features) if not table.names.find(name)]:
+        needed = (*[schema.target.name] * (schema.followed is None), *schema.prices.features)
+        if lacking := [name for name in needed if not table.names.find(name)]:
             raise ValueError(f"The {split} rows lack the column {lacking[0]!r}.")
         found = read_rows(schema, table, table.notices, "given")
         self.notices += [f"{table.source or f'The {split} rows'}: {notice}" for notice in table.notices]
@@ -332,9 +354,9 @@ class Preparation:
             if test.requires and not n:
                 needs = "; ".join(map(str, test.requires))
                 self.notices.append(f"No training row meets what the test {test.name!r} requires: {needs}.")
-        target = schema.target
-        counts = np.bincount(train.targets, minlength=target.n_classes).tolist() if target.classes else []
-        if rare := [label for label, n in zip(target.classes or (), counts, strict=True) if n < 3]:
+        classes = () if schema.followed else schema.target.classes or ()
+        counts = np.bincount(train.targets, minlength=len(classes)).tolist() if classes else []
+        if rare := [label for label, n in zip(classes, counts, strict=True) if n < 3]:
             self.notices.append(f"The class {listing(rare)} has fewer than 3 training rows. Is it a typo?")
 
 

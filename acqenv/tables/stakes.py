@@ -23,7 +23,7 @@ def fit_stakes(feature: Feature, amounts: np.ndarray) -> Feature:
     if not len(positive := amounts[amounts > 0]):
         raise ValueError(f"The stakes {feature.name!r} are above 0 in no training row.")
     shaped = np.arcsinh(positive / (knee := float(np.median(positive)) / 10))
-    scaled = dataclasses.replace(feature, median=0.0, knee=knee, mean=float(shaped.mean()), std=1.0)
+    scaled = dataclasses.replace(feature, median=0.0, knee=knee, mean=float(shaped.mean()), std=1.0, is_unbounded=False)
     reach = np.abs(scaled.scaled(np.array([0, _ROOM * positive.max()]))).max()
     return dataclasses.replace(scaled, std=max(float(shaped.std()), float(reach) / VALUE_BOUND))
 

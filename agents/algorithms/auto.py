@@ -12,6 +12,7 @@ from agents.algorithms.lookahead.agent import greedy, in_rounds, planned, restor
 from agents.algorithms.lookahead.settings import PlanningSettings
 from agents.algorithms.static.agent import as_candidate, fixed_orders
 from agents.algorithms.static.search import Search
+from agents.policies.settling import SettlingPolicy
 from agents.training.learner import Learner
 from agents.training.out_of_fold import Candidate, OutOfFold
 from agents.training.settings import LearnerSettings
@@ -40,7 +41,8 @@ class Auto(Learner[AutoSettings]):
 
     settings_class = AutoSettings
     restore = restore
-    takes = ("generator", "mean_spend", "tolerance", "outages")
+    takes = ("generator", "mean_spend", "tolerance", "outages", "agreement")
+    settling = (SettlingPolicy, None)
 
     def fit_policies(self, folds: OutOfFold) -> list[Candidate]:
         """Each serves any later budget, cost weight and prices: a fixed set then goes by the gains."""

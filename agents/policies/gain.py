@@ -102,9 +102,9 @@ class GainPolicy(ScoringPolicy):
         """About how many multiplications its exact gains take in one state."""
         return self.one_step.model.gain_work if self.one_step and self.one_step.weight else 0
 
-    def imagined(self, state: State, rng: np.random.Generator) -> np.ndarray | None:
+    def imagined(self, state: State, rng: Any) -> tuple[np.ndarray, np.ndarray] | None:
         """From the model of its exact gains."""
-        return self.one_step.model.sample_missing(state.values, state.observed, rng)[0] if self.one_step else None
+        return self.one_step.model.sample_missing(state.values, state.observed, rng) if self.one_step else None
 
     def scores(self, state: State, rules: Rules) -> np.ndarray:
         """Under the cost weight of the rules, if it was trained for any, and otherwise under its own."""

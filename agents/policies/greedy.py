@@ -53,9 +53,9 @@ class GreedyPolicy(ScoringPolicy):
         """About how many multiplications its exact gains take in one state."""
         return 0 if self.is_fixed else self.one_step.model.gain_work * (self.pace.work if self.pace else 1)
 
-    def imagined(self, state: State, rng: np.random.Generator) -> np.ndarray:
+    def imagined(self, state: State, rng: Any) -> tuple[np.ndarray, np.ndarray]:
         """From the model of its gains."""
-        return self.one_step.model.sample_missing(state.values, state.observed, rng)[0]
+        return self.one_step.model.sample_missing(state.values, state.observed, rng)
 
     def scores(self, state: State, rules: Rules) -> np.ndarray:
         """Each test's gain less its cost, and 0 for STOP."""

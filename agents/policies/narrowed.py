@@ -49,12 +49,12 @@ class Narrowed(ScoringPolicy):
         scores[:, self._actions] = self.policy.scores(narrow, own)
         return scores
 
-    def imagined(self, state: State, rng: np.random.Generator) -> np.ndarray | None:
+    def imagined(self, state: State, rng: Any) -> tuple[np.ndarray, np.ndarray] | None:
         """The other tests give no result."""
         if (own := self.policy.imagined(self._narrow(state), rng)) is None:
             return None
-        (rows := np.full(state.values.shape, np.nan, np.float32))[:, self._features] = own
-        return rows
+        (rows := np.full(state.values.shape, np.nan, np.float32))[:, self._features] = own[0]
+        return rows, own[1]
 
     def _narrow(self, state: State) -> State:
         return state.but(

@@ -17,6 +17,7 @@ from acqenv.episode.policies import ScoringPolicy, best_actions
 from acqenv.episode.replay import act, reads
 from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models
+from acqenv.models.completions import Completions
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Budget
 from acqenv.problem.terms import Terms
@@ -28,9 +29,15 @@ from agents.serving.exploring import check_alone, draw_turns, own_stream
 from agents.serving.model import TrainedModel
 from agents.serving.tables.drift import training_profile
 from agents.serving.trace import Sources, Trace, acquire
+from generative.data.masks import Masks
+from generative.data.rows import at_most
+from generative.mixtures.histograms import HistogramMixture
+from generative.settings import HistogramSettings
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ROUGH, _ROUGH_ROWS = HistogramSettings(max_components=150), 2000
 
 
 class Acquirer(TrainedModel):
@@ -88,7 +95,20 @@ class Acquirer(TrainedModel):
         if reads(policy) == task.layout.size_with_rounds and not terms.has_rounds:
             raise ValueError("The policy was trained on an env with rounds. Give the same rounds and wait_price.")
         policy, predictor = adopt(policy, task.schema), Models(task, predictor).predictor()
-        return cls(task.schema, policy, predictor, terms, details)
+        return cls(task.schema, policy, predictor, terms, details).able_to_imagine(task)
+
+    def able_to_imagine(self, task: Task) -> Self:
+        """The model with a generator from `task`, by which requests are explained, unless its policy has one."""
+        blank = np.full((1, len(task.features)), np.nan, dtype=np.float32)
+        if self.generator is None and task.schema.followed is not None:
+            is_own = isinstance(self.predictor, Completions)
+            self.generator = self.predictor if is_own else Completions.fit(task.schema, task.train)
+        elif self.imagine(self.rules.start(blank, np.zeros(1)), np.random.default_rng(0)) is None:
+            rows = at_most(_ROUGH_ROWS, task.restored.train, np.random.default_rng(0))
+            how: dict[str, Any] = {"columns": task.schema.columns, "n_classes": task.target.n_classes}
+            masks = Masks(task.prices.test_of_feature, np.ones(blank.size), np.zeros((0, blank.size), dtype=bool))
+            self.generator = HistogramMixture.fit(rows, rows[:20], settings=_ROUGH, masks=masks, **how)
+        return self
 
     def _asked_at(self, cost_weight: float | None) -> Self:
         model, span = self if cost_weight is None else self._at(cost_weight), self.cost_weight_range
@@ -148,9 +168,9 @@ class Acquirer(TrainedModel):
 
         `calibrate` is as in :meth:`with_prices`.
         """
-        return self._changed(self._at(cost_weight), "another cost weight", calibrate)
+        return self._changed(self._at(cost_weight), "another cost weight", calibrate, may_spend_less=False)
 
-    def _changed(self, model: Self, change: str, rows: Any) -> Self:
+    def _changed(self, model: Self, change: str, rows: Any, *, may_spend_less: bool = True) -> Self:
         """`model`, which is this one after a `change`, with its guarantee set anew on `rows`."""
         if rows is None and (model is self or self.guarantee is None):
             return model
@@ -166,7 +186,8 @@ class Acquirer(TrainedModel):
         task = task_to_score(self.schema, rows, self.details.get("origin"))
         for notice in task.notices:
             warnings.warn(notice, stacklevel=3)
-        return calibrated(model, self.guarantee, to_calibrate_on(self.schema, task.test), task.groups.get("test"))
+        own, groups = to_calibrate_on(self.schema, task.test), task.groups.get("test")
+        return calibrated(model, self.guarantee, own, groups, may_spend_less=may_spend_less)
 
     def with_prices(self, prices: Any, *, calibrate: Any = None) -> Self:
         """The same model at new prices, which it also keeps when saved. Nothing is trained.

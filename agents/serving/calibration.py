@@ -21,7 +21,9 @@ from acqenv.scoring.bounds import conformal_quantile, lower_bound, rows_needed
 from acqenv.scoring.evaluation import restored_share
 from acqenv.scoring.intervals import error_of_mean
 from acqenv.scoring.metrics import coverage
+from agents.serving.agreement import agrees, thriftiest
 from agents.serving.guarantee import Guarantee
+from agents.serving.intervals import Intervals
 from agents.serving.model import TrainedModel
 from generative import Rows
 
@@ -35,7 +37,7 @@ _BY_CHANCE = 0.005  # rows refute a guarantee if they would miss so often with l
 
 def counted(asked: Guarantee, target: Target, targets: np.ndarray) -> np.ndarray:
     """Which rows a guarantee is about."""
-    if asked.measure == "coverage":
+    if asked.is_of_all:
         return np.ones(len(targets), dtype=bool)
     return (targets == target.decision.positive) == (asked.measure == "sensitivity")
 
@@ -54,6 +56,8 @@ def needs(asked: Guarantee, target: Target, groups: np.ndarray) -> str:
     unit = "rows" if sizes.max(initial=1) == 1 else "groups (more where their sizes differ)"
     if asked.confidence is None:
         return f"An interval of {asked.rate} needs {n} calibration {unit}"
+    if asked.is_of_all:
+        return f"An agreement of {asked.rate} at a confidence of {asked.confidence} needs {n} calibration {unit}"
     label, whose = (target.classes or ())[target.decision.positive or 0], asked.measure == "sensitivity"
     what = f"A {asked.measure} of {asked.rate} at a confidence of {asked.confidence}"
     return f"{what} needs {n} calibration {unit} {'of' if whose else 'other than'} the class {label!r}"
@@ -62,6 +66,8 @@ def needs(asked: Guarantee, target: Target, groups: np.ndarray) -> str:
 def shortfalls(model: TrainedModel, asked: Guarantee, rows: Rows, budget: float | None = None) -> np.ndarray:
     """For rows that the guarantee is about: a score that is high where the model is near to a miss."""
     state, predictions, _ = model.replay(rows.values, budget)
+    if asked.measure == "agreement":
+        return -model.schema.target.objective.quality(predictions, rows.targets).astype(float)
     if model.intervals is not None:
         return np.abs(predictions - rows.targets) / model.intervals.spread(state, predictions)
     return predictions[:, model.schema.target.decision.positive] * (-1 if asked.measure == "sensitivity" else 1)
@@ -103,10 +109,13 @@ def calibrated(
     rows: Rows,
     groups: np.ndarray | None,
     folds: Sequence[tuple[TrainedModel, int]] = (),
+    *,
+    may_spend_less: bool = True,
 ) -> Model:
     """The model with a guarantee of the rate that is `asked`, under the terms that it now has.
 
     If it has learned from `rows`, then `folds` has models that stand in for it, each for so many of the rows in turn.
+    An agreement sets the level of spending, which stays at least as high unless it `may_spend_less`.
     """
     target, prices, model = model.schema.target, model.schema.prices, model.without_guarantee()
     gaps = tuple(prices.features[place] for place in np.flatnonzero(~rows.present.all(axis=0)))
@@ -129,7 +138,13 @@ def calibrated(
     asked = dataclasses.replace(asked, restored_share=restored)
     highest = prices.budget_range(model.highest_budget)[-1]
     budgets, sentence = (highest / MICRO,), str(asked)
-    if model.intervals is not None:
+    if asked.measure == "agreement":
+        plays = [(one, part) for one, part in zip(players, parts, strict=True) if len(part)]
+        model = thriftiest(model, held_to, plays, groups, may_spend_less)(model)
+        if asked.tolerance is not None:
+            model.intervals = Intervals(model.generator, asked.rate, asked.tolerance / target.span, is_fixed=True)
+        model.details["guarantee"] = {"agreement": asked.rate, "confidence": asked.confidence, "n_rows": len(rows)}
+    elif model.intervals is not None:
         ladder = prices.round_budgets(np.geomspace(min(prices.cheapest * MICRO, highest) + 1, highest + 1, _N_BUDGETS))
         budgets = tuple((np.unique([0, *np.minimum(ladder, highest), highest]) / MICRO).tolist())
         factors = tuple(conformal_quantile(scores(cap), asked.rate, groups) for cap in budgets)
@@ -168,7 +183,9 @@ def refutation(
         return None
     target, (state, predictions, _) = model.schema.target, result
     own = counted(promised, target, targets) & model._covers(state)
-    if bounds is not None:
+    if promised.measure == "agreement":
+        hits = agrees(target, promised, predictions, targets)[own]
+    elif bounds is not None:
         hits = coverage(target, bounds, targets)[0][own]
     else:
         hits = (target.objective.decide(predictions) == target.decision.positive)[own] == (

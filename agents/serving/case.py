@@ -340,7 +340,7 @@ class Case:
         return row
 
     def _predict(self) -> np.ndarray:
-        return answer(self._model.predictor, self._schema.target, self._state)
+        return answer(self._model.predictor, self._schema, self._state)
 
     def __repr__(self) -> str:
         return f"Case(order={self.order}, spent={self.spent:g}, prediction={self.prediction!r})"

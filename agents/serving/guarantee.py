@@ -13,7 +13,7 @@ class Guarantee:
 
     Attributes
     ----------
-    measure : {"sensitivity", "specificity", "coverage"}
+    measure : {"sensitivity", "specificity", "coverage", "agreement"}
     rate : float
         The share of the cases that is promised.
     confidence : float or None
@@ -32,6 +32,8 @@ class Guarantee:
     restored_share : float
         The share of the purchases on the calibration rows that the records lacked. Above 0, the rate holds only if
         whom to test was decided by what the table records.
+    tolerance : float or None
+        For the agreement with a model that gives a number: how far from it an answer may be.
 
     Examples
     --------
@@ -49,6 +51,12 @@ class Guarantee:
     missing: str = "charge"
     gaps: tuple[str, ...] = ()
     restored_share: float = 0.0
+    tolerance: float | None = None
+
+    @property
+    def is_of_all(self) -> bool:
+        """Whether the rate is a share of all cases, and not of one class."""
+        return self.measure in ("coverage", "agreement")
 
     @property
     def terms(self) -> dict[str, Any]:
@@ -69,4 +77,7 @@ class Guarantee:
         if self.confidence is None:
             return f"Its intervals hold the target in {100 * self.rate:g}% of new cases{proviso}"
         sure = f"With {100 * self.confidence:g}% confidence"
+        if self.measure == "agreement":
+            what = "gives" if self.tolerance is None else f"is within {self.tolerance:g} of"
+            return f"{sure} it {what} the followed model's own answer for at least {100 * self.rate:g}% of new cases"
         return f"{sure} its {self.measure} on new cases is at least {100 * self.rate:g}%{proviso}"

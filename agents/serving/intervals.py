@@ -15,14 +15,17 @@ from acqenv.problem.encoding import Target
 class Intervals:
     """An interval reaches a factor times the case's own spread to either side. Each budget has its own factor."""
 
-    model: Any  # a mixture of histograms
+    model: Any  # a mixture of histograms, or a followed model's completions
     level: float
     floor: float  # added to every spread
     budgets: tuple[float, ...] = (0.0,)
     factors: tuple[float, ...] = (1.0,)
+    is_fixed: bool = False  # whether the floor is all
 
     def spread(self, state: State, predictions: np.ndarray) -> np.ndarray:
         """(B,): how large an error is to be expected, on the scale of the encoded target."""
+        if self.is_fixed:
+            return np.full(len(state), self.floor)
         return self.model.spread(state.values.astype(np.float64), state.observed, predictions) + self.floor
 
     def around(self, target: Target, state: State, predictions: np.ndarray, is_usual: np.ndarray) -> np.ndarray:

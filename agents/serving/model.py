@@ -14,10 +14,13 @@ import numpy as np
 from acqenv import Policy, Predictor
 from acqenv.checks import check_number, listing
 from acqenv.episode.policies import ScoringPolicy
-from acqenv.episode.prediction import answer
+from acqenv.episode.prediction import answer, settled
+from acqenv.episode.protocols import ReadsGaps
 from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
+from acqenv.models.completions import Completions
+from acqenv.problem.followed import encoded_answers
 from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
 from acqenv.problem.terms import Terms
@@ -40,6 +43,7 @@ class TrainedModel:
     guarantee: Guarantee | None = None
     agent: str | None = None  # whose ``restore`` rebuilds the policy; None for a policy of the user's
     trained_prices: PriceList | None = None  # those that the policy learned with, if they have changed since
+    generator: Any = None  # it has ``sample_missing``; None where the policy has its own, and in older folders
 
     def __post_init__(self) -> None:
         budget, total = self.terms.budget, self.schema.prices.total
@@ -97,7 +101,7 @@ class TrainedModel:
         found = np.full(len(state), otherwise, dtype=object)
         if (promised := self.guarantee) is None:
             return found
-        prices, names = self.schema.prices, np.array(self.schema.prices.features)
+        names = np.array(self.schema.prices.features)
         gaps = (self.schema.gates.features_in(state.attempted) & ~state.observed | lacking) & ~np.isin(
             names, promised.gaps
         )
@@ -138,13 +142,37 @@ class TrainedModel:
         schema = dataclasses.replace(self.schema, prices=prices)
         return dataclasses.replace(self, schema=schema, details=details, fallback=None, **parts)
 
+    def imagine(self, state: State, rng: Any) -> tuple[np.ndarray, np.ndarray] | None:
+        """A draw of each case's whole row and its target, given what it has seen. None if the model cannot."""
+        shown = state.values, state.observed
+        if isinstance(self.generator, ReadsGaps):
+            shown = self.generator.with_gaps(*shown, settled(self.schema, state))
+        if self.generator is not None:
+            return self.generator.sample_missing(*shown, rng)
+        return self.policy.imagined(state, rng) if isinstance(self.policy, ScoringPolicy) else None
+
+    def final(self, state: State, predictions: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The predictions, and the answers in the user's terms. `raw` has the rows' numbers and indices of categories.
+
+        A followed model is asked about a case that has all its inputs as they were given, since the encoding rounds.
+        """
+        target, own = self.schema.target, self.predictor
+        answers = target.decode(target.objective.decide(predictions))
+        if not isinstance(own, Completions):
+            return predictions, answers
+        if (rows := own.has_all(own.with_gaps(state.values, state.observed, settled(self.schema, state))[1])).any():
+            exact, predictions = own.followed.answers(np.where(state.observed, raw, np.nan)[rows]), predictions.copy()
+            predictions[rows] = own.certain(encoded := encoded_answers(target, exact))
+            answers[rows] = target.decode(encoded) if target.n_classes else exact
+        return predictions, answers
+
     def _explored(
         self, result: Replay, values: np.ndarray, turns: np.ndarray, unavailable: Sequence[int] = ()
     ) -> tuple[State, np.ndarray, np.ndarray]:
         """The state and the predictions after any further tests, and which cases got some."""
         state, predictions = explored(result.state, self.rules, values, turns, unavailable), result.predictions.copy()
         if (further := state.n_attempted > result.state.n_attempted).any():
-            predictions[further] = answer(self.predictor, self.schema.target, state[further])
+            predictions[further] = answer(self.predictor, self.schema, state[further])
         return state, predictions, further
 
     def replay(self, values: np.ndarray, budget: float | None = None, *, unavailable: Sequence[int] = ()) -> Replay:

@@ -79,13 +79,13 @@ class TotalBudget:
         if state.micro_left.sum() <= left:
             return 0
         some = state[np.linspace(0, len(state), _IMAGINED, endpoint=False).astype(np.int64)]
-        if (rows := self._policy.imagined(some, np.random.default_rng(0))) is None:
+        if (drawn := self._policy.imagined(some, np.random.default_rng(0))) is None:
             raise ValueError("total_budget (--total-budget) needs a model that is trained anew with this version.")
 
         @cache
         def fits(level: int) -> bool:
             rules: Rules = self._levels[level]
-            (end,) = deque(play_on(some, rules, rows, Player(self._policy, rules)), maxlen=1)
+            (end,) = deque(play_on(some, rules, drawn[0], Player(self._policy, rules)), maxlen=1)
             return bool((end.micro_spent - some.micro_spent).mean() * len(state) <= left)
 
         return 0 if fits(0) else bisect_left(range(_LEVELS - 1), True, key=fits)
@@ -111,4 +111,4 @@ class TotalBudget:
         state = rules.start(rows, np.full(len(rows), rules.schema.prices.budget_range(budget).start), unavailable)
         while len(own := np.flatnonzero(rules.buys(actions := self.actions(state)))):
             state = state.with_rows(own, rules.apply(state[own], actions[own], rows[own]))
-        return Replay(state, answer(self._predictor, rules.schema.target, state), 0.0)
+        return Replay(state, answer(self._predictor, rules.schema, state), 0.0)

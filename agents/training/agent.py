@@ -9,6 +9,7 @@ from acqenv import Policy, Predictor, Task
 from agents.serving.acquirer import Acquirer
 from agents.training.run import Run
 from agents.training.sampled import Sampled
+from generative.settings import CopulaSettings
 
 Settings = TypeVar("Settings")
 
@@ -30,6 +31,8 @@ class BuiltInAgent(Generic[Settings]):
     restore: ClassVar[Callable[..., Policy] | None] = None  # undoes its policy's `state()`
     takes: ClassVar[tuple[str, ...]] = ()  # the optional arguments of `agents.train` that it uses
     plans_rounds: ClassVar[bool] = False  # if not, it is trained without them, and takes its favourites in turn
+    gives_answers: ClassVar[bool] = False  # its policy is its predictor too
+    settling: ClassVar[tuple[Any, CopulaSettings | None] | None] = None  # its policy and copula for a followed model
     weighs_rows: ClassVar[bool] = False  # if not, a row is repeated about as often as it counts
 
     def __init__(self, settings: Settings) -> None:

@@ -1,4 +1,4 @@
-"""A sensitivity, a specificity or an interval that holds on new cases.
+"""A sensitivity, a specificity, an interval or an agreement that holds on new cases.
 
 Some rows are set aside before anything is fitted: by time the latest ones. Once the policy and the predictor are final,
 they are played on those rows, and an order statistic of the results gives the threshold or the width. A table of few
@@ -8,6 +8,7 @@ rows cannot spare any, so there the results are those of the learner's own folds
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from acqenv import Task
+from acqenv.checks import check_number
 from acqenv.episode.prediction import predict_whole
 from acqenv.models.registry import MANY_ROWS, fit_family
 from acqenv.problem.folds import Pool
@@ -28,6 +30,7 @@ from agents.serving.intervals import Intervals
 from agents.training.agent import Trained
 from generative.data.rows import joined
 
+_RATES = ("sensitivity", "specificity", "interval", "agreement")
 _SHARES = (0.25, 0.3, 0.35, 0.4, 0.45, 0.5)  # of the training rows; the first that gives enough is set aside
 _MOST_ROWS = 5000  # or about this many that count, if that is fewer
 _MOST_TILT = 30.0
@@ -44,18 +47,44 @@ class Wish:
     specificity: float | None = None
     interval: float | None = None
     confidence: float = 0.95
+    agreement: float | None = None
+    tolerance: float | None = None  # within which a number agrees
+    may_spend_less: bool = True  # than the model does as it is trained
 
     def __post_init__(self) -> None:
-        for name in ("sensitivity", "specificity", "interval", "confidence"):
+        for name in (*_RATES, "confidence"):
             value = getattr(self, name)
             if (value is not None or name == "confidence") and not (isinstance(value, Real) and 0 < float(value) < 1):
                 raise ValueError(f"{name} must be a share above 0 and below 1, such as 0.9; got {value!r}.")
-        if len(asked := [name for name in ("sensitivity", "specificity", "interval") if getattr(self, name)]) > 1:
+        if len(asked := [name for name in _RATES if getattr(self, name)]) > 1:
             raise ValueError(f"Give either {asked[0]} or {asked[1]}, not both.")
+
+    def for_task(self, task: Task, tolerance: float | None) -> Wish:
+        """With the `tolerance`, if that belongs to the guarantee."""
+        follows_number = task.schema.followed is not None and not task.target.n_classes
+        if tolerance is not None:
+            check_number("tolerance", tolerance, high=math.inf if follows_number else 1)
+        if self.agreement and task.schema.followed is None:
+            raise ValueError("agreement is with a model of your own, so the task needs follow= (--follow).")
+        if self.agreement and follows_number and tolerance is None:
+            raise ValueError(
+                "The followed model gives a number, so agreement needs tolerance= (--tolerance): how far from it an "
+                "answer may be. If its numbers are classes, set kind= (--kind) to 'classification'."
+            )
+        is_own = follows_number and tolerance is not None and (self.agreement or self.interval)
+        return dataclasses.replace(self, tolerance=float(tolerance or 0)) if is_own else self
+
+    @property
+    def settles_spending(self) -> bool:
+        """Whether it is kept by a level of spending, and not by a threshold or a width."""
+        return bool(self.agreement) or self.tolerance is not None
 
     @property
     def asked(self) -> Guarantee | None:
         """The guarantee, as yet without terms."""
+        if self.settles_spending:
+            rate = float(self.agreement or self.interval or 0)
+            return Guarantee("agreement", rate, float(self.confidence), tolerance=self.tolerance)
         if self.interval:
             return Guarantee("coverage", float(self.interval), None)
         rates = ((name, getattr(self, name)) for name in ("sensitivity", "specificity"))
@@ -68,7 +97,7 @@ class Wish:
         target, asked = task.target, self.asked
         if self.interval and target.n_classes:
             raise ValueError(f"interval is for a numeric target, but {target.name!r} has classes.")
-        if asked and not self.interval and self.positive is None:
+        if asked and (self.sensitivity or self.specificity) and self.positive is None:
             target.index_of(asked.measure, (target.classes or [None])[0])
             raise ValueError(f"{asked.measure} needs positive= (--positive), the class that a test is meant to find.")
         if self.positive is not None:
@@ -89,24 +118,27 @@ class Wish:
         model, folds = trained.model, trained.folds if aside is None else ()
         if self.asked is None:
             return model
-        for own, its_task in ((model, task), *folds) if self.interval else ():
-            intervals = Intervals(fit_family("histograms", its_task, seed=seed), float(self.interval or 0), 0.0)
+        for own, its_task in ((model, task), *folds) if self.asked.measure == "coverage" else ():
+            intervals = Intervals(
+                own.generator or fit_family("histograms", its_task, seed=seed), float(self.interval or 0), 0.0
+            )
             spread = intervals.spread(*own.replay(its_task.train.values[:_MOST_ROWS])[:2]).mean()
             own.intervals = dataclasses.replace(intervals, floor=_FLOOR * float(spread) + 1e-9)
+        calibrated = partial(calibration.calibrated, may_spend_less=self.may_spend_less)
         if aside is None:
             pools = [Pool.of(fold, ["val"]).as_repeats() for _, fold in folds]
             keys = [np.arange(len(pool.rows)) if pool.groups is None else pool.groups for pool in pools]
             groups = np.concatenate([key * len(keys) + place for place, key in enumerate(keys)])
             stand_ins = [(own, len(pool.rows)) for (own, _), pool in zip(folds, pools, strict=True)]
             rows = calibration.to_calibrate_on(task.schema, joined(*(pool.rows for pool in pools)))
-            return calibration.calibrated(model, self.asked, rows, groups, stand_ins)
+            return calibrated(model, self.asked, rows, groups, stand_ins)
         aside = aside._replace(rows=calibration.to_calibrate_on(task.schema, aside.rows, task.train, task.val))
         if aside.times is not None and _drift(model, self.asked, task, aside) > _DRIFT:
             raise ValueError(
                 f"The rows drift: the later they are, the nearer the model is to a miss. So a {self.asked.measure} of "
                 f"{self.asked.rate} would not hold on cases to come. Train on recent rows alone, or with no guarantee."
             )
-        return calibration.calibrated(model, self.asked, aside.rows, aside.groups)
+        return calibrated(model, self.asked, aside.rows, aside.groups)
 
 
 def _likely_restored(task: Task, asked: Guarantee) -> float:
@@ -150,7 +182,7 @@ def _split(task: Task, asked: Guarantee, careful: Guarantee, seed: int) -> tuple
 def _tilted(task: Task, asked: Guarantee, seed: int, device: str) -> Task:
     """Weigh the classes so that the policy spends on the cases near the threshold that is to come."""
     target, rows = task.target, task.val[calibration.counted(asked, task.target, task.val.targets)]
-    if not target.n_classes or target.error_costs is not None or target.weights is not None or not len(rows):
+    if asked.is_of_all or target.error_costs is not None or target.weights is not None or not len(rows):
         return task
     positive, family = target.decision.positive, "network" if len(task.train) >= MANY_ROWS else "histograms"
     scores = predict_whole(fit_family(family, task, seed=seed, device=device), target, rows.values)[:, positive]

@@ -13,13 +13,14 @@ from acqenv.models.registry import MANY_ROWS
 from acqenv.models.threads import side_by_side
 from acqenv.scoring.validation import Holdout
 from agents.serving.acquirer import Acquirer
+from agents.serving.levels import Change
 from agents.training.agent import BuiltInAgent, Trained
 from agents.training.out_of_fold import Candidate, OutOfFold
 from agents.training.refitting import refit_predictor
 from agents.training.run import Run
 from agents.training.settings import LearnerSettings
 from agents.training.shortlist import on_shortlist
-from agents.training.spending import Change, SpendTuner
+from agents.training.spending import SpendTuner
 
 Settings = TypeVar("Settings", bound=LearnerSettings)
 
@@ -55,7 +56,7 @@ def refit(folds: OutOfFold, chosen: Candidate, settings: LearnerSettings) -> tup
     run, level = folds.run, folds.score(chosen).level if folds.run.goal else lambda model: model
     playing = [level(model) for model in folds.fold_models(chosen)]
     at_level, policies = run.under(cost_weight=playing[0].cost_weight), [one.policy for one in playing]
-    refitted = refit_predictor(at_level, folds.models, policies, settings.tuning_steps, chosen.tuned)  # type: ignore[arg-type]
+    refitted = refit_predictor(at_level, folds.models, policies, settings.tuning_steps, chosen.tuned)
     model = Acquirer(run.task.schema, chosen.policy(None), refitted.predictor, run.terms)
     return model, folds.fold_models(chosen, refitted.by_fold)
 

@@ -12,8 +12,9 @@ from acqenv.models.choice import Models
 from acqenv.models.registry import MANY_ROWS
 from acqenv.scoring.validation import Holdout
 from agents.serving.acquirer import Acquirer
+from agents.serving.levels import Change
 from agents.training.run import Run
-from agents.training.spending import Change, SpendTuner
+from agents.training.spending import SpendTuner
 from generative.fitting.checkpoints import first_as_good
 
 _EPISODES = (1000, 4000)  # the fewest and the most, over all folds, that a candidate is scored on

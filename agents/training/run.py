@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -35,7 +34,7 @@ class Goal:
             raise ValueError("Give either mean_spend or tolerance, not both.")
         for name, value in vars(self).items():
             if value is not None:
-                check_number(name, value, high=1 if name == "tolerance" else math.inf)
+                check_number(name, value)
 
     def __bool__(self) -> bool:
         return self.mean_spend is not None or self.tolerance is not None

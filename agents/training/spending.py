@@ -1,24 +1,20 @@
-"""One trained model at several levels of spending, and the choice of the level that meets a goal."""
+"""The choice of the level of spending that meets a goal."""
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from acqenv.episode.policies import FixedOrder
 from acqenv.episode.prediction import predict_whole
 from acqenv.scoring.validation import Holdout
-from agents.policies.greedy import GreedyPolicy
 from agents.serving.acquirer import Acquirer
+from agents.serving.levels import Change, levels
 from agents.training.run import Goal
-
-Change = Callable[[Acquirer], Acquirer]
 
 
 class Level(NamedTuple):
@@ -28,26 +24,6 @@ class Level(NamedTuple):
     spent: np.ndarray  # by row
     merits: np.ndarray  # by row
     quality: float  # the accuracy, by any class weights, or minus the error
-
-
-def levels(model: Acquirer, n: int, beyond: float = 1.0) -> list[Change]:
-    """Up to `n` levels, from the thriftiest to the most lavish. The cost weights go `beyond` times those trained."""
-    policy = model.policy
-    order = policy.order if isinstance(policy, GreedyPolicy) and policy.is_fixed else policy
-    if isinstance(order, FixedOrder):
-        lengths = np.unique(np.geomspace(1, len(order.order) + 1, n).round().astype(int) - 1)
-        return [partial(_with_length, order, length) for length in lengths.tolist()]
-    if (span := model.cost_weight_range) is None:
-        return []
-    weights = (*np.geomspace(beyond * span[1], span[0], n - 1).tolist(), 0.0)
-    return [partial(Acquirer._at, cost_weight=weight) for weight in weights]
-
-
-def _with_length(order: FixedOrder, length: int, model: Acquirer) -> Acquirer:
-    policy, cut = model.policy, FixedOrder(order.schema, order.order, length)
-    return dataclasses.replace(
-        model, policy=dataclasses.replace(policy, order=cut) if isinstance(policy, GreedyPolicy) else cut
-    )
 
 
 class SpendTuner:
@@ -120,4 +96,8 @@ class SpendTuner:
         return self._target.objective.mean_quality(np.concatenate(whole), self._targets)
 
     def _shortfall(self, level: Level) -> float:
-        return (self._everything - level.quality) / (1 if self._target.n_classes else abs(self._everything) or 1)
+        if self._target.n_classes:
+            return self._everything - level.quality
+        if self._folds[0][1].schema.followed is not None:  # with everything there is no error to take a share of
+            return -level.quality * self._target.span
+        return (self._everything - level.quality) / (abs(self._everything) or 1)

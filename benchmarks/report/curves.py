@@ -11,7 +11,7 @@ from acqenv.episode.replay import Replay
 from acqenv.problem.prices import MICRO
 from acqenv.scoring.intervals import Interval, mean_interval, of_rows
 from agents import Acquirer
-from agents.training.spending import levels
+from agents.serving.levels import levels
 from benchmarks.report.comparison import POLICY, Comparison
 from benchmarks.report.judge import Point
 

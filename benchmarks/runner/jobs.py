@@ -107,7 +107,7 @@ class Job:
         scores, arrays, state = _numbers(played), _by_row(played), played.result.state
         scores |= {f"{name}_se": error_of_mean(rows, played.groups).variance ** 0.5 for name, rows in arrays.items()}
         if shared is not None:  # it sees the same purchases, so the difference is that of the predictors alone
-            again = played._replace(result=played.result._replace(predictions=answer(shared, self.task.target, state)))
+            again = played._replace(result=played.result._replace(predictions=answer(shared, self.task.schema, state)))
             same = ("mean_spent", "mean_features", "illegal_rate", "predictor", "split", "n_rows", "cost_weight")
             scores |= {f"shared_{name}": value for name, value in _numbers(again).items() if name not in same}
             arrays |= {f"shared_{name}": rows for name, rows in _by_row(again).items()}

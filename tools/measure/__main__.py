@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 from tools.measure import (
     adaptive,
     decisions,
+    following,
     generators,
     learners,
     learning,
@@ -53,6 +54,8 @@ MEASUREMENTS = {
     "rounds": terms.rounds,
     "referral-and-stakes": terms.referral_and_stakes,
     "total-budget": terms.total_budget,
+    "following": following.following,
+    "sum-score": following.sum_score,
     "protocol": decisions.protocol,
     "rules": ordering.rules,
     "outages": ordering.outages,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from acqenv.checks import listing, suggest
-from acqenv.problem.encoding import Feature
+from acqenv.problem.encoding import Feature, Target
 from acqenv.problem.records import with_unordered
 from acqenv.problem.schema import Schema
 from acqenv.tables.columns.typed import encoded, read_column
@@ -61,13 +61,32 @@ def encode_features(schema: Schema, values: np.ndarray) -> np.ndarray:
 
 def read_rows(schema: Schema, table: Table, notices: list[str], rows: str = "new") -> tuple[Rows, np.ndarray]:
     """The encoded rows that have a target that is known, and their positions in the table."""
-    target, cells = schema.target, table.cells(table.names.require("The model's target", schema.target.name))
+    target, followed = schema.target, schema.followed
+    column = None if followed else table.names.require("The model's target", target.name)
     values, filled, _ = read_features(schema, table, notices, rows=rows)
-    as_feature = Feature(target.name, target.classes, std=np.inf, notation=target.notation)  # no number is suspect
-    truths = read_column(as_feature, table, cells, notices).values
-    if not len(own := np.flatnonzero(~np.isnan(truths))):
-        raise ValueError(" ".join([f"No row has a value of {target.name!r} that the model knows.", *notices[-1:]]))
-    if lacking := len(truths) - len(own):
-        notices.append(f"{lacking} of {len(truths)} rows have no usable {target.name!r} and are left out.")
-    targets = truths[own].astype(np.int64) if target.classes else target.encode(truths[own])
+    truths: Any = None if column is None else _read_truths(target, table, column, notices)
+    wanted = "value in a column that the followed model needs" if followed else repr(target.name)
+    if not len(own := np.flatnonzero(followed.can_answer(values) if followed else ~np.isnan(truths))):
+        problem = "Every row lacks a value that the followed model needs."
+        problem = problem if followed else f"No row has a value of {target.name!r} that the model knows."
+        raise ValueError(" ".join([problem, *notices[-1:]]))
+    if lacking := len(values) - len(own):
+        notices.append(f"{lacking} of {len(values)} rows have no usable {wanted} and are left out.")
+    targets = followed.targets(target, values[own]) if followed else truths[own].astype(int if target.classes else "f4")
     return with_unordered(schema, Rows(encode_features(schema, values)[own], targets), filled[own]), own
+
+
+def read_labels(schema: Schema, table: Table, rows: np.ndarray, notices: list[str]) -> dict[str, list[float]]:
+    """Beside a followed model's answers: the true ``"labels"`` of these rows, encoded or NaN, if the table has any."""
+    if schema.followed is None or (column := table.names.find(schema.target.name)) is None:
+        return {}
+    if np.isnan(labels := _read_truths(schema.target, table, column, [])[rows]).all():
+        notices.append(f"The column {column!r} has none of the followed model's answers, so the two are not compared.")
+        return {}
+    return {"labels": labels.tolist()}
+
+
+def _read_truths(target: Target, table: Table, column: str, notices: list[str]) -> Any:
+    as_feature = Feature(target.name, target.classes, std=np.inf, notation=target.notation)  # no number is suspect
+    truths = read_column(as_feature, table, table.cells(column), notices).values
+    return truths if target.classes else target.encode(truths)

@@ -17,6 +17,7 @@ from agents.policies.gain import GainPolicy
 from agents.policies.greedy import GreedyPolicy
 from agents.policies.one_step import OneStepGains
 from agents.policies.planning import Pace
+from agents.policies.settling import SettlingPolicy
 from agents.training.learner import Learner
 from agents.training.out_of_fold import Candidate, OutOfFold
 from generative.data.links import copies, unlinked
@@ -74,8 +75,9 @@ def planned(folds: OutOfFold, settings: PlanningSettings) -> Candidate:
 
 
 def restore(config: dict[str, Any], arrays: Arrays, schema: Schema, predictor: Predictor) -> ScoringPolicy:
-    """Undo the ``state()`` of either kind of policy."""
-    return (GainPolicy if "design" in config else GreedyPolicy).restore(config, arrays, schema, predictor)
+    """Undo the ``state()`` of any of its kinds of policy, or ``auto``'s."""
+    kind: Any = SettlingPolicy if "settling" in config else GainPolicy if "design" in config else GreedyPolicy
+    return kind.restore(config, arrays, schema, predictor)
 
 
 class Lookahead(Learner[LookaheadSettings]):
@@ -83,7 +85,7 @@ class Lookahead(Learner[LookaheadSettings]):
 
     settings_class = LookaheadSettings
     restore = restore
-    takes = ("generator", "mean_spend", "tolerance", "outages")
+    takes = ("generator", "mean_spend", "tolerance", "outages", "agreement")
 
     def cross_fits(self, task: Task, predictor: Any) -> bool:
         """Its network learns from the validation rows of all folds but the first."""

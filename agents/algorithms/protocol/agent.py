@@ -71,7 +71,7 @@ class Protocol(BuiltInAgent[ChartSettings]):
     settings_class = ChartSettings
     restore = ChartPolicy.restore
     takes = ("outages",)
-    plans_rounds = True
+    plans_rounds = gives_answers = True
 
     @staticmethod
     def why_not(task: Task) -> str | None:

@@ -58,7 +58,7 @@ class Static(Learner[LearnerSettings]):
 
     settings_class = LearnerSettings
     restore = FixedOrders.restore
-    takes = ("mean_spend", "tolerance")
+    takes = ("mean_spend", "tolerance", "agreement")
 
     def fit_policies(self, folds: OutOfFold) -> list[Candidate]:
         """The one best order."""

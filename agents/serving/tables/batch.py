@@ -130,7 +130,7 @@ class Batch:
         # Tests in hand, and gated ones that are not on offer, come first in the order but were not bought.
         orders = (state.order(row)[::-1][: state.n_purchases[row]][::-1] for row in range(len(state)))
         tests = np.array(["; ".join(names[order]) for order in orders], dtype=object)
-        predictions = answer(model.predictor, model.schema.target, state)
+        predictions = answer(model.predictor, model.schema, state)
         following = tests_column(model, state.but(position=wanted * wanted.cumsum(axis=1)))
         more = {"next_test": np.where(state.done, np.array(None), following), "next_price": asking}
         return state, self._columns(state, predictions, covered, tests, more)
