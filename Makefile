@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test test-slow test-wheel lint docs install
+.PHONY: demo test test-slow test-wheel test-serving lint docs install
 
 demo: $(READY)
 	$(BIN)/acqenv train Cube --out runs/demo
@@ -17,6 +17,13 @@ test-slow: $(READY)
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/wheel
+
+# The small install, made as docs/serving.md says.
+test-serving: $(READY)
+	small=$$(mktemp -d) && trap 'rm -rf "$$small"' EXIT && $(PYTHON) -m venv --without-pip "$$small" \
+	&& $(BIN)/pip --python "$$small" install --quiet --no-compile --requirement requirements-serving.txt \
+	&& $(BIN)/pip --python "$$small" install --quiet --no-compile --no-deps . \
+	&& ACQENV_SERVING="$$small" $(BIN)/pytest -n auto --maxprocesses 4 tests/test_serving_install.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

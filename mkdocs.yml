@@ -46,6 +46,7 @@ nav:
       - Rounds: rounds.md
       - Referral, stakes and a total budget: stakes.md
       - Guarantees: guarantees.md
+      - Following your own model: following.md
       - Using a model: using.md
       - Serving: serving.md
   - Research:

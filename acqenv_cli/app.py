@@ -48,6 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             complain("error", f"{error.format_message()} See {getattr(error.ctx, 'command_path', 'acqenv')} --help.")
         except (ValueError, OSError) as error:
             complain("error", error)
+        except ModuleNotFoundError as error:
+            complain("error", f"This needs {error.name}, which is not installed. A full install of acqenv has it.")
         except (typer.Abort, KeyboardInterrupt):
             return 130
     return 2

@@ -32,9 +32,11 @@ Explore = Annotated[
 ]
 Rounds = _option(int, "N", "A case waits for results at most this often; tests of a round are ordered together.")
 WaitPrice = _option(float, "W", "What waiting costs, for each unit of the price list's delay.")
+FOLLOW = _option(str, "MODULE:NAME", "Your own model, whose answer is the one to reach: a fitted one, or a function.")
 #: What to make of a table. These, and those below, are the keywords of Task.from_file.
 TABLE = {
     "target": _option(list[str], "COL", "The column to predict."),
+    "follow": FOLLOW,
     "prices": _option(
         Path, "FILE", "The price list: feature, price, and optionally test, fee_group, fee, requires, empty, delay."
     ),
@@ -64,11 +66,13 @@ GUARANTEE = {
     "positive": _option(str, "LABEL", "The class that a test is meant to find."),
     "sensitivity": _option(float, "S", "Guarantee that at least this share of the positive cases is found."),
     "specificity": _option(float, "S", "Guarantee that at least this share of the others raises no alarm."),
+    "agreement": _option(float, "A", "With --follow: guarantee that model's answer for this share of the cases."),
     "confidence": _option(float, "C", "The chance that the guarantee holds; 0.95 by default."),
     "interval": _option(float, "P", "For a numeric target: intervals that hold it in this share of cases."),
 }
-#: Changes to a saved model.
+#: What a saved model is given again, and changes to it.
 CHANGES = {
+    "follow": FOLLOW,
     "prices": _option(Path, "FILE", "New prices for the same tests."),
     "calibrate": _option(Path, "FILE", "Rows with targets, new to the model, on which to set its guarantee anew."),
     "without_guarantee": _option(bool, None, "Give up the model's guarantee.", "--without-guarantee"),
@@ -100,6 +104,10 @@ def with_group(parameter: str, group: dict[str, Any]) -> Callable[[Callable[...,
                 given["target"], *others = dict.fromkeys(given["target"])
                 if others:
                     raise ValueError(f"--target takes one column; got {given['target']!r} and {others[0]!r}.")
+            if "follow" in given:
+                from acqenv.importing import import_object
+
+                given["follow"] = import_object("followed model", given["follow"])
             command(**arguments, **{parameter: given})
 
         own = [one for one in inspect.signature(command, eval_str=True).parameters.values() if one.name != parameter]

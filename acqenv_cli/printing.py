@@ -63,8 +63,12 @@ def print_scores(title: str, found: Comparison) -> None:
     lines = {name: own for name, key in names.items() if (own := (yardsticks | {"policy": scores}).get(key))}
     rows = [[name, *(_number(key, line.get(key)) for key in keys)] for name, line in lines.items()]
     print_table(["", *(columns[key] for key in keys)], rows, numbers=True)
+    if found.true_loss is not None:
+        say(found.true_loss)
     own, theirs = scores["predictor"], yardsticks["buy_nothing"]["predictor"]
-    if own == theirs:
+    if found.task.schema.followed is not None:
+        say("These scores are against the followed model's own answers.")
+    elif own == theirs:
         say(f"All {'three' if len(lines) == 3 else 'four'} are scored by {own} predictor.")
     else:
         but = f", and current practice {yardsticks['current_practice']['predictor']}" if len(lines) > 5 else ""
@@ -129,12 +133,14 @@ def _columns(scores: Mapping[str, Any]) -> dict[str, str]:
     columns = LABELS | {"mean_width": "width", "mean_spent": "spent", "mean_features": "features"}
     columns |= {"mean_rounds": "rounds", "mean_wait": "wait", "referral_rate": "referred"}
     columns |= {"mean_error_cost": "mistakes", "mean_total_cost": "total cost", "mean_return": "return"}
+    columns |= {"accuracy": "agreement"} if "agreement" in scores else {}
     is_decision = "sensitivity" in scores or "mean_total_cost" in scores
-    hidden = ("balanced_accuracy", "log_loss", "ppv", "npv", "mean_return") if is_decision else ()
+    hidden: tuple[str, ...] = ("balanced_accuracy", "log_loss", "ppv", "npv", "mean_return") if is_decision else ()
+    hidden += ("balanced_accuracy", "auroc", "log_loss", "mean_return") * ("agreement" in scores)
     return {key: label for key, label in columns.items() if key in scores and key not in hidden}
 
 
-def print_examples(examples: Iterable[Example]) -> None:
+def print_examples(examples: Iterable[Example], truth: str = "truth") -> None:
     """Print a few episodes."""
     from acqenv.episode.summary import show
 
@@ -146,7 +152,7 @@ def print_examples(examples: Iterable[Example]) -> None:
         say(f"  row {example.row}: {' > '.join(steps)}")
         verb = "refers, leaning to" if example.referred else "predicts"
         sure += f" because {example.reason}" if example.reason else ""
-        say(f"    spent {show(example.spent)}; {verb} {show(example.prediction)}{sure}; truth {show(example.truth)}")
+        say(f"    spent {show(example.spent)}; {verb} {show(example.prediction)}{sure}; {truth} {show(example.truth)}")
 
 
 def _number(key: str, value: float | None) -> str:

@@ -47,7 +47,7 @@ def task_to_train(
         return acqenv.load_task(source, **task_options, **table), {"task_options": task_options}, 0
     if task_options:
         raise ValueError(f"--task-option is for built-in tasks, and {source} is a file.")
-    if "target" not in table:
+    if not table.keys() & {"target", "follow"}:
         raise ValueError(f"Name the column to predict with --target. To see the columns, run acqenv inspect {source}.")
     origin, own_splits = {"file_sha256": _sha256(Path(source))}, sorted({"val", "test"} & table.keys())
     if cv and own_splits:
@@ -65,12 +65,16 @@ def task_to_train(
 
 
 def load_model(
-    folder: Path, prices: Path | None = None, calibrate: Path | None = None, without_guarantee: bool = False
+    folder: Path,
+    prices: Path | None = None,
+    calibrate: Path | None = None,
+    without_guarantee: bool = False,
+    follow: Any = None,
 ) -> Acquirer:
     """A saved model, after any changes."""
     import agents
 
-    model = agents.load(folder)
+    model = agents.load(folder, follow=follow)
     model = model.without_guarantee() if without_guarantee else model
     if prices is None:
         return model.with_cost_weight(model.cost_weight, calibrate=calibrate)

@@ -11,6 +11,7 @@ from .sb3.vec_env import make_vec_env as make_vec_env
 from .serving.acquirer import Acquirer as Acquirer
 from .serving.case import Case as Case
 from .serving.guarantee import Guarantee as Guarantee
+from .serving.reasons import Reason as Reason
 from .serving.request import Request as Request
 from .serving.trace import SourceError as SourceError
 from .serving.trace import Trace as Trace
@@ -25,6 +26,7 @@ __all__ = [
     "Guarantee",
     "MaskedPolicy",
     "PointNetExtractor",
+    "Reason",
     "Request",
     "SourceError",
     "Trace",

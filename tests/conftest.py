@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 import acqenv
 import agents
+from acqenv_cli import main
 from tests.helpers import QUICK, clinic_task
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -60,3 +62,17 @@ def browser():
 
     with chromium() as driver:
         yield driver
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs `acqenv` in an empty folder, and gives what it prints."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def command(line, status=0):
+        assert main(line.split()) == status, capsys.readouterr().err
+        printed = capsys.readouterr()
+        return printed.err if status else json.loads(printed.out) if "--json" in line else printed.out
+
+    return command

@@ -47,5 +47,6 @@ def test_no_example_is_left_out():
         *LEAST_RETURN,
         "heart_table",
         "loan_tables",
+        "loan_model",
         "my_agent",
     }  # the docs run those

@@ -140,7 +140,7 @@ class Following(Preparation):
         places = {name: prices.features.index(name) for name in self._inputs}
         inputs = tuple(self._input(name, place, features[place], raw[:, place]) for name, place in places.items())
         followed, some = Followed(inputs, self.follow), np.random.default_rng(0).permutation(len(raw))[:_TRIED_ROWS]
-        for part in np.array_split(some, 2):
+        for part in np.array_split(some[np.argsort(self.outcomes[some].astype(str), kind="stable")], 4):
             again, first = followed.targets(target, raw[part]), encoded_answers(target, self.outcomes[part])
             if len(differing := part[~np.isclose(again, first, atol=1e-5)]):
                 raise ValueError(self._why_it_differs(differing, inputs, raw))

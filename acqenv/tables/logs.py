@@ -11,7 +11,7 @@ from acqenv.tables.writing import as_meant
 _ALWAYS = {"prediction", "spent", "tests", "problems"}
 _OWN = re.compile(
     r"prediction|referred|probability of .*|low|high|spent|tests|rounds|waited|"
-    r"next_(test|price)|guaranteed|problems|line"
+    r"next_(test|price)|guaranteed|problems|reasons|why|line"
 )
 
 

@@ -89,9 +89,21 @@ def ask(
     if as_json:
         return print_json(reply(model.schema, case))
     say()
+    _print_reasons(case)
     say(f"{'Prediction' if case.done else 'Stopped early. Prediction'}: {_belief(model, case)}")
     if promise := case.caveat or model.details.get("promise"):
         say(promise)
+
+
+def _print_reasons(case: Case) -> None:
+    from acqenv.episode.summary import show
+
+    if reasons := case.reasons:
+        before = f"the chance of {show(case.prediction)} was {case.prior:.0%}"
+        before = before if case.probabilities else f"the answer was {show(case.prior)}"
+        say(f"Before anything was known, {before}. Then:")
+    for reason in reasons:
+        say(f"  {reason}")
 
 
 def _open(
@@ -150,7 +162,8 @@ def _converse(
         say(f"So far: {_belief(model, case)}")
         if len(together := case.next_round()) > 1:
             say(f"Order together: {', '.join(one.test for one in together)}. Then give their results.")
-        say(f"Next: {request.test}, price {show(request.price)} ({request.why})")
+        say(f"Next: {request.test}, price {show(request.price)}")
+        say(f"  {request.why}")
         for name in [name for name in request.features if name not in typed]:
             if (value := _prompt(features[name])) == _QUIT:
                 return

@@ -13,7 +13,7 @@ from acqenv_cli import options, sources
 from acqenv_cli.outputs import TrainingOutputs
 from acqenv_cli.printing import complain, print_against, print_examples, print_folds, print_json, print_scores, say
 
-_QUICK = ("auto", "static", "protocol")  # only these are cross-validated unasked
+_QUICK = ("auto", "static", "protocol", "stopping-rule")  # only these are cross-validated unasked
 _REPEATS = 2
 
 
@@ -33,7 +33,8 @@ def train(
     tolerance: Annotated[
         float | None,
         Option(
-            metavar="T", help="In place of a cost weight: the cheapest within T of every test's (weighted) accuracy."
+            metavar="T",
+            help="In place of a cost weight: the cheapest within T of every test's accuracy, or of a followed number.",
         ),
     ] = None,
     seed: Annotated[int, Option(metavar="S", help="Seeds the training, and the split of a file.")] = 0,
@@ -151,11 +152,15 @@ def train(
     if examples := summary.examples(found.task, found.played[POLICY].result):
         say()
         say("Examples:")
-        print_examples(examples)
+        print_examples(examples, "your model says" if "follow" in table else "truth")
     say()
     say(f"Trained in {seconds:.0f} CPU seconds and saved in {folder}")
     further = [("training curves", f"tensorboard --logdir {logs.parent}")] * logs.exists()
-    for title, what in (*written.items(), *further, ("try a case", f"acqenv ask {folder}")):
+    for title, what in (
+        *written.items(),
+        *further,
+        ("try a case", f"acqenv ask {folder}{' --follow MODULE:NAME' * ('follow' in table)}"),
+    ):
         say(f"  {title + ':':<19}{what}")
 
 
@@ -189,7 +194,7 @@ def evaluate(
         model = dataclasses.replace(model.without_guarantee(), terms=model.terms.but(**waiting))
     task = sources.task_to_score(model, data, split, reading, empty)
     if against is not None:
-        other = sources.load_model(against, changes.get("prices"), without_guarantee=True)
+        other = sources.load_model(against, changes.get("prices"), without_guarantee=True, follow=changes.get("follow"))
         its_task = sources.task_to_score(other, data, split, reading, empty, like=model)
     cap = model.check_budget(None if budget is None else options.parse_budget(budget))
     found = Comparison(model, task, split=split, budget=cap, cost_weight=cost_weight)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from acqenv.checks import listing
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import answer
 from acqenv.episode.replay import Player
-from acqenv.episode.summary import why_not_likeliest
+from acqenv.episode.summary import Finding, why_not_likeliest
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Test, to_micro
 from acqenv.tables.columns.values import check_value
@@ -19,6 +20,8 @@ from acqenv.tables.stakes import check_stakes
 from agents.serving import case_file
 from agents.serving.exploring import CAVEAT, further_tests
 from agents.serving.model import TrainedModel
+from agents.serving.outlook import AT_RANDOM, whys
+from agents.serving.reasons import Moves, Reason, moves, reason
 from agents.serving.request import Request
 from generative.fitting.forward import softmax
 
@@ -71,6 +74,7 @@ class Case:
         self._orders: dict[str, Request] = {}  # of the current round, until each is told or skipped
         self._is_sent = False  # whether that round is complete, so that only its results are to come
         self._ended_by = ""  # why it was stopped, if not by the policy
+        self._answered: tuple[Any, Any] = (None, None)  # a state, with its predictions and its answer
         self._n_sent = 0  # the rounds before it, with any in which every test was refused
 
         refused = self._refused = [index for index, test in enumerate(prices.tests) if test.name in self._unavailable]
@@ -88,6 +92,16 @@ class Case:
 
         A model without rounds asks for one test at a time, and so does any for a test that has no delay.
         """
+        if unexplained := [request for request in self._wanted() if not request.why]:
+            tests, prices = np.vstack([self._only(one.test) for one in unexplained]), [one.price for one in unexplained]
+            texts = whys(self._model, self._state[[0] * len(tests)], tests, np.array(prices))
+            explained = {one.test: replace(one, why=why) for one, why in zip(unexplained, texts, strict=True)}
+            self._request = self._request and explained.pop(self._request.test)
+            self._orders |= explained
+        return self._wanted()
+
+    def _wanted(self) -> list[Request]:
+        """:meth:`next_round`, with no work spent on saying why."""
         rules = self._model.rules
         while self._request is None and not self._is_sent:
             action, reasons = self._choice()
@@ -115,7 +129,10 @@ class Case:
         rules, state, policy = self._model.rules, self._state, self._model.policy
         if state.done[0]:
             self._n_own = len(self._history) if self._n_own is None else self._n_own
-            return int(further_tests(state, rules, self._turns[None], self._refused)[0]), {"at_random": True}
+            return int(further_tests(state, rules, self._turns[None], self._refused)[0]), {
+                "at_random": True,
+                "why": AT_RANDOM,
+            }
         reasons: dict[str, Any] = {}
         if isinstance(policy, ScoringPolicy):
             preferences = softmax(policy.legal_scores(state, rules))[0]
@@ -159,13 +176,12 @@ class Case:
     @property
     def done(self) -> bool:
         """Whether the policy wants nothing more."""
-        return self.next() is None
+        return not self._wanted()
 
     @property
     def prediction(self) -> Any:
         """The answer from what is known so far: the user's own label, or a number in the target's units."""
-        target = self._schema.target
-        return target.decode(target.objective.decide(self._predict())).tolist()[0]
+        return self._final()[1].tolist()[0]
 
     @property
     def referred(self) -> bool:
@@ -183,6 +199,37 @@ class Case:
         """Why the case is referred, or its prediction is not the likeliest class; else None."""
         purpose = ", to keep its guarantee" * self.guaranteed
         return why_not_likeliest(self._schema, self._state.values[0], self._predict()[0], purpose)
+
+    @property
+    def prior(self) -> float:
+        """The probability of the present answer, or the number, before anything was known of the case."""
+        return float(self._moves().prior[0])
+
+    @property
+    def reasons(self) -> list[Reason]:
+        """What each known feature, each result in hand and each test did to the answer, in that order.
+
+        Their changes add up from :attr:`prior` to the probability of the present answer, or to the number.
+        """
+        (_, (by_feature,), (by_test,)), prices, values = self._moves(), self._schema.prices, self.values
+        names = np.array(prices.features, dtype=object)[self._free[0]]
+        found = [(Finding(name, {name: values.get(name)}), by_feature[prices.features.index(name)]) for name in names]
+        for entry in self._history:
+            own = prices.tests[test := prices.index[entry["test"]]]
+            if entry["values"] is not None or by_test[test]:
+                found.append((Finding(own.name, {name: values.get(name) for name in own.features}), by_test[test]))
+        found += [
+            (Finding(name, {name: None}), own) for name in self._unavailable if (own := by_test[prices.index[name]])
+        ]
+        answer = self.prediction
+        return [reason(self._schema.target, answer, *one) for one in found]
+
+    @property
+    def _free(self) -> np.ndarray:
+        return (self._schema.prices.known | np.isin(self._schema.prices.features, list(self._have)))[None]
+
+    def _moves(self) -> Moves:
+        return moves(self._model, self._state, self._predict(), self._free)
 
     @property
     def guaranteed(self) -> bool:
@@ -216,7 +263,7 @@ class Case:
     def interval(self) -> tuple[float, float] | None:
         """The range in which the target lies, at the level that the model was trained with; None if it has none."""
         if self._model.intervals is not None:
-            self.next()  # the policy may stop here
+            self._wanted()  # the policy may stop here
         bounds = self._model.bounds(self._state, self._predict(), np.array([self.guaranteed]))
         return None if bounds is None else (float(bounds[0, 0]), float(bounds[0, 1]))
 
@@ -271,7 +318,7 @@ class Case:
         if before.done[0]:
             self._has_strayed |= self._n_own is None
         elif self._model.rules.rounds:
-            self._has_strayed |= test not in [request.test for request in self.next_round()]
+            self._has_strayed |= test not in [request.test for request in self._wanted()]
         elif self._model.guarantee or not isinstance(self._model.policy, ScoringPolicy):
             self._has_strayed |= bool(self._player(before)[0] != action)  # and a recurrent policy sees each state
         self._request = None
@@ -296,7 +343,7 @@ class Case:
         return tuple(name for name in test.features if name not in values)
 
     def _pending(self) -> list[Request]:
-        if not (requests := self.next_round()):
+        if not (requests := self._wanted()):
             raise ValueError("The case is finished: the policy asks for nothing more.")
         return requests
 
@@ -339,8 +386,21 @@ class Case:
                 row[0, position] = feature.encode(np.array([values[feature.name]], dtype=object))[0]
         return row
 
+    def _raw(self) -> np.ndarray:
+        """(1, n_features): the numbers as they were given, and the indices of the categories."""
+        raw, values = self._state.values.astype(float), self.values
+        for place in self._schema.columns.numeric.tolist():
+            raw[0, place] = np.float64(values.get(self._schema.features[place].name))
+        return raw
+
     def _predict(self) -> np.ndarray:
-        return answer(self._model.predictor, self._schema, self._state)
+        return self._final()[0]
+
+    def _final(self) -> tuple[np.ndarray, np.ndarray]:
+        if self._answered[0] is not self._state:
+            predictions = answer(self._model.predictor, self._schema, self._state)
+            self._answered = self._state, self._model.final(self._state, predictions, self._raw())
+        return self._answered[1]
 
     def __repr__(self) -> str:
         return f"Case(order={self.order}, spent={self.spent:g}, prediction={self.prediction!r})"

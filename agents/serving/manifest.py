@@ -127,10 +127,11 @@ def read(
     def unpacked(prefix: str, agent: Any, config: Any) -> tuple[Any, Any]:
         """The saved policy and predictor, or in the place of either the user's."""
         state = unpack(files[f"{prefix}predictor"]) if f"{prefix}predictor" in files else ({}, {})
-        own = read_by_policy = restore(*state) if predictor is None and state[0] else predictor
         if is_following:
-            generator.learned = read_by_policy = restore(*state) if state[0] else None
-            own, read_by_policy = generator if predictor is None else predictor, read_by_policy or generator
+            generator.learned = restore(*state) if state[0] else None
+            own, read_by_policy = generator if predictor is None else predictor, generator.learned or generator
+        else:
+            own = read_by_policy = restore(*state) if predictor is None else predictor
         if policy is not None:
             return adopt(policy, schema), own
         header, arrays = unpack(files[f"{prefix}policy"])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,13 @@ class Request:
         Its second choice, a test's name or ``"STOP"``, and the probability of that; None if there is none.
     at_random : bool
         Whether it is one of the further tests of a case that explores, and not the policy's choice.
+    why : str
+        In plain words: what the test could change, and what that is worth against its price.
 
     Examples
     --------
-    >>> Request("ecg", ("pulse", "rhythm"), 20.0, 0.8, "STOP", 0.2).why
-    'preference 80%; runner-up STOP with 20%'
+    >>> case.next().why  # doctest: +SKIP
+    'There is about a 30% chance that it changes the answer from well to ill. By itself it is worth about 85.00, ...'
     """
 
     test: str
@@ -36,14 +38,4 @@ class Request:
     runner_up: str | None = None
     runner_up_preference: float | None = None
     at_random: bool = False
-
-    @property
-    def why(self) -> str:
-        """The preferences as a phrase."""
-        if self.at_random:
-            return "a further test, chosen at random"
-        if self.preference is None:
-            return "the policy's choice"
-        if self.runner_up is None:
-            return "the only option left"
-        return f"preference {self.preference:.0%}; runner-up {self.runner_up} with {self.runner_up_preference:.0%}"
+    why: str = field(default="", compare=False)

@@ -27,10 +27,10 @@ def known_among(schema: Schema, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def answer_from(case: Case, values: Mapping[str, Any], refused: Collection[str]) -> Request | None:
     """Answer requests from `values`, and refuse the `refused` tests. Return the first request that is left open."""
-    while requests := case.next_round():
+    while requests := case._wanted():
         ready = (one for one in requests if one.test in refused or all(name in values for name in one.features))
         if (request := next(ready, None)) is None:
-            return requests[0]
+            return case.next()
         case.skip(request.test) if request.test in refused else case.tell(
             {name: values[name] for name in request.features}
         )
@@ -43,6 +43,7 @@ def reply(schema: Schema, case: Case) -> dict[str, Any]:
     found: dict[str, Any] = {"request": request and dataclasses.asdict(request), "done": request is None}
     found |= {"prediction": case.prediction, "probabilities": case.probabilities, "spent": case.spent}
     found |= {key: value for key in ("reason", "interval") if (value := getattr(case, key)) is not None}
+    found |= {"prior": case.prior, "reasons": list(map(dataclasses.asdict, case.reasons))}
     if case._model.terms.has_rounds:
         found |= {
             "round": list(map(dataclasses.asdict, case.next_round())),

@@ -150,10 +150,12 @@ def acquire(
             np.concatenate([case._predict() for case in cases]),
         )
         order, covered = [case.order for case in cases], np.array([case.guaranteed for case in cases])
+        values = np.concatenate([case._raw() for case in cases])
+    predictions, answers = model.final(state, predictions, values)
     rounds, waited = (np.zeros(len(state), np.int32) + own for own in (state.n_rounds, state.waited))
     about = (covered, problems, rounds, waited, schema.objective(state.values).refers(predictions))
     bounds = model.bounds(state, predictions, covered)
-    return Trace(*_answers(schema, frame, predictions), state.spent, order, cases, bounds, failures, *about)
+    return Trace(*_answers(schema, frame, predictions, answers), state.spent, order, cases, bounds, failures, *about)
 
 
 def _live(
@@ -182,8 +184,8 @@ def _live(
 
     for place, raw in enumerate(raws):
         cases.append(case := _start(model, raw, budget, paid, turns[place]))
-        while shared is None and (request := case.next()) is not None:
-            get(place, request)
+        while shared is None and (requests := case._wanted()):
+            get(place, requests[0])
     while shared and model.rules.buys(actions := shared.actions(State.joined([one._state for one in cases]))).any():
         for place in np.flatnonzero(model.rules.buys(actions)).tolist():
             cases[place]._ask(int(actions[place]))
@@ -226,11 +228,12 @@ def _answer(model: TrainedModel, case: Case, request: Request, result: Any) -> N
         case.tell(result)
 
 
-def _answers(schema: Schema, frame: pd.DataFrame, predictions: np.ndarray) -> tuple[np.ndarray, pd.DataFrame | None]:
+def _answers(
+    schema: Schema, frame: pd.DataFrame, predictions: np.ndarray, answers: np.ndarray
+) -> tuple[np.ndarray, pd.DataFrame | None]:
     import pandas as pd
 
     target = schema.target
-    answers = target.decode(target.objective.decide(predictions))
     if target.classes is None:
         return answers, None
     probabilities = pd.DataFrame(predictions, index=frame.index, columns=list(target.classes), dtype=float)

@@ -135,6 +135,7 @@ def _describe(model: Acquirer) -> dict[str, Any]:
             for index, test in enumerate(prices.tests)
         ],
         "budget": None if math.isinf(model.highest_budget) else model.highest_budget,
+        "stakes": schema.target.stakes,
         "currency": prices.currency,
         "decimals": prices.decimals,
         "promise": None if model.guarantee is None else f"{model.guarantee}.",

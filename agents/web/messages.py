@@ -67,6 +67,16 @@ class Request(BaseModel):
     runner_up: str | None = Field(description="Its second choice: a test, or STOP.")
     runner_up_preference: float | None
     at_random: bool = Field(description="Whether it is a further test of a case that explores.")
+    why: str = Field(description="What it could change, and what that is worth against its price.")
+
+
+class Reason(BaseModel):
+    """What one known feature, or one test, did to the answer."""
+
+    name: str
+    value: Label | dict[str, Label | None] | None = Field(description="By feature for a panel; null for no result.")
+    change: float = Field(description="In the probability of the prediction, or in the number.")
+    text: str
 
 
 class Reply(BaseModel):
@@ -85,6 +95,8 @@ class Reply(BaseModel):
     spent: float
     order: list[str] = Field(description="The tests asked for and answered so far, refused ones included.")
     reason: str | None = Field(default=None, description="Why the case is referred, or not given its likeliest class.")
+    prior: float = Field(description="The probability of the prediction, or the number, before anything was known.")
+    reasons: list[Reason] = Field(description="Their changes add up from the prior to the belief now.")
     interval: tuple[float, float] | None = None
     guaranteed: bool | None = Field(
         default=None, description="If the model has a guarantee: whether it covers this case."
@@ -139,6 +151,9 @@ class Model(BaseModel):
     features: list[Feature]
     tests: list[Test]
     budget: float | None = Field(description="The default cap on a bill; null for none.")
+    stakes: str | None = Field(
+        description="A known feature that every case must have, as it multiplies the error costs."
+    )
     currency: str
     decimals: int = Field(description="How many to show in an amount.")
     coverage: float | None = Field(description="The share of the cases that its intervals are meant to hold.")

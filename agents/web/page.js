@@ -231,6 +231,7 @@ function complain(mistakes) {
 function about(request) {
   const test = tests.get(request.test);
   const sentences = [`Price ${money(request.price)}${request.price > test.price ? `, with the shared fee for ${test.fee_group}` : ""}.`];
+  sentences.push(request.why);
   if (request.preference !== null && request.runner_up === null) sentences.push("It is the only option left.");
   if (request.runner_up !== null) sentences.push(`The next best step would be ${request.runner_up === "STOP" ? "to stop now" : request.runner_up}.`);
   const others = (reply.round ?? []).slice(1).map((one) => one.test);
@@ -247,7 +248,7 @@ function drawForm() {
   say("error", "");
   say("heading", past ? `Step ${state.at + 1}: ${test}` : test ? `Next: ${test}` : "Start a case");
   say("about", past ? `${past.values ? `Done, for ${money(past.price)}.` : "It could not be had."}${later}`
-    : test ? about(reply.request) : `Give what is known now. Any field may stay empty.${later}`);
+    : test ? about(reply.request) : `Give what is known now. ${model.stakes === null ? "Any field" : `Any field but ${model.stakes}`} may stay empty.${later}`);
   say("go", state.start ? "Next" : "Start");
   for (const id of ["no-result", "skip", "hint"]) byId(id).hidden = !test;
   byId("remove").hidden = !past;
@@ -276,6 +277,9 @@ function drawBelief() {
     element("tr", {}, element("th", { scope: "row" }, label), element("td", {}, element("progress", { value, ariaHidden: "true" })),
       element("td", { className: "number" }, percent(value)));
   byId("chances").replaceChildren(...chances.slice(0, MOST_CLASSES).map(row));
+  const before = classes ? `the chance of ${reply.prediction} was ${percent(reply.prior)}` : `the answer was ${amount(reply.prior)}`;
+  byId("prior").textContent = reply.reasons.length ? `Before anything was known, ${before}. Then:` : "";
+  byId("reasons").replaceChildren(...reply.reasons.map((one) => element("li", {}, `${one.text}.`)));
   byId("bill").textContent = `Spent: ${money(reply.spent + sum(state.earlier))}${state.cap === null ? "" : ` of at most ${money(state.cap)}`}`;
 }
 

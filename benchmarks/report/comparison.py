@@ -19,8 +19,9 @@ from acqenv.episode.state import State
 from acqenv.models.choice import model_name
 from acqenv.problem.prices import Budget
 from acqenv.problem.records import unordered_tests
-from acqenv.scoring.evaluation import Played, play, summarise
-from acqenv.scoring.intervals import of_rows, restored_groups
+from acqenv.scoring.evaluation import Played, against_labels, labels_of, play, summarise
+from acqenv.scoring.intervals import of_rows, paired_interval, restored_groups
+from acqenv.scoring.metrics import LABELS
 from acqenv.scoring.practice import blend_for, play_practice
 from agents import Acquirer
 from agents.cross_validation import Part
@@ -118,6 +119,18 @@ class Comparison:
         bounds = None if own.intervals is None else own.intervals[:n]
         return refutation(self.model, result, own.targets[:n], of_rows(own.groups, slice(n)), bounds)
 
+    @cached_property
+    def true_loss(self) -> str | None:
+        """Where a model is followed and there are true labels: a sentence on what is lost against them."""
+        if (own := self.played[POLICY]).labels is None:
+            return None
+        name, rows, ours, theirs = against_labels(own)
+        change, low, high = paired_interval(ours, theirs, of_rows(own.groups, rows))
+        return (
+            f"Against the true labels its {LABELS[name]} is {ours.mean():.3f}, and the followed model's is "
+            f"{theirs.mean():.3f}: a difference of {change:+.3f} ({low:+.3f} to {high:+.3f})."
+        )
+
     def worth_of_tests(self) -> dict[int, Lead]:
         """For the tests that are bought most: the policy's lead over itself when that test cannot be had."""
         use, m = self.played[POLICY].result.state.attempted.mean(axis=0), min(self._n_restorations, _WORTH_RESTORATIONS)
@@ -159,11 +172,13 @@ class Comparison:
     def _others(self, model: Acquirer, task: Task, cost_weight: float, with_rivals: bool) -> dict[str, Acquirer]:
         """By name. Of current practice, only the predictor is used."""
         task, has_practice = dataclasses.replace(task, schema=model.schema), self._n_restorations > 1
-        if not with_rivals:
+        if not with_rivals or model.schema.followed is not None:
             terms = model.terms.but(budget=math.inf, cost_weight=cost_weight, allow_stop=True)
+            predictor = model.predictor if model.schema.followed is None else model.generator
             names = (*[PRACTICE] * has_practice, EVERYTHING, NOTHING)
             policies = {name: rivals.buying(task, everything=name == EVERYTHING) for name in names}
-            return {name: Acquirer(task.schema, policy, model.predictor, terms) for name, policy in policies.items()}
+            plain = {name: Acquirer(task.schema, policy, predictor, terms) for name, policy in policies.items()}
+            return ({FIXED: rivals.fixed_set(model, task)} if with_rivals else {}) | plain
         task = task.restored
         others = {PRACTICE: Acquirer(task.schema, model.policy, blend_for(task), model.terms)} if has_practice else {}
         others[FIXED] = rivals.fixed_set(model, task)
@@ -181,6 +196,7 @@ class Comparison:
             rules=dataclasses.replace(plays[0].rules, schema=self.model.schema),
             targets=self.task.test.targets,
             intervals=bounds,
+            labels=labels_of(self.task, "test"),
             groups=self.task.groups["test"],
             repeats=len(self.task.test)
             // len(set(np.concatenate([_places(own, self._split) for _, own in self._parts]))),

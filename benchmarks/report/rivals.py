@@ -46,6 +46,8 @@ def fixed_set(model: Acquirer, task: Task) -> Acquirer:
 
     On a wide table, only the tests that the policy itself buys most are tried.
     """
+    if model.schema.followed is not None:
+        return _most_bought(model, task)
     task = task.restored
     use = model.replay(task.val.values[:500]).state.attempted.mean(axis=0) if len(task.tests) > _MOST_TESTS else 0
     tests = sorted(task.prices.route(np.argsort(np.zeros(len(task.tests)) - use, kind="stable")[:_MOST_TESTS].tolist()))
@@ -58,6 +60,15 @@ def fixed_set(model: Acquirer, task: Task) -> Acquirer:
         predictor = FixedColumns.fit(task, task.prices.shown_by(chosen))
     order = [*chosen, *(test for test in range(len(task.tests)) if test not in chosen)]
     return Acquirer(task.schema, FixedOrder(task.schema, order, len(chosen)), predictor, run.terms)
+
+
+def _most_bought(model: Acquirer, task: Task) -> Acquirer:
+    """Where a model is followed: the tests that the policy buys most, for at least as much as it spends on average."""
+    state, prices = model.replay(task.val.values[:500]).state, task.prices
+    order = prices.route(np.argsort(-state.attempted.mean(axis=0), kind="stable").tolist())
+    length = int((prices.prices_along(order).cumsum() - prices.prices_along(order) < state.spent.mean() - 1e-9).sum())
+    terms = model.terms.but(budget=model.highest_budget, allow_stop=True)
+    return Acquirer(task.schema, FixedOrder(task.schema, order, length), model.generator, terms)
 
 
 def full_policy(model: Acquirer, task: Task) -> Acquirer:

@@ -15,6 +15,7 @@ _NAMES = {"MAE": "average error", "MSE": "average squared error", "AUROC": "rank
 _MONEY = ("total cost", "mean spend")
 MEANINGS = {
     "accuracy": "Accuracy is the share of the cases that get the right answer.",
+    "agreement": "Agreement is the share of the cases that get the followed model's own answer.",
     "balanced accuracy": "Balanced accuracy is the same with every class counted alike, however rare.",
     "sensitivity": "Sensitivity is the share of the cases sought that are found.",
     "specificity": "Specificity is the share of the other cases that raise no false alarm.",
@@ -34,6 +35,8 @@ class Wording:
 
     def name(self, measure: str) -> str:
         """What a measure is called on the page."""
+        if measure == "accuracy" and self.schema.followed is not None:
+            return "agreement"
         return _NAMES.get(measure, measure.replace("mean", "average"))
 
     def number(self, value: float, measure: str) -> str:

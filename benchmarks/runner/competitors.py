@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-import importlib
 import inspect
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,6 +18,7 @@ from acqenv import Predictor, Task
 from acqenv.checks import check_choice, listing, suggest
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.replay import reads
+from acqenv.importing import import_object
 from agents.registry import AGENTS
 from agents.training.settings import make_settings
 from benchmarks.runner.execution.identity import digest
@@ -125,18 +123,3 @@ def label_of(label: str | None, agent: Any) -> str:
 
 def _is_sb3(recipe: Any) -> bool:
     return inspect.isclass(recipe) and issubclass(recipe, BaseAlgorithm)
-
-
-def import_object(what: str, spec: str) -> Any:
-    """The object behind ``module:name``. As with ``python -m``, the module may be in the current folder."""
-    module_name, _, name = spec.partition(":")
-    if (folder := str(Path.cwd())) not in sys.path:
-        sys.path.append(folder)  # last, so that a folder called agents/ there does not hide ours
-    try:
-        importlib.invalidate_caches()
-        module = importlib.import_module(module_name)
-    except Exception as error:
-        raise ValueError(f"The module of the {what} {spec!r} cannot be imported: {error!r}.") from error
-    if not hasattr(module, name):
-        raise ValueError(f"The module {module_name!r} has no {name!r}.{suggest(name, dir(module))}")
-    return getattr(module, name)

@@ -11,9 +11,9 @@ import acqenv
 from acqenv import Predictor, Task
 from acqenv.checks import check_choice
 from acqenv.episode.prediction import predict_whole
+from acqenv.importing import import_object
 from acqenv.models.choice import Models, predictor_names
 from acqenv.models.torch_predictor import is_module
-from benchmarks.runner.competitors import import_object
 from benchmarks.runner.execution.identity import digest
 from generative.fitting.training import isolated
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("default")
 
 def test_ask_at_a_prompt_repeats_a_question_after_a_wrong_value(run, saved):
     out, err = run("ask", saved, typed="61\nhigh\n16\n" + "/skip\n" * 3)
-    assert "Next: marker, price 7.27 (preference" in out and "'marker' must be a finite number" in err
+    assert "Next: marker, price 7.27\n  There is about a" in out and "'marker' must be a finite number" in err
     assert "Prediction: state = ill" in out and out.endswith("having spent 7.27\n")
     assert "Stopped early" in run("ask", saved, "--known", "age=61")[0]
 

@@ -22,7 +22,7 @@ def test_predict_writes_a_row_per_row_with_its_id_as_written_and_inert(run, save
     rows.to_csv("new.csv", index=False, sep=";", decimal=",")
     run("predict", saved, "--data", "new.csv", "--out", "new/answers.csv", "--id", "=ref")
     header, *lines = cells("new/answers.csv")
-    answers = ["prediction", "probability of ill", "probability of well", "spent", "tests", "problems"]
+    answers = ["prediction", "probability of ill", "probability of well", "spent", "tests", "problems", "reasons"]
     assert header == ["'=ref", *answers, *rows.columns[:-1]]
     assert [line[0] for line in lines] == ["007", "'=1+1", "-5", "'@cmd", "'-2+3", "a,b", "Müller", "'+44 20"]
     assert [line[1] for line in lines] == clinic_model.acquire(rows).predictions.tolist()

@@ -1,6 +1,5 @@
 """Learning from records in which someone chose whom to test, and from a policy's own logs."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from fastapi.testclient import TestClient
 
 import acqenv
 import agents
-from acqenv_cli import main
 from tests.helpers import (
     HUNCH_PRICES,
     barely_trained,
@@ -132,30 +130,24 @@ def test_drift_is_not_seen_in_a_policys_own_blanks_but_in_its_values(model):
 
 @pytest.mark.filterwarnings("ignore:The columns .* own answers")
 @pytest.mark.slow
-def test_from_records_to_a_report_a_log_and_the_next_model(capsys, tmp_path, monkeypatch):
-    def run(command):
-        assert main(command.split()) == 0, capsys.readouterr().err
-        printed = capsys.readouterr().out
-        return json.loads(printed) if "--json" in command else printed
-
-    monkeypatch.chdir(tmp_path)
+def test_from_records_to_a_report_a_log_and_the_next_model(command):
     hunch_frame(500).to_csv("records.csv", index=False)
     NEW[:1500].to_csv("new.csv", index=False), NEW[1500:].to_csv("later.csv", index=False)
     pd.Series(HUNCH_PRICES, name="price").rename_axis("feature").to_csv("prices.csv")
     table = "--target state --prices prices.csv"
-    assert "% of ill" in run(f"inspect records.csv {table}")
-    first = run(f"train records.csv {table} --cost-weight 0.01 --cv 2 --out old --json")
+    assert "% of ill" in command(f"inspect records.csv {table}")
+    first = command(f"train records.csv {table} --cost-weight 0.01 --cv 2 --out old --json")
     assert first["n_rows"] == 500 and 0.4 < first["restored_share"] < 0.7
     ordered = hunch_frame(500)[list(HUNCH_PRICES)].notna() @ list(HUNCH_PRICES.values())
     assert first["yardsticks"]["current_practice"]["mean_spent"] == pytest.approx(ordered.mean())
     page = Path("old/report.html").read_text()
     assert page.index("current practice") < page.index("buying everything") and "The verdict on current" in page
 
-    run("predict old --data new.csv --explore 0.05 --seed 0 --out log.csv")
-    assert "own answers" in run(f"train log.csv {table} --cost-weight 0.01 --cv 0 --out new --json")["notices"][0]
+    command("predict old --data new.csv --explore 0.05 --seed 0 --out log.csv")
+    assert "own answers" in command(f"train log.csv {table} --cost-weight 0.01 --cv 0 --out new --json")["notices"][0]
     assert accuracy(agents.load("new")) > accuracy(agents.load("old")) - 0.01
-    run(f"train records.csv {table} --budget 1 --empty no-result --cv 0 --out misled")
-    assert run("evaluate old --data later.csv --against old --json")["against"]["verdict"] == "not clear"
-    found = run("evaluate new --data later.csv --against misled --json")["against"]
+    command(f"train records.csv {table} --budget 1 --empty no-result --cv 0 --out misled")
+    assert command("evaluate old --data later.csv --against old --json")["against"]["verdict"] == "not clear"
+    found = command("evaluate new --data later.csv --against misled --json")["against"]
     assert [one["verdict"] for one in found["differences"].values()] == ["better", "worse"]
-    assert "better in one way and worse in another" in run("evaluate new --data log.csv --against misled")
+    assert "better in one way and worse in another" in command("evaluate new --data log.csv --against misled")

@@ -1,6 +1,5 @@
 """Agents that plan rounds, and every way to use their models."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from fastapi.testclient import TestClient
 import acqenv
 import agents
 import benchmarks
-from acqenv_cli import main
 from tests.helpers import QUICK, barely_trained, scripted_model
 
 pytestmark = [barely_trained, pytest.mark.filterwarnings("ignore:Columns have drifted")]
@@ -169,22 +167,15 @@ def test_the_server_gives_the_whole_round(model):
 
 
 @pytest.mark.slow
-def test_the_wards_job_by_commands(capsys, tmp_path, monkeypatch):
-    def run(command):
-        assert main(command.split()) == 0, capsys.readouterr().err
-        return capsys.readouterr().out
-
-    monkeypatch.chdir(tmp_path)
+def test_the_wards_job_by_commands(command):
     sides(400).to_csv("ward.csv", index=False), sides(100, 1).to_csv("new.csv", index=False)
     Path("prices.csv").write_text("feature;price;delay\nsite;1;0\n" + "".join(f"{one};1;0,5 h\n" for one in TESTS[1:]))
-    scores = json.loads(
-        run("train ward.csv --target state --prices prices.csv --budget 3 --rounds 1 --cv 0 --out m --json")
-    )
+    scores = command("train ward.csv --target state --prices prices.csv --budget 3 --rounds 1 --cv 0 --out m --json")
     assert (scores["mean_rounds"], scores["mean_wait"]) == (1, 0.5) and "waits for results" in Path(
         "m/report.html"
     ).read_text()
-    assert len(json.loads(run("ask m --known site=right --json"))["round"]) >= 2
-    assert "rounds" in run("evaluate m --data new.csv --rounds 2")
+    assert len(command("ask m --known site=right --json")["round"]) >= 2
+    assert "rounds" in command("evaluate m --data new.csv --rounds 2")
 
 
 @pytest.mark.slow

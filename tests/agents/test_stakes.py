@@ -1,7 +1,6 @@
 """Referral, stakes, and one budget for many cases."""
 
 import io
-import json
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from hypothesis import strategies as st
 import acqenv
 import agents
 import benchmarks
-from acqenv_cli import main
 from tests.helpers import Counting, barely_trained, by_hand, scripted_model
 from tools.measure import screening
 
@@ -162,22 +160,17 @@ def test_sources_and_a_work_list_share_it_alike(model):
 
 
 @pytest.mark.slow
-def test_the_lenders_job_by_commands(capsys, tmp_path, monkeypatch):
-    def run(command):
-        assert main(command.split()) == 0, capsys.readouterr().err
-        return capsys.readouterr().out
-
-    monkeypatch.chdir(tmp_path)
+def test_the_lenders_job_by_commands(command, monkeypatch):
     loans(500).to_csv("loans.csv", index=False), loans(200, 1).to_csv("new.csv", index=False)
     Path("prices.csv").write_text("feature,price\namount,0\nbureau,5\nbank,20\n")
     flags = "--error-cost bad=0.5 --error-cost good=0.1 --stakes amount --referral-cost 60 --positive bad --by amount"
-    scores = json.loads(run(f"train loans.csv --target loan --prices prices.csv {flags} --cv 2 --out m --json"))
+    scores = command(f"train loans.csv --target loan --prices prices.csv {flags} --cv 2 --out m --json")
     assert 0 < scores["referral_rate"] < 0.5 and "0.5 times the amount" in Path("m/report.html").read_text()
     assert pd.read_csv("m-results/results.csv")["referred"].mean() == pytest.approx(scores["referral_rate"], abs=0.05)
-    run("predict m --data new.csv --total-budget 500 --out answers.csv")
+    command("predict m --data new.csv --total-budget 500 --out answers.csv")
     assert 450 < pd.read_csv("answers.csv")["spent"].sum() <= 500
-    assert json.loads(run("ask m --known amount=90000 --json"))["referred"]
+    assert command("ask m --known amount=90000 --json")["referred"]
     monkeypatch.setattr("sys.stdin", io.StringIO("9000\n0.6\n1.1\n"))
-    assert "Prediction: refer to a person; leaning to loan =" in run("ask m")
+    assert "Prediction: refer to a person; leaning to loan =" in command("ask m")
     refusal = TestClient(agents.create_app(agents.load("m"))).post("/step", json={}).json()["detail"]
     assert refusal[0]["loc"] == ["body", "known", "amount"]

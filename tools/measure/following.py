@@ -21,7 +21,7 @@ _FILES: dict[str, tuple[str, dict[str, Any], Any]] = {
     "Bank": ("bank/bank-full.csv", {"sep": ";"}, "y"),
     "ICU": ("physionet2012/physionet.csv", {}, "Outcome"),
 }
-_AGREEMENT, _NEW_ROWS = 0.98, 2500
+_AGREEMENT, _FITTED_ROWS, _NEW_ROWS = 0.98, 1000, 2500
 _HOW: dict[str, Any] = {"n_threads": 1, "progress": False}
 
 
@@ -59,8 +59,9 @@ def following(*cells: str) -> None:
     for cell in cells or map(":".join, product(_FILES, ("logistic", "trees"), ("2000", "500"))):
         name, kind, size = cell.split(":")
         (frame, labels), n = table(name), int(size)
-        own = pipeline(kind, frame[:n], labels[:n])
-        task = Task.from_frame(frame[:n], follow=own, test=frame[2000 : 2000 + _NEW_ROWS])
+        own = pipeline(kind, frame[:_FITTED_ROWS], labels[:_FITTED_ROWS])
+        frame = frame[_FITTED_ROWS:]
+        task = Task.from_frame(frame[:n], follow=own, test=frame[2000:][:_NEW_ROWS])
         started = time.process_time()
         model = agents.train(task, "auto", agreement=_AGREEMENT, **_HOW)
         seconds, found = time.process_time() - started, evaluate(model, task)
@@ -74,7 +75,7 @@ def following(*cells: str) -> None:
 def _spend_for(score: Any, task: Task, agreement: float) -> float:
     """The rule's least spend for an agreement. Its threshold is chosen on the scored rows, which favours it."""
     before = {"agreement": 0.0, "mean_spent": 0.0}
-    for weight in (*task.resolve_cost_weight() * np.geomspace(300, 0.01, 80), 0.0):
+    for weight in (*task.resolve_cost_weight() * np.geomspace(300, 0.01, 60), 0.0):
         if (found := score(cost_weight=float(weight)))["agreement"] >= agreement:
             break
         before = found

@@ -18,6 +18,8 @@ from acqenv.tables.columns.screening import is_id
 from acqenv.tables.reading.table import Table
 from agents.serving.exploring import check_alone
 from agents.serving.model import TrainedModel
+from agents.serving.outlook import whys
+from agents.serving.reasons import moves, reasons_column
 from agents.serving.tables.drift import drift_notice, left_by_the_policy
 from agents.serving.tables.log import Draws, Log
 from agents.serving.tables.results import answer_columns, round_columns, tests_column, with_ids
@@ -74,7 +76,7 @@ class Batch:
             own = map(table.names.find, (schema.target.name, id, *model.details.get("other_columns", ())))
             self.notices.append(_about_absent(absent, {*table.names} - {*used, *own}, ids))
         values, self._filled, self._problems = read_features(schema, table, self.notices, optional=absent)
-        self._values = encode_features(schema, values)
+        self._raw, self._values = values, encode_features(schema, values)
         self._ids = table.frame[ids].rename_axis("line") if table.source else table.frame[ids]
         self.has_ids, self._shared = bool(ids), None
         if total_budget is not None:
@@ -98,7 +100,6 @@ class Batch:
             for part in slices(len(self), len(self) if self._shared else _PART_CELLS // self._model.schema.layout.size):
                 ids, step = self._ids.iloc[part], self._work_list if self._is_work_list else self._scored
                 state, columns = step(part, self._draw.turns(part, len(ids)))
-                columns["problems"] = self._problems[part]
                 columns |= self._log.columns(part, state, self._unavailable, taken=columns)
                 yield with_ids({name: ids[name].array for name in ids.columns}, columns, ids.index)
                 log(part.start + len(ids))
@@ -113,7 +114,7 @@ class Batch:
             & (not refused)
             & (not self._shared)
         )
-        return state, self._columns(state, predictions, covered, tests_column(model, state, refused), {})
+        return state, self._columns(part, state, predictions, covered, tests_column(model, state, refused), {})
 
     def _work_list(self, part: slice, turns: np.ndarray) -> tuple[State, dict[str, np.ndarray]]:
         model, prices, values = self._model, self._model.schema.prices, self._values[part]
@@ -133,14 +134,29 @@ class Batch:
         predictions = answer(model.predictor, model.schema, state)
         following = tests_column(model, state.but(position=wanted * wanted.cumsum(axis=1)))
         more = {"next_test": np.where(state.done, np.array(None), following), "next_price": asking}
-        return state, self._columns(state, predictions, covered, tests, more)
+        columns, asked = self._columns(part, state, predictions, covered, tests, more), np.flatnonzero(~state.done)
+        columns["why"] = np.full(len(state), None, dtype=object)
+        columns["why"][asked] = whys(model, state[asked], wanted[asked], asking[asked])
+        return state, columns
 
     def _columns(
-        self, state: State, predictions: np.ndarray, covered: np.ndarray, tests: np.ndarray, more: dict[str, np.ndarray]
+        self,
+        part: slice,
+        state: State,
+        predictions: np.ndarray,
+        covered: np.ndarray,
+        tests: np.ndarray,
+        more: dict[str, np.ndarray],
     ) -> dict[str, np.ndarray]:
-        columns = answer_columns(self._model, state, predictions, covered) | {"spent": state.spent, "tests": tests}
-        columns |= round_columns(self._model, state)
-        return columns | more | ({} if self._model.guarantee is None else {"guaranteed": covered})
+        model, raw = self._model, np.where(state.observed, self._raw[part], np.nan)
+        predictions, answers = model.final(state, predictions, raw)
+        columns = answer_columns(model, state, predictions, covered, answers) | {"spent": state.spent, "tests": tests}
+        columns |= round_columns(model, state) | more | ({} if model.guarantee is None else {"guaranteed": covered})
+        found = moves(model, state, predictions, model.schema.prices.known | (self._free & state.observed))
+        return columns | {
+            "problems": self._problems[part],
+            "reasons": reasons_column(model.schema, found, answers, raw),
+        }
 
 
 def _about_absent(absent: Sequence[str], unknown: set[Any], ids: Sequence[str]) -> str:

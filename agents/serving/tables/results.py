@@ -37,11 +37,11 @@ def results_table(model: TrainedModel, task: Task, result: Replay) -> pd.DataFra
 
 
 def answer_columns(
-    model: TrainedModel, state: State, predictions: np.ndarray, covered: np.ndarray | None = None
+    model: TrainedModel, state: State, predictions: np.ndarray, covered: np.ndarray | None = None, answers: Any = None
 ) -> dict[str, np.ndarray]:
     """The answer, and the probability of each class or the ends of the interval. See :meth:`TrainedModel.bounds`."""
     target = model.schema.target
-    columns = {"prediction": target.decode(target.objective.decide(predictions))}
+    columns = {"prediction": target.decode(target.objective.decide(predictions)) if answers is None else answers}
     if target.referral_cost is not None:
         columns["referred"] = model.schema.objective(state.values).refers(predictions)
     columns |= {f"probability of {label}": predictions[:, place] for place, label in enumerate(target.classes or ())}

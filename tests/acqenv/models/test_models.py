@@ -134,3 +134,19 @@ def test_unsuitable_predictors_are_explained(clinic, cube):
             acqenv.evaluate(Script(clinic, []), clinic, predictor=predictor)
     with pytest.raises(ValueError, match="predict_proba"):
         acqenv.SklearnPredictor(SVC()).fit(clinic)
+
+
+@pytest.mark.parametrize("by_dtype", [False, True])
+def test_a_pipeline_may_select_its_columns_by_name(clinic, by_dtype):
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    numbers = make_column_selector(dtype_include="number") if by_dtype else ["marker", "sugar"]
+    columns = make_column_transformer((StandardScaler(), numbers), (OneHotEncoder(), ["ward"]))
+    predictor = acqenv.SklearnPredictor(make_pipeline(columns, LogisticRegression()), n_rows=2000).fit(clinic)
+    rows = clinic.test
+    assert (predictor.predict(rows.values, rows.present).argmax(axis=1) == rows.targets).mean() > 0.93
+    assert predictor.predict(rows.values, rows.present & False)[:, 0] == pytest.approx(0.4, abs=0.06)
+    assert len(columns.transformers) == 2

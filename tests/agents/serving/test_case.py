@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,11 @@ def test_a_request_says_why(clinic_model):
     request = clinic_model.start({"age": 50}).next()
     assert request.test == "marker" and request.runner_up in ("sugar", "ecg", "ward", "STOP")
     assert 1 >= request.preference + request.runner_up_preference > request.preference > 0.5
-    assert request.runner_up in request.why
+    chance, worth = re.fullmatch(
+        r".* a (\d+)% chance .* from well to ill.* about ([\d.]+), .* price of 7.27.", request.why
+    ).groups()
+    # The marker shows who is ill, which 40% are. That removes two thirds of a nat.
+    assert 25 <= int(chance) <= 55 and 0.45 < float(worth) * clinic_model.cost_weight < 0.7
 
 
 @barely_trained

@@ -158,6 +158,7 @@ def test_a_table_of_answers_agrees_with_acquire(clinic_model):
         "spent",
         "tests",
         "problems",
+        "reasons",
         *rows.columns[:-1],
     ]
     assert table["patient_id"].equals(rows["patient_id"]) and table["prediction"].tolist() == trace.predictions.tolist()

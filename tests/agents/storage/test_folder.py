@@ -18,7 +18,7 @@ def saved(clinic_model, tmp_path):
 
 
 def test_a_loaded_model_scores_the_same(clinic, clinic_model, saved):
-    assert sorted(path.suffix for path in saved.iterdir()) == [".json", ".safetensors", ".safetensors"]
+    assert sorted(path.suffix for path in saved.iterdir()) == [".json", *[".safetensors"] * 3]
     loaded = agents.load(saved)
     assert acqenv.evaluate(loaded, clinic) == acqenv.evaluate(clinic_model, clinic)
     assert (loaded.details["agent"], loaded.details["settings"]["n_envs"]) == ("odin", 128)
@@ -54,7 +54,7 @@ def test_a_model_that_was_loaded_with_another_policy_saves_as_the_users_own(clin
 def test_saving_again_replaces_the_model_and_keeps_other_files(clinic, saved):
     (saved / "notes.txt").write_text("mine")
     agents.Acquirer.from_policy(clinic, Script(clinic, []), Counting(clinic)).save(saved)
-    assert sorted(path.name for path in saved.iterdir()) == ["manifest.json", "notes.txt"]
+    assert sorted(path.name.split("-")[0] for path in saved.iterdir()) == ["generator", "manifest.json", "notes.txt"]
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "manifest.json"])
@@ -88,7 +88,7 @@ def test_a_save_that_dies_at_any_step_leaves_a_whole_model(clinic, clinic_model,
             newer.save(folder)
         found.append(acqenv.evaluate(agents.load(folder), clinic))
         newer.save(folder)
-        assert len(list(folder.iterdir())) == 3
+        assert len(list(folder.iterdir())) == 4
     assert found == [old, old, old, new, new]
 
 
