@@ -63,10 +63,10 @@ def fixed_set(model: Acquirer, task: Task) -> Acquirer:
 
 
 def _most_bought(model: Acquirer, task: Task) -> Acquirer:
-    """Where a model is followed: the tests that the policy buys most, for at least as much as it spends on average."""
+    """Where a model is followed: the tests that the policy buys most, for about what it spends on average."""
     state, prices = model.replay(task.val.values[:500]).state, task.prices
     order = prices.route(np.argsort(-state.attempted.mean(axis=0), kind="stable").tolist())
-    length = int((prices.prices_along(order).cumsum() - prices.prices_along(order) < state.spent.mean() - 1e-9).sum())
+    length = int(np.abs(np.append(0, prices.prices_along(order).cumsum()) - state.spent.mean()).argmin())
     terms = model.terms.but(budget=model.highest_budget, allow_stop=True)
     return Acquirer(task.schema, FixedOrder(task.schema, order, length), model.generator, terms)
 

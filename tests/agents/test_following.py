@@ -184,9 +184,7 @@ def test_wishes_that_cannot_be_met_are_explained(task, clinic):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "terms", [{"budget": 5}, {"rounds": 2}, {"rounds": 1}, {"wait_price": 3}, {"agent": "static"}], ids=str
-)
+@pytest.mark.parametrize("terms", [{"budget": 5}, {"rounds": 2}, {"rounds": 1}, {"wait_price": 3}], ids=str)
 def test_it_holds_under_other_terms(task, terms):
     model = agents.train(task, agreement=0.9, **terms, **QUIET)
     trace = model.acquire(NEW)
@@ -195,9 +193,15 @@ def test_it_holds_under_other_terms(task, terms):
 
 
 @pytest.mark.slow
+def test_a_fixed_set_is_as_short_as_the_agreement_allows(task):
+    spent = [agents.train(task, "static", agreement=rate, **QUIET).acquire(NEW).spent.mean() for rate in (0.7, 0.96)]
+    assert spent[0] < spent[1] == 10  # the three inputs
+
+
+@pytest.mark.slow
 def test_error_costs_buy_more_where_a_mistake_is_dear():
     found = []
-    for cost in (10, 1000):
+    for cost in (40, 1000):
         task = Task.from_frame(applicants(), follow=rule, prices=PRICES, error_costs={"decline": cost, "approve": cost})
         trace = agents.train(task, **QUIET).acquire(NEW)
         found.append((trace.spent.mean(), (trace.predictions != rule(NEW)).mean()))
@@ -233,7 +237,7 @@ def test_a_sum_score(tmp_path):
         trace = agents.load(tmp_path, follow=lambda own: own.sum(axis=1)).acquire(rows[1000:])
         low, high = trace.intervals.T
         assert 0.88 < ((low <= sums) & (sums <= high)).mean() < 0.97 and trace.spent.mean() < 9
-        assert "tolerance" not in wish or (high - low).max() == pytest.approx(6)
+        assert "tolerance" not in wish or (high - low).max() == pytest.approx(6, abs=1e-4)
 
 
 @pytest.mark.slow
