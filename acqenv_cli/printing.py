@@ -56,7 +56,7 @@ def print_scores(title: str, found: Comparison) -> None:
     scores, yardsticks, target = found.scores, found.yardsticks, found.task.target
     rows: Any = "rows, by cross-validation" if found.refits else f"{scores['split']} rows"
     say(f"{title}: {scores['n_rows']:,} {rows}, cost weight {scores['cost_weight']:.3g}")
-    columns = _columns(scores)
+    columns = _columns(scores, found.task.metric == "f1")
     keys = list(columns)
     names = {"current practice": "current_practice", "buy nothing": "buy_nothing", "best fixed set": "fixed_set"}
     names |= {"this policy": "policy", "buy everything": "buy_everything", "plain regression": "regression"}
@@ -126,7 +126,7 @@ def print_folds(found: Mapping[str, Any]) -> None:
         say(f"Of the {n}, so many chose each test: {', '.join(f'{name} {times}' for name, times in chosen)}.")
 
 
-def _columns(scores: Mapping[str, Any]) -> dict[str, str]:
+def _columns(scores: Mapping[str, Any], with_f1: bool = False) -> dict[str, str]:
     """The scores to show, with their headings. Those of a decision take the place of the general ones."""
     from acqenv.scoring.metrics import LABELS
 
@@ -136,6 +136,7 @@ def _columns(scores: Mapping[str, Any]) -> dict[str, str]:
     columns |= {"accuracy": "agreement"} if "agreement" in scores else {}
     is_decision = "sensitivity" in scores or "mean_total_cost" in scores
     hidden: tuple[str, ...] = ("balanced_accuracy", "log_loss", "ppv", "npv", "mean_return") if is_decision else ()
+    hidden += ("f1",) * (not with_f1)
     hidden += ("balanced_accuracy", "auroc", "log_loss", "mean_return") * ("agreement" in scores)
     return {key: label for key, label in columns.items() if key in scores and key not in hidden}
 

@@ -19,11 +19,14 @@ from acqenv.problem.terms import Terms
 from agents.algorithms.auto import Auto
 from agents.algorithms.baselines.aaco import Aaco
 from agents.algorithms.baselines.bayes import Bayes
+from agents.algorithms.baselines.cae import Cae
 from agents.algorithms.baselines.composite import Composite
 from agents.algorithms.baselines.dime import Dime
 from agents.algorithms.baselines.dqn import Dqn
 from agents.algorithms.baselines.eddi import Eddi
+from agents.algorithms.baselines.gdfs import Gdfs
 from agents.algorithms.baselines.random import Random
+from agents.algorithms.baselines.sefa import Sefa
 from agents.algorithms.baselines.stopping_rule import StoppingRule
 from agents.algorithms.lookahead.agent import Lookahead
 from agents.algorithms.odin.agent import Odin, OdinModelFree
@@ -49,6 +52,9 @@ AGENTS: dict[str, type[BuiltInAgent[Any]]] = {
     "composite": Composite,
     "eddi": Eddi,
     "dime": Dime,
+    "gdfs": Gdfs,
+    "sefa": Sefa,
+    "cae": Cae,
     "aaco": Aaco,
     "dqn": Dqn,
     "lookahead": Lookahead,
@@ -149,8 +155,8 @@ def train(
         Refuse each test in this share of the training cases, so that the policy learns what to buy in its place.
     callback : function, optional
         Called with the policy so far and its number of env steps, each time that training looks at the validation rows.
-        Only the agents that learn step by step call it: the ODINs, ``lookahead``, ``dime``, ``dqn``, and ``auto``
-        where it trains a network that looks ahead.
+        Only the agents that learn step by step call it: the ODINs, ``lookahead``, ``dime``, ``gdfs``, ``cae``,
+        ``dqn``, and ``auto`` where it trains a network that looks ahead.
     rounds, wait_price
         As in :class:`acqenv.AcquisitionEnv`. ``auto``, ``lookahead``, ``static``, ``protocol`` and the ODINs plan
         their rounds. The others take their favourite tests in turn.

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from generative.columns import Columns
-from generative.data.masks import Shown
+from generative.data.masks import Shown, as_mask
 from generative.data.rows import Rows, loss_by_row
 from generative.fitting.files import write_whole
 from generative.fitting.forward import Layers, SetEncoder
@@ -113,7 +113,7 @@ class FrozenModel:
 
     def _checked(self, values: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Check the shapes, and count a NaN as not observed. Only values in double precision stay so."""
-        values, observed = np.asarray(values), np.asarray(observed, dtype=bool)
+        values, observed = np.asarray(values), as_mask(observed)
         values = values if values.dtype == np.float64 else values.astype(np.float32, copy=False)
         if values.shape[1:] != (len(self.columns),) or observed.shape != values.shape:
             raise ValueError(

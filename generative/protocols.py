@@ -54,6 +54,14 @@ class Tunable(Protocol):
 
 
 @runtime_checkable
+class Differentiable(Protocol):
+    """Has a form in torch, through which gradients reach a soft mask."""
+
+    def module(self) -> Any:
+        """A trainable copy, with ``forward(values, observed)`` and ``frozen()``."""
+
+
+@runtime_checkable
 class Incremental(Protocol):
     """Predicts faster for rows that are revealed a little at a time."""
 

@@ -220,6 +220,23 @@ class CopulaSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class EncodingSettings(Settings):
+    """Settings of the stochastic encodings, and so of the agent ``sefa``."""
+
+    n_latents: int = 4  # for each feature
+    hidden: tuple[int, ...] = (128, 128)
+    n_training_samples: int = 20  # of the latents, for each row of a minibatch
+    n_samples: int = 100  # behind a prediction or a choice
+    compression: float = 5e-4  # the weight of the KL divergence from N(0, I)
+    max_steps: int | None = None  # None suits the table
+    batch_size: int = 128
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.02
+
+    positive = ("n_latents", "n_training_samples", "n_samples", "max_steps", "batch_size", "learning_rate")
+
+
+@dataclass(frozen=True, kw_only=True)
 class ForestSettings(Settings):
     """Settings of the forest."""
 

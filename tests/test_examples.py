@@ -17,6 +17,7 @@ LEAST_RETURN = {
     "sb3_dqn": -1.0,
     "maskable_ppo_subprocess": -1.0,
     "pytorch_loop": -1.0,
+    "soft_selector": -0.7,
     "custom_reward": -1.0,
     "sklearn_predictor": -1.0,
     "tianshou_dqn": -1.0,

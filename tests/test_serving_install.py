@@ -23,7 +23,8 @@ NETWORK = {"network": {"max_steps": 10}}
 SETTINGS = {
     **dict.fromkeys(("odin", "odin-model-free"), TINY),
     **dict.fromkeys(("random", "composite", "aaco"), NETWORK),
-    **dict.fromkeys(("dime", "dqn", "lookahead"), NETWORK | {"n_rounds": 4, "n_envs": 16}),
+    **dict.fromkeys(("dime", "gdfs", "cae", "dqn", "lookahead"), NETWORK | {"n_rounds": 4, "n_envs": 16}),
+    "sefa": {"max_steps": 5},
     "eddi": NETWORK | {"vae": {"max_steps": 10}},
 }
 RULE = "def rule(rows):\n    return rows['marker'] > 12\n"

@@ -9,36 +9,48 @@ from __future__ import annotations
 import hashlib
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from acqenv import load_task, task_names
+from acqenv import Task, load_task, task_names
 from acqenv.models.cache import FROZEN_INDEX, fit_default, problem_key
+from benchmarks.runner.suites import SUITES
 from generative.fitting.weights import pack
 
-_LARGE = ("table", "output")  # these weights are nearly all of a file
+_LARGE = ("table", "output", "levels", "weight")  # weights whose names end so are nearly all of a file
 
 
 def freeze(names: Iterable[str], index: Path = FROZEN_INDEX) -> None:
     """Write these tasks' default predictors and generators beside the index, and enter them in it."""
     entries = json.loads(index.read_text()) if index.exists() else {}
-    for task in map(load_task, names):
-        for family in task.families:
+    for name, task, families in chain.from_iterable(map(_variants, names)):
+        for family in families:
             key = problem_key(family, task)  # tasks with the same rows may share a model
-            path = index.with_name(entries[key]["file"] if key in entries else f"{task.name}-{family}.safetensors")
+            path = index.with_name(entries[key]["file"] if key in entries else f"{name}-{family}.safetensors")
             if not path.exists():
                 path.write_bytes(packed(fit_default(family, task)))
             entries[key] = {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
             index.write_text(json.dumps(entries, indent=1) + "\n")
 
 
+def _variants(name: str) -> Iterator[tuple[str, Task, tuple[str, ...]]]:
+    """The task as its id has it, with both models. Then as any suite has it, with the predictor that scores it."""
+    yield name, (task := load_task(name)), task.families
+    for suite, entries in SUITES.items():
+        if name in entries:
+            yield f"{name}-{suite}", (task := entries[name].load(name)), task.families[:1]
+
+
 def packed(model: Any) -> bytes:
     """The model's file, with its large weights in half precision, so that all tasks fit in 20 MB."""
     config, arrays = model.state()
-    return pack(config, arrays | {name: arrays[name].astype(np.float16) for name in _LARGE if name in arrays})
+    return pack(
+        config, arrays | {name: one.astype(np.float16) for name, one in arrays.items() if name.endswith(_LARGE)}
+    )
 
 
 if __name__ == "__main__":

@@ -10,21 +10,27 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+import pandas as pd
+
 from acqenv.datasets import describe, task_names
 from acqenv.envs.registration import env_id
 from acqenv.scoring.metrics import LABELS
+from acqenv.scoring.parts import LOWER_IS_BETTER
 from benchmarks.report.plots import to_png
 from benchmarks.reproductions import experiments, leaderboard
 from benchmarks.reproductions.rows import read_rows
 from benchmarks.runner import published
+from benchmarks.runner.completion import complete
 from benchmarks.runner.execution.store import Store
-from benchmarks.runner.results.comparison import compare, main_measure, mean_ranks, under_the_curves
-from benchmarks.runner.results.tables import cell, markdown_grid, rank_lines
+from benchmarks.runner.execution.work import OK
+from benchmarks.runner.results.areas import mean_ranks, under_the_curves
+from benchmarks.runner.results.comparison import compare
+from benchmarks.runner.results.tables import cell, markdown_grid, overview_lines
+from benchmarks.runner.suites import SUITES
+from benchmarks.runner.yardsticks import judged
 from generative.fitting.files import write_whole
 
 _PLACE = re.compile(r"^(<!-- table: (.+?) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
-
-_SHOWN = ("auto", "lookahead", "odin", "dime", "protocol")
 
 Lines = list[dict[str, str]]
 
@@ -35,8 +41,10 @@ def publish(root: Path) -> None:
         experiments.draw(name, root / "results" / f"{name}.csv")
     rows = read_rows(table := root / "results" / "leaderboard.csv")
     write_whole(root / "results" / "headline.png", to_png(leaderboard.headline(rows)))
-    if all(runs := [Store(table).read(key) for key in rows["key"]]):  # only in the checkout that ran the leaderboard
-        write_whole(published.FILE, published.pack(filter(None, runs)))
+    if Store(table).keys() >= set(rows.loc[rows["status"] == OK, "key"]):  # only where the leaderboard was run
+        jobs = leaderboard.runs(quick=False)
+        runs = complete(jobs, Store(table, brief=True), n_jobs=-1, scheduler=None, progress=False)
+        write_whole(published.FILE, published.pack(map(judged, runs, jobs)))
     for page, text in pages(root).items():
         write_whole(page, text.encode())
 
@@ -62,15 +70,35 @@ def fill(text: str, tables: Mapping[str, Lines]) -> str:
 
 
 def _overview() -> dict[str, Lines]:
-    """The leaderboard's paired differences and mean ranks, which need each test row's outcome."""
-    areas, differences = compare(under_the_curves(published.read())), []
-    for task, rows in areas.groupby("task", sort=False):
-        by_agent, measure = rows.set_index("agent").to_dict("index"), main_measure(rows)
-        line = {"task": task, "measure": LABELS[measure], "static": f"{by_agent['static'][measure]:.3f}"}
-        differences.append(
-            line | {name: cell(by_agent.get(name, {}), f"{measure}_minus_static", "+.3f") for name in _SHOWN}
-        )
-    return {"differences": differences, "ranks": rank_lines(mean_ranks(areas))}
+    """For each suite that has runs: all areas with the mean ranks, and the paired differences from ``auto``."""
+    tables = {}
+    for suite in (name for name in SUITES if name != "quick"):
+        names = {published.label(suite, name): name for name in SUITES[suite]}
+        runs = [
+            run._replace(record=run.record | {"task": names[run.record["task"]], "published": False})
+            for run in published.read()
+            if run.record["task"] in names
+        ]
+        if runs:
+            areas = compare(under_the_curves(runs), "auto")
+            tables[f"{suite} areas"] = overview_lines(areas, mean_ranks(areas))
+            tables[f"{suite} ahead of auto"] = _ahead_of_auto(areas)
+    return tables
+
+
+def _ahead_of_auto(areas: pd.DataFrame) -> Lines:
+    """Each task and agent whose paired interval lies wholly on the better side, by either predictor."""
+    lines = []
+    for row in areas.to_dict("records"):
+        sign, end = (-1, "high") if row["metric"] in LOWER_IS_BETTER else (1, "low")
+        names = {
+            "shared predictor": f"shared_{row['metric']}_minus_auto",
+            "own predictor": f"{row['metric']}_minus_auto",
+        }
+        if any(sign * row.get(f"{name}_{end}", 0) > 0 for name in names.values()):
+            line = {"task": row["task"], "agent": row["agent"], "metric": LABELS[row["metric"]]}
+            lines.append(line | {title: cell(row, name, "+.3f") for title, name in names.items()})
+    return lines or [{"task": "none"}]
 
 
 def _tasks() -> Lines:

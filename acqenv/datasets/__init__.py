@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from acqenv.checks import check_choice, check_count, check_number, listing, suggest
-from acqenv.datasets import anomaly, bundled, california, fashion, medical, ordering, synthetic, uci
+from acqenv.datasets import anomaly, bundled, california, fashion, medical, ordering, switching, synthetic, uci
 from acqenv.datasets._table import Table
 from acqenv.datasets.credits import CREDITS
 from acqenv.problem.records import NO_RESULT
@@ -27,6 +27,9 @@ BUILDERS: dict[str, Callable[..., Table]] = {
     "CubeContext": synthetic.cube_context,
     "Indicator": synthetic.indicator,
     "Anomaly": anomaly.anomaly,
+    "Syn1": switching.syn1,
+    "Syn2": switching.syn2,
+    "Syn3": switching.syn3,
     "BreastCancer": bundled.breast_cancer,
     "Diabetes": bundled.diabetes,
     "Digits": bundled.digits,
@@ -38,6 +41,8 @@ BUILDERS: dict[str, Callable[..., Table]] = {
     "Liver": medical.liver,
     "Spambase": uci.spambase,
     "Actg175": uci.actg175,
+    "Bank": uci.bank,
+    "PhysioNet": medical.physionet,
     "Letter": uci.letter,
     "Splice": uci.splice,
     "California": california.california,
@@ -46,7 +51,7 @@ BUILDERS: dict[str, Callable[..., Table]] = {
     "Fashion": fashion.fashion,
     "FashionPatches": fashion.fashion_patches,
 }
-_ORIGINS = {synthetic.__name__: "synthetic", anomaly.__name__: "synthetic", bundled.__name__: "scikit-learn"}
+_ORIGINS = {**{one.__name__: "synthetic" for one in (synthetic, anomaly, switching)}, bundled.__name__: "scikit-learn"}
 _COMMON = ("n_train", "n_val", "missing_rate", "missing_by", "seed")
 
 
@@ -160,6 +165,7 @@ def load_task(
     )
     task = Task._prepared(name, preparation.run_as_split({split: frames[split] for split in SPLITS}))
     about: dict[str, Any] = {"options": options, "picture": table.picture, "families": table.families}
+    about |= {"metric": table.metric, "posteriors": table.posterior and table.posterior(frames["test"])}
     for split in ("train", "val") if missing_by else ():
         chances = ordering.ordering_chances(task.schema, task.rows(split), missing_rate, str(missing_by))
         about[split] = ordering.as_ordered(task.schema, task.rows(split), rng.random(chances.shape) < chances)

@@ -29,6 +29,8 @@ class Table:
     draw: Callable[[int, np.random.Generator], pd.DataFrame] | None = None  # more rows, on a synthetic task
     picture: Picture | None = None
     families: tuple[str, str] = FAMILIES  # of its default models, which are part of its env id
+    metric: str = ""  # the one that tells methods apart, if that is not the accuracy or the MAE
+    posterior: Callable[[pd.DataFrame], np.ndarray] | None = None  # the true class probabilities of whole rows
 
 
 def with_categories(frame: pd.DataFrame, categories: Mapping[str, Mapping[Any, Any]]) -> pd.DataFrame:

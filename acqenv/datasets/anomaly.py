@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import numpy as np
 
 from acqenv.checks import check_count, check_number
@@ -27,7 +30,16 @@ def anomaly(
         columns = {f"symbol{j}": column for j, column in enumerate(counts.T)}
         return {**columns, "class": np.where(anomalous, "anomalous", "normal")}
 
-    return drawn_table(draw, rng, (2000, 1000, n_test))
+    def posterior(frame: Any) -> np.ndarray:
+        """`ways[k]` sums the likelihood ratios of all patterns in which k of the symbols so far rise."""
+        ways = np.log(np.eye(r // 2 + 1)[[0] * len(frame)] + 1e-300)
+        for counts in frame.iloc[:, :r].to_numpy().T:
+            up, down = (counts[:, None] * np.log(max(1 + sign * departure * m, 1e-300)) for sign in (1, -1))
+            ways = np.logaddexp(ways + down, np.pad(ways[:, :-1] + up, ((0, 0), (1, 0)), constant_values=-np.inf))
+        anomalous = (1 + np.tanh((ways[:, -1] - math.log(math.comb(r, r // 2))) / 2)) / 2
+        return np.column_stack([anomalous, 1 - anomalous])
+
+    return drawn_table(draw, rng, (2000, 1000, n_test), posterior=posterior)
 
 
 def check_departure(m: int, r: int, eta: float) -> None:

@@ -16,6 +16,8 @@ CREDITS: dict[str, tuple[str, str]] = {
     "Liver": ("UCI Liver Disorders", _CC_BY),
     "Spambase": ("Hopkins et al. 1999", _CC_BY),
     "Actg175": ("Hammer et al. 1996", "see its UCI page"),
+    "Bank": ("Moro, Rita and Cortez 2014", _CC_BY),
+    "PhysioNet": ("Silva et al. 2012, as AFABench tabulates it", "ODC-By 1.0"),
     "Letter": ("Slate 1991", _CC_BY),
     "Splice": ("Towell, Noordewier and Shavlik 1991", _CC_BY),
     **dict.fromkeys(("California", "California4"), ("Pace and Barry 1997", "none found")),

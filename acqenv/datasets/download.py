@@ -48,7 +48,7 @@ class DataFile:
     path : str
         Its place under ``ACQENV_DATA`` or the cache.
     url : str
-        The file itself, its gzip, or a zip with a member of the same name.
+        The file itself, its gzip, or a zip with a member of the same name, which may lie in a zip within.
     sha256 : str
         The hash of the file's content. That of a zip or gzip around it may change when the publisher repacks it.
     """
@@ -95,11 +95,9 @@ class DataFile:
 
         pooch.HTTPDownloader(timeout=_TIMEOUT)(url, output, None)
         if url.endswith(".zip"):
-            with zipfile.ZipFile(io.BytesIO(Path(output).read_bytes())) as archive:
-                members = [name for name in archive.namelist() if Path(name).name == Path(self.path).name]
-                if not members:
-                    raise DownloadError("the zip has no member of that name.")
-                Path(output).write_bytes(archive.read(min(members, key=len)))
+            if (content := _member(Path(output).read_bytes(), Path(self.path).name)) is None:
+                raise DownloadError("the zip has no member of that name.")
+            Path(output).write_bytes(content)
         Path(output).write_bytes(self._verified(Path(output), "the download", url.endswith(".gz")))
 
     def _verified(self, file: Path, what: str, packed: bool) -> bytes:
@@ -110,3 +108,11 @@ class DataFile:
         if (found := hashlib.sha256(content).hexdigest()) != self.sha256:
             raise DownloadError(f"{what} is not the published file: its SHA-256 is {found}, not {self.sha256}.")
         return content
+
+
+def _member(packed: bytes, name: str, depth: int = 1) -> bytes | None:
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        if members := [own for own in archive.namelist() if Path(own).name == name]:
+            return archive.read(min(members, key=len))
+        inner = (own for own in archive.namelist() if own.endswith(".zip") and depth)
+        return next(filter(None, (_member(archive.read(own), name, depth - 1) for own in inner)), None)

@@ -16,6 +16,8 @@ _FILES = {
     "Liver": [medical.LIVER],
     "Spambase": [uci.SPAMBASE],
     "Actg175": [uci.ACTG175],
+    "Bank": [uci.BANK],
+    "PhysioNet": [medical.PHYSIONET],
     "Letter": [uci.LETTER],
     "Splice": [uci.SPLICE],
     **{name: list(fashion.FILES.values()) for name in ("Fashion20", "Fashion", "FashionPatches")},

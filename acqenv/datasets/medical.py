@@ -28,6 +28,12 @@ THYROID_TEST = DataFile(
     f"{UCI}/102/thyroid+disease.zip",
     "c649ea19416e78c7996cfaaa2a9e281cb597d4b075aaa68c494fc3e4ee3aa30b",
 )
+PHYSIONET = DataFile(
+    "physionet2012/physionet.csv",
+    "https://raw.githubusercontent.com/Linusaronsson/AFA-Benchmark/f6bc0a28b929d69b27a1034e5098d69cf09fec4e"
+    "/extra/data/misc/physionet.csv",
+    "daca2ea78d228b93488f68938ab667a31e683adcbe916b77769633bc297aad91",
+)
 HEPATITIS = DataFile(
     "hepatitis/hepatitis.data",
     f"{UCI}/46/hepatitis.zip",
@@ -92,7 +98,12 @@ def thyroid(rng: np.random.Generator) -> Table:
         split: with_categories(file.read(sep=r"\s+", names=[*prices, "FTI", "class"]).drop(columns="FTI"), classes)
         for split, file in (("train", THYROID_TRAIN), ("test", THYROID_TEST))
     }
-    return Table(frames, "class", prices=prices)
+    return Table(frames, "class", prices=prices, metric="balanced_accuracy")
+
+
+def physionet(rng: np.random.Generator) -> Table:
+    """Death in intensive care, from 41 measurements, of which a quarter have no result (12,000 rows)."""
+    return Table({"train": PHYSIONET.read()}, "Outcome", metric="f1")
 
 
 def hepatitis(rng: np.random.Generator) -> Table:

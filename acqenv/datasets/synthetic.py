@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from acqenv.checks import check_number
 from acqenv.datasets._table import Table, drawn_table
+from generative.fitting.forward import softmax
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _PAPER_COST_WEIGHT = 0.05
 _CONTEXTS = 5
@@ -26,7 +31,7 @@ def cube(rng: np.random.Generator, *, noise: float = _NOISE, n_test: int = 10_00
     return dataclasses.replace(table, families=("pointnet", "gaussian-pvae"))
 
 
-def cube_distributions(noise: float = _NOISE) -> tuple[np.ndarray, np.ndarray]:
+def cube_distributions(noise: float | Sequence[float] = _NOISE) -> tuple[np.ndarray, np.ndarray]:
     """The mean and standard deviation of each of Cube's features in each class, both (8, 20)."""
     mean, std = (np.full((8, 20), value) for value in _BACKGROUND)
     k, j = np.arange(8)[:, None], np.arange(3)
@@ -54,8 +59,12 @@ def cube_context(rng: np.random.Generator, *, noise: float = _NOISE, n_test: int
         x = np.column_stack([rng.normal(np.eye(_CONTEXTS)[which], 0.1), x])
         return {**dict(zip(context + blocks, x.T, strict=True)), "class": y}
 
+    def posterior(frame: pd.DataFrame) -> np.ndarray:
+        by_block = _evidence(frame[blocks].to_numpy().reshape(-1, 10), noise).reshape(len(frame), _CONTEXTS, -1)
+        return softmax(np.logaddexp.reduce(by_block + frame[context].to_numpy()[..., None] / 0.1**2, axis=1))
+
     prices = {**{name: {"price": 1, "test": "context"} for name in context}, **dict.fromkeys(blocks, 1)}
-    return drawn_table(draw, rng, (10_000, 2000, n_test), prices=prices)
+    return drawn_table(draw, rng, (10_000, 2000, n_test), prices=prices, posterior=posterior)
 
 
 def indicator(rng: np.random.Generator, *, n_test: int = 10_000) -> Table:
@@ -70,7 +79,16 @@ def indicator(rng: np.random.Generator, *, n_test: int = 10_000) -> Table:
             "class": bits[np.arange(n), index],
         }
 
-    return drawn_table(draw, rng, (2000, 1000, n_test))
+    return drawn_table(draw, rng, (2000, 1000, n_test), posterior=lambda frame: np.eye(2)[frame["class"]])
+
+
+def _evidence(x: np.ndarray, noise: float | Sequence[float]) -> np.ndarray:
+    """(n, 8): the log of how much likelier the first ten features are in each class than as background."""
+    mean, std = (own[:, :10] for own in cube_distributions(noise))
+    own = np.square((x[:, None, :10] - mean) / std.clip(1e-6)) / 2 + np.log(std.clip(1e-6))
+    return (np.square((x[:, None, :10] - _BACKGROUND[0]) / _BACKGROUND[1]) / 2 + np.log(_BACKGROUND[1]) - own).sum(
+        axis=2
+    )
 
 
 def _plant(
@@ -89,4 +107,7 @@ def _cube(noise: Sequence[float], rng: np.random.Generator, sizes: tuple[int, in
         x, y = _plant(n, 20, noise, 0, rng)
         return {**{f"x{j}": column for j, column in enumerate(x.T)}, "class": y}
 
-    return drawn_table(draw, rng, sizes, cost_weight=_PAPER_COST_WEIGHT)
+    def posterior(frame: pd.DataFrame) -> np.ndarray:
+        return softmax(_evidence(frame.to_numpy(), noise))
+
+    return drawn_table(draw, rng, sizes, cost_weight=_PAPER_COST_WEIGHT, posterior=posterior)

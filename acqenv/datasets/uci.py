@@ -23,6 +23,11 @@ SPAMBASE = DataFile(
 ACTG175 = DataFile(
     "actg175/data.csv", f"{UCI}/890/data.csv", "cf58638c7687764ccb32d037938142518293d505eec349ccec406d4d42ba9532"
 )
+BANK = DataFile(
+    "bank/bank-full.csv",
+    f"{UCI}/222/bank+marketing.zip",
+    "d1513ec63b385506f7cfce9f2c5caa9fe99e7ba4e8c3fa264b3aaf0f849ed32d",
+)
 LETTER = DataFile(
     "letter/letter-recognition.data",
     f"{UCI}/59/letter+recognition.zip",
@@ -72,6 +77,11 @@ def actg175(rng: np.random.Generator) -> Table:
     frame = ACTG175.read().drop(columns=["pidnum", "time", "offtrt", "cd420", "cd820"])
     codes = {"trt": {code: code for code in range(4)}, "strat": {code: code for code in (1, 2, 3)}}
     return Table({"train": with_categories(frame, codes)}, "cid")
+
+
+def bank(rng: np.random.Generator) -> Table:
+    """Whether a call sells a deposit, from 16 features (45,211 rows). One, its duration, is known only afterwards."""
+    return Table({"train": BANK.read(sep=";")}, "y", metric="f1")
 
 
 def letter(rng: np.random.Generator) -> Table:

@@ -8,9 +8,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import VectorEnv
-from gymnasium.vector.utils import batch_space
 
-from acqenv.envs.wrapping import BatchWrapper, EitherWrapper
+from acqenv.envs.wrapping import BatchObservation, EitherWrapper
 from acqenv.layout import Layout
 
 
@@ -32,29 +31,11 @@ class _DictForm:
         return {self._keys[0]: observation, self._keys[1]: mask.astype(self._dtype)}
 
 
-class _VectorDictObservation(BatchWrapper):
-    def __init__(
-        self,
-        env: VectorEnv,
-        *,
-        observation_key: str = "observations",
-        mask_key: str = "action_mask",
-        mask_dtype: Any = "int8",
-    ) -> None:
-        super().__init__(env)
-        self._form = _DictForm(env.single_observation_space, observation_key, mask_key, mask_dtype)
-        self.single_observation_space = self._form.space
-        self.observation_space = batch_space(self._form.space, env.num_envs)
-
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        observations, info = self.env.reset(seed=seed, options=options)
-        return self._form(observations), info
-
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        observations, rewards, terminated, truncated, info = self.env.step(actions)
-        for lane in np.flatnonzero(info.get("_final_obs", False)):
-            info["final_obs"][lane] = self._form(info["final_obs"][lane])
-        return self._form(observations), rewards, terminated, truncated, info
+def _batched(
+    env: VectorEnv, *, observation_key: str = "observations", mask_key: str = "action_mask", mask_dtype: Any = "int8"
+) -> BatchObservation:
+    form = _DictForm(env.single_observation_space, observation_key, mask_key, mask_dtype)
+    return BatchObservation(env, form, form.space)
 
 
 class DictObservation(EitherWrapper, gym.ObservationWrapper):
@@ -78,7 +59,7 @@ class DictObservation(EitherWrapper, gym.ObservationWrapper):
     ['action_mask', 'observations']
     """
 
-    _vector_twin = _VectorDictObservation
+    _vector_twin = _batched
 
     def __init__(
         self,

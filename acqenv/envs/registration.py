@@ -6,7 +6,9 @@ from typing import Any
 
 import gymnasium as gym
 
+from acqenv.checks import check_choice
 from acqenv.datasets import task_names
+from acqenv.envs.image_observation import ImageObservation
 from acqenv.envs.reward_wrappers import RewardWrapper
 from acqenv.envs.single import AcquisitionEnv
 from acqenv.envs.vector import AcquisitionVectorEnv
@@ -27,16 +29,23 @@ class _BuiltInReward(RewardWrapper):
         return self.env.spec
 
 
-def make_env(reward: RewardLike | None = "terminal", **arguments: Any) -> gym.Env:
+def make_env(reward: RewardLike | None = "terminal", observation: str = "flat", **arguments: Any) -> gym.Env:
     """The entry point of ``gym.make``."""
-    env = AcquisitionEnv(**arguments)
+    env = _observed_as(observation, AcquisitionEnv(**arguments))
     return env if reward is None else _BuiltInReward(env, reward)
 
 
-def make_vector_env(num_envs: int, reward: RewardLike | None = "terminal", **arguments: Any) -> Any:
+def make_vector_env(
+    num_envs: int, reward: RewardLike | None = "terminal", observation: str = "flat", **arguments: Any
+) -> Any:
     """The entry point of ``gym.make_vec``."""
-    env = AcquisitionVectorEnv(num_envs, **arguments)
+    env = _observed_as(observation, AcquisitionVectorEnv(num_envs, **arguments))
     return env if reward is None else RewardWrapper(env, reward)
+
+
+def _observed_as(observation: str, env: Any) -> Any:
+    check_choice("observation", observation, ("flat", "image"))
+    return env if observation == "flat" else ImageObservation(env)
 
 
 make_env.metadata = AcquisitionEnv.metadata  # type: ignore[attr-defined]

@@ -37,6 +37,7 @@ class AcquisitionEnv(Attributes, gym.Env):
     ------------
     A flat float32 ``Box``: encoded values (0 where unseen), observed bits, attempted bits, fee-paid bits,
     legal-action bits, and the budget left as a share of the total price. :class:`acqenv.Layout` splits it.
+    On a task of pictures, ``gym.make(..., observation="image")`` gives four uint8 planes in its place.
 
     Start
     -----
@@ -103,7 +104,8 @@ class AcquisitionEnv(Attributes, gym.Env):
     Version history
     ---------------
     Each task has one id, whose default predictor and generator ship with the package. Cube-v0 has a PointNet and a
-    Gaussian Partial VAE. All others have a piecewise-linear network and a binned Partial VAE.
+    Gaussian Partial VAE. All others have a piecewise-linear network and a binned Partial VAE, but that of Syn1 to Syn3
+    is Gaussian too.
 
     Examples
     --------

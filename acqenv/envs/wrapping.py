@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
 
 from acqenv.envs.single import AcquisitionEnv
 from acqenv.envs.vector import AcquisitionVectorEnv
@@ -36,6 +37,25 @@ class BatchWrapper(VectorWrapper):
     def action_masks(self) -> np.ndarray:
         """Which actions are legal."""
         return core_of(self).action_masks()
+
+
+class BatchObservation(BatchWrapper):
+    """Gives a batch's observations, final ones too, in another `form`, of which `space` holds one."""
+
+    def __init__(self, env: VectorEnv, form: Callable[[np.ndarray], Any], space: gym.Space) -> None:
+        super().__init__(env)
+        self._form, self.single_observation_space = form, space
+        self.observation_space = batch_space(space, env.num_envs)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observations, info = self.env.reset(seed=seed, options=options)
+        return self._form(observations), info
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
+        for lane in np.flatnonzero(info.get("_final_obs", False)):
+            info["final_obs"][lane] = self._form(info["final_obs"][lane])
+        return self._form(observations), rewards, terminated, truncated, info
 
 
 class EitherWrapper(gym.Wrapper, RecordConstructorArgs):

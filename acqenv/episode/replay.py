@@ -135,6 +135,8 @@ def act(policy: Any, observation: np.ndarray, layout: Layout, **arguments: Any) 
     given = {name: one for name, one in arguments.items() if one is not None and (takes_any or name in takes)}
     if "action_masks" in takes:  # without them, MaskablePPO is silently unmasked
         given["action_masks"] = layout.mask(layout.split(np.asarray(observation)).legal > 0)
+    if (draw := getattr(getattr(policy, "observation_space", None), "from_flat", None)) is not None:
+        observation = draw(np.asarray(observation))
     if (normalizer := getattr(policy, "get_vec_normalize_env", lambda: None)()) is not None:
         observation = normalizer.normalize_obs(observation)
     return policy.predict(observation, **given)

@@ -17,6 +17,7 @@ from acqenv.models.fitting import VAEGenerator
 from acqenv.models.registry import FAMILIES, fit_family, masks_of
 from acqenv.problem.task import Task
 from generative import Monitor
+from generative.protocols import Differentiable
 
 #: By :func:`problem_key`, the file and the checksum of each model that is part of a built-in id.
 FROZEN_INDEX = Path(__file__).parents[1] / "datasets" / "frozen" / "index.json"
@@ -47,6 +48,37 @@ def default_predictor(task: Task, *, device: str = "cpu") -> Any:
     if task.schema.followed is not None:
         return Completions.fit(task.schema, task.train)
     return default_model(task.families[0], task, device)
+
+
+def torch_predictor(task: Task, *, device: str = "cpu") -> Any:
+    """The task's default predictor as a torch module, through which gradients reach a soft mask.
+
+    Call it as ``module(values, observed)``, with float tensors of shape (B, n_features). `values` are encoded rows, in
+    which a NaN is unseen, and `observed` has shares from 0 to 1. It gives logits (B, C) or the scaled target (B,).
+    With bits it agrees with :func:`default_predictor`. Its weights are a copy, and need no gradient until you call
+    ``requires_grad_()``.
+
+    Parameters
+    ----------
+    task : Task
+    device : str
+
+    Returns
+    -------
+    torch.nn.Module
+
+    Examples
+    --------
+    >>> import acqenv, torch
+    >>> task = acqenv.load_task("Cube")
+    >>> mask = torch.full((1, 20), 0.3, requires_grad=True)
+    >>> torch_predictor(task)(torch.tensor(task.val.values[:1]), mask)[0, 0].backward()
+    >>> mask.grad.shape
+    torch.Size([1, 20])
+    """
+    if not isinstance(predictor := default_predictor(task, device=device), Differentiable):
+        raise ValueError("The default predictor of a task that follows a model asks that model, so it has no gradient.")
+    return predictor.module().requires_grad_(False).to(device).eval()
 
 
 def default_generator(task: Task, *, device: str = "cpu") -> VAEGenerator:

@@ -55,7 +55,7 @@ class Models:
             raise ValueError(f"{type(predictor).__name__} is a torch module. Pass acqenv.TorchPredictor(module).")
         elif predictor is not None and not isinstance(predictor, Predictor):
             raise ValueError(f"predictor must be a name or have a predict(values, observed) method; got {predictor!r}.")
-        self._task, self._device, self._own, self._fits_anew = task, device, candidates, candidates is not None
+        self.task, self._device, self._own, self._fits_anew = task, device, candidates, candidates is not None
         usual, self._vae = families or task.families
         self._predictor: Any = usual if predictor is None else predictor
         self._follows = predictor is None and families is None and task.schema.followed is not None
@@ -69,12 +69,12 @@ class Models:
     @cached_property
     def candidates(self) -> Candidates:
         """What fits new models."""
-        return self._own or Candidates(self._task, device=self._device)
+        return self._own or Candidates(self.task, device=self._device)
 
     def predictor(self) -> Predictor:
         """The predictor."""
         if isinstance(self._predictor, str) and self._follows:
-            self._predictor = default_predictor(self._task)
+            self._predictor = default_predictor(self.task)
         if isinstance(name := self._predictor, str):
             self._predictor = self.candidates.selection.predictors[0] if self.is_auto else self.named(name)
         return self._predictor
@@ -97,7 +97,7 @@ class Models:
         if isinstance(self._generator, str):
             self._generator = self.named(self._generator)
         if isinstance(self._generator, RolloutSampler):
-            self._generator = self._rollouts or VAEGenerator(self._generator, self._task.restored.train)  # type: ignore[arg-type]
+            self._generator = self._rollouts or VAEGenerator(self._generator, self.task.restored.train)  # type: ignore[arg-type]
         return self._generator
 
     def named(self, name: str) -> Any:
@@ -105,7 +105,7 @@ class Models:
         if name not in self._named:
             is_new = self._fits_anew or (self.is_auto and name in COMPETING)
             own = self._vae if name == "pvae" else name
-            self._named[name] = self.candidates.fit(own) if is_new else default_model(own, self._task, self._device)
+            self._named[name] = self.candidates.fit(own) if is_new else default_model(own, self.task, self._device)
         return self._named[name]
 
 

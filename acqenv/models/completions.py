@@ -15,6 +15,7 @@ from acqenv.problem.followed import Followed
 from acqenv.problem.schema import Schema
 from generative import Rows
 from generative.copula.model import CopulaMixture
+from generative.data.masks import as_mask
 from generative.data.rows import slices
 from generative.settings import CopulaSettings
 
@@ -89,7 +90,7 @@ class Completions:
 
     def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Each class's share of the completions (B, C), or their median or mean (B,)."""
-        observed = np.asarray(observed, dtype=bool) & (self._takes_gaps | ~np.isnan(values))
+        observed = as_mask(observed) & (self._takes_gaps | ~np.isnan(values))
         return np.array(self._beliefs(self._predict, np.asarray(values), observed, self.chunk))
 
     def _predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:

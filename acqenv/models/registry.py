@@ -15,6 +15,7 @@ from generative import GaussianMixture, Monitor, PartialVAE, PointNetModel, Rows
 from generative.blend import Blend
 from generative.copula.model import CopulaMixture
 from generative.data.masks import Masks
+from generative.encodings.model import StochasticEncodings
 from generative.ensemble import Ensemble, member_states
 from generative.fitting.weights import Arrays
 from generative.linear.model import LinearModel
@@ -37,6 +38,7 @@ FAMILIES: dict[str, Any] = {
     "forest": Forest,
     "histograms": HistogramMixture,
     "trees": BoostedTrees,
+    "encodings": StochasticEncodings,
     "copula": CopulaMixture,
     "chart": Chart,
     "blend": Blend,

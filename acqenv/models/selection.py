@@ -62,6 +62,11 @@ def compare(folds: Sequence[Task], models: list[dict[str, Any]], masks: Sequence
     return Selection(models, [Blend([own[name] for name in members], weights) for own in models], losses, members)
 
 
+def stage_seeds(seed: int) -> list[int]:
+    """From a user's seed: that of the predictors, that of the generator, and that of whatever follows them."""
+    return np.random.SeedSequence(seed).generate_state(3).tolist()
+
+
 class Candidates:
     """Fits each family to each fold once, and blends them. A family takes the `settings` of its own class.
 
@@ -80,7 +85,7 @@ class Candidates:
     ) -> None:
         task = task.restored
         self._task, self._settings, self.seeds = task, {type(one): one for one in settings}, seeds
-        self._how: dict[str, Any] = {"device": device, "monitor": monitor}
+        self.device, self.monitor = device, monitor or Monitor()
         self._fitted: dict[tuple[str, int | None], Any] = {}
         self.n_rows, self.folds = len(task.train) + len(task.val), [task]
         if n_folds > 1 and self.n_rows < MANY_ROWS:
@@ -112,7 +117,8 @@ class Candidates:
     def fit(self, name: str, fold: int = 0, masks: Any = None) -> Any:
         """The family's model. One for `masks` of its own is not kept. The second seed is for those that generate."""
         seed = self.seeds[issubclass(FAMILIES[name], RolloutSampler)]
-        fit = partial(fit_family, name, self.folds[fold], self.settings_of(name), seed=seed, **self._how)
+        how: dict[str, Any] = {"seed": seed, "device": self.device, "monitor": self.monitor}
+        fit = partial(fit_family, name, self.folds[fold], self.settings_of(name), **how)
         if masks is not None:
             return fit(masks=lambda: masks)
         if (name, fold) not in self._fitted:

@@ -9,7 +9,7 @@ import numpy as np
 from acqenv.checks import as_tuple, check_count
 from acqenv.problem.encoding import Feature
 from acqenv.problem.task import Task
-from generative.data.masks import random_masks
+from generative.data.masks import as_mask, random_masks
 
 _SEEN = "observed"
 
@@ -76,7 +76,7 @@ class SklearnPredictor:
         """Return class probabilities (B, C) or scaled means (B,)."""
         if not hasattr(self, "estimator_"):
             raise ValueError("This SklearnPredictor is not fitted. Call .fit(task) first.")
-        inputs = self._inputs(values, np.asarray(observed, dtype=bool))
+        inputs = self._inputs(values, as_mask(observed))
         if not self.n_classes_:
             return self.estimator_.predict(inputs)
         probabilities = np.zeros((len(inputs), self.n_classes_))

@@ -62,6 +62,10 @@ class Task:
         By split, where the rows were split by time: a number for each row that grows with its time.
     origin : mapping or None
         For a user's table, how it was split and a checksum by which ``acqenv evaluate`` knows it again.
+    metric : str
+        The key of :func:`acqenv.evaluate` by which a benchmark ranks methods on it.
+    posteriors : ndarray or None
+        On a synthetic task, each test row's true class probabilities given all its features. No policy can expect more.
 
     Examples
     --------
@@ -84,6 +88,11 @@ class Task:
     groups: Mapping[str, np.ndarray] = field(default_factory=dict)
     times: Mapping[str, np.ndarray] = field(default_factory=dict)
     origin: Mapping[str, Any] | None = None
+    metric: str = ""
+    posteriors: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "metric", self.metric or ("accuracy" if self.target.n_classes else "mae"))
 
     @classmethod
     def from_frame(
@@ -291,6 +300,12 @@ class Task:
         """The rows of ``"train"``, ``"val"`` or ``"test"``."""
         check_choice("split", split, SPLITS)
         return getattr(self, split)
+
+    @property
+    def without_test_rows(self) -> Task:
+        """The task as an agent is handed it."""
+        groups, times = ({split: key[split] for split in key if split != "test"} for key in (self.groups, self.times))
+        return replace(self, test=self.test[:0], test_table=None, posteriors=None, groups=groups, times=times)
 
     @property
     def restored(self) -> Task:

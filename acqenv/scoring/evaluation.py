@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from acqenv.checks import check_choice
 from acqenv.episode.protocols import Policy, Predictor
 from acqenv.episode.replay import Replay, replay
 from acqenv.episode.rules import Rules
@@ -54,7 +55,7 @@ class Played(NamedTuple):
 
 def evaluate(
     policy: Policy,
-    task: Task,
+    task: Task | Any,
     *,
     split: str = "test",
     budget: Budget = None,
@@ -82,7 +83,8 @@ def evaluate(
     Parameters
     ----------
     policy : Policy
-    task : Task
+    task : Task or Env
+        Of an env, or a vector of them, it takes the task, the terms and the predictor. The rows are those of `split`.
     split : {"train", "val", "test"}
     budget, cost_weight, predictor, missing, allow_stop, illegal, seed, outages, rounds, wait_price
         See above. A policy that was trained without rounds takes its favourite tests in turn until a round is full.
@@ -92,7 +94,8 @@ def evaluate(
     Returns
     -------
     dict
-        ``accuracy``, ``balanced_accuracy``, ``auroc`` (one class against the rest, averaged; None if the split
+        ``accuracy``, ``balanced_accuracy``, ``f1`` (of the positive class or, of two, the rarer; else averaged),
+        ``auroc`` (one class against the rest, averaged; None if the split
         has a single class) and ``log_loss``, or ``mae`` and ``rmse`` in the target's units. Then ``mean_spent``,
         ``mean_features``, ``restored_share`` (of the purchases, that the records lack), ``illegal_rate`` (per action)
         and ``mean_return``, which is always the undiscounted terminal return.
@@ -118,12 +121,28 @@ def evaluate(
     given = {"budget": budget, "cost_weight": cost_weight, "predictor": predictor, "missing": missing}
     given |= {
         "allow_stop": allow_stop,
-        "outages": outages,
+        "outages": outages or None,
         "rounds": rounds,
         "wait_price": wait_price,
         "answers": answers,
     }
+    if not isinstance(task, Task):
+        task, of_env = _from_env(task, isinstance(policy, Trained))
+        given = of_env | {name: value for name, value in given.items() if value is not None}
     return summarise(play(policy, task, split=split, illegal=illegal, seed=seed, **given))
+
+
+def _from_env(env: Any, has_predictor: bool) -> tuple[Task, dict[str, Any]]:
+    """An env's task, and its arguments that bear on a score."""
+    core = getattr(env, "unwrapped", env)  # Gymnasium's and Stable-Baselines3's wrappers both have it
+    core = getattr(core, "env", core) if not hasattr(core, "task") else core
+    core = core.envs[0].unwrapped if hasattr(core, "envs") else core
+    if not isinstance(getattr(core, "task", None), Task):
+        raise ValueError(
+            f"evaluate takes a Task, or an acqenv env in this process; got {env!r}. "
+            "Pass acqenv.load_task(NAME), with the env's arguments as keywords."
+        )
+    return core.task, {name: getattr(core, name) for name in (*TERM_NAMES, *["predictor"] * (not has_predictor))}
 
 
 def play(
@@ -132,17 +151,13 @@ def play(
     """The first half of :func:`evaluate`, with the same arguments: run the episodes."""
     given = {name: value for name, value in arguments.items() if value is not None}
     model = policy if isinstance(policy, Trained) else None
-    own = Rules(task.schema) if model is None else model.rules_on(task)
-    used: dict[str, Any] = ({} if model is None else vars(own.terms) | {"predictor": model.predictor}) | given
-    if getattr(getattr(policy, "action_space", None), "n", 0) == len(task.tests) + max(task.target.n_classes, 2):
-        used.setdefault("answers", True)
-    terms = Terms.of(task, **{name: used[name] for name in TERM_NAMES if name in used})
-    rules, rng = replace(own, terms=terms, illegal=illegal), np.random.default_rng(seed)
+    rules = replace(rules_for(policy, task, {k: v for k, v in given.items() if k != "predictor"}), illegal=illegal)
+    terms, rng = rules.terms, np.random.default_rng(seed)
     rows, groups = task.rows(split), task.groups.get(split)
     if (repeats := len(each := task.restorations(split))) > 1:
         rows, groups = joined(*each), restored_groups(members_of(len(rows), groups), repeats)
     budgets = draw_budgets(rules.schema.prices.budget_range(terms.budget), len(rows), rng)
-    scorer = Models(task, used.get("predictor")).predictor()
+    scorer = Models(task, given.get("predictor", model and model.predictor)).predictor()
     result = replay(policy if model is None else model.policy, rules, scorer, rows.values, budgets, rng)
     if model is not None and "predictor" not in given:
         whose, bounds = "the model's own", model.bounds(*result[:2])
@@ -163,6 +178,18 @@ def play(
         unordered,
         labels_of(task, split),
     )
+
+
+def rules_for(policy: Policy, task: Task, given: dict[str, Any]) -> Rules:
+    """The rules under the `given` terms, and otherwise under those that the policy was trained with."""
+    for name in given:
+        check_choice("A term", name, TERM_NAMES)
+    own = policy.rules_on(task) if isinstance(policy, Trained) else Rules(task.schema)
+    used = dict(vars(own.terms) if isinstance(policy, Trained) else {})
+    used |= {name: one for name, one in given.items() if one is not None}
+    if getattr(getattr(policy, "action_space", None), "n", 0) == len(task.tests) + max(task.target.n_classes, 2):
+        used.setdefault("answers", True)
+    return replace(own, terms=Terms.of(task, **{name: used[name] for name in TERM_NAMES if name in used}))
 
 
 def labels_of(task: Task, split: str) -> np.ndarray | None:

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from acqenv.problem.encoding import Target
-from acqenv.problem.objective import MIN_PROBABILITY
 from acqenv.scoring.intervals import Interval, count_groups, error_of_mean, interval, mean_interval, of_rows
+from acqenv.scoring.parts import metrics_for, parts
 
+_NO_MEANS = ("balanced_accuracy", "f1", "auroc")
 #: What each measure is called in text.
 LABELS = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
+    "f1": "F1",
     "auroc": "AUROC",
     "log_loss": "log loss",
     "sensitivity": "sensitivity",
@@ -37,22 +39,19 @@ def metrics(
     target: Target, predictions: np.ndarray, targets: np.ndarray, answered: Any = slice(None)
 ) -> dict[str, float | None]:
     """Every measure that applies. Those that judge answers, and not probabilities, are of the `answered` rows."""
-    name, rows = by_row(target, predictions[answered], own := targets[answered])
-    if not target.n_classes:
-        return {name: float(rows.mean()), "rmse": float(np.sqrt(np.square(rows).mean()))}
-    from sklearn.metrics import roc_auc_score
+    own = predictions[answered], targets[answered]
+    found: dict[str, Any] = {}
+    for name in metrics_for(target):
+        rows = (predictions, targets) if name in ("auroc", "log_loss") else own
+        found[name] = parts(name, target, *rows) if len(rows[1]) else np.zeros(0)
+    found |= rates(target, *own) if target.n_classes else {}
+    means = {name: _mean(rows) for name, rows in found.items()}
+    # Influences add up to 0 only but for their last bits.
+    return {name: own and round(own, 12) if name in _NO_MEANS else own for name, own in means.items()}
 
-    def mean(parts: Any) -> float | None:
-        return float(np.mean(parts)) if len(parts) else None
 
-    classes, true = np.unique(targets), predictions[np.arange(len(targets)), targets].astype(np.float64)
-    return {
-        name: mean(rows),
-        "balanced_accuracy": mean([rows[own == k].mean() for k in np.unique(own)]),
-        "auroc": mean([roc_auc_score(targets == k, predictions[:, k]) for k in classes if len(classes) > 1]),
-        "log_loss": mean(-np.log(np.maximum(true, MIN_PROBABILITY))),
-        **{key: mean(parts) for key, parts in rates(target, predictions[answered], own).items()},
-    }
+def _mean(rows: np.ndarray) -> float | None:
+    return float(np.mean(rows)) if len(rows) and not np.isnan(rows).any() else None
 
 
 def confusion(target: Target, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -102,24 +101,21 @@ def main_intervals(
 
     Those two are means over the classes, so their error is that of each row's influence on its class's mean.
     """
-    from scipy.stats import rankdata
 
     label, rows = main_measure(target, predictions, targets)
     found = {label: mean_interval(rows, groups)}
     if not target.n_classes or (target.n_classes == 2 and len(np.unique(targets)) < 2):
         return found
     _, classes, sizes = np.unique(targets, return_inverse=True, return_counts=True)
-    name, weight = "balanced_accuracy", 1 / len(sizes)
-    n = count_groups(len(targets), groups)
-    if target.n_classes == 2:  # a row's part is the share of the other class that it is ranked rightly against (DeLong)
-        name, weight, rows = "auroc", 1, rankdata(predictions[:, 1])
-        for own in (classes == 0, classes == 1):
-            rows[own] = (rows[own] - rankdata(predictions[own, 1])) / (~own).sum()
-            n = min(n, count_groups(int(own.sum()), of_rows(groups, own)))
-        rows = np.where(classes == 1, rows, 1 - rows)
-    means = np.bincount(classes, rows) / sizes
-    influence = weight * (rows - means[classes]) * len(rows) / np.sqrt(sizes * np.maximum(sizes - 1, 1))[classes]
-    return found | {LABELS[name]: interval(float(means.mean()), [error_of_mean(influence, groups)], n)}
+    name, n = "balanced_accuracy", count_groups(len(targets), groups)
+    if target.n_classes == 2:
+        name, n = (
+            "auroc",
+            min(count_groups(int(own.sum()), of_rows(groups, own)) for own in (classes == 0, classes == 1)),
+        )
+    value = float((rows := parts(name, target, predictions, targets)).mean())
+    influence = (rows - value) * np.sqrt(sizes / np.maximum(sizes - 1, 1))[classes]
+    return found | {LABELS[name]: interval(round(value, 12), [error_of_mean(influence, groups)], n)}
 
 
 def coverage(target: Target, intervals: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -45,7 +45,8 @@ def benchmark(
         list[str] | None, Option(metavar="AGENT.NAME=VALUE", help="Such as odin.total_timesteps=200000.")
     ] = None,
     suite: Annotated[
-        str | None, Option(metavar="NAME", help="quick or standard: fixed tasks and budgets, with our published runs.")
+        str | None,
+        Option(metavar="NAME", help="quick, standard, afabench or soft: fixed tasks, with our published runs."),
     ] = None,
     reference: Annotated[
         str, Option(metavar="AGENT", help="Give paired differences from this agent; by default static.")
@@ -59,6 +60,12 @@ def benchmark(
     ] = False,
     time_limit: Annotated[float, Option(metavar="SECONDS", help="After this, a training counts as failed.")] = 21_600,
     rounds: options.Rounds = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="Such as f1 or auroc, in place of each task's own.")
+    ] = None,
+    rows: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The agents that the paper's tables and the plots show.")
+    ] = None,
     as_json: options.Json = False,
     *,
     table: dict[str, Any],
@@ -95,6 +102,8 @@ def benchmark(
         learning_curves=learning_curves,
         time_limit=time_limit,
         rounds=rounds,
+        metric=metric,
+        rows=_items(rows),
     )
     n_failed = int(found.summary["n_failed"].sum())
     if as_json:
@@ -103,19 +112,19 @@ def benchmark(
         }
         print_json({"out": str(out), "n_runs": len(found.results), "n_failed": n_failed, **tables})
     else:
-        for (task, trade), rows in found.summary.groupby(["task", "trade"], sort=False):
+        for (task, trade), own in found.summary.groupby(["task", "trade"], sort=False):
             say()
             say(f"{task}, {trade}")
-            _print_rows(rows.dropna(axis=1, how="all"), reference or "static")
-        if found.areas["task"].nunique() > 1 and len(ranks := found.ranks.dropna(subset="mean_rank")):
+            _print_rows(own.dropna(axis=1, how="all"), reference or "static")
+        if found.areas["task"].nunique() > 1 and len(ranks := found.ranks.dropna(subset="shared_mean_rank")):
             say()
             print_table(
                 ["agent", "mean rank"],
-                ([one["agent"], f"{one['mean_rank']:.2f}"] for one in ranks.to_dict("records")),
+                ([one["agent"], f"{one['shared_mean_rank']:.2f}"] for one in ranks.to_dict("records")),
                 numbers=True,
             )
         say()
-        say("Means over seeds on the test rows, with 95% intervals. Shared: scored by one predictor for all.")
+        say("Means over seeds on the test rows, with 95% intervals, by one predictor for all. Own: by each agent's.")
         if "static" not in set(found.summary["agent"]) and not reference:
             say("Add static to the agents to see whether adapting was worth it.")
         say(f"Wrote results.csv, summary.csv, summary.tex, summary.md and {len(found.pictures)} picture(s) in {out}")
@@ -163,15 +172,17 @@ def _by_agent(pairs: list[str], labels: list[str]) -> dict[str, Any]:
 
 
 def _print_rows(rows: pd.DataFrame, reference: str) -> None:
-    measure = "accuracy" if "accuracy" in rows else "mae"
-    regret = "regret" if rows["cost_weight"].any() else "accuracy_regret"  # whichever bayes maximises
+    from acqenv.scoring.metrics import LABELS
+
+    measure = f"shared_{(metric := rows['metric'].iloc[0])}"
+    regret = "regret" if rows["cost_weight"].any() else f"{metric}_regret"  # whichever bayes maximises
     columns = {
-        measure: (measure.replace("mae", "MAE"), ".3f"),
-        f"shared_{measure}": ("shared", ".3f"),
+        measure: (LABELS[metric], ".3f"),
         f"{measure}_minus_{reference}": (f"minus {reference}", "+.3f"),
+        metric: ("own", ".3f"),
         "mean_spent": ("spent", ",.2f"),
-        "mean_return": ("return", ".3f"),
-        regret: (regret.replace("_", " "), ".3f"),
+        "shared_mean_return": ("return", ".3f"),
+        regret: (f"own {regret}".replace("_", " "), ".3f"),
         "cpu_seconds": ("CPU s", ",.0f"),
     }
     shown = {name: column for name, column in columns.items() if name in rows}

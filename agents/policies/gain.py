@@ -1,6 +1,6 @@
 """A network that predicts what each test gains over stopping, and the policy that acts on it.
 
-``dime``, ``dqn`` and ``lookahead`` share both, and differ in the gains that they teach it.
+``dqn`` and ``lookahead`` share both, and differ in the gains that they teach it.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ class Design:
     hidden: tuple[int, ...]
     set_size: int  # the length of a PointNet code of the values; 0 feeds them in as they are
     blind_loss: float
-    greedy: bool  # gains are those of one step, and are ranked per price
+    greedy: bool  # as in a ``dime`` of formats 1 and 2: gains are those of one step, and are ranked per price
 
 
 class Inputs(NamedTuple):

@@ -16,7 +16,6 @@ from agents.serving.acquirer import Acquirer
 from agents.serving.levels import Change
 from agents.training.agent import BuiltInAgent, Trained
 from agents.training.out_of_fold import Candidate, OutOfFold
-from agents.training.refitting import refit_predictor
 from agents.training.run import Run
 from agents.training.settings import LearnerSettings
 from agents.training.shortlist import on_shortlist
@@ -56,7 +55,7 @@ def refit(folds: OutOfFold, chosen: Candidate, settings: LearnerSettings) -> tup
     run, level = folds.run, folds.score(chosen).level if folds.run.goal else lambda model: model
     playing = [level(model) for model in folds.fold_models(chosen)]
     at_level, policies = run.under(cost_weight=playing[0].cost_weight), [one.policy for one in playing]
-    refitted = refit_predictor(at_level, folds.models, policies, settings.tuning_steps, chosen.tuned)
+    refitted = at_level.refit(folds.models, policies, settings.tuning_steps, chosen.tuned)
     model = Acquirer(run.task.schema, chosen.policy(None), refitted.predictor, run.terms)
     return model, folds.fold_models(chosen, refitted.by_fold)
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
 
 from acqenv import Policy, Predictor, Task
 from acqenv.checks import check_number
 from acqenv.episode.rewards import RewardLike
+from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models
-from acqenv.models.selection import Candidates
+from acqenv.models.refitting import Refitted, refit
+from acqenv.models.selection import Candidates, stage_seeds
 from acqenv.problem.terms import Terms
 from acqenv.scoring.validation import Holdout
 from agents.training.settings import PredictorChoice
@@ -90,6 +90,12 @@ class Run:
             self.task, predictor, self.generator, device=self.device, candidates=candidates, families=(usual, vae)
         )
 
+    def refit(self, models: Models, policies: Sequence[Policy], steps: int | None, tuned: Any = None) -> Refitted:
+        """The predictor for the finished policy of each fold. The user's own is left alone."""
+        if not isinstance(self.predictor, str | None):
+            return Refitted(self.predictor, [self.predictor])
+        return refit(models, policies, Rules(self.task.schema, self.terms), self.policy_seed, steps, tuned)
+
     def may_tune(self, predictor: Predictor) -> bool:
         """Whether an agent may train the predictor further. The user's own is left alone."""
         return isinstance(predictor, Tunable) and isinstance(self.predictor, str | None)
@@ -99,4 +105,4 @@ class Run:
         return Holdout(self.task, self.terms, **options)
 
     def _seed(self, stage: int) -> int:
-        return int(np.random.SeedSequence(self.seed).generate_state(3)[stage])
+        return stage_seeds(self.seed)[stage]

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from acqenv.scoring.intervals import Error, Interval
 from benchmarks.runner.results.comparison import over_seeds
+from benchmarks.runner.results.styles import styles
 
 LABELS = {
     "accuracy": "accuracy",
@@ -59,7 +60,9 @@ def by_step(rows: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def draw_lines(axes: Axes, rows: pd.DataFrame, measure: str, xlabel: str, ylabel: str | None = None) -> None:
     """One line per agent over the column ``x``, in a band of its 95% interval."""
-    for colour, (agent, own) in zip(COLOURS, rows.groupby("agent", sort=False), strict=False):
+    looks = styles(rows["agent"])
+    for agent, own in rows.groupby("agent", sort=False):
+        colour = looks[agent]["color"]
         x, mean, low, high = np.array([(x, *estimate(at, measure)) for x, at in own.groupby("x")]).T
         axes.plot(x, mean, "o-", color=colour, markersize=3.5, linewidth=1.3, label=agent)
         axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)

@@ -1,117 +1,88 @@
-"""Every agent on the twelve tasks of the standard suite."""
+"""Every agent on the tasks of the suites standard, afabench and soft."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-import acqenv
-from agents import agent_names
-from agents.registry import AGENTS
+from acqenv import Task
+from acqenv.scoring.evaluation import Played
+from acqenv.scoring.metrics import LABELS
+from acqenv.scoring.parts import LOWER_IS_BETTER
+from agents import Acquirer, agent_names
 from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
 from benchmarks.reproductions.protocol import plan
+from benchmarks.runner import published
 from benchmarks.runner.execution.work import OK
 from benchmarks.runner.jobs import Job
-from benchmarks.runner.results.comparison import main_measure
-from benchmarks.runner.suites import STANDARD, Entry, load_entry
+from benchmarks.runner.results.styles import styles
+from benchmarks.runner.suites import SUITES, Entry
 
-# To keep the whole run at a few CPU hours, the slowest agents leave out the largest tables, and some seeds.
-_LARGE = ("Digits", "Splice", "Letter", "California", "California4", "Fashion20")
-_LEFT_OUT = {
-    **dict.fromkeys(("eddi", "aaco"), ("CubeContext", *_LARGE)),
-    **dict.fromkeys(("dqn", "odin-model-free"), _LARGE),
-    "odin": ("Digits", "California", "California4", "Fashion20"),
-    "dime": ("Fashion20",),
-}
 _FIRST = ("lookahead", "auto", "static")  # these share their models, if they run one after another
-_SEEDS, _ONE_SEED = 3, ("dqn", "eddi", "aaco")
-_HEADLINE = ("auto", "odin", "dqn", "aaco", "dime", "eddi", "static", "bayes")
+#: To keep the whole run within some CPU hours, the others have one seed, and these fewer test rows.
+_THREE_SEEDS = ("auto", "static", "dime", "gdfs", "cae", "random")
+_ROWS = {"eddi": 300, "aaco": 300, "sefa": 1000}
+_SHOWN = ("auto", "odin", "dime", "gdfs", "sefa", "static", "bayes")
 _PRICED = ("Heart", "Thyroid")
-_STYLES: dict[str, dict[str, Any]] = {
-    "lookahead": {"color": "#2b6cb0", "marker": "o", "zorder": 3},
-    "auto": {"color": "#a9d3f7", "linewidth": 6, "zorder": 1.8},  # wide, since it lies under the agent that it keeps
-    "odin": {"color": "#dd6b20", "marker": "s"},
-    "odin-model-free": {"color": "#f6ad55", "marker": "s"},
-    "dqn": {"color": "#c53030", "marker": "^"},
-    "aaco": {"color": "#805ad5", "marker": "v"},
-    "dime": {"color": "#2f855a", "marker": "D"},
-    "eddi": {"color": "#68d391", "marker": "D"},
-    "protocol": {"color": "#d53f8c", "marker": "*"},
-    "static": {"color": "#4a5568", "marker": "P"},
-    "composite": {"color": "#975a16", "marker": "X"},
-    "random": {"color": "#a0aec0", "marker": "."},
-    "bayes": {"color": "black", "linestyle": "--", "zorder": 4},
-}
+_QUICK = {"standard": {"Cube": Entry((2, 3), {"n_test": 50})}, "soft": {"Cube": Entry((), {"n_test": 50}, (0.1,), 8)}}
 
 
 def runs(quick: bool) -> list[Job]:
-    """Default settings on the suite ``standard``.
-
-    One training serves an agent's budgets, but for ``protocol``, whose chart is drawn for one budget.
-    """
+    """Default settings. One training serves all of a task's budgets."""
     jobs = []
-    for name, entry in ({"Cube": Entry((2, 3))} if quick else STANDARD).items():
-        task = acqenv.load_task(name, n_test=50) if quick else load_entry(name)
-        for agent in dict.fromkeys((*_FIRST, *agent_names())):
-            if name not in _LEFT_OUT.get(agent, ()) and AGENTS[agent].why_not(task) is None:
+    for suite, entries in (_QUICK if quick else {name: own for name, own in SUITES.items() if name != "quick"}).items():
+        for name, entry in entries.items():
+            tasks = {published.label(suite, name): entry.load(name)}
+            for agent in ("random",) if quick and suite == "soft" else dict.fromkeys((*_FIRST, *agent_names())):
                 how = {
-                    "seeds": 1 if quick or agent in _ONE_SEED else _SEEDS,
-                    "budgets": entry.budgets,
-                    "train_once": agent != "protocol",
+                    "seeds": 3 if agent in _THREE_SEEDS and not quick else 1,
+                    "n_rows": _ROWS.get(agent),
+                    **entry.terms,
                 }
-                jobs += plan({name: task}, {agent: (agent, {})}, quick, shares=True, **how)
-    return jobs
+                jobs += plan(tasks, {agent: (agent, {})}, quick, shares=True, probe=_metric, **how)
+    return [job for job in jobs if job.competitor.why_not(job.task) is None or job.competitor.label == "sefa"]
+
+
+def _metric(model: Acquirer, task: Task, played: Played) -> dict[str, str]:
+    return {"metric": task.metric}
 
 
 def headline(rows: pd.DataFrame) -> Figure:
-    """Two panels of :func:`figure`, with one agent of each kind."""
-    shown = rows["task"].isin(["Letter", "Cube"]) & rows["agent"].isin(_HEADLINE)
-    return figure(rows[shown], "Accuracy by budget: means of the seeds, on test rows")
+    """Two panels of :func:`figure`."""
+    return figure(rows[rows["task"].isin(["Letter", "Cube"])])
 
 
-def figure(rows: pd.DataFrame, title: str = "Every agent by budget: means of the seeds, on test rows") -> Figure:
-    """Quality by budget, one panel per task. ``random`` may lie outside one, so that the others stand apart."""
-    rows = rows[rows["status"] == OK]
+def figure(rows: pd.DataFrame) -> Figure:
+    """Quality by budget or by spend, one panel per task, for one agent of each kind."""
+    rows, looks = rows[(rows["status"] == OK) & rows["agent"].isin(_SHOWN)], styles(())
     n_tasks = rows["task"].nunique()
     drawn, grid = panels(min(n_tasks, 4), -(-n_tasks // 4))
     for axes, (name, own) in zip(grid, rows.groupby("task", sort=False), strict=False):
-        measure = main_measure(own)
-        means = own.pivot_table(measure, "budget", "agent")
-        for agent in sorted(means, key=lambda agent: [*_STYLES, agent].index(agent)):
-            axes.plot(means[agent], **{"linewidth": 1.1, "markersize": 4, **_STYLES.get(agent, {})}, label=agent)
-        if (others := means.drop(columns="random", errors="ignore").stack()).nunique() > 1:
-            margin = 0.08 * (others.max() - others.min())
-            axes.set_ylim(others.min() - margin, others.max() + margin)
-        unit = "dollars" if name in _PRICED else "tests"
-        axes.set(title=name, xlabel=f"budget, in {unit}", ylabel=drawing.LABELS[measure], xticks=means.index)
+        metric, along = _metric_of(own), "budget" if own["budget"].notna().all() else "mean_spent"
+        for agent, mine in own.groupby("agent", sort=False):
+            means = mine.groupby("trade")[[along, f"shared_{metric}"]].mean().sort_values(along)
+            axes.plot(*means.to_numpy().T, **looks[agent], label=agent)
+        unit, lower = (
+            "dollars" if name.endswith(_PRICED) else "tests",
+            " (lower is better)" * (metric in LOWER_IS_BETTER),
+        )
+        axes.set(title=name, xlabel=f"{along.replace('_', ' ')}, in {unit}", ylabel=LABELS[metric] + lower)
     for axes in grid[n_tasks:]:
         axes.remove()
-    return drawing.finish(drawn, title)
+    return drawing.finish(drawn, "With one predictor for all agents: means of the seeds, on test rows")
 
 
 def table(rows: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
-    """Each task's agents, best first by their mean over the budgets."""
+    """For each task, every agent's means and its times. Intervals and areas need the rows' outcomes."""
     tables: dict[str, list[dict[str, str]]] = {}
-    for name, own in rows.groupby("task", sort=False):
-        if not (own["status"] == OK).any():
-            continue
-        measure = main_measure(own)
-        form, title = ".2f" if own[measure].max() > 1 else ".3f", "accuracy" if measure == "accuracy" else "MAE"
-        for agent in own.groupby("agent")[measure].mean().sort_values(ascending=measure == "mae").index:
-            mine = own[own["agent"] == agent]
-            done = mine[mine["status"] == OK]
-            line = {"agent": agent}
-            for budget in own["budget"].unique():
-                line[f"{title} at {budget:g}"] = drawing.cell(done[done["budget"] == budget], measure, form)
-            if done.empty:
-                line[f"{title} at {own['budget'].min():g}"] = mine["status"].iloc[0]
-            else:
-                line["mean"] = f"{done[measure].mean():{form}}"
-                line["mean, shared predictor"] = f"{done[f'shared_{measure}'].mean():{form}}"
-                line["CPU s"] = f"{done['cpu_seconds'].mean():.0f}"
-                line["ms per row"] = f"{done['ms_per_row'].mean():.2f}"
-            tables.setdefault(name, []).append(line)
+    for (name, agent), own in rows[rows["status"] == OK].groupby(["task", "agent"], sort=False):
+        scores = own.groupby("trade", sort=False)[f"shared_{_metric_of(own)}"].mean()
+        line = {"agent": agent, "seeds": str(own["seed"].nunique())} | scores.map("{:.3f}".format).to_dict()
+        line |= {"CPU s": f"{own['cpu_seconds'].mean():.0f}", "ms per row": f"{own['ms_per_row'].mean():.2f}"}
+        tables.setdefault(name, []).append(line)
     return tables
+
+
+def _metric_of(rows: pd.DataFrame) -> str:
+    return rows["metric"].iloc[0] if "metric" in rows else "accuracy" if rows["accuracy"].notna().any() else "mae"

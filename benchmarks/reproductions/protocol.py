@@ -24,7 +24,7 @@ UCI_STEPS = 300_000
 _QUICK_MODEL = {"max_steps": 30}
 _QUICK: dict[str, Any] = {
     **{"predictor_family": "pointnet", "predictor": _QUICK_MODEL, "vae_family": "gaussian-pvae", "vae": _QUICK_MODEL},
-    **{"total_timesteps": 1024, "n_envs": 32, "n_checks": 1, "n_rounds": 6, "tuning_steps": 0},
+    **{"total_timesteps": 1024, "n_envs": 32, "n_checks": 1, "n_rounds": 6, "max_steps": 5, "tuning_steps": 0},
     **{"n_rows": 100, "n_val_rows": 20, "max_rows": 100, "n_sets": 5, "n_samples": 3, "n_neighbours": [15]},
 }
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from acqenv.checks import as_tuple, check_choice, check_count, listing, suggest
 from acqenv.problem.prices import Budget
+from acqenv.scoring.parts import OF_CLASSES, OF_NUMBERS
 from agents import agent_names
 from benchmarks.runner import published
 from benchmarks.runner.competitors import label_of
@@ -16,7 +17,8 @@ from benchmarks.runner.execution.pool import TIME_LIMIT
 from benchmarks.runner.execution.store import Store
 from benchmarks.runner.outputs import Benchmark, claim_folder, write_outputs
 from benchmarks.runner.planning import labelled, lay_out
-from benchmarks.runner.suites import entries_of, load_entry
+from benchmarks.runner.suites import entries_of
+from benchmarks.runner.yardsticks import judged
 
 
 def benchmark(
@@ -39,6 +41,8 @@ def benchmark(
     learning_curves: bool = False,
     time_limit: float = TIME_LIMIT,
     rounds: int | None = None,
+    metric: str | None = None,
+    rows: Iterable[str] = (),
 ) -> Benchmark:
     """Train every agent on every task, once per seed and per budget or cost weight, and score it on the test rows.
 
@@ -69,8 +73,9 @@ def benchmark(
         The address of a Dask scheduler, to run on its workers instead.
     progress : bool
         Print a line per run on stderr.
-    suite : {"quick", "standard"}, optional
-        Fixed tasks, rows and budgets. Our published runs on them join the tables, for the agents that are not run here.
+    suite : {"quick", "standard", "afabench", "soft"}, optional
+        Fixed tasks, rows, and budgets or cost weights. Our published runs on them join the tables, for the agents that
+        are not run here. Like those, every agent is then trained once for all of a task's budgets.
     reference : str, optional
         The agent from which paired differences are given; by default ``static``. One of ours is run if it has to be.
     predictor : optional
@@ -85,6 +90,11 @@ def benchmark(
     rounds : int, optional
         How often a case may wait for results. An agent of your own gets it if it names `rounds`, and otherwise takes
         its favourite tests in turn. Our published runs have no rounds, so they are then left out.
+    metric : str, optional
+        What the tables and ranks go by, in place of each task's own: ``accuracy``, ``balanced_accuracy``, ``f1``,
+        ``auroc``, ``log_loss``, ``mae`` or ``rmse``. A task to which it does not apply keeps its own.
+    rows : sequence of str
+        The agents that the tables for a paper and the pictures show. By default the tables have all, and a picture few.
 
     Returns
     -------
@@ -95,43 +105,51 @@ def benchmark(
     >>> benchmark(["Cube"], ["static", "dime"], budgets=[3, 5], out="runs/cube").summary  # doctest: +SKIP
     """
     competitors, seeds = labelled("agents", agents), seeds if isinstance(seeds, int) else as_tuple(seeds)
-    groups = (
-        [(tasks, budgets)] if suite is None else _of_suite(suite, tasks, [*as_tuple(budgets), *as_tuple(cost_weights)])
-    )
-    if reference is not None and reference not in (labels := [label_of(*competitor) for competitor in competitors]):
+    check_choice("metric", metric, (None, *OF_CLASSES, *OF_NUMBERS))
+    groups: list[tuple[Any, dict[str, Any]]] = [
+        (tasks, {"budgets": budgets, "cost_weights": cost_weights, "train_once": train_once})
+    ]
+    if suite is not None:
+        groups = _of_suite(suite, tasks, [*as_tuple(budgets), *as_tuple(cost_weights)])
+    labels = [label_of(*competitor) for competitor in competitors]
+    for name in (shown := as_tuple(rows)):
+        check_choice(
+            "Each of rows", name, dict.fromkeys([*labels, *(agent_names() if suite else filter(None, [reference]))])
+        )
+    if reference is not None and reference not in labels:
         if reference not in agent_names():
             options = [*labels, *agent_names()]
             raise ValueError(
                 f"reference must be one of {listing(options, 30)}; got {reference!r}.{suggest(reference, options)}"
             )
         has_runs = {run.record["task"] for run in published.read() if run.record["agent"] == reference} if suite else ()
-        if suite is None or rounds or predictor is not None or any(task.name not in has_runs for task, _ in groups):
+        lacks_runs = suite is None or any(published.label(suite, task.name) not in has_runs for task, _ in groups)
+        if lacks_runs or rounds or predictor is not None:
             competitors.append((reference, reference))
     keeps = frozenset(["purchases", *["model"] * keep_models, *["curve"] * learning_curves])
     how = {
-        "cost_weights": cost_weights,
         "settings": settings,
-        "train_once": train_once,
         "predictor": predictor,
         "keeps": keeps,
         "rounds": rounds if rounds is None else check_count("rounds", rounds),
     }
-    jobs = [job for own, caps in groups for job in lay_out(own, competitors, seeds, budgets=caps, **how)]
+    jobs = [job for own, terms in groups for job in lay_out(own, competitors, seeds, **terms, **how)]
     keys, store = {job.key for job in jobs}, Store(Path(out, "results.csv"))
     claim_folder(Path(out))
     if progress and (others := len(store.keys() - keys)):
         tell(f"{others} runs of other agents, settings or code stay stored in {out}. The tables leave them out.")
     results = complete(jobs, store, n_jobs=n_jobs, scheduler=scheduler, progress=progress, time_limit=time_limit)
-    return write_outputs(
-        Path(out), results, published.beside(jobs) if suite and not rounds else [], reference or "static"
-    )
+    runs = [*zip(results, jobs, strict=True), *(published.beside(suite, jobs) if suite and not rounds else ())]
+    regime = "once for all of a task's budgets" if jobs[0].trained_for else "anew for each budget or cost weight"
+    everything = [judged(result, job, metric) for result, job in runs]
+    return write_outputs(Path(out), results, everything, reference or "static", regime, shown)
 
 
 def _of_suite(suite: str, names: Any, trades: list[Any]) -> list[tuple[Any, Any]]:
-    """The suite's tasks, or those that are named, each with its budgets."""
+    """The suite's tasks, or those that are named, each with its terms."""
     entries = entries_of(suite)
     if trades:
         raise ValueError("A suite fixes its budgets, so it takes neither budgets nor cost weights.")
     for name in (chosen := as_tuple(names or tuple(entries))):
         check_choice(f"A task of the suite {suite!r}", name, entries)
-    return [(load_entry(name), entries[name].budgets) for name in dict.fromkeys(chosen)]
+    return [(entries[name].load(name), entries[name].terms) for name in dict.fromkeys(chosen)]

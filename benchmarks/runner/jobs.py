@@ -21,7 +21,7 @@ from acqenv.models.memo import reusing_models
 from acqenv.problem.prices import Budget
 from acqenv.scoring.evaluation import Played, play, summarise, terminal_returns
 from acqenv.scoring.intervals import error_of_mean
-from acqenv.scoring.metrics import by_row
+from acqenv.scoring.parts import metrics_for, on_all_rows, parts
 from acqenv.tables.writing import as_csv
 from agents import Acquirer
 from agents.serving.tables.results import results_table
@@ -31,6 +31,7 @@ from benchmarks.runner.execution.work import OK, Result
 from benchmarks.runner.learning import Curve
 from benchmarks.runner.shared import Shared
 
+_WITH_ERRORS = ("mean_return", "accuracy", "mae")
 #: Gives further columns of a run's row, from the trained model, the task and the test episodes.
 Probe = Callable[[Acquirer, Task, Played], dict[str, Any]]
 
@@ -50,13 +51,17 @@ class Job:
     shared: Shared | None = None  # the predictor that scores the purchases too
     keeps: frozenset[str] = frozenset()  # what is wanted beside the scores: "purchases", "model", "curve"
     rounds: int | None = None
+    n_rows: int | None = None  # a slow agent is scored on so many of the test rows
+    front_to: float | None = None  # among cost weights, the spend up to which the front counts
 
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the result."""
         task = (self.task.fingerprint, self.task.schema.fingerprint, *self.task.prices.own_delays * bool(self.rounds))
         shared = self.shared.identity if self.shared else []
-        return key_of(self.record(OK), *task, self.competitor.identity, self.probe, *shared)
+        return key_of(
+            self.record(OK), *task, self.competitor.identity, self.probe, *shared, *filter(None, [self.n_rows])
+        )
 
     def is_served_by(self, result: Result, folder: Path) -> bool:
         """Whether a stored result is of this run, and has all that is wanted beside the scores."""
@@ -101,23 +106,31 @@ class Job:
 
     def score(self, model: Acquirer, shared: Predictor | None, cpu_seconds: float) -> Result:
         """The result of a model whose training took `cpu_seconds`."""
-        started = time.process_time()
-        played = play(model, self.task, **self.rules)
+        started, n = time.process_time(), len(self.task.test)
+        rows = np.sort(np.random.default_rng(0).permutation(n)[: self.n_rows])
+        task = self.task if len(rows) == n else dataclasses.replace(self.task, test=self.task.test[rows])
+        played = play(model, task, **self.rules)
         times = {"cpu_seconds": cpu_seconds, "ms_per_row": 1000 * (time.process_time() - started) / len(played.targets)}
-        scores, arrays, state = _numbers(played), _by_row(played), played.result.state
-        scores |= {f"{name}_se": error_of_mean(rows, played.groups).variance ** 0.5 for name, rows in arrays.items()}
+        scores, arrays, state = _numbers(played), outcomes(played), played.result.state
+        scores |= {
+            f"{name}_se": error_of_mean(arrays[name], played.groups).variance ** 0.5
+            for name in _WITH_ERRORS
+            if name in arrays
+        }
         if shared is not None:  # it sees the same purchases, so the difference is that of the predictors alone
             again = played._replace(result=played.result._replace(predictions=answer(shared, self.task.schema, state)))
             same = ("mean_spent", "mean_features", "illegal_rate", "predictor", "split", "n_rows", "cost_weight")
             scores |= {f"shared_{name}": value for name, value in _numbers(again).items() if name not in same}
-            arrays |= {f"shared_{name}": rows for name, rows in _by_row(again).items()}
+            arrays |= {f"shared_{name}": own for name, own in outcomes(again).items()}
         if self.probe is not None:
             scores |= self.probe(model, self.task, played)
-        arrays = {name: rows.astype(np.float32) for name, rows in {"mean_spent": state.spent, **arrays}.items()}
+        arrays = {"mean_spent": state.spent, **arrays}
+        arrays = {name: own if len(rows) == n else on_all_rows(own, rows, n) for name, own in arrays.items()}
+        arrays = {name: own.astype(np.float32) for name, own in arrays.items()}
         arrays |= {} if played.groups is None else {"groups": played.groups}
         if "purchases" not in self.keeps:
             return Result(self.key, self.record(OK, **scores, **times), arrays)
-        path, table = f"purchases/{self.file_name}.csv", results_table(model, self.task, played.result)
+        path, table = f"purchases/{self.file_name}.csv", results_table(model, task, played.result)
         table = table.drop(columns=[name for name in table if name.startswith("probability of ")]).reset_index()
         return Result(self.key, self.record(OK, **scores, **times, purchases=path), arrays, {path: as_csv(table, 6)})
 
@@ -153,9 +166,10 @@ class Training:
         with reusing_models() as spared:
             rules = {**job.rules, "budget": job.trained_for or job.budget}
             extras: dict[str, Any] = {"predictor": self.shared} if self.is_users_predictor else {}
-            curve = Curve(job.task, self.shared, rules, spared) if self.shared and "curve" in job.keeps else None
+            task = job.task.restored.without_test_rows
+            curve = Curve(task, self.shared, rules, spared) if self.shared and "curve" in job.keeps else None
             model = job.competitor.train(
-                job.task.restored, self.shared, job.seed, rules, extras | ({"callback": curve} if curve else {})
+                task, self.shared, job.seed, rules, extras | ({"callback": curve} if curve else {})
             )
             if curve is not None:
                 curve(model)
@@ -217,11 +231,12 @@ def _in_words(budget: Budget, cost_weight: float | None) -> str:
     return "default cost weight" if cost_weight is None else f"cost weight {cost_weight:.12g}"
 
 
-def _by_row(played: Played) -> dict[str, np.ndarray]:
-    """Each test row's outcome, under the name of its mean."""
-    target, result, targets = played.rules.schema.target, played.result, played.targets
-    name, rows = by_row(target, result.predictions, targets)
-    return {"mean_return": terminal_returns(played), name: rows}
+def outcomes(played: Played) -> dict[str, np.ndarray]:
+    """Each test row's part in the return, and in each metric."""
+    target, predictions, targets = played.rules.schema.target, played.result.predictions, played.targets
+    return {"mean_return": terminal_returns(played)} | {
+        name: parts(name, target, predictions, targets) for name in metrics_for(target)
+    }
 
 
 def _numbers(played: Played) -> dict[str, Any]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from acqenv.tables.writing import as_csv
@@ -16,11 +18,14 @@ from benchmarks.runner.execution.store import as_table
 from benchmarks.runner.execution.work import OK, Result
 from benchmarks.runner.jobs import slug
 from benchmarks.runner.results import figures, tables
-from benchmarks.runner.results.comparison import compare, mean_ranks, under_the_curves
+from benchmarks.runner.results.areas import mean_ranks, merit, under_the_curves
+from benchmarks.runner.results.comparison import compare
+from benchmarks.runner.results.styles import styles
 from generative.fitting.files import DRAFT, write_whole
 
 _MARK, _FORMAT = "benchmark.json", "acqenv-benchmark"
 _FORMATS = ("png", "pdf", "svg")
+_LINES = 5  # in a picture, unless more agents were run here
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +61,25 @@ def claim_folder(folder: Path) -> None:
     _mark(folder, _earlier_files(folder))
 
 
-def write_outputs(folder: Path, results: list[Result], published: list[Result], reference: str) -> Benchmark:
-    """Write the tables and the pictures, and remove those that an earlier command wrote and this one does not."""
-    everything = [*results, *published]
+def write_outputs(
+    folder: Path, results: list[Result], everything: list[Result], reference: str, regime: str, shown: Sequence[str]
+) -> Benchmark:
+    """Write the tables and the pictures, and remove those that an earlier command wrote and this one does not.
+
+    `everything` is the `results` and any published runs, as they are compared. Tables for a paper and pictures have
+    only the agents that are `shown`, if any are named.
+    """
     summary, areas = compare(everything, reference), compare(under_the_curves(everything), reference)
     areas, ranks, curves = areas.drop(columns=["budget", "cost_weight"]), mean_ranks(areas), _curves(results)
-    for_paper, drawn = list(tables.paper_tables(summary, areas, ranks, reference)), {}
-    for number, (task, rows) in enumerate(summary.groupby("task", sort=False), 1):
+    chosen = [own[own["agent"].isin(shown)] if shown else own for own in (summary, areas)]
+    for_paper = list(tables.paper_tables(chosen[0], chosen[1], mean_ranks(chosen[1]), reference, regime))
+    looks, drawn = styles(summary["agent"]), {}
+    for number, (task, rows) in enumerate(chosen[0].groupby("task", sort=False), 1):
         if len(rows := rows[rows["status"] == OK]):
-            drawn[f"{number}-{slug(task)}"] = figures.agents_by_spend(rows)
+            few = shown or _readable_few(areas[areas["task"] == task], reference)
+            drawn[f"{number}-{slug(task)}"] = figures.agents_by_spend(rows[rows["agent"].isin(few)], looks)
         for trade, own in curves[curves["task"] == task].groupby("trade", sort=False):
-            drawn[f"{number}-{slug(task)}-learning-{slug(trade)}"] = figures.learning_curves(own)
+            drawn[f"{number}-{slug(task)}-learning-{slug(trade)}"] = figures.learning_curves(own, looks)
     sheets = {"summary": summary, "areas": areas, "ranks": ranks} | ({"learning_curves": curves} if len(curves) else {})
     files = {f"{name}.csv": as_csv(table) for name, table in sheets.items()}
     files |= {"summary.tex": tables.latex(for_paper).encode(), "summary.md": tables.markdown(for_paper).encode()}
@@ -78,6 +91,14 @@ def write_outputs(folder: Path, results: list[Result], published: list[Result], 
     for name, content in files.items():
         write_whole(folder / name, content)
     return Benchmark(as_table(results), summary, [folder / f"{name}.png" for name in drawn], areas, ranks, curves)
+
+
+def _readable_few(areas: pd.DataFrame, reference: str) -> list[str]:
+    """For one task's picture: the agents that were run here, the reference, and the best of the published ones."""
+    own = areas.loc[~areas["published"] | (areas["agent"] == reference), "agent"].tolist()
+    others = (row for row in areas.to_dict("records") if row["agent"] not in own and row["status"] == OK)
+    best = sorted(others, key=lambda row: -np.nan_to_num(merit(row, "shared_"), nan=merit(row, "")))
+    return own + [row["agent"] for row in best[: max(_LINES - len(own), 0)]]
 
 
 def _curves(results: list[Result]) -> pd.DataFrame:

@@ -32,7 +32,7 @@ class Shared:
     @cached_property
     def predictor(self) -> Predictor:
         """The predictor, fitted to the task if it has to be."""
-        task, found = self.task, self.given
+        task, found = self.task.without_test_rows, self.given
         if not self._is_ours:
             with isolated(0, "cpu"):
                 found = _fitted(import_object("predictor", found) if isinstance(found, str) else found, task)

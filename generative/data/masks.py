@@ -28,6 +28,13 @@ def random_masks(present: Any, uniform: Callable[[tuple[int, ...]], Any], missin
     return present & (draws >= (uniform((len(present), 1)) if missing_rate is None else missing_rate))
 
 
+def as_mask(observed: np.ndarray) -> np.ndarray:
+    """Bits as booleans. A share in between is refused, since it would count as a whole value."""
+    if (observed := np.asarray(observed)).dtype != bool and not np.isin(observed, (0, 1)).all():
+        raise ValueError("`observed` must hold only 0 and 1. For a soft mask, use acqenv.torch_predictor(task).")
+    return observed.astype(bool, copy=False)
+
+
 def patterns(observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The different masks among `observed` (B, n_features), and which of them each row has."""
     packed = np.ascontiguousarray(np.packbits(observed, axis=1))

@@ -41,12 +41,17 @@ class Learner(Generic[Network]):
 
     def step(self, loss: torch.Tensor) -> None:
         """Take one step down the gradient of `loss`."""
-        self._steps += 1
-        self._optimizer.param_groups[0]["lr"] = self._rate * _schedule(self._steps, self._max_steps)
         self._optimizer.zero_grad()
         loss.backward()
+        self.follow_gradients()
+
+    def follow_gradients(self) -> None:
+        """The same for the gradients that the weights hold, which are then cleared."""
+        self._steps += 1
+        self._optimizer.param_groups[0]["lr"] = self._rate * _schedule(self._steps, self._max_steps)
         torch.nn.utils.clip_grad_norm_(self._weights, 5.0, foreach=True)
         self._optimizer.step()
+        self._optimizer.zero_grad()
         self._averaged.update_parameters(self.network)
 
 

@@ -142,6 +142,12 @@ class PiecewiseNetwork(PointPredictor):
 
         return PiecewiseTuner(self, learning_rate, max_steps, device)
 
+    def module(self) -> Any:
+        """A copy in torch, through which gradients reach a soft mask."""
+        from generative.piecewise.network import SoftNetwork
+
+        return SoftNetwork(self, _CROWD)
+
 
 def _damping(n_knots: np.ndarray) -> np.ndarray:
     """What a row's sum is multiplied by, so that hundreds of features do not swamp the layers."""

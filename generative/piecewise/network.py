@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from generative.fitting.soft import SoftPredictor
 from generative.fitting.training import Learner
 
 _BENDING = 0.5  # how fast a column's curve bends, beside how fast it shifts and tilts
@@ -84,8 +85,11 @@ class _Module(nn.Module):
         return change.addcmul(self.tilt.index_select(0, self.owners), self.centres)
 
     def forward(self, slots: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
+        return self.head(functional.embedding_bag(slots, self.curves(), starts, mode="sum", per_sample_weights=weights))
+
+    def head(self, code: Tensor) -> Tensor:
+        """The logits, or the standardised target."""
         dense = dict(zip(self._names, self.dense, strict=True))
-        code = functional.embedding_bag(slots, self.curves(), starts, mode="sum", per_sample_weights=weights)
         hidden = code + dense["offset"]
         for depth in range(self._depth):
             hidden = functional.linear(hidden.relu_(), dense[f"layers.{depth}.weight"], dense[f"layers.{depth}.bias"])
@@ -95,3 +99,30 @@ class _Module(nn.Module):
         """The weights that have changed."""
         weights = {"table": self.curves(), **dict(zip(self._names, self.dense, strict=True))}
         return {name: weight.detach().cpu().numpy().copy() for name, weight in weights.items()}
+
+
+class SoftNetwork(SoftPredictor):
+    """Each feature's vector counts as much as its mask says."""
+
+    ends: Tensor
+
+    def __init__(self, model: Any, crowd: int) -> None:
+        super().__init__(model)
+        self.network, self._crowd, bins = _Module(model), crowd, model.bins
+        # Each knot counts fully at its centre, and not at all at its neighbours'. The outer ones count on and on.
+        gaps = np.diff(bins.centres)
+        is_inner = np.diff(bins.owners) == 0
+        slopes = np.divide(1, gaps, out=np.zeros_like(gaps), where=is_inner & (gaps > 0))
+        self.register_buffer(
+            "ends", torch.tensor(np.array([bins.centres, np.append(0, slopes), np.append(slopes, 0)])).float()
+        )
+
+    def outputs(self, values: Tensor, observed: Tensor) -> Tensor:
+        centres, rise, fall = self.ends
+        offsets = values[:, self.network.owners] - centres
+        knots = (1 + torch.minimum(offsets * rise, -offsets * fall)).clamp(0, 1)
+        damping = (1 + observed.sum(dim=1, keepdim=True) / self._crowd).rsqrt()
+        return self.network.head(damping * ((knots * observed[:, self.network.owners]) @ self.network.curves()))
+
+    def export(self) -> dict[str, np.ndarray]:
+        return self.network.export()

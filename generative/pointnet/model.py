@@ -96,6 +96,12 @@ class PointNetModel(FrozenNetwork):
 
         return PredictorTuner(self, learning_rate, max_steps, device)
 
+    def module(self) -> Any:
+        """A copy in torch, through which gradients reach a soft mask."""
+        from generative.pointnet.soft import SoftPointNet
+
+        return SoftPointNet(self)
+
 
 class RunningPredictor:
     """Remembers each lane's PointNet code, and adds only the features that are new since its last prediction."""

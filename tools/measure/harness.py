@@ -70,8 +70,11 @@ def waits_ms(model: Any, rows: list[dict[str, Any]]) -> list[float]:
 
 
 def remembered(*arguments: object) -> dict[str, Any]:
-    """:func:`run_python`, unless its result is in ``runs/measure``. Delete that folder after a change."""
-    path = Path("runs", "measure", f"{'-'.join(map(str, arguments[1:])).removeprefix('tools.measure.')}.json")
+    """:func:`run_python`, unless ``runs/measure`` has its result from the same code and libraries."""
+    from benchmarks.runner.execution.identity import key_of
+
+    code = key_of([one.read_text(encoding="utf-8") for one in sorted(Path(__file__).parent.glob("*.py"))])
+    path = Path("runs", "measure", code, f"{'-'.join(map(str, arguments[1:])).removeprefix('tools.measure.')}.json")
     with locked(path.with_suffix(".lock")):  # so that two measurements can share the work
         if not path.exists():
             write_whole(path, json.dumps(run_python(*arguments)).encode())

@@ -10,7 +10,6 @@ import numpy as np
 from acqenv import Predictor
 from acqenv.episode.policies import FixedOrder
 from agents.training.agent import BuiltInAgent
-from agents.training.refitting import refit_predictor
 from agents.training.run import Run
 from agents.training.settings import PredictorChoice
 
@@ -44,4 +43,4 @@ class Composite(BuiltInAgent[CompositeSettings]):
         models = run.models(self.settings)
         predictor = models.predictor()
         policy = agent.train(run.task, predictor=predictor, **vars(run.terms))
-        return policy, refit_predictor(run, models, [policy], self.settings.tuning_steps).predictor
+        return policy, run.refit(models, [policy], self.settings.tuning_steps).predictor

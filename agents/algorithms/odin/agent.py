@@ -19,7 +19,6 @@ from agents.algorithms.odin.settings import OdinSettings
 from agents.policies.network import NetworkPolicy
 from agents.serving.acquirer import Acquirer
 from agents.training.agent import BuiltInAgent, Trained
-from agents.training.refitting import refit_predictor
 from agents.training.run import Run
 from agents.training.sampled import Sampled
 from agents.training.shortlist import on_shortlist
@@ -76,7 +75,7 @@ class Odin(BuiltInAgent[OdinSettings]):
         policy = learn(acqenv.RewardWrapper(env, reward), predictor, run, settings)
         if models.is_auto:
             policy = policy.keeping_predictor()
-            predictor = refit_predictor(run, models, [policy], settings.tuning_steps, tuned=predictor).predictor
+            predictor = run.refit(models, [policy], settings.tuning_steps, tuned=predictor).predictor
         sampled = Sampled(task, generator, share) if share < 1 else None
         return Trained(Acquirer(task.schema, policy, predictor, run.terms), summary, sampled=sampled)
 

@@ -65,7 +65,6 @@ class Lanes:
 class GainTrainer:
     """A subclass gives :meth:`teach`. The running `policy` has averaged weights, and the predictor as tuned so far."""
 
-    greedy = False
     may_overfit = True  # if not, the last version is kept, whatever the validation rows say
 
     def __init__(self, run: Run, settings: GainSettings, predictor: Predictor) -> None:
@@ -93,7 +92,7 @@ class GainTrainer:
         from generative.fitting.training import Learner, isolated
 
         run, settings, schema = self.run, self.settings, self.task.schema
-        design = Design(settings.hidden, settings.set_size, max(self.task.blind_loss, 1e-6), self.greedy)
+        design = Design(settings.hidden, settings.set_size, max(self.task.blind_loss, 1e-6), greedy=False)
         with isolated(run.policy_seed, run.device), run.monitor.stage("policy", settings.n_rounds) as log:
             network, steps = GainModule(schema, design).to(run.device), settings.n_rounds * settings.n_minibatches
             self.learner = Learner(network, settings.learning_rate, settings.weight_decay, steps)

@@ -1,4 +1,4 @@
-"""Means over seeds with intervals, paired differences, areas under the curves, and ranks."""
+"""Means over seeds with intervals, and paired differences."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from acqenv.scoring.intervals import Error, Interval, error_of_mean, interval
+from acqenv.scoring.parts import LOWER_IS_BETTER
 from benchmarks.runner.execution.work import FAILED, NOT_APPLICABLE, OK, Result
 
-MEASURES = ("accuracy", "mae", "mean_return", "shared_accuracy", "shared_mae", "shared_mean_return")
 _MEANS = ("mean_spent", "mean_features", "auroc", "cpu_seconds", "ms_per_row")
+_SHARES = ("accuracy", "balanced_accuracy", "f1", "auroc")
 
 BySeed = Mapping[int, Result]
+Parts = Mapping[int, np.ndarray]  # by seed, each row's part in a measure
 
 
 def over_seeds(name: str, means: np.ndarray, of_rows: Error | None, n_rows: int) -> Interval:
@@ -23,8 +25,8 @@ def over_seeds(name: str, means: np.ndarray, of_rows: Error | None, n_rows: int)
 
     Where each seed has rows of its own, `of_rows` is None, since the spread between seeds holds that of the rows.
     """
-    errors = [error_of_mean(means), *([of_rows] if of_rows else [])]
-    return interval(float(means.mean()), errors, n_rows if name in ("accuracy", "shared_accuracy") else None)
+    errors, is_share = [error_of_mean(means), *([of_rows] if of_rows else [])], name.removeprefix("shared_") in _SHARES
+    return interval(float(means.mean().clip(0, 1) if is_share else means.mean()), errors, n_rows if is_share else None)
 
 
 def compare(results: Iterable[Result], reference: str = "static") -> pd.DataFrame:
@@ -39,101 +41,80 @@ def compare(results: Iterable[Result], reference: str = "static") -> pd.DataFram
     )
 
 
-def under_the_curves(results: Iterable[Result]) -> list[Result]:
-    """For each task, agent and seed, a result that holds each row's area under the curve of quality by budget.
-
-    The area is by the trapezoid rule, divided by the range of the budgets, so it is a mean quality. Where a task has
-    no budgets, it is the plain mean over the cost weights. A run that lacks a point has no area.
-    """
-    by_run: dict[tuple[Any, ...], list[Result]] = {}
-    for result in results:
-        by_run.setdefault(tuple(result.record[name] for name in ("task", "agent", "seed")), []).append(result)
-    areas = []
-    for runs in by_run.values():
-        capped = sorted((run for run in runs if run.record["budget"] is not None), key=lambda run: run.record["budget"])
-        runs, edges = capped or runs, np.array([run.record["budget"] for run in capped])
-        weights = np.convolve(np.diff(edges), [1, 1]) if len(set(edges)) > 1 else np.ones(len(runs))
-        first = next((run for run in runs if run.record["status"] != OK), runs[0]).record
-        record = first | {"trade": "budgets" if capped else "cost weights", "budget": None, "cost_weight": None}
-        arrays = {}
-        if first["status"] == OK:
-            arrays = {
-                name: np.average([run.arrays[name] for run in runs], 0, weights)
-                for name in MEASURES
-                if name in runs[0].arrays
-            }
-            arrays |= {name: rows for name, rows in runs[0].arrays.items() if name == "groups"}
-            record |= {
-                name: np.average([run.record[name] for run in runs], 0, weights)
-                for name in ("mean_spent", "mean_features")
-            }
-        areas.append(Result("", {name: value for name, value in record.items() if name != "auroc"}, arrays))
-    return areas
+def metric_of(result: Result) -> str:
+    """What a run's task is judged by."""
+    return result.record.get("metric") or ("mae" if "mae" in result.arrays else "accuracy")
 
 
-def mean_ranks(areas: pd.DataFrame) -> pd.DataFrame:
-    """Each agent's mean rank over the tasks, by its own predictor and by the shared one; 1 is best.
-
-    A task ranks by the area under its curve, or with no budgets by the return. Only the agents that have finished every
-    task are ranked, since a rank among fewer rivals is another measure.
-    """
-    done = areas[areas["status"] == OK]
-    ranks = done.groupby("agent", sort=False).size().rename("n_tasks").to_frame()
-    done = done[done["agent"].map(ranks["n_tasks"]) == areas["task"].nunique()]
-    for prefix in ("", "shared_"):
-        own = done.reindex(columns=[prefix + name for name in ("accuracy", "mae", "mean_return")]).to_numpy(float)
-        merit = np.where(done["trade"] == "budgets", np.where(np.isnan(own[:, 0]), -own[:, 1], own[:, 0]), own[:, 2])
-        places = pd.Series(merit.round(9), done.index).groupby(done["task"]).rank(ascending=False)
-        ranks[f"{prefix}mean_rank"] = places.groupby(done["agent"]).mean()
-    return ranks.sort_values("mean_rank", kind="stable").reset_index()
-
-
-def main_measure(rows: pd.DataFrame) -> str:
-    """What one task's rows are judged by: ``accuracy`` or ``mae``."""
-    return "accuracy" if "accuracy" in rows and rows["accuracy"].notna().any() else "mae"
+def measures_in(result: Result) -> list[str]:
+    """Those of a run's arrays that the tables show, by its own predictor and by the shared one."""
+    names = dict.fromkeys(("accuracy", "mae", metric_of(result), "mean_return"))
+    return [name for prefix, own in product(("", "shared_"), names) if (name := prefix + own) in result.arrays]
 
 
 def _row(runs: BySeed, by_agent: Mapping[str, BySeed], reference: str) -> dict[str, Any]:
-    first, done = next(iter(runs.values())).record, _finished(runs)
-    status = OK if done else NOT_APPLICABLE if first["status"] == NOT_APPLICABLE else FAILED
-    row = {name: first[name] for name in ("task", "agent", "trade", "budget", "cost_weight")}
+    first, done = next(iter(runs.values())), _finished(runs)
+    status = OK if done else NOT_APPLICABLE if first.record["status"] == NOT_APPLICABLE else FAILED
+    row = {name: first.record[name] for name in ("task", "agent", "trade", "budget", "cost_weight")}
     row |= {
         "status": status,
+        "metric": (metric := metric_of(first := next(iter(done.values()), first))),
         "n_seeds": len(done),
-        "published": first.get("published", False),
+        "published": first.record.get("published", False),
+        "is_partial": first.record.get("is_partial", False),
         "n_failed": sum(r.record["status"] == FAILED for r in runs.values()),
     }
     if not done:
         return row
     records = pd.DataFrame([result.record for result in done.values()])
     row |= {name: records[name].astype(float).mean() for name in _MEANS if name in records}
-    same_rows = records["test_rows"].nunique() == 1
-    measures = [name for name in MEASURES if name in next(iter(done.values())).arrays]
 
-    def add(name: str, by_seed: Mapping[int, np.ndarray]) -> None:
-        if outcomes := list(by_seed.values()):
-            groups = done[next(iter(by_seed))].arrays.get("groups")
-            of_rows = error_of_mean(np.mean(outcomes, axis=0, dtype=float) if same_rows else outcomes[0], groups)
-            means = np.array([one.mean(dtype=float) for one in outcomes])
-            found = over_seeds(name, means, of_rows if same_rows or len(outcomes) == 1 else None, of_rows.n)
+    def add(name: str, ours: Parts, theirs: Parts | None = None, others: BySeed | None = None) -> None:
+        if ours and (theirs is None or theirs):
+            shares_rows = len({run.record["test_rows"] for run in (*done.values(), *(others or {}).values())}) == 1
+            found = _estimate(name, ours, theirs, first if shares_rows or len({*ours, *(theirs or ())}) == 1 else None)
             row.update(zip((name, f"{name}_low", f"{name}_high"), found, strict=True))
 
-    def minus(agent: str, name: str, sign: int = 1) -> dict[int, np.ndarray]:
-        others = _finished(by_agent.get(agent, {})) if agent != first["agent"] else {}
-        return {
-            seed: sign * (done[seed].arrays[name] - others[seed].arrays[name])
-            for seed in done
-            if seed in others and name in others[seed].arrays and name in measures
-        }
+    def others_of(agent: str) -> BySeed:
+        return _finished(by_agent.get(agent, {})) if agent != row["agent"] else {}
 
-    for name in measures:
-        add(name, {seed: result.arrays[name] for seed, result in done.items()})
+    for name in (measures := measures_in(first)):
+        add(name, _parts(done, name))
     for other, name in product(dict.fromkeys(("static", reference)), measures):
-        add(f"{name}_minus_{other}", minus(other, name))
-    add("regret", minus("bayes", "mean_return", -1))
-    if "accuracy" in measures:
-        add("accuracy_regret", minus("bayes", "accuracy", -1))
-    return row
+        add(f"{name}_minus_{other}", _parts(done, name), _parts(others_of(other), name), others_of(other))
+    has_optimum = bool(_finished(by_agent.get("bayes", {})))
+    for name in dict.fromkeys(("mean_return", "accuracy", metric)):
+        best = _parts(others_of("bayes"), name) if has_optimum else _parts(done, f"bound_{name}")
+        pair = (_parts(done, name), best) if name in LOWER_IS_BETTER else (best, _parts(done, name))
+        add("regret" if name == "mean_return" else f"{name}_regret", *pair, others_of("bayes"))
+    return row | (
+        {"regret_from": "bayes" if has_optimum else "bound"} if row.keys() & {"regret", "accuracy_regret"} else {}
+    )
+
+
+def _estimate(name: str, ours: Parts, theirs: Parts | None, on_shared_rows: Result | None) -> Interval:
+    """The mean of `ours`, less any of `theirs`. That is always the difference of the two means.
+
+    Seeds are paired if both have the same. `on_shared_rows` is one of the runs, if all have the same test rows.
+    """
+    if theirs is not None and ours.keys() == theirs.keys():
+        ours, theirs = {seed: ours[seed].astype(float) - theirs[seed] for seed in ours}, None
+    sides = [list(side.values()) for side in (ours, theirs) if side is not None]
+    means, of_rows = [np.array([own.mean(dtype=float) for own in side]) for side in sides], None
+    if on_shared_rows is not None:
+        rows = [np.mean(side, axis=0, dtype=float) for side in sides]
+        of_rows = error_of_mean(rows[0] if theirs is None else rows[0] - rows[1], on_shared_rows.arrays.get("groups"))
+    if theirs is None:
+        return over_seeds(name, means[0], of_rows, of_rows.n if of_rows else len(sides[0][0]))
+    return interval(float(means[0].mean() - means[1].mean()), [*map(error_of_mean, means), *filter(None, [of_rows])])
+
+
+def _parts(runs: BySeed, name: str) -> Parts:
+    return {
+        seed: run.arrays[name]
+        for seed, run in runs.items()
+        if name in run.arrays and np.isfinite(run.arrays[name]).all()
+    }
 
 
 def _finished(runs: BySeed) -> BySeed:

@@ -2,42 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import cycle
 from typing import Any
 
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from acqenv.checks import printable
 from acqenv.episode.summary import cut
+from acqenv.scoring.metrics import LABELS
+from acqenv.scoring.parts import LOWER_IS_BETTER
 from benchmarks.report.plots import panels, plain_text
-from benchmarks.runner.results.comparison import main_measure
+
+Styles = dict[str, dict[str, Any]]
 
 
 @plain_text
-def agents_by_spend(summary: pd.DataFrame) -> Figure:
-    """One task's finished rows of the summary, by each agent's own predictor and by the shared one."""
-    measure, (figure, grid), lines = main_measure(summary), panels(2), {}
-    for agent, rows, style in _styled(summary):
-        rows = rows.sort_values("mean_spent")
+def agents_by_spend(summary: pd.DataFrame, styles: Styles) -> Figure:
+    """One task's finished rows of the summary, by the shared predictor and by each agent's own."""
+    measure, (figure, grid), lines = summary["metric"].iloc[0], panels(2), {}
+    for agent, rows in summary.groupby("agent", sort=False):
+        rows, style = rows.sort_values("mean_spent"), dict(styles[agent])
         if rows["published"].any():  # they stand behind the agents that were run here
-            style |= {"alpha": 0.5, "linewidth": 0.8, "zorder": 1}
-        for axes, name in zip(grid, (measure, f"shared_{measure}"), strict=True):
-            spent, low, mean, high = rows[["mean_spent", f"{name}_low", name, f"{name}_high"]].to_numpy(float).T
+            style |= {"alpha": 0.7, "linewidth": 0.9, "zorder": 1}
+        for axes, name in zip(grid, (f"shared_{measure}", measure), strict=True):
+            spent, low, mean, high = (
+                rows.reindex(columns=["mean_spent", f"{name}_low", name, f"{name}_high"]).to_numpy(float).T
+            )
             lines[agent] = axes.errorbar(spent, mean, (mean - low, high - mean), capsize=2, **style)
-    for axes, whose in zip(grid, ("its own", "the shared"), strict=True):
+    for axes, whose in zip(grid, ("the shared", "its own"), strict=True):
         axes.set(xlabel="mean spend", title=f"each agent with {whose} predictor")
-    grid[0].set_ylabel("accuracy" if measure == "accuracy" else "MAE (lower is better)")
+    grid[0].set_ylabel(LABELS[measure] + " (lower is better)" * (measure in LOWER_IS_BETTER))
     return _finished(figure, summary, "test rows, with 95% intervals", lines)
 
 
 @plain_text
-def learning_curves(curves: pd.DataFrame) -> Figure:
+def learning_curves(curves: pd.DataFrame, styles: Styles) -> Figure:
     """One task's curves under one budget or cost weight: a line for each seed, and a mark for its finished model."""
     (figure, grid), lines = panels(2), {}
-    for agent, rows, style in _styled(curves):
+    for agent, rows in curves.groupby("agent", sort=False):
+        style = styles[agent]
         for _, own in rows.groupby("seed"):
             during, final = own.dropna(subset="env_steps"), own[own["env_steps"].isna()]
             for axes, name in zip(grid, ("env_steps", "cpu_seconds"), strict=True):
@@ -47,16 +50,6 @@ def learning_curves(curves: pd.DataFrame) -> Figure:
     grid[1].set(xlabel="CPU seconds, with pretraining")
     grid[0].ticklabel_format(axis="x", scilimits=(0, 4))
     return _finished(figure, curves, f"validation rows, {curves['trade'].iloc[0]}; a mark is a finished model", lines)
-
-
-def _styled(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
-    for index, ((agent, own), marker) in enumerate(zip(rows.groupby("agent", sort=False), cycle("osD^vP<"))):
-        style = (
-            {"color": "black", "linestyle": "--"}
-            if agent == "bayes"
-            else {"color": colormaps["tab20"]((2 * index + index // 10) % 20)}
-        )
-        yield agent, own, {"marker": marker, "markersize": 4, "linewidth": 1.3, **style}
 
 
 def _finished(figure: Figure, rows: pd.DataFrame, title: str, lines: dict[str, Any]) -> Figure:

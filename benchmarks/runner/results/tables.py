@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from acqenv.checks import printable
 from acqenv.scoring.metrics import LABELS
+from acqenv.scoring.parts import LOWER_IS_BETTER
 from benchmarks.runner.execution.work import OK
-from benchmarks.runner.results.comparison import main_measure
+from benchmarks.runner.results.areas import BY_RETURN, ranked_by
 
 _LATEX = {char: rf"\{char}" for char in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}", "-": "-{}", "`": r"\`{}"}
 _LATEX |= {
     char: rf"\text{name}{{}}"
     for char, name in zip("\\~^<>|", "backslash asciitilde asciicircum less greater bar".split(), strict=True)
+}
+_AREAS = {
+    "budgets": "The area under the curve is divided by the range of the budgets. ",
+    "front": "The area is the mean height of the front of quality against spend. ",
 }
 _NUMBER = re.compile(r"[-+]?[\d.,]+( ± [\d.]+)?")
 
@@ -28,49 +33,75 @@ class Table(NamedTuple):
     lines: list[dict[str, str]]
 
 
-def paper_tables(summary: pd.DataFrame, areas: pd.DataFrame, ranks: pd.DataFrame, reference: str) -> Iterator[Table]:
-    """For each task its scores and their differences from `reference`, and for several tasks the mean ranks."""
-    note = " An agent with a * was not run here: these are its published runs." * bool(summary["published"].any())
+class Bold(str):
+    """The best figure of a column."""
+
+
+def paper_tables(
+    summary: pd.DataFrame, areas: pd.DataFrame, ranks: pd.DataFrame, reference: str, regime: str
+) -> Iterator[Table]:
+    """All tasks by all agents, and then each task's scores and their differences from `reference`.
+
+    `regime` says how often each agent was trained.
+    """
+    note = f" Every agent was trained {regime}, and saw no test row."
+    note += " An agent with a * was not run here: these are its published runs." * bool(summary["published"].any())
+    note += " One with a (p) was scored on a random part of the test rows." * bool(summary["is_partial"].any())
+    if (lines := overview_lines(areas, ranks)) and summary["task"].nunique() > 1:
+        what = "the area under each task's curve with one predictor for all agents, and the mean rank by it (1 is best)"
+        yield Table(f"All tasks: {what}. The best of a column is bold.{note}", lines)
     for task, rows in summary[summary["status"] == OK].groupby("task", sort=False):
-        area, has_budgets = areas[areas["task"] == task], rows["budget"].notna().any()
-        measure = main_measure(rows) if has_budgets else "mean_return"
-        what, overall = (LABELS[measure], "area") if has_budgets else ("return", "mean")
+        area = areas[areas["task"] == task]
+        measure, kind = ranked_by(area.iloc[0]), area["trade"].iloc[0]
+        what, overall = LABELS.get(measure, "return"), "mean" if kind == BY_RETURN else "area"
+        sign = -1 if measure in LOWER_IS_BETTER else 1
         yield Table(
-            f"{task}: {what} on the test rows, with 95% intervals over rows and seeds. "
-            + "The area under the curve is divided by the range of the budgets. " * bool(has_budgets)
-            + f"The last column has one predictor for all agents.{note}",
-            _lines(rows, area, measure, overall, ".3f"),
+            f"{task}: {what} on the test rows with one predictor for all agents, with 95% intervals over rows and "
+            f"seeds. {_AREAS.get(kind, '')}The last column has each agent's own predictor.{note}",
+            _lines(rows, area, measure, overall, sign),
         )
-        if (name := f"{measure}_minus_{reference}") in rows and rows[name].notna().any():
-            lines = _lines(rows[rows[name].notna()], area, name, overall, "+.3f")
-            yield Table(f"{task}: {what} minus that of {reference}, with 95% intervals paired by row and seed.", lines)
-    if (n := summary["task"].nunique()) > 1 and (
-        lines := rank_lines(ranks, set(summary["agent"][summary["published"]]))
-    ):
-        yield Table(f"Mean ranks over {n} tasks, of the agents that ran on all. 1 is best.{note}", lines)
+        name = f"{measure}_minus_{reference}"
+        if len(others := rows[rows.filter([name, f"shared_{name}"]).notna().any(axis=1)]):
+            caption = f"{task}: {what} minus that of {reference}, with 95% intervals paired by row."
+            yield Table(caption, _lines(others, area, name, overall, None))
 
 
-def rank_lines(ranks: pd.DataFrame, starred: Collection[str] = ()) -> list[dict[str, str]]:
-    """The ranked agents, as lines of a table."""
-    ranked = ranks.dropna(subset="mean_rank")[["agent", "mean_rank", "shared_mean_rank"]].to_numpy()
-    return [
-        {
-            "agent": agent + " *" * (agent in starred),
-            "mean rank": f"{own:.2f}",
-            "with the shared predictor": "" if pd.isna(shared) else f"{shared:.2f}",
-        }
-        for agent, own, shared in ranked
-    ]
+def overview_lines(areas: pd.DataFrame, ranks: pd.DataFrame) -> list[dict[str, str]]:
+    """A line for each agent that has a score by the shared predictor, with a column for each task."""
+    done, places = areas[areas["status"] == OK], ranks.set_index("agent")["shared_mean_rank"]
+    lines = {agent: _start(own) for agent in ranks["agent"] if len(own := done[done["agent"] == agent])}
+    for task, rows in done.groupby("task", sort=False):
+        measure, records = ranked_by(rows.iloc[0]), rows.to_dict("records")
+        texts = [cell(row, f"shared_{measure}", ".3f").partition(" ")[0] for row in records]
+        for row, text in zip(records, _bold(texts, -1 if measure in LOWER_IS_BETTER else 1), strict=True):
+            lines[row["agent"]][f"{task} ({LABELS.get(measure, 'return')})"] = text
+    texts = ["" if pd.isna(places[agent]) else f"{places[agent]:.2f}" for agent in lines]
+    return [line | {"mean rank": text} for line, text in zip(lines.values(), _bold(texts, -1), strict=True)]
 
 
-def _lines(rows: pd.DataFrame, area: pd.DataFrame, name: str, overall: str, form: str) -> list[dict[str, str]]:
-    lines, areas = [], {row["agent"]: row for row in area.to_dict("records")}
+def _start(rows: pd.DataFrame) -> dict[str, str]:
+    marks = " *" * bool(rows["published"].any()) + " (p)" * bool(rows["is_partial"].any())
+    return {"agent": rows["agent"].iloc[0] + marks, "seeds": str(rows["n_seeds"].min())}
+
+
+def _lines(rows: pd.DataFrame, area: pd.DataFrame, name: str, overall: str, sign: int | None) -> list[dict[str, str]]:
+    """Without a `sign` of what is better, they are differences."""
+    lines, areas, form = [], {row["agent"]: row for row in area.to_dict("records")}, ".3f" if sign else "+.3f"
     for agent, own in rows.groupby("agent", sort=False):
-        line = {"agent": agent + " *" * bool(own["published"].any())}
-        line |= {row["trade"]: cell(row, name, form) for row in own.to_dict("records")}
-        line |= {overall: cell(areas[agent], name, form)} if rows["trade"].nunique() > 1 else {}
-        lines.append(line | {f"{overall}, shared": cell(areas[agent], f"shared_{name}", form)})
+        line = _start(own) | {row["trade"]: cell(row, f"shared_{name}", form) for row in own.to_dict("records")}
+        line |= {overall: cell(areas[agent], f"shared_{name}", form)} if rows["trade"].nunique() > 1 else {}
+        lines.append(line | {f"{overall}, own predictor": cell(areas[agent], name, form)})
+    for column in _grid(lines)[0][2:] if sign else ():
+        for line, text in zip(lines, _bold([line.get(column, "") for line in lines], sign or 1), strict=True):
+            line[column] = text
     return lines
+
+
+def _bold(texts: list[str], sign: int) -> list[str]:
+    """Figures that tie as they are printed are all bold."""
+    figures = [sign * float(text.partition(" ")[0]) if text else None for text in texts]
+    best = max((one for one in figures if one is not None), default=0) if len(texts) > 1 else None
+    return [Bold(text) if text and figure == best else text for text, figure in zip(texts, figures, strict=True)]
 
 
 def cell(row: Mapping[str, Any], name: str, form: str) -> str:
@@ -88,6 +119,7 @@ def _grid(lines: Sequence[Mapping[str, str]]) -> list[list[str]]:
 def markdown_grid(lines: Sequence[Mapping[str, str]]) -> str:
     """Lines whose text is already Markdown, as a table."""
     header, *rows = _grid(lines)
+    rows = [[f"**{text}**" if isinstance(text, Bold) else text for text in row] for row in rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
@@ -96,7 +128,7 @@ def markdown(tables: Sequence[Table]) -> str:
 
     def plain(text: str) -> str:
         escaped = re.sub(r"([\\`*_\[\]|#$!])", r"\\\1", printable(text).replace("&", "&amp;"))
-        return escaped.replace("<", "&lt;").replace(">", "&gt;").replace("~", "&#126;")
+        return type(text)(escaped.replace("<", "&lt;").replace(">", "&gt;").replace("~", "&#126;"))
 
     grids = ([{plain(key): plain(text) for key, text in line.items()} for line in table.lines] for table in tables)
     return "".join(
@@ -111,7 +143,9 @@ def latex(tables: Sequence[Table]) -> str:
         return printable(text).translate(str.maketrans(_LATEX))
 
     def figure(text: str) -> str:
-        return "${}$".format(text.replace("±", r"\pm")) if _NUMBER.fullmatch(text) else plain(text)
+        if not _NUMBER.fullmatch(text):
+            return plain(text)
+        return (r"$\mathbf{{{}}}$" if isinstance(text, Bold) else "${}$").format(text.replace("±", r"\pm"))
 
     parts = [r"% Needs \usepackage{booktabs,graphicx}."]
     for table in tables:

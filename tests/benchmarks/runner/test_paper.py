@@ -19,7 +19,7 @@ from acqenv_cli import main
 from benchmarks import benchmark
 from benchmarks.runner import published
 from benchmarks.runner.execution.work import Result
-from benchmarks.runner.results import comparison, tables
+from benchmarks.runner.results import areas, comparison, tables
 from tests.helpers import Counting, Script, run_python
 
 PAPER = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{out/summary}\end{document}"
@@ -68,7 +68,7 @@ def test_the_area_and_its_paired_interval_by_hand():
         for agent, own in curves.items()
         for budget, rows in zip((1, 2, 5), own, strict=True)
     ]
-    row = comparison.compare(comparison.under_the_curves(runs), "b").iloc[0]
+    row = comparison.compare(areas.under_the_curves(runs), "b").iloc[0]
     assert (row["accuracy"], row["mean_spent"], row["accuracy_minus_b"]) == (0.75, 3, 0.75)
     assert row["accuracy_minus_b_high"] == pytest.approx(0.75 + 12.706 * 0.25, abs=1e-3)
 
@@ -76,7 +76,7 @@ def test_the_area_and_its_paired_interval_by_hand():
 def test_ranks_share_ties_turn_errors_round_and_leave_out_an_agent_that_lacks_a_task():
     runs = [result("classes", agent, 1, [x, 1]) for agent, x in {"a": 0, "b": 0, "c": 1, "partial": 1}.items()]
     runs += [result("numbers", agent, 1, [x, 1], "mae") for agent, x in {"a": 1, "b": 2, "c": 3}.items()]
-    ranks = comparison.mean_ranks(comparison.compare(comparison.under_the_curves(runs))).set_index("agent")
+    ranks = areas.mean_ranks(comparison.compare(areas.under_the_curves(runs))).set_index("agent")
     assert ranks["mean_rank"].dropna().to_dict() == {"a": 1.75, "c": 2, "b": 2.25} and ranks["n_tasks"]["partial"] == 1
 
 

@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acqenv import Predictor
-from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.protocols import Policy, Predictor
 from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models
 from acqenv.models.registry import FINISHING, FINISHING_NUMBERS
 from acqenv.models.selection import compare
 from acqenv.models.threads import side_by_side
-from agents.training.run import Run
-from agents.training.visited_masks import VisitedMasks
+from acqenv.models.visited_masks import VisitedMasks
 from generative.fitting.tuning import tune
 from generative.protocols import Tunable
 
@@ -31,27 +29,23 @@ class Refitted(NamedTuple):
     by_fold: Sequence[Predictor]
 
 
-def refit_predictor(
-    run: Run, models: Models, policies: Sequence[ScoringPolicy], steps: int | None, tuned: Any = None
+def refit(
+    models: Models, policies: Sequence[Policy], rules: Rules, seed: int, steps: int | None = None, tuned: Any = None
 ) -> Refitted:
-    """For each fold's policy. The user's own predictor is left alone, and one asked for by name stays of its family.
+    """For each fold's policy. A predictor that was asked for by name stays of its family.
 
     A blend is weighed anew, among its members and the families that finish. `steps` is the minibatches of tuning, and
     None suits them to the table. `tuned` is a member that the policy's own training has already moved on.
     """
-    if not isinstance(run.predictor, str | None):
-        return Refitted(run.predictor, [run.predictor])
-    candidates, folds, rules = models.candidates, models.candidates.folds, Rules(run.task.schema, run.terms)
-    visited = [
-        VisitedMasks(*pair, rules, candidates.masks, run.policy_seed) for pair in zip(policies, folds, strict=True)
-    ]
-    steps = int(np.clip(len(run.task.train) / 20, 200, 2000)) if steps is None else steps
+    candidates, folds, task = models.candidates, models.candidates.folds, models.task
+    visited = [VisitedMasks(*pair, rules, candidates.masks, seed) for pair in zip(policies, folds, strict=True)]
+    steps = int(np.clip(len(task.train) / 20, 200, 2000)) if steps is None else steps
 
     def further(model: Any, fold: int) -> Any:
         model = tuned if type(tuned) is type(model) else model
         if not steps or not isinstance(model, Tunable):
             return model
-        how = (_LEARNING_RATE, np.random.default_rng(run.policy_seed), run.device, run.monitor, "tuning")
+        how = (_LEARNING_RATE, np.random.default_rng(seed), candidates.device, candidates.monitor, "tuning")
         return tune(model, folds[fold].train, folds[fold].val, visited[fold], steps, *how)
 
     if not models.is_auto:
@@ -60,7 +54,7 @@ def refit_predictor(
     (first, *_), _, losses, in_blend = candidates.selection
     near = (name for name in first if isinstance(first[name], Tunable) and losses[name] < _NEAR * min(losses.values()))
     kept = list(dict.fromkeys([*in_blend, *near]))
-    finishing = candidates.suited(FINISHING if run.task.target.n_classes else FINISHING | FINISHING_NUMBERS)
+    finishing = candidates.suited(FINISHING if task.target.n_classes else FINISHING | FINISHING_NUMBERS)
 
     def finished(name: str, fold: int) -> Any:
         return (
@@ -72,7 +66,7 @@ def refit_predictor(
     names = [*kept, *finishing]
     each = iter(side_by_side(partial(finished, name, fold) for fold in range(len(folds)) for name in names))
     members = [{name: next(each) for name in names} for _ in folds]
-    blend = compare(folds, members, [own.strictly() for own in visited], run.policy_seed)
+    blend = compare(folds, members, [own.strictly() for own in visited], seed)
 
     def final(name: str) -> Any:
         own = members[0][name]

@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from acqenv import Task
-from acqenv.episode.policies import ScoringPolicy
+from acqenv.episode.protocols import Policy
 from acqenv.episode.replay import Player
 from acqenv.episode.rules import Rules
+from acqenv.problem.task import Task
 from generative import Rows
 from generative.data.masks import Masks, Shown
 from generative.data.rows import slices
@@ -32,7 +32,7 @@ class VisitedMasks:
 
     _strays = 1.0
 
-    def __init__(self, policy: ScoringPolicy, fold: Task, rules: Rules, general: Masks, seed: int) -> None:
+    def __init__(self, policy: Policy, fold: Task, rules: Rules, general: Masks, seed: int) -> None:
         self._policy, self._fold, self._rules, self._general, self._seed = policy, fold, rules, general, seed
         self._plays, self._lock = dict[Rows, tuple[np.ndarray, np.ndarray]](), Lock()
 
@@ -66,12 +66,13 @@ class VisitedMasks:
         index = np.tile(order, min(len(span), 4))
         budgets = span.start + span.step * (_turns(len(index), len(rows), rng) * len(span)).astype(np.int64)
         work_left, parts = _WORK_PER_ROW * max(len(rows), 2000), []
+        per_step = 300_000 + getattr(self._policy, "work", 0)
         for chunk in slices(len(index), 2000):
             state = Player(self._policy, rules, rng).play_out(values := rows.values[index[chunk]], budgets[chunk])
             steps = prices.step_seen(state.position)  # the tests that were out come first, and have shown nothing
             is_shown = state.observed | ((steps > 0) & np.isnan(values))
             parts.append(np.where(is_shown | prices.known, steps, _NEVER).astype(np.int16))
-            if (work_left := work_left - int(state.n_attempted.sum()) * (300_000 + self._policy.work)) < 0:
+            if (work_left := work_left - int(state.n_attempted.sum()) * per_step) < 0:
                 break
         return order.argsort(), np.concatenate(parts)
 
