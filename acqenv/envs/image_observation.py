@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from acqenv.envs.wrapping import BatchObservation, EitherWrapper, core_of
+from acqenv.problem.encoding import Feature
 from acqenv.problem.task import Task
 from generative.columns import VALUE_BOUND
 
@@ -26,7 +27,8 @@ class Planes:
         self._layout, self._picture, self._tests = task.layout, task.picture, task.prices.test_of_feature
         self._scale = -(-_LEAST_SIDE // min(task.picture.shape))
         # Each pixel's encoded values between its grey levels, moved apart so that one search serves all pixels.
-        steps = np.array([one.encode((np.arange(255) + 0.5) / 255 * task.picture.full) for one in task.schema.features])
+        greys = (np.arange(255) + 0.5) / 255 * task.picture.full
+        steps = np.array([_encoded(feature, greys) for feature in task.schema.features])
         self._offsets = 4.0 * VALUE_BOUND * np.arange(len(steps))
         self._steps = (steps + self._offsets[:, None]).ravel()
 
@@ -38,12 +40,22 @@ class Planes:
 
     def __call__(self, observation: np.ndarray) -> np.ndarray:
         parts, lead = self._layout.split(observation), observation.shape[:-1]
-        ink = np.searchsorted(self._steps, parts.values + self._offsets) - 255 * np.arange(len(self._offsets))
+        values = self._layout.features(np.atleast_2d(observation))[0].reshape(*lead, -1)
+        ink = np.searchsorted(self._steps, values + self._offsets) - 255 * np.arange(len(self._offsets))
         planes = np.zeros((*lead, 4, np.prod(self._picture.shape)), np.uint8)
         own = (ink * parts.observed, 255 * parts.observed, 255 * parts.legal[..., self._tests])
         planes[..., :3, self._picture.pixels] = np.stack(own, axis=-2)
         planes[..., 3, :] = np.ceil(255 * parts.budget_left)
         return planes.reshape(*lead, 4, *self._picture.shape).repeat(self._scale, -2).repeat(self._scale, -1)
+
+
+def _encoded(pixel: Feature, greys: np.ndarray) -> np.ndarray:
+    """A pixel with one or two values is a category, so a grey lies between two of its codes."""
+    return (
+        pixel.encode(greys)
+        if pixel.categories is None
+        else np.searchsorted(np.array(pixel.categories, float), greys) - 0.5
+    )
 
 
 def _planes_for(env: Any) -> Planes:

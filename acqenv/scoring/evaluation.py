@@ -135,8 +135,8 @@ def evaluate(
 def _from_env(env: Any, has_predictor: bool) -> tuple[Task, dict[str, Any]]:
     """An env's task, and its arguments that bear on a score."""
     core = getattr(env, "unwrapped", env)  # Gymnasium's and Stable-Baselines3's wrappers both have it
-    core = getattr(core, "env", core) if not hasattr(core, "task") else core
-    core = core.envs[0].unwrapped if hasattr(core, "envs") else core
+    core = core.envs[0] if hasattr(core, "envs") else getattr(core, "env", core)  # a list of envs, or our adapter
+    core = getattr(core, "unwrapped", core)
     if not isinstance(getattr(core, "task", None), Task):
         raise ValueError(
             f"evaluate takes a Task, or an acqenv env in this process; got {env!r}. "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 
 import numpy as np
 
@@ -30,7 +31,10 @@ def peers(*cells: str, split: str = "test", settings: dict | None = None) -> Non
     header("task", "agent", "mean", "the peer's", "largest budget", "the peer's", "CPU s")
     for cell in cells or PEERS:
         (name, agent), (budgets, theirs) = cell.split(":"), PEERS[cell]
-        task = acqenv.load_task(name) if name == "Cube" else acqenv.Task.from_frame(**catalogue.whole(name), keep=True)
+        with warnings.catch_warnings(action="ignore"):  # Spambase's tails are long
+            task = (
+                acqenv.load_task(name) if name == "Cube" else acqenv.Task.from_frame(**catalogue.whole(name), keep=True)
+            )
         started = time.process_time()
         model = agents.train(task, agent, (budgets[0], budgets[-1]), settings=settings, progress=False, n_threads=1)
         seconds = time.process_time() - started

@@ -43,7 +43,7 @@ def trainings(tmp_path, monkeypatch):
     return tasks
 
 
-@pytest.mark.parametrize("options", [{"n_train": 128}, {"seed": 1}, {"noise": 0.3}, {"missing_rate": 0.1}])
+@pytest.mark.parametrize("options", [{"n_train": 128}, {"seed": 1}, {"noise": 0.2}, {"missing_rate": 0.1}])
 def test_another_cube_never_gets_the_shipped_models(trainings, options, cube):
     acqenv.default_predictor(cube)
     task = acqenv.load_task("Cube", **options)

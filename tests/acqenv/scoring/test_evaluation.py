@@ -16,6 +16,7 @@ def test_scores_worked_by_hand(clinic):
         {
             "accuracy": ill,
             "balanced_accuracy": 0.5,
+            "f1": 2 * ill / (1 + ill) if ill < 0.5 else 0,  # of the rarer class
             "auroc": 0.5,
             "log_loss": loss,
             "mean_spent": 27.27,

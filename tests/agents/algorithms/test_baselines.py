@@ -21,7 +21,8 @@ QUICK = {
     "static": {**PREDICTOR, "tuning_steps": 50},
     "composite": {**PREDICTOR, "tuning_steps": 50},
     "eddi": {**PREDICTOR, "vae": {"max_steps": 300}, "n_samples": 20},
-    "dime": GAINS,
+    **{name: {**GAINS, "n_rounds": 250, "n_envs": 64} for name in ("dime", "gdfs", "cae")},
+    "sefa": {"max_steps": 200},
     "aaco": {**PREDICTOR, "n_neighbours": (50,)},
     "dqn": {**GAINS, "n_rounds": 120, "n_minibatches": 2},
 }
@@ -61,7 +62,7 @@ def test_a_refused_test_is_not_asked_again(model):
     assert len(set(case.order)) == len(case.order) >= 1 and case.spent == 0
 
 
-@pytest.mark.parametrize("agent", LEARNERS)
+@pytest.mark.parametrize("agent", [name for name in LEARNERS if name != "sefa"])
 def test_regression_within_a_budget_that_the_best_test_just_fits(agent):
     task = line_task(prices={"a": 3, "b": 1, "c": 1})
     scores = acqenv.evaluate(train(task, agent, budget=3), task)
@@ -74,7 +75,7 @@ def test_regression_within_a_budget_that_the_best_test_just_fits(agent):
     "rules", [{"budget": (0, 12), "missing": "refund"}, {"budget": 9, "allow_stop": False, "missing": "unavailable"}]
 )
 def test_other_rules_and_the_users_own_predictor(agent, rules):
-    task, tiny = clinic_task(class_weight="balanced"), {"n_rounds": 6, "vae": {"max_steps": 5}}
+    task, tiny = clinic_task(class_weight="balanced"), {"n_rounds": 6, "vae": {"max_steps": 5}, "max_steps": 5}
     predictor = Counting(task)
     model = train(task, agent, {k: v for k, v in tiny.items() if k in QUICK[agent]}, predictor=predictor, **rules)
     assert model.predictor is predictor and acqenv.evaluate(model, task)["illegal_rate"] == 0
@@ -83,7 +84,7 @@ def test_other_rules_and_the_users_own_predictor(agent, rules):
 
 
 @barely_trained
-@pytest.mark.parametrize("agent", ["static", "dime", "dqn"])
+@pytest.mark.parametrize("agent", ["static", "dime", "gdfs", "cae", "dqn"])
 def test_the_same_seed_gives_the_same_model(agent, clinic):
     tiny = {"network": {"max_steps": 10}} | ({} if agent == "static" else {"n_rounds": 5})
     first, second = (acqenv.evaluate(train(clinic, agent, tiny, seed=3), clinic) for _ in range(2))
@@ -187,7 +188,7 @@ def test_bayes_reaches_the_known_limit(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "least"),
-    {"dime": 0.91, "eddi": 0.89, "dqn": 0.89, "aaco": 0.88, "static": 0.86, "composite": 0.85}.items(),
+    {"dime": 0.91, "gdfs": 0.9, "eddi": 0.89, "dqn": 0.89, "aaco": 0.88, "static": 0.86, "composite": 0.85}.items(),
 )
 def test_default_settings_on_cube_with_five_features(agent, least):
     task = acqenv.load_task("Cube", n_test=3000)

@@ -13,16 +13,17 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 SHORT = {"network": QUICK["network"]}
 GAINS = {**SHORT, "n_rounds": 80}
 SETTINGS = {
-    "odin": {**QUICK, "tries_mixture": False},
+    "odin": QUICK,
     "odin-model-free": QUICK,
     "static": SHORT,
     "composite": SHORT,
     "aaco": SHORT,
     "eddi": {**SHORT, "vae": {"max_steps": 300}},
-    "dime": GAINS,
+    **dict.fromkeys(("dime", "gdfs", "cae"), GAINS),
+    "sefa": {"max_steps": 200},
     "dqn": {**SHORT, "n_rounds": 200},
     "lookahead": GAINS,
-    "auto": {**SHORT, "lookahead": {"n_rounds": 80}},
+    "auto": SHORT,
 }
 
 

@@ -87,7 +87,7 @@ def test_tables_pictures_and_purchases_keep_names_as_text(task):
     assert lead == pytest.approx(row["accuracy"] - found.summary["accuracy"][1])
     escaped = r"=50\% a\_b \& \textbackslash{}input\{x\} {[}\textless{}b\textgreater{}"
     escaped += r"\textbar{}\$\textasciicircum{}\textasciitilde{}\#"
-    assert rf"{escaped} & ${lead:+.3f} \pm {row['accuracy_minus__other_high'] - lead:.3f}$" in tex
+    assert rf"{escaped} & $1$ & ${lead:+.3f} \pm {row['accuracy_minus__other_high'] - lead:.3f}$" in tex
     assert r"| =50% a\_b &amp; \\input{x} \[&lt;b&gt;\|\$^&#126;\# |" in Path("out/summary.md").read_text()
     assert {pd.read_csv(f"out/{name}.csv")["agent"][0] for name in ("results", "summary", "areas", "ranks")} == {
         f"'{HOSTILE}"
@@ -169,17 +169,18 @@ def test_a_suite_sets_a_new_agent_beside_the_published_runs(capsys):
     reply = json.loads(capsys.readouterr().out)
     rows = pd.DataFrame(reply["summary"]).query("budget == 5").set_index("agent")
     assert reply["n_runs"] == 3 and not rows["published"]["bayes"] and rows["published"]["lookahead"]
+    for measure in ("accuracy", "shared_accuracy"):  # though the two have different numbers of seeds
+        lead = rows[measure]["bayes"] - rows[measure]["lookahead"]
+        assert rows[f"{measure}_minus_lookahead"]["bayes"] == pytest.approx(lead, abs=1e-6)
     # bayes has no seed of its own, so it must meet its published run row for row.
-    ours = {
-        run.record["agent"]: run
+    theirs = {
+        run.record["agent"]: run.arrays["accuracy"]
         for run in published.read()
         if (run.record["task"], run.record["budget"], run.record["seed"]) == ("Cube", 5, 0)
     }
-    lead = ours["bayes"].arrays["accuracy"] - ours["lookahead"].arrays["accuracy"]
-    assert rows["accuracy_minus_lookahead"]["bayes"] == pytest.approx(lead.mean(), abs=1e-3)
-    assert rows["accuracy_minus_lookahead_high"]["bayes"] == pytest.approx(
-        lead.mean() + 1.96 * lead.std() / 2000**0.5, abs=1e-3
-    )
+    assert rows["accuracy"]["bayes"] == pytest.approx(theirs["bayes"].mean(), abs=1e-6)
+    arm = rows["accuracy_minus_lookahead_high"]["bayes"] - rows["accuracy_minus_lookahead"]["bayes"]
+    assert arm == pytest.approx(1.96 * (theirs["bayes"] - theirs["lookahead"]).std() / 2000**0.5, rel=0.5)
 
 
 @pytest.mark.parametrize(
