@@ -33,6 +33,7 @@ class FrozenModel:
     name: ClassVar[str]
     settings_class: ClassVar[type]
     work: Any = 0
+    holds_cells: ClassVar[tuple[str, ...]] = ()  # weights that are training values; :meth:`state` leaves them out
 
     def __init__(self, columns: Columns, n_classes: int, settings: Any, weights: Mapping[str, np.ndarray]):
         self.columns = columns
@@ -62,14 +63,14 @@ class FrozenModel:
         return self
 
     def state(self) -> Saved:
-        """JSON data and arrays for :meth:`restore`."""
+        """JSON data and arrays for :meth:`restore`, as a trained model's folder holds them."""
         config = {
             **self._header(),
             "cardinalities": self.columns.cardinalities,
             "n_classes": self.n_classes,
             "settings": dataclasses.asdict(self.settings),
         }
-        return config, dict(self._weights)
+        return config, {key: array for key, array in self._weights.items() if key not in self.holds_cells}
 
     @classmethod
     def restore(cls, config: dict[str, Any], weights: Mapping[str, np.ndarray]) -> Self:
@@ -82,7 +83,8 @@ class FrozenModel:
 
     def to_bytes(self) -> bytes:
         """Serialise as safetensors, with the settings as JSON in the header."""
-        return pack(*self.state())
+        config, arrays = self.state()
+        return pack(config, arrays | {key: self._weights[key] for key in self.holds_cells if key in self._weights})
 
     def save(self, path: str | Path) -> None:
         """Write one safetensors file."""

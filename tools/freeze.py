@@ -19,7 +19,7 @@ import numpy as np
 from acqenv import Task, load_task, task_names
 from acqenv.models.cache import FROZEN_INDEX, fit_default, problem_key
 from benchmarks.runner.suites import SUITES
-from generative.fitting.weights import pack
+from generative.fitting.weights import pack, unpack
 
 _LARGE = ("table", "output", "levels", "weight")  # weights whose names end so are nearly all of a file
 
@@ -47,7 +47,7 @@ def _variants(name: str) -> Iterator[tuple[str, Task, tuple[str, ...]]]:
 
 def packed(model: Any) -> bytes:
     """The model's file, with its large weights in half precision, so that all tasks fit in 20 MB."""
-    config, arrays = model.state()
+    config, arrays = unpack(model.to_bytes())
     return pack(
         config, arrays | {name: one.astype(np.float16) for name, one in arrays.items() if name.endswith(_LARGE)}
     )

@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from itertools import product
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
-from benchmarks.reproductions.protocol import plan, tasks_by
+from benchmarks.reproductions.protocol import RECIPES, plan, samples, tasks_by, twins
 from benchmarks.runner.jobs import Job
 
 SIZES = (48, 96, 128, 192, 480)
-AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
-    "odin": ("odin", {}),
-    "odin-model-free": ("odin-model-free", {}),
-    "the paper's recipe": ("odin", {"preset": "paper"}),
-}
 
 
 def runs(quick: bool) -> list[Job]:
     """Validation rows are half as many as training rows, and there are 1,000 test rows."""
-    return plan(tasks_by("Cube", "n_train", SIZES[:2] if quick else SIZES, n_test=1000), AGENTS, quick)
+    return plan(tasks_by("Cube", "n_train", SIZES[:2] if quick else SIZES, n_test=1000), twins(), quick, probe=samples)
 
 
 def figure(rows: pd.DataFrame) -> Figure:
@@ -35,13 +30,12 @@ def figure(rows: pd.DataFrame) -> Figure:
 
 
 def table(rows: pd.DataFrame) -> list[dict[str, str]]:
-    """Each agent's return, and its paired difference from the model-free one."""
+    """For each recipe that has runs: the returns with roll-outs and without, and their paired difference."""
     lines = []
-    for size, own in drawing.with_option(rows).groupby("x"):
-        line = {"training rows": f"{size:g}"}
-        line |= {agent: drawing.cell(own[own["agent"] == agent], "mean_return") for agent in AGENTS}
-        for agent, name in (("odin", "odin"), ("the paper's recipe", "recipe")):
-            ahead = drawing.difference(own, agent, "odin-model-free", "mean_return")
-            line[f"{name} minus model-free"] = drawing.cell(ahead, "mean_return", "+.3f")
-        lines.append(line)
+    for (recipe, pair), (size, own) in product(RECIPES.items(), drawing.with_option(rows).groupby("x")):
+        line = {"recipe": recipe, "training rows": f"{size:g}"}
+        for title, agent in zip(("with roll-outs", "model-free"), pair, strict=True):
+            line[title] = drawing.cell(own[own["agent"] == agent], "mean_return")
+        ahead = drawing.difference(own, pair[0], pair[1], "mean_return") if set(pair) <= set(own["agent"]) else own[:0]
+        lines.append(line | {"difference": drawing.cell(ahead, "mean_return", "+.3f")})
     return lines

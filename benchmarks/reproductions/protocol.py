@@ -13,6 +13,8 @@ import numpy as np
 import acqenv
 from acqenv import Task
 from acqenv.episode.state import State
+from acqenv.scoring.evaluation import Played
+from agents import Acquirer
 from agents.registry import AGENTS
 from benchmarks.runner.jobs import Job
 from benchmarks.runner.planning import lay_out
@@ -20,6 +22,12 @@ from benchmarks.runner.planning import lay_out
 N_SEEDS = 5
 #: PPO's steps on Boston and Energy, whose few tests need fewer than the default.
 UCI_STEPS = 300_000
+
+#: For each recipe, the labels of the agent with roll-outs and of its twin without.
+RECIPES: dict[str, tuple[str, str]] = {
+    "defaults": ("odin", "odin-model-free"),
+    "paper's recipe": ("the paper's recipe", "the paper's recipe, model-free"),
+}
 
 _QUICK_MODEL = {"max_steps": 30}
 _QUICK: dict[str, Any] = {
@@ -50,6 +58,21 @@ def plan(
     }
     options = {"seeds": 2 if quick else N_SEEDS, "shares": False, **options}
     return lay_out(tasks, names.items(), settings=settings, **options)
+
+
+def twins(**settings: Any) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each recipe with roll-outs and without. The two share their networks, their predictor and their steps."""
+    return {
+        label: (agent, own | settings)
+        for recipe, own in (("defaults", {}), ("paper's recipe", {"preset": "paper"}))
+        for label, agent in zip(RECIPES[recipe], ("odin", "odin-model-free"), strict=True)
+    }
+
+
+def samples(model: Acquirer, task: Task, played: Played) -> dict[str, Any]:
+    """A probe: the generator that a policy learned from, and the share of its rows that were samples."""
+    own = model.details.get("fidelity", {"generator": "none", "real_fraction": 1})
+    return {"generator": own["generator"], "sampled_share": 1 - own["real_fraction"]}
 
 
 def seen_by_step(task: Task, state: State) -> Iterator[np.ndarray]:

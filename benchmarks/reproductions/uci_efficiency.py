@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -9,11 +10,10 @@ from matplotlib.figure import Figure
 
 from benchmarks.report.plots import panels
 from benchmarks.reproductions import drawing
-from benchmarks.reproductions.protocol import UCI_STEPS, plan, tasks_by
+from benchmarks.reproductions.protocol import RECIPES, UCI_STEPS, plan, samples, tasks_by, twins
 from benchmarks.runner.jobs import Job
 
 SIZES = (64, 160, 400)
-AGENTS = {name: (name, {"total_timesteps": UCI_STEPS}) for name in ("odin", "odin-model-free")}
 
 
 def runs(quick: bool) -> list[Job]:
@@ -22,7 +22,7 @@ def runs(quick: bool) -> list[Job]:
     for name in ("Boston", "Energy"):
         for size in SIZES[:1] if quick else SIZES:
             tasks |= tasks_by(name, "n_train", [size], n_val=size // 8)
-    return plan(tasks, AGENTS, quick)
+    return plan(tasks, twins(total_timesteps=UCI_STEPS), quick, probe=samples)
 
 
 def figure(rows: pd.DataFrame) -> Figure:
@@ -36,14 +36,15 @@ def figure(rows: pd.DataFrame) -> Figure:
 
 
 def table(rows: pd.DataFrame) -> list[dict[str, str]]:
-    """Each agent's error and features, and the paired differences."""
-    lines = []
-    for (name, size), own in drawing.with_option(rows).groupby(["name", "x"]):
-        line = {"task": name, "training rows": f"{size:g}"}
-        for agent, mine in own.groupby("agent", sort=False):
-            line[f"{agent}: MAE, features"] = f"{mine['mae'].mean():.2f}, {mine['mean_features'].mean():.1f}"
+    """For each recipe that has runs: the error and the features with roll-outs and without, and paired differences."""
+    lines, done = [], {recipe: pair for recipe, pair in RECIPES.items() if set(pair) <= set(rows["agent"])}
+    for (recipe, pair), ((name, size), own) in product(done.items(), drawing.with_option(rows).groupby(["name", "x"])):
+        line = {"recipe": recipe, "task": name, "training rows": f"{size:g}"}
+        for title, agent in zip(("with roll-outs", "model-free"), pair, strict=True):
+            mine = own[own["agent"] == agent]
+            line[f"{title}: MAE, features"] = f"{mine['mae'].mean():.2f}, {mine['mean_features'].mean():.1f}"
         for measure, title, form in (("mae", "MAE", "+.2f"), ("mean_return", "return", "+.4f")):
-            ahead = drawing.difference(own, "odin", "odin-model-free", measure)
+            ahead = drawing.difference(own, pair[0], pair[1], measure)
             line[f"difference in {title}"] = drawing.cell(ahead, measure, form)
         lines.append(line)
     return lines

@@ -60,6 +60,7 @@ class BinnedVAE(PointPredictor, PartialVAE):
     """
 
     settings_class = BinnedVAESettings  # type: ignore[assignment]
+    holds_cells = ("levels",)  # without them, a sample is the centre of its bin
 
     @classmethod
     def fit(
@@ -234,7 +235,10 @@ class BinnedVAE(PointPredictor, PartialVAE):
         return code if targets is None else code + table[self._target_slots(targets)]
 
     def _values(self, slots: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cells = self._weights["levels"].ravel()[slots * _LEVELS + np.minimum(places * _LEVELS, _LEVELS - 1).astype(int)]
+        if (levels := self._weights.get("levels")) is None:
+            cells = self.bins.centres[slots]
+        else:
+            cells = levels.ravel()[slots * _LEVELS + np.minimum(places * _LEVELS, _LEVELS - 1).astype(int)]
         return cells[:, :-1], cells[:, -1].astype(np.int64) if self.n_classes else self._unstandardise(cells[:, -1])
 
     def _target_slots(self, targets: np.ndarray) -> np.ndarray:

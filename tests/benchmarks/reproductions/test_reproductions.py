@@ -32,6 +32,9 @@ def test_the_quick_form_runs_every_stage(name, tmp_path):
     assert set(found.results["status"]) == {"ok"} and found.results["key"].is_unique
     assert found.picture == tmp_path / f"{name}-quick.png" and found.picture.read_bytes().startswith(b"\x89PNG")
     assert found.tables and all(lines for lines in found.tables.values())
+    if name.endswith("-efficiency"):
+        shares = found.results.groupby("agent")["sampled_share"].max()
+        assert len(shares) == 4 and ((shares == 0) == shares.index.str.endswith("model-free")).all()
 
 
 def test_it_resumes_and_sets_outdated_rows_aside(tmp_path, capsys):
