@@ -50,11 +50,14 @@ nav:
       - Using a model: using.md
       - Serving: serving.md
   - Research:
+      - The decision process: process.md
       - Environments: environments.md
       - Built-in tasks: tasks.md
       - Other RL libraries: libraries.md
       - Benchmarking: benchmarking.md
+      - Beside AFABench: afabench.md
       - Agents: agents.md
+      - Baselines: baselines.md
       - The learner: auto.md
       - Models: models.md
       - The selector: theory.md
