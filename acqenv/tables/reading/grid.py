@@ -22,6 +22,7 @@ from acqenv.tables.reading.text import Row
 _HEAD_ROWS = 200
 _LEAST_TERMS, _SURE_TERMS = 4, 30  # one sum of a few terms may be chance, unless its row has no label
 _CHUNK_CELLS = 200_000  # only this many cells are Python strings at any time
+_NOTE = re.compile(" |^```$")  # several words, or the end of a Markdown fence
 _TOTAL = re.compile(r"(grand )?(total|totals|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
@@ -122,7 +123,7 @@ def _drop_extras(grid: Grid, has_header: bool, skip_footer: int | None, notices:
     keep[max(len(keep) - (skip_footer or 0), 0) :] = False
     for row in reversed(range(max(1, len(keep) - 10), len(keep))) if skip_footer is None else ():
         label = columns[0][row].as_py()
-        is_note = len(used) > 1 and sum(filled[index][row] for index in used) == 1 and " " in label
+        is_note = len(used) > 1 and sum(filled[index][row] for index in used) == 1 and bool(_NOTE.search(label))
         is_note = is_note and not _is_like_those_above(columns[0], row)
         is_named = (is_note or _TOTAL.fullmatch(label)) and pc.sum(pc.equal(columns[0], label)).as_py() == 1
         if not is_named and not _holds_sums(columns, row):

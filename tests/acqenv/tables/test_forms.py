@@ -103,6 +103,7 @@ FORMS = {
     "title rows": lambda rows: "Clinic export, 2026\nPrinted on:,Monday\n\n" + text(rows),
     "padded title rows": lambda rows: text([["Clinic export", *[None] * 4], [None] * 5, *rows], ";"),
     "comment lines": lambda rows: "# one, two, three, four\n" + text(rows),
+    "markdown fence": lambda rows: "```csv\n" + text(rows) + "```\n",
     "footer": lambda rows: text(rows) + "\nExported from the clinic's system\n",
     "empty rows and columns": lambda rows: text(
         [[None, *row[:2], None, *row[2:], None] for row in (*rows[:3], [None] * 5, *rows[3:])]
