@@ -1,12 +1,13 @@
 """Minari data sets."""
 
-import minari
 import numpy as np
 import pytest
 
 import acqenv
 import agents
 from tests.helpers import Script
+
+minari = pytest.importorskip("minari", reason="needs the extra minari")
 
 
 @pytest.fixture(autouse=True)
