@@ -53,6 +53,6 @@ def test_one_command_takes_an_agent_of_30_lines_to_a_latex_table_and_a_pdf_plot(
     subprocess.run([Path(sys.executable).with_name("acqenv"), *flags.split()], cwd=tmp_path, check=True)
     paired = (tmp_path / "paper" / "summary.tex").read_text().partition("minus that of lookahead")[2]
     assert len(source.splitlines()) <= 30 and re.search(
-        r"my\\_agent:Neighbours( & \$[-+]0\.\d{3} \\pm 0\.\d{3}\$){6}", paired
+        r"my\\_agent:Neighbours & \$1\$( & \$[-+]0\.\d{3} \\pm 0\.\d{3}\$){6}", paired
     )
     assert (tmp_path / "paper" / "1-Digits.pdf").read_bytes().startswith(b"%PDF")
