@@ -13,7 +13,7 @@ from tests.helpers import need_data
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-QUICK_PAGES = {"README.md", "environments.md", "theory.md"}
+QUICK_PAGES = {"README.md", "theory.md"}
 
 
 def blocks(page, language):

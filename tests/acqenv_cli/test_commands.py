@@ -28,6 +28,7 @@ def test_list(run):
     assert all(name in run("list")[0] for name in ("Thyroid", "odin-model-free"))
 
 
+@pytest.mark.slow
 def test_train_prints_a_summary_and_evaluate_repeats_its_figures(run):
     out, err = run(
         "train", "Cube", "--task-option", "n_train=64", "--task-option", "n_test=200", "--budget", "1:3", *FAST
@@ -128,6 +129,7 @@ def test_real_files_train_from_the_command_line(run, name, flags, key, low, high
     assert scores.get("balanced_accuracy", 1) > 0.62 or any("majority class" in notice for notice in scores["notices"])
 
 
+@pytest.mark.slow
 def test_a_small_study_is_scored_by_cross_validation_and_saved_whole(run):
     clinic_frame(120).to_csv("small.csv", index=False)
     flags = "train small.csv --target state --prices prices.csv --budget 8 --out m --json".split()

@@ -36,6 +36,7 @@ def test_it_passes_the_checker_and_a_batch_agrees():
     assert observations in envs.observation_space and (info["final_obs"][0] == env.step(21)[0]).all()
 
 
+@pytest.mark.slow
 def test_a_stock_cnn_trains_and_is_scored_as_it_plays(tmp_path):
     env = gym.make(DIGITS, observation="image", budget=3)
     PPO("CnnPolicy", env, n_steps=16, batch_size=16, n_epochs=1, seed=0, device="cpu").learn(16).save(tmp_path / "cnn")

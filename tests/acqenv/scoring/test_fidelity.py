@@ -46,6 +46,7 @@ def test_copies_fail_the_third_figure(task):
     assert found["nearer_to_train"] == 1 and found["quality_on_samples"] > 0.97
 
 
+@pytest.mark.slow
 def test_a_numeric_target_is_scored_in_its_own_units():
     task = line_task()
     wider = dataclasses.replace(

@@ -33,7 +33,12 @@ def train(task, agent, settings=None, **arguments):
     return agents.train(task, agent, settings={**QUICK[agent], **(settings or {})}, progress=False, **arguments)
 
 
-@pytest.fixture(scope="module", params=LEARNERS)
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param(name, marks=[pytest.mark.slow] * (name not in ("static", "dime", "dqn"))) for name in LEARNERS
+    ],
+)
 def model(request, clinic):
     return train(clinic, request.param, cost_weight=0.03)
 
@@ -63,6 +68,7 @@ def test_a_refused_test_is_not_asked_again(model):
 
 
 @pytest.mark.parametrize("agent", [name for name in LEARNERS if name != "sefa"])
+@pytest.mark.slow
 def test_regression_within_a_budget_that_the_best_test_just_fits(agent):
     task = line_task(prices={"a": 3, "b": 1, "c": 1})
     scores = acqenv.evaluate(train(task, agent, budget=3), task)
@@ -136,6 +142,7 @@ def test_a_numpy_label_can_be_saved(tmp_path):
     assert agents.load(tmp_path).details["settings"]["normal"] == 0
 
 
+@pytest.mark.slow
 def test_eddi_by_the_predictors_output(clinic):
     model = train(clinic, "eddi", {"criterion": "output"}, budget=7.5)
     assert model.start({"age": 40}).next().test == "marker"

@@ -89,6 +89,7 @@ def test_folds_keep_groups_together_and_by_time_only_look_back():
     assert len(timed) == 5 and all(fold.train.values[:, 7].max() < fold.val.values[:, 7].min() for fold in timed)
 
 
+@pytest.mark.slow
 def test_few_rows_are_learned_without_torch():
     code = "import sys, agents; from tests.agents.algorithms.test_few_rows import study, task_of;"
     code += "agents.train(task_of(study(60)), budget=2, progress=False); print('torch' in sys.modules)"

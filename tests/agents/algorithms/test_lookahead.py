@@ -90,6 +90,7 @@ def test_another_agent_refuses_a_new_cost_weight(clinic_model):
         clinic_model.start(cost_weight=1)
 
 
+@pytest.mark.slow
 def test_it_buys_a_test_that_is_useless_alone_and_auto_keeps_it(switch, tmp_path):
     train(switch, "auto", budget=2).save(tmp_path)
     model = agents.load(tmp_path)
@@ -121,11 +122,13 @@ def test_the_users_own_predictor_and_no_stop(clinic):
 
 
 @pytest.mark.parametrize(("agent", "least"), [("lookahead", 4.6), ("static", 3), ("auto", 4.6)])
+@pytest.mark.slow
 def test_a_mean_spend_is_met_closely(ladder, agent, least):
     model = train(ladder, agent, mean_spend=5, predictor="mixture")
     assert least <= model.replay(np.concatenate([ladder.train.values, ladder.val.values])).state.spent.mean() <= 5
 
 
+@pytest.mark.slow
 def test_a_tolerance_gives_nearly_full_accuracy_for_less(ladder):
     model = train(ladder, tolerance=0.01, predictor="mixture")
     reached, everything = map(float, re.findall(r"0\.\d+", model.details["summary"][-1].partition("held-out")[2]))
@@ -162,6 +165,7 @@ def test_the_command_defaults_to_auto_on_a_file_and_says_what_it_chose(tmp_path,
     assert printed["summary"][1].startswith(f"Kept {printed['chosen']}: ")
 
 
+@pytest.mark.slow
 def test_the_predictor_is_chosen_by_the_data():
     short, cube = NetworkSettings(max_steps=300), acqenv.load_task("Cube", n_train=1500, n_val=500, n_test=1)
     assert Candidates(cube, [short]).selection.best_that(acqenv.Predictor) == "mixture"

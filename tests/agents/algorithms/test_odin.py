@@ -75,6 +75,7 @@ def test_validation_scores_the_reward_that_was_named(clinic):
     assert Validation(run, Counting(clinic))(Script(clinic, [MARKER]))["val_return"] == pytest.approx(7.27)
 
 
+@pytest.mark.slow
 def test_the_seed_decides_the_model_and_the_test_rows_do_not(clinic):
     spoiled = dataclasses.replace(clinic, test=Rows(np.full((1, 6), np.nan), [0]))
     first, again, other = (

@@ -78,6 +78,7 @@ def outcomes(table):
 
 @settings(max_examples=12)
 @given(st.integers(1, 1000), st.sampled_from([0.0, 0.2, 0.5]), st.sampled_from([5, 8, 13, 16]))
+@pytest.mark.slow
 def test_all_ways_agree(estimator, seed, gaps, budget):
     model, rows = estimator.model_, cases(8, seed, gaps)[0]
     expected = [live(model, row, budget) for row in rows.to_dict("records")]
@@ -91,6 +92,7 @@ def test_all_ways_agree(estimator, seed, gaps, budget):
     assert list(zip(trace.order, trace.spent, estimator.predict(rows), strict=True)) == usual
 
 
+@pytest.mark.slow
 def test_the_command_agrees_day_by_day(estimator, tmp_path):
     def predict(sheet, *flags):
         sheet.to_csv(tmp_path / "in.csv", index=False)

@@ -15,7 +15,6 @@ from tools.publish import fill, pages
 
 ROOT = Path(__file__).parents[3]
 DOWNLOADS = ("uci-efficiency", "eddi-curves", "cost-sweep")
-SIMULATIONS = ("phase-transition", "detection")
 
 
 def quick(name, out, **options):
@@ -23,7 +22,7 @@ def quick(name, out, **options):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=() if name in SIMULATIONS else pytest.mark.slow) for name in experiments.NAMES]
+    "name", [pytest.param(name, marks=() if name == "detection" else pytest.mark.slow) for name in experiments.NAMES]
 )
 def test_the_quick_form_runs_every_stage(name, tmp_path):
     if name in DOWNLOADS:

@@ -110,6 +110,7 @@ def test_a_line_break_in_a_name_cannot_end_a_row():
     assert len(tables.markdown(table).split("\n")) == 7
 
 
+@pytest.mark.slow
 def test_models_are_kept_also_when_asked_for_later(task, capsys):
     run([task], ["bayes", forwards], budgets=[3])
     results = run([task], ["bayes", forwards], budgets=[3], keep_models=True).results
@@ -125,6 +126,7 @@ class Sure(torch.nn.Module):
         return torch.eye(8)[[3] * len(values)]
 
 
+@pytest.mark.slow
 def test_the_users_predictor_is_shared_given_to_agents_and_part_of_a_runs_identity(task):
     def asking(task, predictor, **options):
         return Script(task, range(int(isinstance(predictor, acqenv.TorchPredictor))))
@@ -162,6 +164,7 @@ def test_learning_curves_by_steps_and_time_from_ours_from_sb3_and_from_the_user(
     assert [path.name for path in found.pictures] == ["1-Cube.png", "1-Cube-learning-budget-2-3.png"]
 
 
+@pytest.mark.slow
 def test_a_suite_sets_a_new_agent_beside_the_published_runs(capsys):
     assert (
         main("benchmark Cube --suite quick --agents bayes --seeds 1 --jobs 1 --reference lookahead --json".split()) == 0

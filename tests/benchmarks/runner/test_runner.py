@@ -227,6 +227,7 @@ def test_further_arguments_of_train(task):
     assert (row["mean_features"], row["predictor"]) == (20, "the model's own mixture")
 
 
+@pytest.mark.slow
 def test_any_sb3_class(task):
     settings = {"stable_baselines3:A2C": {"total_timesteps": 80}, "stable_baselines3:DQN": {"total_timesteps": 160}}
     settings["sb3_contrib:QRDQN"] = {"total_timesteps": 160, "policy_kwargs": {"n_quantiles": 5}}
