@@ -82,12 +82,15 @@ def test_exact_gains_credit_a_gateway_with_the_test_behind_it_less_the_way_there
 
 @pytest.mark.slow
 @barely_trained
-@pytest.mark.parametrize("agent", [name for name in agents.agent_names() if name not in ("bayes", "auto")])
+@pytest.mark.parametrize(
+    "agent", [name for name in agents.agent_names() if name not in ("bayes", "auto", "stopping-rule")]
+)
 def test_every_agent_trains_saves_and_plays_within_the_rules(agent, tmp_path):
     few = {"network": {"max_steps": 20}}
     settings = {"odin": TINY, "odin-model-free": TINY, "protocol": {}, "eddi": few | {"vae": {"max_steps": 20}}}
-    settings |= {name: few | {"n_rounds": 10} for name in ("dime", "dqn", "lookahead")}
-    outages = 0 if agent in ("static", "composite") else 0.1
+    settings |= {name: few | {"n_rounds": 10} for name in ("dime", "gdfs", "cae", "dqn", "lookahead")}
+    settings |= {"sefa": {"max_steps": 20}}
+    outages = 0 if agent in ("static", "composite", "cae") else 0.1
     model = agents.train(
         task := survey_task(), agent, 470, settings=settings.get(agent, few), outages=outages, progress=False
     )

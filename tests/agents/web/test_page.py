@@ -88,7 +88,8 @@ def test_a_whole_case_by_keyboard_on_a_phone(served, browser):
     press(Keys.TAB, "sixty", Keys.ENTER)
     shows("fields", "Enter a number, such as")
     press(*[Keys.BACKSPACE] * 5, "60", Keys.ENTER)
-    shows("about", "Price 1.00. The next best step would be metabolic panel.")
+    shows("about", "Price 1.00. It is the policy's choice")
+    shows("about", "The next best step would be metabolic panel.")
     shows("about", "It may open the way to packs per day.")
     press(Keys.SPACE, Keys.ENTER)  # the first choice is "no"
     shows("heading", "Next: metabolic panel")
