@@ -9,7 +9,6 @@ import gymnasium as gym
 import numpy as np
 
 from acqenv.checks import check_count
-from acqenv.datasets import task_names
 from acqenv.envs.registration import env_id, make_env
 from acqenv.episode.protocols import Policy
 from acqenv.episode.replay import act, check_policy
@@ -58,7 +57,7 @@ def to_minari(
     given = {name: arguments.pop(name) for name in TERM_NAMES if name in arguments}
     own = make_env(task=task, **arguments).unwrapped.task  # type: ignore[attr-defined]
     arguments |= vars(rules_for(policy, own, given).terms)
-    is_built_in = isinstance(task, str) and task in task_names()
+    is_built_in = isinstance(task, str)
     env = gym.make(env_id(own.name), **arguments) if is_built_in else make_env(task=own, **arguments)
     numbers = range(check_count("episodes", episodes))
     buffers = [EpisodeBuffer(**_episode(policy, env, own, None if number else seed)) for number in numbers]

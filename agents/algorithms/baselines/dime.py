@@ -8,7 +8,7 @@ from acqenv import Policy, Predictor
 from agents.policies.selector import DimePolicy
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
-from agents.training.selectors.settings import SelectorSettings, pretrained, with_stopping
+from agents.training.selectors.settings import SelectorSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,4 @@ class Dime(BuiltInAgent[DimeSettings]):
         """Train, and return the policy with its predictor."""
         from agents.training.selectors.training import DimeTrainer
 
-        start, other = pretrained(run, self.settings)
-        policy, own = DimeTrainer(run, self.settings, start).fit()
-        return with_stopping(run, policy, other or own), other or own
+        return DimeTrainer.trained(run, self.settings)

@@ -6,7 +6,7 @@ from acqenv import Policy, Predictor
 from agents.policies.selector import GdfsPolicy
 from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
-from agents.training.selectors.settings import SelectorSettings, pretrained, with_stopping
+from agents.training.selectors.settings import SelectorSettings
 
 
 class Gdfs(BuiltInAgent[SelectorSettings]):
@@ -20,6 +20,4 @@ class Gdfs(BuiltInAgent[SelectorSettings]):
         """Train, and return the policy with its predictor."""
         from agents.training.selectors.training import GdfsTrainer
 
-        start, other = pretrained(run, self.settings)
-        policy, own = GdfsTrainer(run, self.settings, start).fit()
-        return with_stopping(run, policy, other or own), other or own
+        return GdfsTrainer.trained(run, self.settings)

@@ -14,7 +14,7 @@ from acqenv.episode.state import State
 from acqenv.problem.prices import MICRO
 from agents.policies.selector import DimePolicy, GdfsPolicy, selector_inputs
 from agents.training.run import Run
-from agents.training.selectors.settings import SelectorSettings, along_the_way, micro_reach
+from agents.training.selectors.settings import SelectorSettings, along_the_way, micro_reach, pretrained, with_stopping
 from generative.fitting.checkpoints import Checkpoints
 from generative.fitting.training import Learner, isolated
 from generative.fitting.weights import arrays_of
@@ -86,6 +86,13 @@ class _Greedy(SelectorTrainer):
         self._values, self._targets = self.rows(settings.n_envs)
         # The first episodes end at different times.
         self._state = self._start(self._values, self.rng.integers(self._reach + 1, size=settings.n_envs))
+
+    @classmethod
+    def trained(cls, run: Run, settings: SelectorSettings) -> tuple[ScoringPolicy, Any]:
+        """The policy with its rule for stopping, and the predictor that gives its answers."""
+        start, other = pretrained(run, settings)
+        policy, own = cls(run, settings, start).fit()
+        return with_stopping(run, policy, other or own), other or own
 
     def step(
         self, state: State, values: Tensor, targets: Tensor, outputs: Tensor, progress: float
