@@ -221,7 +221,7 @@ class CopulaSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class EncodingSettings(Settings):
-    """Settings of the stochastic encodings, and so of the agent ``sefa``."""
+    """Settings of the stochastic encodings."""
 
     n_latents: int = 4  # for each feature
     hidden: tuple[int, ...] = (128, 128)

@@ -15,7 +15,7 @@ from cachetools import LRUCache
 
 Model = TypeVar("Model")
 
-_kept: LRUCache[Hashable, tuple[Any, float]] = LRUCache(maxsize=12)  # each with the CPU seconds that it took
+_kept: LRUCache[Hashable, tuple[Any, float]] = LRUCache(maxsize=32)  # each with the CPU seconds that it took
 _spared: ContextVar[list[float] | None] = ContextVar("spared", default=None)
 
 

@@ -65,7 +65,7 @@ def evaluate(
     allow_stop: bool | None = None,
     illegal: str = "stop",
     seed: int = 0,
-    outages: float = 0.0,
+    outages: float | None = None,
     rounds: int | None = None,
     wait_price: float | None = None,
     answers: bool | None = None,
@@ -121,7 +121,7 @@ def evaluate(
     given = {"budget": budget, "cost_weight": cost_weight, "predictor": predictor, "missing": missing}
     given |= {
         "allow_stop": allow_stop,
-        "outages": outages or None,
+        "outages": outages,
         "rounds": rounds,
         "wait_price": wait_price,
         "answers": answers,

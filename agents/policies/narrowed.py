@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,20 @@ from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.problem.schema import Schema
 from generative.fitting.weights import Arrays, Saved
+from generative.subset import Subset
 
 _LAST = -1e6  # the score of the other tests, which are bought only where stopping is not allowed
+
+
+@dataclass(frozen=True, eq=False)
+class _OfWholeRows:
+    """Lets a predictor of whole rows read the shortlist's features, which `places` (n_kept, n_features) marks."""
+
+    predictor: Predictor
+    places: np.ndarray
+
+    def predict(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        return self.predictor.predict(np.where(observed, values, 0) @ self.places, observed @ self.places > 0)
 
 
 class Narrowed(ScoringPolicy):
@@ -23,7 +36,7 @@ class Narrowed(ScoringPolicy):
     def __init__(self, schema: Schema, tests: Sequence[int], policy: Any) -> None:
         super().__init__(schema)
         self.tests, self.policy, self.heeds_prices = list(tests), policy, policy.heeds_prices
-        self.plans_rounds = policy.plans_rounds
+        self.plans_rounds, self.holds_rows = policy.plans_rounds, policy.holds_rows
         self.cost_weight, self.cost_weight_range = policy.cost_weight, policy.cost_weight_range
         self._own, self._features = schema.narrowed(tests)
         self._fees = [schema.prices.fee_groups.index(group) for group in self._own.prices.fee_groups]
@@ -78,4 +91,9 @@ class Narrowed(ScoringPolicy):
         """Undo :meth:`state`, or that of a policy with no shortlist. `within` is its agent's own ``restore``."""
         if (tests := config.get("shortlist")) is None:
             return within(config, arrays, schema, predictor)
-        return cls(schema, tests, within(config["within"], arrays, schema.narrowed(tests)[0], predictor))
+        narrow, kept = schema.narrowed(tests)
+        if isinstance(predictor, Subset):
+            predictor = predictor.model
+        else:
+            predictor = _OfWholeRows(predictor, np.float32(kept[:, None] == np.arange(len(schema.columns))))  # type: ignore[arg-type]
+        return cls(schema, tests, within(config["within"], arrays, narrow, predictor))

@@ -21,10 +21,16 @@ class PredictorChoice(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class FamilySettings(Settings):
-    """The settings of an agent whose predictor is a blend of the families of models."""
+class ShortlistSettings(Settings):
+    """The setting of an agent that would take too long over every test of a wide table."""
 
     max_tests: int = 200  # a table with many more is trained on a shortlist of this many; 0 uses all
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FamilySettings(ShortlistSettings):
+    """The settings of an agent whose predictor is a blend of the families of models."""
+
     tuning_steps: int | None = None  # minibatches that fit a network to the finished policy; None suits the table
     histograms: HistogramSettings = dataclasses.field(default_factory=HistogramSettings)
     network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)

@@ -7,17 +7,20 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from acqenv import Task
 from acqenv.episode.gains import exact_gains
+from acqenv.models.memo import fit_once
 from acqenv.problem.prices import MICRO, PriceList
 from agents.policies.narrowed import Narrowed
 from agents.serving.acquirer import Acquirer
-from agents.training.agent import Trained
+from agents.training.agent import BuiltInAgent, Trained
 from agents.training.run import Run
+from agents.training.settings import ShortlistSettings
 from generative import Rows
 from generative.data.masks import Masks
 from generative.data.rows import at_most
@@ -31,6 +34,16 @@ _ROUGH_ROWS = 15_000
 _EPISODES = 600
 _PURCHASES = 16
 
+Settings = TypeVar("Settings", bound=ShortlistSettings)
+
+
+class ShortlistingAgent(BuiltInAgent[Settings]):
+    """One whose every step works out each test's worth anew."""
+
+    def train(self, run: Run) -> Trained:
+        """:meth:`fit`, on a wide table with a shortlist of the tests."""
+        return on_shortlist(run, self.settings.max_tests, super().train)
+
 
 def on_shortlist(run: Run, size: int, train: Callable[[Run], Trained]) -> Trained:
     """`train`'s model, from a shortlist of `size` tests if the table has half as many again. 0 is no shortlist."""
@@ -39,7 +52,8 @@ def on_shortlist(run: Run, size: int, train: Callable[[Run], Trained]) -> Traine
     size = size and max(size, round(_PER_PURCHASE * cap / MICRO / prices.typical) if cap < prices.micro_total else 0)
     if not size or len(task.tests) < 1.5 * size or run.predictor not in (None, "auto") or run.generator is not None:
         return train(run)
-    tests = sorted(prices.route(_most_wanted(run, cap)[:size].tolist()))
+    key = ("shortlist", task.fingerprint, task.schema.fingerprint, run.policy_seed, cap)
+    tests = sorted(prices.route(fit_once(key, partial(_most_wanted, run, cap))[:size].tolist()))
     narrow, kept = narrowed_task(task, tests)
 
     def callback(policy: Any, steps: int) -> Any:

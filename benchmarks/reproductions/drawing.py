@@ -77,9 +77,10 @@ def log_ticks(axes: Axes, ticks: Sequence[float]) -> None:
 
 
 def finish(figure: Figure, title: str, *, legend: bool = True) -> Figure:
-    """Add the title, and below the panels a legend of the first one's lines."""
+    """Add the title, and below the panels a legend of their lines."""
     figure.suptitle(title)
     if legend:
-        handles, labels = figure.axes[0].get_legend_handles_labels()
-        figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 4), frameon=False)
+        lines = {name: line for own in figure.axes for line, name in zip(*own.get_legend_handles_labels(), strict=True)}
+        columns = len(lines) if sum(map(len, lines)) < 50 else 4
+        figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns, frameon=False)
     return figure

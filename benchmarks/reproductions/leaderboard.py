@@ -23,6 +23,7 @@ _FIRST = ("lookahead", "auto", "static")  # these share their models, if they ru
 #: To keep the whole run within some CPU hours, the others have one seed, and these fewer test rows.
 _THREE_SEEDS = ("auto", "static", "dime", "gdfs", "cae", "random")
 _ROWS = {"eddi": 300, "aaco": 300, "sefa": 1000}
+_WIDE, _ROWS_OF_WIDE = 500, {"eddi": 100, "aaco": 100, "sefa": 500}  # on a task of more tests than that
 _SHOWN = ("auto", "odin", "dime", "gdfs", "sefa", "static", "bayes")
 _PRICED = ("Heart", "Thyroid")
 _QUICK = {"standard": {"Cube": Entry((2, 3), {"n_test": 50})}, "soft": {"Cube": Entry((), {"n_test": 50}, (0.1,), 8)}}
@@ -33,11 +34,11 @@ def runs(quick: bool) -> list[Job]:
     jobs = []
     for suite, entries in (_QUICK if quick else {name: own for name, own in SUITES.items() if name != "quick"}).items():
         for name, entry in entries.items():
-            tasks = {published.label(suite, name): entry.load(name)}
+            tasks = {published.label(suite, name): (task := entry.load(name))}
             for agent in ("random",) if quick and suite == "soft" else dict.fromkeys((*_FIRST, *agent_names())):
                 how = {
                     "seeds": 3 if agent in _THREE_SEEDS and not quick else 1,
-                    "n_rows": _ROWS.get(agent),
+                    "n_rows": (_ROWS_OF_WIDE if len(task.tests) > _WIDE else _ROWS).get(agent),
                     **entry.terms,
                 }
                 jobs += plan(tasks, {agent: (agent, {})}, quick, shares=True, probe=_metric, **how)

@@ -81,7 +81,8 @@ def is_suspect(feature: Feature, numbers: np.ndarray) -> np.ndarray:
         return is_clipped
     beyond = np.maximum(low - numbers, numbers - high)
     is_negative = (numbers < 0) & (low >= 0) & ((low == 0) | (beyond > 0.1 * (high - low)))
-    return (beyond > 0) & (feature.notation.is_scale | is_clipped | is_negative | (beyond > 2 * (high - low)))
+    is_far = beyond > np.where(is_clipped, 0.5, 2) * (high - low)  # a heavy tail is clipped even within its range
+    return (beyond > 0) & (feature.notation.is_scale | is_negative | is_far)
 
 
 def suspect_notice(feature: Feature, what: str) -> str:

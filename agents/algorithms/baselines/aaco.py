@@ -18,9 +18,9 @@ from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.problem.prices import MICRO, PriceList
 from acqenv.problem.schema import Schema
-from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
-from agents.training.settings import PredictorChoice
+from agents.training.settings import PredictorChoice, ShortlistSettings
+from agents.training.shortlist import ShortlistingAgent
 from generative.data.masks import random_masks
 from generative.data.rows import Rows, at_most, slices
 from generative.fitting.checkpoints import Checkpoints
@@ -29,13 +29,14 @@ from generative.fitting.weights import Arrays, Saved
 _CHUNK_CELLS = 2**22
 _MOST_ADDED = 10  # tests in a sampled set
 _USEFULNESS_MASKS = 4
+_MOST_WORK = 2.5e9  # multiplications in one step of one case
 
 
 @dataclass(frozen=True, kw_only=True)
-class AacoSettings(PredictorChoice):
+class AacoSettings(PredictorChoice, ShortlistSettings):
     """Settings of ``aaco``."""
 
-    n_neighbours: tuple[int, ...] = (15, 50, 150)  # the validation rows choose among these
+    n_neighbours: tuple[int, ...] = (15, 50, 150)  # the validation rows choose among those that are quick enough
     n_sets: int = 100  # sampled at each step, beside every single test
     max_rows: int = 2000  # training rows kept
     n_val_rows: int = 300
@@ -93,7 +94,7 @@ class AacoPolicy(ScoringPolicy):
         chunks = slices(len(values), _CHUNK_CELLS // len(self.rows))
         near = np.concatenate([self._near(values[chunk], observed) for chunk in chunks])
         used = near.any(axis=0)
-        rows, additions = self.rows[used], sets @ self.schema.prices.reveals
+        rows, additions = self.rows[used], self.schema.prices.features_in(sets)
         merits = merits_adding(
             self.predictor, self.schema, rows.values, rows.targets, observed & rows.present, additions
         )
@@ -131,7 +132,7 @@ def _rank(worth: np.ndarray, sets: np.ndarray, legal: np.ndarray) -> np.ndarray:
     return 10 * scores / np.maximum(np.abs(worth[:, :1]), 1e-6)
 
 
-class Aaco(BuiltInAgent[AacoSettings]):
+class Aaco(ShortlistingAgent[AacoSettings]):
     """Plans with the nearest training rows, which the saved model then holds (AACO)."""
 
     settings_class = AacoSettings
@@ -141,17 +142,31 @@ class Aaco(BuiltInAgent[AacoSettings]):
     def fit(self, run: Run) -> tuple[AacoPolicy, Predictor]:
         """Train, and return the policy with its predictor."""
         task, settings, rng = run.task, self.settings, np.random.default_rng(run.policy_seed)
-        predictor, holdout = run.models(settings).predictor(), run.holdout(most_rows=settings.n_val_rows)
-        rows = at_most(settings.max_rows, task.train, rng)
+        predictor, rows = run.models(settings).predictor(), at_most(settings.max_rows, task.train, rng)
         # A hundred uniform sets would miss the good ones, so tests are drawn in proportion to their usefulness.
         draws = np.log(_usefulness(run, predictor, rows, rng)) + rng.gumbel(size=(settings.n_sets, len(task.tests)))
-        sizes, checkpoints = sorted({min(k, len(rows)) for k in settings.n_neighbours}), Checkpoints[AacoPolicy]()
-        with run.monitor.stage("neighbours", len(sizes)) as log:
-            for done, size in enumerate(sizes, 1):
-                policy = AacoPolicy(task.schema, predictor, rows, draws, size, run.terms.cost_weight)
-                checkpoints.add(policy, holdout.returns(policy, predictor))
-                log(done, val_return=checkpoints.best_score)
-        return checkpoints.best(), predictor
+        sizes = sorted({min(k, len(rows)) for k in settings.n_neighbours})
+        work = getattr(predictor, "work", 0) * (settings.n_sets + len(task.tests))
+        policies = [
+            AacoPolicy(task.schema, predictor, rows, draws, size, run.terms.cost_weight)
+            for size in sizes
+            if size == sizes[0] or size * work <= _MOST_WORK
+        ]
+        return _best(run, policies, settings.n_val_rows), predictor
+
+
+def _best(run: Run, policies: list[AacoPolicy], n_rows: int) -> AacoPolicy:
+    """By the validation rows, in the middle of a range of budgets: only cases with the same budget share their work."""
+    if len(policies) == 1:
+        return policies[0]
+    if len(budgets := run.task.prices.budget_range(run.terms.budget)) > 1:
+        run = run.under(budget=budgets[len(budgets) // 2] / MICRO)
+    holdout, checkpoints = run.holdout(most_rows=n_rows), Checkpoints[AacoPolicy]()
+    with run.monitor.stage("neighbours", len(policies)) as log:
+        for done, policy in enumerate(policies, 1):
+            checkpoints.add(policy, holdout.returns(policy, policy.predictor))
+            log(done, val_return=checkpoints.best_score)
+    return checkpoints.best()
 
 
 def _usefulness(run: Run, predictor: Predictor, rows: Rows, rng: np.random.Generator) -> np.ndarray:

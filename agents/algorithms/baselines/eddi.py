@@ -20,9 +20,9 @@ from acqenv.episode.state import State
 from acqenv.models.fitting import VAEGenerator
 from acqenv.models.registry import restore
 from acqenv.problem.schema import Schema
-from agents.training.agent import BuiltInAgent
 from agents.training.run import Run
-from agents.training.settings import PredictorChoice
+from agents.training.settings import PredictorChoice, ShortlistSettings
+from agents.training.shortlist import ShortlistingAgent
 from generative import PartialVAE, VAESettings
 from generative.data.rows import slices
 from generative.fitting.weights import Arrays, Saved
@@ -31,7 +31,7 @@ _CHUNK_CELLS = 2**18
 
 
 @dataclass(frozen=True, kw_only=True)
-class EddiSettings(PredictorChoice):
+class EddiSettings(PredictorChoice, ShortlistSettings):
     """Settings of ``eddi``."""
 
     criterion: str = "latent"  # the paper's formula, or "output": the expected change in the predictor's output
@@ -92,7 +92,7 @@ class EddiPolicy(ScoringPolicy):
         return cls(schema, predictor=predictor, **{**config, "vae": restore(config["vae"], arrays)})
 
 
-class Eddi(BuiltInAgent[EddiSettings]):
+class Eddi(ShortlistingAgent[EddiSettings]):
     """Greedy by the information that a Partial VAE expects from each test (EDDI)."""
 
     settings_class = EddiSettings

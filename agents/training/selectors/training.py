@@ -20,6 +20,7 @@ from generative.fitting.training import Learner, isolated
 from generative.fitting.weights import arrays_of
 
 _ILLEGAL = -1e4
+_DRAWS = 16  # of CAE's selectors, which the rows of a minibatch share
 _PACE = 10.0  # CAE's logits are no network's outputs, so they need larger steps
 
 
@@ -182,14 +183,15 @@ class CaeTrainer(SelectorTrainer):
     def loss(self, progress: float) -> Tensor:
         prices, (values, targets) = self.schema.prices, map(self.tensor, self.rows(self.settings.n_envs))
         logits = _PACE * self.selector.weight + _ILLEGAL * self.tensor(prices.micro_first > micro_reach(self.run))  # type: ignore[operator]
-        samples = functional.gumbel_softmax(logits.expand(len(values), -1, -1), 10 * 0.01**progress)
+        samples = functional.gumbel_softmax(logits.expand(_DRAWS, -1, -1), 10 * 0.01**progress)
         budgets = prices.budget_range(self.run.terms.budget)
         least = 1 if self.run.terms.cost_weight else int(np.clip(budgets[0] / MICRO / prices.typical, 1, len(logits)))
-        counts = self.rng.integers(least, len(logits) + 1, (len(values), 1))
+        counts = self.rng.integers(least, len(logits) + 1, (_DRAWS, 1))
         tests = 1 - (1 - samples * self.tensor(np.arange(len(logits)) < counts)[..., None]).prod(dim=1)
-        mask = torch.maximum(self.tensor(prices.known), (tests @ self.reveals).clamp(max=1))
+        masks = torch.maximum(self.tensor(prices.known), (tests @ self.reveals).clamp(max=1))
         costs = self.run.terms.cost_weight * tests @ self.tensor(prices.micro_first / MICRO)
-        return (self.predictor.losses(self.predictor(values, mask), targets) + costs).mean()
+        outputs = self.predictor(values, masks[self.tensor(np.arange(len(values)) % _DRAWS)])
+        return self.predictor.losses(outputs, targets).mean() + costs.mean()
 
     def policy(self, selector: Any, model: Any) -> ScoringPolicy:
         logits, chosen = selector.weight.detach().cpu().numpy(), list[int]()

@@ -48,6 +48,14 @@ def test_an_outlier_does_not_flatten_the_other_values():
     assert task.features[0].decode(task.train.values[0, 0]) == pytest.approx(x[0], abs=1e-4)
 
 
+def test_just_past_the_end_of_a_heavy_tail_is_not_far_outside():
+    x = np.r_[np.random.default_rng(0).random(298), 80, 100]
+    train = pd.DataFrame({"x": x, "y": x > 0.5})
+    assert Task.from_frame(train, "y", val=train, test=train.replace(100, 110), keep=True).test.values.max() == 6
+    with pytest.warns(UserWarning, match="far outside the training rows"):
+        Task.from_frame(train, "y", val=train, test=train.replace(100, 200), keep=True)
+
+
 def test_column_types_are_inferred_or_given():
     frame = pd.DataFrame(
         {

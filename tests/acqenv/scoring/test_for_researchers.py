@@ -51,6 +51,11 @@ def test_an_env_stands_for_its_task_and_terms(make, cube):
     assert scores["mean_return"] == acqenv.evaluate(policy, cube, split="val", **terms)["mean_return"]
 
 
+def test_an_argument_of_zero_overrides_the_envs(cube):
+    policy, env = Script(cube, [2, 4]), gym.make(CUBE, outages=0.5)
+    assert acqenv.evaluate(policy, env, outages=0)["mean_features"] == 2 > acqenv.evaluate(policy, env)["mean_features"]
+
+
 def test_anything_else_is_told_what_to_pass(cube):
     with pytest.raises(ValueError, match=r"Pass acqenv\.load_task"):
         acqenv.evaluate(Script(cube, []), gym.make("CartPole-v1"))

@@ -1,5 +1,8 @@
 """static with interactions of tests, the shortlist on a wide table, and threads."""
 
+from contextlib import nullcontext
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,6 +76,25 @@ def test_a_shortlist_keeps_the_tests_that_tell_and_the_model_serves_the_whole_ta
     assert any("10 most promising of the 38 tests" in sentence for sentence in model.details["summary"])
     if agent == "lookahead":
         assert acqenv.evaluate(model, wide, cost_weight=5)["mean_spent"] == 0
+
+
+@pytest.mark.parametrize(
+    ("agent", "settings"),
+    [
+        ("aaco", {"network": {"max_steps": 100}, "n_neighbours": (50,), "n_sets": 5}),
+        ("eddi", {"network": {"max_steps": 100}, "vae": {"max_steps": 100}, "criterion": "output", "n_samples": 10}),
+        ("sefa", {"max_steps": 100, "n_samples": 10, "n_training_samples": 4}),
+    ],
+)
+def test_a_baseline_that_searches_at_every_step_has_the_shortlist_too(wide, agent, settings, tmp_path):
+    trained = agents.train(wide, agent, 2.5, settings={**settings, "max_tests": 10}, progress=False)
+    with pytest.warns(UserWarning, match="holds training rows") if agent == "aaco" else nullcontext():
+        trained.save(tmp_path)
+    bought = trained.replay(wide.test.values).state.observed
+    assert bought[:, [7, 31]].any(axis=1).mean() > 0.9 and "10 most promising" in trained.details["summary"][0]
+    of_whole_rows = SimpleNamespace(predict=trained.predictor.predict)
+    for model in (agents.load(tmp_path), agents.load(tmp_path, predictor=of_whole_rows)):
+        assert (model.replay(wide.test.values).state.observed == bought).mean() > 0.999
 
 
 def test_the_model_is_the_same_on_any_number_of_threads_and_serves_without_torch(clinic, tmp_path):
