@@ -7,7 +7,7 @@ a table between the lines ``<!-- table: NAME -->`` and ``<!-- end -->``.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -20,9 +20,8 @@ from benchmarks.report.plots import to_png
 from benchmarks.reproductions import experiments, leaderboard
 from benchmarks.reproductions.rows import read_rows
 from benchmarks.runner import published
-from benchmarks.runner.completion import complete
 from benchmarks.runner.execution.store import Store
-from benchmarks.runner.execution.work import OK
+from benchmarks.runner.execution.work import OK, Result
 from benchmarks.runner.results.areas import mean_ranks, under_the_curves
 from benchmarks.runner.results.comparison import compare
 from benchmarks.runner.results.tables import cell, markdown_grid, overview_lines
@@ -42,11 +41,20 @@ def publish(root: Path) -> None:
     rows = read_rows(table := root / "results" / "leaderboard.csv")
     write_whole(root / "results" / "headline.png", to_png(leaderboard.headline(rows)))
     if Store(table).keys() >= set(rows.loc[rows["status"] == OK, "key"]):  # only where the leaderboard was run
-        jobs = leaderboard.runs(quick=False)
-        runs = complete(jobs, Store(table, brief=True), n_jobs=-1, scheduler=None, progress=False)
-        write_whole(published.FILE, published.pack(map(judged, runs, jobs)))
+        write_whole(published.FILE, published.pack(_stored(rows, Store(table))))
     for page, text in pages(root).items():
         write_whole(page, text.encode())
+
+
+def _stored(rows: pd.DataFrame, store: Store) -> Iterator[Result]:
+    """The leaderboard's rows, each with its outcomes on the test rows and its yardsticks."""
+    jobs = {(job.label, job.competitor.label, job.trade): job for job in leaderboard.runs(quick=False)}
+    for row in rows.to_dict("records"):
+        job = jobs[row["task"], row["agent"], row["trade"]]
+        run = store.read(row["key"]) if row["status"] == OK else Result("", job.record(row["status"]), {})
+        if run is None:
+            raise ValueError(f"The stored run {row['key']} is damaged. Run the leaderboard again.")
+        yield judged(run._replace(record=run.record | {"seed": row["seed"]}), job)
 
 
 def pages(root: Path) -> dict[Path, str]:
