@@ -59,7 +59,7 @@ def _stored(rows: pd.DataFrame, store: Store) -> Iterator[Result]:
 
 def pages(root: Path) -> dict[Path, str]:
     """What each page under ``docs/`` should say."""
-    tables = {"tasks": _tasks(), **_overview()}
+    tables = {"tasks": _tasks(), **_overview(), "times": _times(read_rows(root / "results" / "leaderboard.csv"))}
     for name in experiments.NAMES:
         rows = read_rows(root / "results" / f"{name}.csv")
         tables |= {f"{name} {part}".strip(): lines for part, lines in experiments.tables(name, rows).items()}
@@ -107,6 +107,21 @@ def _ahead_of_auto(areas: pd.DataFrame) -> Lines:
             line = {"task": row["task"], "agent": row["agent"], "metric": LABELS[row["metric"]]}
             lines.append(line | {title: cell(row, name, "+.3f") for title, name in names.items()})
     return lines or [{"task": "none"}]
+
+
+def _times(rows: pd.DataFrame) -> Lines:
+    """Over the tasks of the suite ``standard``: the median of each agent's times, and the longest."""
+    rows = rows[(rows["status"] == OK) & rows["task"].isin(SUITES["standard"])]
+    means = rows.groupby(["agent", "task"], sort=False)[["cpu_seconds", "ms_per_row"]].mean()
+    return [
+        {
+            "agent": agent,
+            "training, CPU s": f"{own['cpu_seconds'].median():.0f}",
+            "the longest training": f"{own['cpu_seconds'].max():.0f}",
+            "ms per test row": f"{own['ms_per_row'].median():.2f}",
+        }
+        for agent, own in means.groupby("agent", sort=False)
+    ]
 
 
 def _tasks() -> Lines:

@@ -20,8 +20,7 @@ from benchmarks.runner.results.styles import styles
 from benchmarks.runner.suites import SUITES, Entry
 
 _FIRST = ("lookahead", "auto", "static")  # these share their models, if they run one after another
-#: To keep the whole run within some CPU hours, the others have one seed, and these fewer test rows.
-_THREE_SEEDS = ("auto", "static", "dime", "gdfs", "cae", "random")
+#: These take long for each test row, so they are scored on fewer.
 _ROWS = {"eddi": 300, "aaco": 300, "sefa": 1000}
 _WIDE, _ROWS_OF_WIDE = 500, {"eddi": 100, "aaco": 100, "sefa": 500}  # on a task of more tests than that
 _SHOWN = ("auto", "odin", "dime", "gdfs", "sefa", "static", "bayes")
@@ -30,17 +29,14 @@ _QUICK = {"standard": {"Cube": Entry((2, 3), {"n_test": 50})}, "soft": {"Cube": 
 
 
 def runs(quick: bool) -> list[Job]:
-    """Default settings. One training serves all of a task's budgets."""
+    """Default settings and one seed. One training serves all of a task's budgets."""
     jobs = []
     for suite, entries in (_QUICK if quick else {name: own for name, own in SUITES.items() if name != "quick"}).items():
         for name, entry in entries.items():
             tasks = {published.label(suite, name): (task := entry.load(name))}
             for agent in ("random",) if quick and suite == "soft" else dict.fromkeys((*_FIRST, *agent_names())):
-                how = {
-                    "seeds": 3 if agent in _THREE_SEEDS and not quick else 1,
-                    "n_rows": (_ROWS_OF_WIDE if len(task.tests) > _WIDE else _ROWS).get(agent),
-                    **entry.terms,
-                }
+                n_rows = (_ROWS_OF_WIDE if len(task.tests) > _WIDE else _ROWS).get(agent)
+                how = {"seeds": 1, "n_rows": n_rows, **entry.terms}
                 jobs += plan(tasks, {agent: (agent, {})}, quick, shares=True, probe=_metric, **how)
     return [job for job in jobs if job.competitor.why_not(job.task) is None or job.competitor.label == "sefa"]
 
@@ -64,14 +60,14 @@ def figure(rows: pd.DataFrame) -> Figure:
         for agent, mine in own.groupby("agent", sort=False):
             means = mine.groupby("trade")[[along, f"shared_{metric}"]].mean().sort_values(along)
             axes.plot(*means.to_numpy().T, **looks[agent], label=agent)
-        unit, lower = (
-            "dollars" if name.endswith(_PRICED) else "tests",
-            " (lower is better)" * (metric in LOWER_IS_BETTER),
-        )
+        if along == "budget":
+            axes.set_xticks(own["budget"].unique())
+        unit = "dollars" if name.endswith(_PRICED) else "tests"
+        lower = " (lower is better)" * (metric in LOWER_IS_BETTER)
         axes.set(title=name, xlabel=f"{along.replace('_', ' ')}, in {unit}", ylabel=LABELS[metric] + lower)
     for axes in grid[n_tasks:]:
         axes.remove()
-    return drawing.finish(drawn, "With one predictor for all agents: means of the seeds, on test rows")
+    return drawing.finish(drawn, "With one predictor for all agents: on test rows")
 
 
 def table(rows: pd.DataFrame) -> dict[str, list[dict[str, str]]]:

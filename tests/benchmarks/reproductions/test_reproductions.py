@@ -97,15 +97,22 @@ def test_the_docs_show_what_the_result_files_hold():
 @pytest.mark.parametrize("name", experiments.NAMES)
 def test_the_committed_results_name_the_commit_that_they_came_from(name):
     rows = read_rows(ROOT / "results" / f"{name}.csv")
+    rows = rows[rows["status"] != "not applicable"]  # nothing ran for those
     assert rows["commit"].str.fullmatch("[0-9a-f]{12}").all() and "failed" not in set(rows["status"])
 
 
 def test_the_published_runs_are_those_of_the_leaderboard():
     table = pd.read_csv(ROOT / "results" / "leaderboard.csv")
-    assert {(one.task, one.budget) for one in table.itertuples()} == {
-        (name, b) for name, entry in suites.STANDARD.items() for b in entry.budgets
+    ranked = {"dime", "gdfs", "sefa", "cae", "aaco", "eddi", "dqn", "odin", "odin-model-free", "auto"}
+    expected = {
+        (published.label(suite, name), trade)
+        for suite in ("standard", "afabench")
+        for name, entry in suites.SUITES[suite].items()
+        for trade in entry.budgets
     }
-    means = [run.arrays.get("accuracy", run.arrays.get("mae")).mean() for run in published.read()]
+    agents = table.groupby(["task", "budget"])["agent"].agg(set)
+    assert set(agents.index) == expected and all(ranked <= own for own in agents)
+    means = [run.record.get("accuracy", run.record.get("mae", np.nan)) for run in published.read()]
     np.testing.assert_allclose(means, table["accuracy"].fillna(table["mae"]), rtol=1e-3)
 
 
