@@ -59,10 +59,12 @@ def _stored(rows: pd.DataFrame, store: Store) -> Iterator[Result]:
 
 def pages(root: Path) -> dict[Path, str]:
     """What each page under ``docs/`` should say."""
-    tables = {"tasks": _tasks(), **_overview(), "times": _times(read_rows(root / "results" / "leaderboard.csv"))}
+    tables = {"tasks": _tasks(), **_overview()}
     for name in experiments.NAMES:
         rows = read_rows(root / "results" / f"{name}.csv")
         tables |= {f"{name} {part}".strip(): lines for part, lines in experiments.tables(name, rows).items()}
+        if name == "leaderboard":
+            tables["times"] = _times(rows)
     return {page: fill(page.read_text("utf-8"), tables) for page in sorted((root / "docs").glob("*.md"))}
 
 

@@ -112,8 +112,10 @@ def test_the_published_runs_are_those_of_the_leaderboard():
     }
     agents = table.groupby(["task", "budget"])["agent"].agg(set)
     assert set(agents.index) == expected and all(ranked <= own for own in agents)
-    means = [run.record.get("accuracy", run.record.get("mae", np.nan)) for run in published.read()]
-    np.testing.assert_allclose(means, table["accuracy"].fillna(table["mae"]), rtol=1e-3)
+    runs, done = published.read(), table[table["status"] == "ok"]
+    assert [run.record["status"] for run in runs] == table["status"].tolist()
+    means = [run.arrays.get("accuracy", run.arrays.get("mae")).mean() for run in runs if run.record["status"] == "ok"]
+    np.testing.assert_allclose(means, done["accuracy"].fillna(done["mae"]), rtol=1e-3)
 
 
 def test_in_the_committed_eddi_curves_one_model_predicts_for_all_agents():
