@@ -138,7 +138,7 @@ class Task:
             A price per feature; by default each costs 1. In place of a number, give a dict with the keys
             ``price``, ``test`` (a panel's name), ``fee_group``, ``fee``, ``requires``, ``empty`` and ``delay``, or a
             list of such entries for a feature that is sold in several tests. Or give one DataFrame with those
-            columns and ``feature``. A feature with no price, fee or requirement is known from the start.
+            columns and ``feature``. A feature of price 0 with no fee or requirement is known from the start.
         val, test : DataFrame, optional
             Each one that is not given is a stratified fifth of `frame`.
         drop : str or sequence of str

@@ -35,7 +35,7 @@ def ask(
     skip: Annotated[list[str] | None, Option(metavar="TEST", help="A test to refuse when it is asked for.")] = None,
     budget: Annotated[float | None, Option(metavar="B", help="Cap on what this case may spend.")] = None,
     cost_weight: Annotated[
-        float | None, Option(metavar="C", help="For a lookahead model: another cost weight.")
+        float | None, Option(metavar="C", help="For a model of auto or lookahead: another cost weight.")
     ] = None,
     case_file: Annotated[
         Path | None, Option("--case", metavar="FILE", help="Keep the case in this file, and resume it if it exists.")

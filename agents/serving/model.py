@@ -76,7 +76,7 @@ class TrainedModel:
         if self.cost_weight_range is None:
             raise ValueError(
                 f"This policy was trained for the cost weight {self.cost_weight:g} alone. "
-                "Only auto and lookahead take another afterwards."
+                "Train it again: a new model of auto or lookahead takes any other afterwards."
             )
         return dataclasses.replace(
             self, terms=self.terms.but(cost_weight=float(cost_weight)), details=dict(self.details)

@@ -86,7 +86,7 @@ def test_the_report_draws_the_whole_curve(model, ladder):
 
 
 def test_another_agent_refuses_a_new_cost_weight(clinic_model):
-    with pytest.raises(ValueError, match="Only auto and lookahead"):
+    with pytest.raises(ValueError, match="Train it again: a new model of auto or lookahead"):
         clinic_model.start(cost_weight=1)
 
 
