@@ -18,7 +18,11 @@ SHORT = {**QUICK, "total_timesteps": 6000, "n_envs": 32, "network": {"max_steps"
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
-    [kind("odin-model-free", settings=SHORT) for kind in (AcquisitionClassifier, AcquisitionRegressor)]
+    [
+        estimator
+        for kind in (AcquisitionClassifier, AcquisitionRegressor)
+        for estimator in (kind(), kind("odin-model-free", settings=SHORT))
+    ]
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
