@@ -20,6 +20,7 @@ from benchmarks.runner.results.styles import styles
 from benchmarks.runner.suites import SUITES, Entry
 
 _FIRST = ("lookahead", "auto", "static")  # these share their models, if they run one after another
+_THREE_SEEDS = ("auto", "static", "composite", "random", "protocol")  # the quickest to train and to score
 #: These take long for each test row, so they are scored on fewer.
 _ROWS = {"eddi": 300, "aaco": 300, "sefa": 1000}
 _WIDE, _ROWS_OF_WIDE = 500, {"eddi": 100, "aaco": 100, "sefa": 500}  # on a task of more tests than that
@@ -29,14 +30,14 @@ _QUICK = {"standard": {"Cube": Entry((2, 3), {"n_test": 50})}, "soft": {"Cube": 
 
 
 def runs(quick: bool) -> list[Job]:
-    """Default settings and one seed. One training serves all of a task's budgets."""
+    """Default settings. One training serves all of a task's budgets."""
     jobs = []
     for suite, entries in (_QUICK if quick else {name: own for name, own in SUITES.items() if name != "quick"}).items():
         for name, entry in entries.items():
             tasks = {published.label(suite, name): (task := entry.load(name))}
             for agent in ("random",) if quick and suite == "soft" else dict.fromkeys((*_FIRST, *agent_names())):
                 n_rows = (_ROWS_OF_WIDE if len(task.tests) > _WIDE else _ROWS).get(agent)
-                how = {"seeds": 1, "n_rows": n_rows, **entry.terms}
+                how = {"seeds": 3 if agent in _THREE_SEEDS and not quick else 1, "n_rows": n_rows, **entry.terms}
                 jobs += plan(tasks, {agent: (agent, {})}, quick, shares=True, probe=_metric, **how)
     return [job for job in jobs if job.competitor.why_not(job.task) is None or job.competitor.label == "sefa"]
 
