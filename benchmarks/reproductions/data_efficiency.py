@@ -30,12 +30,12 @@ def figure(rows: pd.DataFrame) -> Figure:
 
 
 def table(rows: pd.DataFrame) -> list[dict[str, str]]:
-    """For each recipe that has runs: the returns with roll-outs and without, and their paired difference."""
+    """For each recipe: the returns with roll-outs and without, and their paired difference."""
     lines = []
     for (recipe, pair), (size, own) in product(RECIPES.items(), drawing.with_option(rows).groupby("x")):
         line = {"recipe": recipe, "training rows": f"{size:g}"}
         for title, agent in zip(("with roll-outs", "model-free"), pair, strict=True):
             line[title] = drawing.cell(own[own["agent"] == agent], "mean_return")
-        ahead = drawing.difference(own, pair[0], pair[1], "mean_return") if set(pair) <= set(own["agent"]) else own[:0]
+        ahead = drawing.difference(own, pair[0], pair[1], "mean_return")
         lines.append(line | {"difference": drawing.cell(ahead, "mean_return", "+.3f")})
     return lines
