@@ -106,11 +106,12 @@ def test_the_published_runs_are_those_of_the_leaderboard():
     ranked = {"dime", "gdfs", "sefa", "cae", "aaco", "eddi", "dqn", "odin", "odin-model-free", "auto"}
     expected = {
         (published.label(suite, name), trade)
-        for suite in ("standard", "afabench")
+        for suite in ("standard", "afabench", "soft")
         for name, entry in suites.SUITES[suite].items()
-        for trade in entry.budgets
+        for trade in entry.budgets or entry.cost_weights
     }
-    agents = table.groupby(["task", "budget"])["agent"].agg(set)
+    trades = table["cost_weight"].where(table["task"].str.startswith("soft "), table["budget"])
+    agents = table.groupby(["task", trades])["agent"].agg(set)
     assert set(agents.index) == expected and all(ranked <= own for own in agents)
     runs, done = published.read(), table[table["status"] == "ok"]
     assert [run.record["status"] for run in runs] == table["status"].tolist()
