@@ -36,9 +36,9 @@ def figure(rows: pd.DataFrame) -> Figure:
 
 
 def table(rows: pd.DataFrame) -> list[dict[str, str]]:
-    """For each recipe that has runs: the error and the features with roll-outs and without, and paired differences."""
-    lines, done = [], {recipe: pair for recipe, pair in RECIPES.items() if set(pair) <= set(rows["agent"])}
-    for (recipe, pair), ((name, size), own) in product(done.items(), drawing.with_option(rows).groupby(["name", "x"])):
+    """For each recipe: the error and the features with roll-outs and without, and paired differences."""
+    lines, settings = [], drawing.with_option(rows).groupby(["name", "x"])
+    for (recipe, pair), ((name, size), own) in product(RECIPES.items(), settings):
         line = {"recipe": recipe, "task": name, "training rows": f"{size:g}"}
         for title, agent in zip(("with roll-outs", "model-free"), pair, strict=True):
             mine = own[own["agent"] == agent]
