@@ -195,13 +195,10 @@ def _print_rows(rows: pd.DataFrame, reference: str) -> None:
         return f"{row[name]:{form}}{ends}"
 
     def note(row: dict[str, Any]) -> str:
-        return (
-            f"{row['n_failed']} failed"
-            if row["n_failed"]
-            else "published" * row["published"]
-            if row["n_seeds"]
-            else row["status"]
-        )
+        if row["n_failed"]:
+            return f"{row['n_failed']} failed"
+        marks = ["published"] * row["published"] + ["fewer rows"] * row["is_partial"]
+        return ", ".join(marks) if row["n_seeds"] else row["status"]
 
     lines = [
         [row["agent"], *(cell(row, name, form) for name, (_, form) in shown.items()), note(row)]

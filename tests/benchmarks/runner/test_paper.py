@@ -184,6 +184,9 @@ def test_a_suite_sets_a_new_agent_beside_the_published_runs(capsys):
     assert rows["accuracy"]["bayes"] == pytest.approx(theirs["bayes"].mean(), abs=1e-6)
     arm = rows["accuracy_minus_lookahead_high"]["bayes"] - rows["accuracy_minus_lookahead"]["bayes"]
     assert arm == pytest.approx(1.96 * (theirs["bayes"] - theirs["lookahead"]).std() / 2000**0.5, rel=0.5)
+    assert main("benchmark Cube --suite quick --agents bayes --seeds 1 --jobs 1".split()) == 0
+    marked = {line.split()[0] for line in capsys.readouterr().out.splitlines() if "published, fewer rows" in line}
+    assert marked == {"eddi", "sefa", "aaco"}
 
 
 @pytest.mark.parametrize(
