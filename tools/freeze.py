@@ -21,7 +21,8 @@ from acqenv.models.cache import FROZEN_INDEX, fit_default, problem_key
 from benchmarks.runner.suites import SUITES
 from generative.fitting.weights import pack, unpack
 
-_LARGE = ("table", "output", "levels", "weight")  # weights whose names end so are nearly all of a file
+#: Weights whose names end so are nearly all of a file. The levels are left out, since samples take them as values.
+_LARGE = ("table", "output", "weight")
 
 
 def freeze(names: Iterable[str], index: Path = FROZEN_INDEX) -> None:

@@ -56,6 +56,15 @@ def test_every_id_gives_its_recorded_returns_and_trains_nothing(name, monkeypatc
     assert returns(name) == pytest.approx(RETURNS[name], abs=1e-4)
 
 
+@pytest.mark.parametrize(("name", "feature"), [("Bank", "previous"), ("PhysioNet", "ICUType")])
+def test_a_shipped_generator_samples_a_count_at_its_own_values(name, feature):
+    need_data(name)
+    task = acqenv.load_task(name)
+    place = [one.name for one in task.features].index(feature)
+    values, _ = acqenv.default_generator(task).sample(200, np.random.default_rng(0))
+    assert np.isin(values[:, place], task.train.values[:, place]).mean() > 0.95
+
+
 def test_a_first_episode_does_not_import_torch():
     code = "env = gym.make('acqenv:FeatureAcquisition-Digits-v1'); env.reset(seed=0); env.step(64)"
     assert run_python(f"import sys, gymnasium as gym; {code}; print('torch' in sys.modules)") == "False"
