@@ -70,10 +70,11 @@ def _kinds(
     schema: Schema, rows: Rows, orders: dict[int, np.ndarray], own: np.ndarray, done: np.ndarray
 ) -> Iterator[tuple[Condition, np.ndarray, str]]:
     """The kinds of case that differ most clearly in getting the test, for as long as they all but never do."""
-    own = own.copy()
+    own, counts = own.copy(), np.arange(len(own) + 1)
+    n_log_n = counts * np.log(counts.clip(1))
     while True:
         splits = [
-            _clearest(schema.features[place], rows.values[:, place], order[own[order]], done)
+            _clearest(schema.features[place], rows.values[:, place], order[own[order]], done, n_log_n)
             for place, order in orders.items()
         ]
         _, where, members = max(splits, key=lambda split: split[0], default=(0.0, None, own))
@@ -87,11 +88,9 @@ def _kinds(
 
 
 def _clearest(
-    feature: Feature, column: np.ndarray, order: np.ndarray, done: np.ndarray
+    feature: Feature, column: np.ndarray, order: np.ndarray, done: np.ndarray, n_log_n: np.ndarray
 ) -> tuple[float, Condition | None, np.ndarray]:
     """The evidence for the best split by one feature, and its side that got the test less often."""
-    from scipy.special import xlogy
-
     order = order[~np.isnan(column[order])]
     levels, firsts, sizes = np.unique(column[order], return_index=True, return_counts=True)
     if len(levels) < 2:
@@ -102,7 +101,7 @@ def _clearest(
         n, k = (np.append(own.cumsum()[:-1], own.sum() - own.cumsum()[:-1]) for own in (n, k))
 
     def fit(n: np.ndarray, k: np.ndarray) -> np.ndarray:
-        return xlogy(k, k / n) + xlogy(n - k, 1 - k / n)
+        return n_log_n[k] + n_log_n[n - k] - n_log_n[n]
 
     evidence = (fit(n, k) + fit(n_all - n, k_all - k) - fit(n_all, k_all)) * (k * n_all < k_all * n)
     if evidence[best := int(evidence.argmax())] < _EVIDENCE:
