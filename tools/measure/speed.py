@@ -122,7 +122,7 @@ def wide(n_features: int) -> None:
     }
     learning = _rate(lambda: train(task, steps, settings={"n_checks": 1}, **models), steps)
     added = peak_mb() - before
-    env = gym.make_vec("FeatureAcquisition-Tabular-v0", _N_ENVS, task=task, budget=10, reward="order", **models)
+    env = gym.make_vec("FeatureAcquisition-Tabular-v1", _N_ENVS, task=task, budget=10, reward="order", **models)
     print(json.dumps({"env": 1e6 / vector_rate(env, 200), "ppo": 1e6 / learning, "added_mb": added}))
 
 
