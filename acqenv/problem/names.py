@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from acqenv.checks import listing, suggest
@@ -46,9 +46,13 @@ class Names:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = dict.fromkeys(names)
-        self._by_key: dict[str, str | None] = {}
+
+    @cached_property
+    def _by_key(self) -> dict[str, str | None]:
+        found: dict[str, str | None] = {}
         for name in self._names:
-            self._by_key[name_key(name)] = None if name_key(name) in self._by_key else name
+            found[name_key(name)] = None if name_key(name) in found else name
+        return found
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

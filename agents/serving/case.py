@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from acqenv.checks import listing
 from acqenv.episode.policies import ScoringPolicy
 from acqenv.episode.prediction import answer
 from acqenv.episode.replay import Player
-from acqenv.episode.summary import Finding, why_not_likeliest
+from acqenv.episode.summary import why_not_likeliest
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Test, to_micro
 from acqenv.tables.columns.values import check_value
@@ -20,8 +19,8 @@ from acqenv.tables.stakes import check_stakes
 from agents.serving import case_file
 from agents.serving.exploring import CAVEAT, further_tests
 from agents.serving.model import TrainedModel
-from agents.serving.outlook import AT_RANDOM, whys
-from agents.serving.reasons import Moves, Reason, moves, reason
+from agents.serving.outlook import AT_RANDOM, with_whys
+from agents.serving.reasons import Moves, Reason, case_reasons, moves
 from agents.serving.request import Request
 from generative.fitting.forward import softmax
 
@@ -75,6 +74,7 @@ class Case:
         self._is_sent = False  # whether that round is complete, so that only its results are to come
         self._ended_by = ""  # why it was stopped, if not by the policy
         self._answered: tuple[Any, Any] = (None, None)  # a state, with its predictions and its answer
+        self._moved: tuple[Any, Any] = (None, None)  # a state, with what moved its answer
         self._n_sent = 0  # the rounds before it, with any in which every test was refused
 
         refused = self._refused = [index for index, test in enumerate(prices.tests) if test.name in self._unavailable]
@@ -93,9 +93,7 @@ class Case:
         A model without rounds asks for one test at a time, and so does any for a test that has no delay.
         """
         if unexplained := [request for request in self._wanted() if not request.why]:
-            tests, prices = np.vstack([self._only(one.test) for one in unexplained]), [one.price for one in unexplained]
-            texts = whys(self._model, self._state[[0] * len(tests)], tests, np.array(prices))
-            explained = {one.test: replace(one, why=why) for one, why in zip(unexplained, texts, strict=True)}
+            explained = {one.test: one for one in with_whys(self._model, self._state, unexplained)}
             self._request = self._request and explained.pop(self._request.test)
             self._orders |= explained
         return self._wanted()
@@ -211,25 +209,14 @@ class Case:
 
         Their changes add up from :attr:`prior` to the probability of the present answer, or to the number.
         """
-        (_, (by_feature,), (by_test,)), prices, values = self._moves(), self._schema.prices, self.values
-        names = np.array(prices.features, dtype=object)[self._free[0]]
-        found = [(Finding(name, {name: values.get(name)}), by_feature[prices.features.index(name)]) for name in names]
-        for entry in self._history:
-            own = prices.tests[test := prices.index[entry["test"]]]
-            if entry["values"] is not None or by_test[test]:
-                found.append((Finding(own.name, {name: values.get(name) for name in own.features}), by_test[test]))
-        found += [
-            (Finding(name, {name: None}), own) for name in self._unavailable if (own := by_test[prices.index[name]])
-        ]
-        answer = self.prediction
-        return [reason(self._schema.target, answer, *one) for one in found]
-
-    @property
-    def _free(self) -> np.ndarray:
-        return (self._schema.prices.known | np.isin(self._schema.prices.features, list(self._have)))[None]
+        steps = [(entry["test"], entry["values"] is not None) for entry in self._history]
+        return case_reasons(self._schema, self._moves(), self.prediction, self.values, steps, self._unavailable)
 
     def _moves(self) -> Moves:
-        return moves(self._model, self._state, self._predict(), self._free)
+        if self._moved[0] is not self._state:
+            free = self._schema.prices.known | np.isin(self._schema.prices.features, list(self._have))
+            self._moved = self._state, moves(self._model, self._state, self._predict(), free[None])
+        return self._moved[1]
 
     @property
     def guaranteed(self) -> bool:

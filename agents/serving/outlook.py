@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
-from acqenv.episode.prediction import answer, answer_given, settled
+from acqenv.episode.prediction import answer_given, settled
 from acqenv.episode.state import State
 from acqenv.episode.summary import show
 from agents.serving.model import TrainedModel
+from agents.serving.request import Request
 from generative.data.noise import SharedNoise
 from generative.data.rows import slices
 
@@ -16,13 +20,21 @@ _DRAWS, _CHUNK_CELLS = 48, 2**19
 _MEAN_PER_SPREAD = 0.8  # the mean size of a normal error, in standard deviations
 
 
+def with_whys(model: TrainedModel, state: State, requests: Sequence[Request]) -> list[Request]:
+    """The `requests` of one case, each with its `why`."""
+    tests = np.array([[name == one.test for name in model.schema.prices.index] for one in requests])
+    texts = whys(model, state[[0] * len(tests)], tests, np.array([one.price for one in requests]))
+    return [replace(one, why=why) for one, why in zip(requests, texts, strict=True)]
+
+
 def whys(model: TrainedModel, state: State, tests: np.ndarray, prices: np.ndarray) -> list[str]:
     """For each case, in a sentence or two: why to get its `tests` (B, n_tests) at its price.
 
     The model draws what they may show, and answers for each draw. Later tests are left out of account.
     """
     keys = np.column_stack([state.values, state.observed, state.attempted, tests, prices])
-    _, firsts, which = np.unique(keys, return_index=True, return_inverse=True, axis=0)
+    as_bytes = np.ascontiguousarray(keys).view(f"V{keys.shape[1] * keys.itemsize}")  # far quicker to sort than rows
+    _, firsts, which = np.unique(as_bytes, return_index=True, return_inverse=True)
     parts = (firsts[part] for part in slices(len(firsts), _CHUNK_CELLS // (_DRAWS * model.schema.layout.size)))
     found = [text for own in parts if len(own) for text in _whys(model, state[own], tests[own], prices[own])]
     return [found[place] for place in which.ravel().tolist()]
@@ -36,8 +48,10 @@ def _whys(model: TrainedModel, state: State, tests: np.ndarray, prices: np.ndarr
     new = schema.prices.features_in(tests)[rows]
     observed = each.observed | (new & ~np.isnan(drawn[0]))
     values = np.where(each.observed, each.values, np.where(observed, drawn[0], 0)).astype(np.float32)
-    after = answer_given(model.predictor, target, values, observed, settled(schema, each) | new)
-    after, now = after.reshape(len(state), _DRAWS, *after.shape[1:]), answer(model.predictor, schema, state)
+    done = settled(schema, state)
+    shown = zip((state.values, state.observed, done), (values, observed, done[rows] | new), strict=True)
+    now, after = np.split(answer_given(model.predictor, target, *map(np.vstack, shown)), [len(state)])
+    after = after.reshape(len(state), _DRAWS, *after.shape[1:])
     effects, gains, losses = (_on_classes if target.n_classes else _on_numbers)(model, state, now, after, drawn[1])
     opens = {one for gate in schema.gates.gates for one in schema.prices.openers(gate.condition)}
     texts = []

@@ -124,17 +124,20 @@ def _flattened(trees: list[Any], used: np.ndarray) -> Arrays:
 
 def _mean_leaf(forest: Arrays, inputs: np.ndarray) -> np.ndarray:
     """(B, C): the mean over the trees of the leaves that each row reaches."""
-    children, n_trees = forest["children"], len(forest["roots"])
+    children, column, cut, value, n_rows = (forest[key] for key in ("children", "column", "cut", "value", "n_rows"))
+    n_trees, total = len(forest["roots"]), np.zeros((len(inputs), value.shape[1]))
     rows, nodes = np.repeat(np.arange(len(inputs)), n_trees), np.tile(forest["roots"], len(inputs))
-    shares, total = np.full(len(rows), 1 / n_trees), np.zeros((len(inputs), forest["value"].shape[1]))
-    while len(rows):
-        is_leaf = children[nodes, 0] == 0
-        np.add.at(total, rows[is_leaf], shares[is_leaf, None] * forest["value"][nodes[is_leaf]])
-        rows, nodes, shares = rows[~is_leaf], nodes[~is_leaf], shares[~is_leaf]
-        cells = inputs[rows, forest["column"][nodes]]
-        taken, unseen = children[nodes, (cells > forest["cut"][nodes]).astype(int)], np.flatnonzero(np.isnan(cells))
-        others = children[nodes[unseen], 1]
-        split = shares[unseen] * forest["n_rows"][others] / forest["n_rows"][nodes[unseen]]
+    shares = np.full(len(rows), 1 / n_trees)
+    while len(rows):  # take is several times quicker than indexing, which counts for a live case
+        left, right = children.take(nodes, axis=0).T
+        if len(ended := (left == 0).nonzero()[0]):
+            np.add.at(total, rows.take(ended), shares.take(ended)[:, None] * value.take(nodes.take(ended), axis=0))
+            going = left.nonzero()[0]
+            rows, nodes, shares, left, right = (one.take(going) for one in (rows, nodes, shares, left, right))
+        cells = inputs.take(rows * inputs.shape[1] + column.take(nodes))
+        taken, unseen = np.where(cells > cut.take(nodes), right, left), np.isnan(cells).nonzero()[0]
+        others = right.take(unseen)
+        split = shares.take(unseen) * n_rows.take(others) / n_rows.take(nodes.take(unseen))
         shares[unseen] -= split
-        rows, nodes, shares = np.append(rows, rows[unseen]), np.append(taken, others), np.append(shares, split)
+        rows, nodes, shares = map(np.concatenate, ((rows, rows.take(unseen)), (taken, others), (shares, split)))
     return total

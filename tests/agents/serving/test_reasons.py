@@ -28,6 +28,15 @@ def test_reasons_worked_by_hand(clinic):
     assert str(case.reasons[2]) == "ecg: pulse = 70, rhythm = regular raised the chance of ill by 20 points"
 
 
+def test_the_reasons_and_the_prior_cost_one_call_of_the_predictor(clinic, monkeypatch):
+    model = scripted_model(clinic, ["ecg", "sugar", "marker"])
+    case, calls, predict = model.start({"age": 61}, have={"ward": "east"}), [], model.predictor.predict
+    case.tell({"pulse": 70, "rhythm": "regular"}), case.tell({"sugar": 5})
+    assert case.prediction == "ill"
+    monkeypatch.setattr(model.predictor, "predict", lambda *shown: calls.append(1) or predict(*shown))
+    assert case.prior + sum(one.change for one in case.reasons) == pytest.approx(0.9) and len(calls) == 1
+
+
 @pytest.fixture(scope="module")
 def models(clinic_model):
     def rule(rows):
