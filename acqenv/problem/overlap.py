@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def _seldom_ordered(schema: Schema, rows: Rows) -> Iterator[tuple[Unjudged, str]
     prices, common = schema.prices, np.flatnonzero(rows.present.mean(axis=0) >= _NEARLY_ALL)
     unordered = prices.any_of(rows.unrecorded)
     applies = schema.gates.applying(rows.values, unknown=rows.unordered) | unordered
-    orders = {place: np.argsort(rows.values[:, place], kind="stable") for place in common.tolist()}
+    orders = [_sorted_by(schema.features[place], rows.values[:, place]) for place in common.tolist()]
     for test in np.flatnonzero(unordered.any(axis=0)).tolist():
         name, own, done = prices.tests[test].name, applies[:, test], applies[:, test] & ~unordered[:, test]
         found = [(None, own, "rows")] if done.sum() < min(ENOUGH, _SELDOM * own.sum()) else []
@@ -56,7 +57,7 @@ def _seldom_ordered(schema: Schema, rows: Rows) -> Iterator[tuple[Unjudged, str]
             others = own & (rows.targets != usual)
             if done[others].sum() < min(_FEWEST, _SELDOM * others.sum() - 1):
                 found = [(None, others, f"rows other than {(schema.target.classes or ())[usual]!r}")]
-        found = found or list(_kinds(schema, rows, orders, own, done))  # type: ignore[arg-type]
+        found = found or list(_kinds(orders, own, done))  # type: ignore[arg-type]
         for where, among, which in found:
             there, n = " there" * (where is not None), done[among].sum()
             yield (
@@ -66,17 +67,20 @@ def _seldom_ordered(schema: Schema, rows: Rows) -> Iterator[tuple[Unjudged, str]
             )
 
 
+def _sorted_by(feature: Feature, column: np.ndarray) -> tuple[Feature, np.ndarray, np.ndarray]:
+    """The feature, the rows that have it in the order of its values, and those values."""
+    order = np.argsort(column, kind="stable")[: np.count_nonzero(~np.isnan(column))]
+    return feature, order, column[order]
+
+
 def _kinds(
-    schema: Schema, rows: Rows, orders: dict[int, np.ndarray], own: np.ndarray, done: np.ndarray
+    orders: list[tuple[Feature, np.ndarray, np.ndarray]], own: np.ndarray, done: np.ndarray
 ) -> Iterator[tuple[Condition, np.ndarray, str]]:
     """The kinds of case that differ most clearly in getting the test, for as long as they all but never do."""
     own, counts = own.copy(), np.arange(len(own) + 1)
     n_log_n = counts * np.log(counts.clip(1))
     while True:
-        splits = [
-            _clearest(schema.features[place], rows.values[:, place], order[own[order]], done, n_log_n)
-            for place, order in orders.items()
-        ]
+        splits = (_clearest(*order, own, done, n_log_n) for order in orders)
         _, where, members = max(splits, key=lambda split: split[0], default=(0.0, None, own))
         if where is None:
             return
@@ -88,30 +92,34 @@ def _kinds(
 
 
 def _clearest(
-    feature: Feature, column: np.ndarray, order: np.ndarray, done: np.ndarray, n_log_n: np.ndarray
+    feature: Feature, order: np.ndarray, values: np.ndarray, own: np.ndarray, done: np.ndarray, n_log_n: np.ndarray
 ) -> tuple[float, Condition | None, np.ndarray]:
     """The evidence for the best split by one feature, and its side that got the test less often."""
-    order = order[~np.isnan(column[order])]
-    levels, firsts, sizes = np.unique(column[order], return_index=True, return_counts=True)
-    if len(levels) < 2:
+    if not own.all():
+        order, values = order[kept := own.take(order)], values[kept]
+    if not len(cuts := np.flatnonzero(values[1:] != values[:-1]) + 1):
         return 0.0, None, order
-    n, k = sizes, np.add.reduceat(done[order].astype(np.int64), firsts)
-    n_all, k_all = n.sum(), k.sum()
-    if feature.categories is None:  # each lower tail, and then each upper one
-        n, k = (np.append(own.cumsum()[:-1], own.sum() - own.cumsum()[:-1]) for own in (n, k))
+    so_far = done.take(order).cumsum()
+    n, k, n_all, k_all = cuts, so_far.take(cuts - 1), len(order), so_far[-1]  # of each lower tail
+    if feature.categories is not None:
+        n, k = np.diff(n, prepend=0, append=n_all), np.diff(k, prepend=0, append=k_all)
 
-    def fit(n: np.ndarray, k: np.ndarray) -> np.ndarray:
-        return n_log_n[k] + n_log_n[n - k] - n_log_n[n]
+    def fit(n: Any, k: Any) -> np.ndarray:
+        return n_log_n.take(k) + n_log_n.take(n - k) - n_log_n.take(n)
 
-    evidence = (fit(n, k) + fit(n_all - n, k_all - k) - fit(n_all, k_all)) * (k * n_all < k_all * n)
-    if evidence[best := int(evidence.argmax())] < _EVIDENCE:
+    evidence = fit(n, k) + fit(n_all - n, k_all - k) - fit(n_all, k_all)
+    if evidence.max() < _EVIDENCE:
+        return 0.0, None, order
+    is_less = k * n_all < k_all * n
+    evidence = np.append(evidence * is_less, evidence * ~is_less * (feature.categories is None))
+    is_upper, cut = divmod(best := int(evidence.argmax()), len(n))
+    if evidence[best] < _EVIDENCE:
         return 0.0, None, order
     if feature.categories is not None:
-        where = Condition(feature.name, "=", (feature.decode(levels[best]),))
-        return evidence[best], where, order[column[order] == levels[best]]
-    is_upper, cut = divmod(best, len(levels) - 1)
-    where = Condition(feature.name, ">" if is_upper else "<", (_between(*map(feature.decode, levels[cut : cut + 2])),))
-    return evidence[best], where, np.split(order, [firsts[cut + 1]])[is_upper]
+        level = values[np.append(0, cuts)[cut]]
+        return evidence[best], Condition(feature.name, "=", (feature.decode(level),)), order[values == level]
+    bound = _between(*map(feature.decode, values[cuts[cut] - 1 : cuts[cut] + 1]))
+    return evidence[best], Condition(feature.name, "<>"[is_upper], (bound,)), np.split(order, [cuts[cut]])[is_upper]
 
 
 def _between(low: float, high: float) -> float:
