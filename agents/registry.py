@@ -34,6 +34,7 @@ from agents.algorithms.protocol.agent import Protocol
 from agents.algorithms.static.agent import Static
 from agents.serving import manifest
 from agents.serving.acquirer import Acquirer, about_table
+from agents.serving.rough_generator import give_generator
 from agents.training import following
 from agents.training.agent import BuiltInAgent
 from agents.training.diagnosis import diagnose
@@ -248,7 +249,7 @@ def train(
         )
         folds = [(own, fold) for own, (_, fold) in zip(others, trained.folds, strict=True)]
         model = guarantee.calibrate(trained._replace(model=model, folds=folds), task, calibration, run.seed)
-        model = model.able_to_imagine(task)
+        give_generator(model, task)
         problems = diagnose(model, task, goal)
         if trained.sampled is not None:
             usage = model.replay(task.val.values[:_USAGE_ROWS]).state.observed.mean(axis=0) * ~task.prices.known

@@ -17,7 +17,6 @@ from acqenv.episode.policies import ScoringPolicy, best_actions
 from acqenv.episode.replay import act, reads
 from acqenv.episode.rules import Rules
 from acqenv.models.choice import Models
-from acqenv.models.completions import Completions
 from acqenv.problem.names import Names
 from acqenv.problem.prices import MICRO, Budget
 from acqenv.problem.terms import Terms
@@ -27,17 +26,12 @@ from agents.serving.calibration import calibrated, to_calibrate_on
 from agents.serving.case import Case
 from agents.serving.exploring import check_alone, draw_turns, own_stream
 from agents.serving.model import TrainedModel
+from agents.serving.rough_generator import give_generator
 from agents.serving.tables.drift import training_profile
 from agents.serving.trace import Sources, Trace, acquire
-from generative.data.masks import Masks
-from generative.data.rows import at_most
-from generative.mixtures.histograms import HistogramMixture
-from generative.settings import HistogramSettings
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_ROUGH, _ROUGH_ROWS = HistogramSettings(max_components=150), 2000
 
 
 class Acquirer(TrainedModel):
@@ -95,20 +89,8 @@ class Acquirer(TrainedModel):
         if reads(policy) == task.layout.size_with_rounds and not terms.has_rounds:
             raise ValueError("The policy was trained on an env with rounds. Give the same rounds and wait_price.")
         policy, predictor = adopt(policy, task.schema), Models(task, predictor).predictor()
-        return cls(task.schema, policy, predictor, terms, details).able_to_imagine(task)
-
-    def able_to_imagine(self, task: Task) -> Self:
-        """The model with a generator from `task`, by which requests are explained, unless its policy has one."""
-        blank = np.full((1, len(task.features)), np.nan, dtype=np.float32)
-        if self.generator is None and task.schema.followed is not None:
-            is_own = isinstance(self.predictor, Completions)
-            self.generator = self.predictor if is_own else Completions.fit(task.schema, task.train)
-        elif self.imagine(self.rules.start(blank, np.zeros(1)), np.random.default_rng(0)) is None:
-            rows = at_most(_ROUGH_ROWS, task.restored.train, np.random.default_rng(0))
-            how: dict[str, Any] = {"columns": task.schema.columns, "n_classes": task.target.n_classes}
-            masks = Masks(task.prices.test_of_feature, np.ones(blank.size), np.zeros((0, blank.size), dtype=bool))
-            self.generator = HistogramMixture.fit(rows, rows[:20], settings=_ROUGH, masks=masks, **how)
-        return self
+        give_generator(model := cls(task.schema, policy, predictor, terms, details), task)
+        return model
 
     def _asked_at(self, cost_weight: float | None) -> Self:
         model, span = self if cost_weight is None else self._at(cost_weight), self.cost_weight_range
