@@ -101,7 +101,7 @@ class VAESettings(ModelSettings):
             set_size=20,
             hidden=(500, 200),
             shortcut=False,
-            decoder_hidden=(200, 500),
+            decoder_hidden=(500, 200),
             target_hidden=(200,),
             target_prior=False,
             target_weight=1.0,

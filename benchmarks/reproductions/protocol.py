@@ -60,11 +60,14 @@ def plan(
     return lay_out(tasks, names.items(), settings=settings, **options)
 
 
-def twins(**settings: Any) -> dict[str, tuple[str, dict[str, Any]]]:
-    """Each recipe with roll-outs and without. The two share their networks, their predictor and their steps."""
+def twins(paper: Mapping[str, Any] | None = None, **settings: Any) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each recipe with roll-outs and without. The two share their networks, their predictor and their steps.
+
+    `paper` has the settings that are for the paper's recipe alone.
+    """
     return {
         label: (agent, own | settings)
-        for recipe, own in (("defaults", {}), ("paper's recipe", {"preset": "paper"}))
+        for recipe, own in (("defaults", {}), ("paper's recipe", {"preset": "paper", **(paper or {})}))
         for label, agent in zip(RECIPES[recipe], ("odin", "odin-model-free"), strict=True)
     }
 

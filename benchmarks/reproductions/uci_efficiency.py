@@ -14,6 +14,7 @@ from benchmarks.reproductions.protocol import RECIPES, UCI_STEPS, plan, samples,
 from benchmarks.runner.jobs import Job
 
 SIZES = (64, 160, 400)
+_PAPERS_DECODER = {"vae": {"decoder_hidden": (50, 100)}}  # for these two tables; the preset has the one for Cube
 
 
 def runs(quick: bool) -> list[Job]:
@@ -22,7 +23,7 @@ def runs(quick: bool) -> list[Job]:
     for name in ("Boston", "Energy"):
         for size in SIZES[:1] if quick else SIZES:
             tasks |= tasks_by(name, "n_train", [size], n_val=size // 8)
-    return plan(tasks, twins(total_timesteps=UCI_STEPS), quick, probe=samples)
+    return plan(tasks, twins(_PAPERS_DECODER, total_timesteps=UCI_STEPS), quick, probe=samples)
 
 
 def figure(rows: pd.DataFrame) -> Figure:

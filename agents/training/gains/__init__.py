@@ -1,1 +1,1 @@
-"""Training the network of gains that ``lookahead``, ``dime`` and ``dqn`` share."""
+"""Training the network of gains that ``lookahead`` and ``dqn`` share."""
