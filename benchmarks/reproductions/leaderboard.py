@@ -24,7 +24,8 @@ _THREE_SEEDS = ("auto", "static", "composite", "random", "protocol")  # the quic
 #: These take long for each test row, so they are scored on fewer.
 _ROWS = {"eddi": 300, "aaco": 300, "sefa": 1000}
 _WIDE, _ROWS_OF_WIDE = 500, {"eddi": 100, "aaco": 100, "sefa": 500}  # on a task of more tests than that
-_SHOWN = ("auto", "odin", "dime", "gdfs", "sefa", "static", "bayes")
+_BY_RARE_CLASSES = ("balanced_accuracy", "f1")  # a part of the rows holds too few of those
+_SHOWN = ("auto", "odin", "aaco", "dime", "gdfs", "sefa", "static", "bayes")
 _PRICED = ("Heart", "Thyroid")
 _QUICK = {"standard": {"Cube": Entry((2, 3), {"n_test": 50})}, "soft": {"Cube": Entry((), {"n_test": 50}, (0.1,), 8)}}
 
@@ -37,6 +38,7 @@ def runs(quick: bool) -> list[Job]:
             tasks = {published.label(suite, name): (task := entry.load(name))}
             for agent in ("random",) if quick and suite == "soft" else dict.fromkeys((*_FIRST, *agent_names())):
                 n_rows = (_ROWS_OF_WIDE if len(task.tests) > _WIDE else _ROWS).get(agent)
+                n_rows = None if task.metric in _BY_RARE_CLASSES else n_rows
                 how = {"seeds": 3 if agent in _THREE_SEEDS and not quick else 1, "n_rows": n_rows, **entry.terms}
                 jobs += plan(tasks, {agent: (agent, {})}, quick, shares=True, probe=_metric, **how)
     return [job for job in jobs if job.competitor.why_not(job.task) is None or job.competitor.label == "sefa"]
