@@ -1,4 +1,7 @@
-"""Dict observations, for libraries that read the action mask from there."""
+"""Dict observations, for libraries that read the action mask from there.
+
+An observation space carries its :class:`DictForm`, so a user's ``PPO.save`` refers to this module by its path.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from acqenv.envs.wrapping import BatchObservation, EitherWrapper
 from acqenv.layout import Layout
 
 
-class _DictForm:
+class DictForm:
     """Turns flat observations, one or a batch, into dicts."""
 
     def __init__(self, space: gym.Space, observation_key: str, mask_key: str, mask_dtype: Any) -> None:
@@ -25,6 +28,8 @@ class _DictForm:
         self._layout, self._keys, self._dtype = Layout.of(space), (observation_key, mask_key), mask_dtype
         mask_space = gym.spaces.Box(0, 1, (self._layout.n_tests + self._layout.n_answers,), dtype=mask_dtype)
         self.space = gym.spaces.Dict({observation_key: space, mask_key: mask_space})
+        self.space.from_flat = self  # type: ignore[attr-defined]
+        self.shape = space.shape  # of a flat observation
 
     def __call__(self, observation: np.ndarray) -> dict[str, np.ndarray]:
         mask = self._layout.mask(self._layout.split(observation).legal)
@@ -34,7 +39,7 @@ class _DictForm:
 def _batched(
     env: VectorEnv, *, observation_key: str = "observations", mask_key: str = "action_mask", mask_dtype: Any = "int8"
 ) -> BatchObservation:
-    form = _DictForm(env.single_observation_space, observation_key, mask_key, mask_dtype)
+    form = DictForm(env.single_observation_space, observation_key, mask_key, mask_dtype)
     return BatchObservation(env, form, form.space)
 
 
@@ -71,7 +76,7 @@ class DictObservation(EitherWrapper, gym.ObservationWrapper):
     ) -> None:
         RecordConstructorArgs.__init__(self, observation_key=observation_key, mask_key=mask_key, mask_dtype=mask_dtype)
         gym.ObservationWrapper.__init__(self, env)
-        self._form = _DictForm(env.observation_space, observation_key, mask_key, mask_dtype)
+        self._form = DictForm(env.observation_space, observation_key, mask_key, mask_dtype)
         self.observation_space = self._form.space
 
     def observation(self, observation: np.ndarray) -> dict[str, np.ndarray]:

@@ -25,6 +25,7 @@ class Planes:
         if task.picture is None:
             raise ValueError(f"observation='image' needs a task of pictures, such as Digits; {task.name} is not one.")
         self._layout, self._picture, self._tests = task.layout, task.picture, task.prices.test_of_feature
+        self.shape = (task.layout.size,)  # of a flat observation
         self._scale = -(-_LEAST_SIDE // min(task.picture.shape))
         # Each pixel's encoded values between its grey levels, moved apart so that one search serves all pixels.
         greys = (np.arange(255) + 0.5) / 255 * task.picture.full

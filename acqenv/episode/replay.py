@@ -123,9 +123,16 @@ class Player:
 
 
 def reads(policy: Any) -> int | None:
-    """The length of the observations that a policy was trained on, if it says."""
-    shape = getattr(getattr(policy, "observation_space", None), "shape", None)
+    """The length of the flat observations behind those that a policy was trained on, if it says."""
+    space = getattr(policy, "observation_space", None)
+    shape = getattr(getattr(space, "from_flat", space), "shape", None)
     return shape[-1] if shape else None
+
+
+def as_trained(policy: Any, observation: np.ndarray) -> Any:
+    """Flat observations in the form that a policy was trained on: flat, as dicts or as pictures."""
+    form = getattr(getattr(policy, "observation_space", None), "from_flat", None)
+    return observation if form is None else form(np.asarray(observation))
 
 
 def act(policy: Any, observation: np.ndarray, layout: Layout, **arguments: Any) -> Any:
@@ -135,8 +142,7 @@ def act(policy: Any, observation: np.ndarray, layout: Layout, **arguments: Any) 
     given = {name: one for name, one in arguments.items() if one is not None and (takes_any or name in takes)}
     if "action_masks" in takes:  # without them, MaskablePPO is silently unmasked
         given["action_masks"] = layout.mask(layout.split(np.asarray(observation)).legal > 0)
-    if (draw := getattr(getattr(policy, "observation_space", None), "from_flat", None)) is not None:
-        observation = draw(np.asarray(observation))
+    observation = as_trained(policy, observation)
     if (normalizer := getattr(policy, "get_vec_normalize_env", lambda: None)()) is not None:
         observation = normalizer.normalize_obs(observation)
     return policy.predict(observation, **given)

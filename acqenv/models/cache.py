@@ -45,7 +45,7 @@ def default_predictor(task: Task, *, device: str = "cpu") -> Any:
     >>> default_predictor(task).n_classes
     8
     """
-    if task.schema.followed is not None:
+    if _checked(task).schema.followed is not None:
         return Completions.fit(task.schema, task.train)
     return default_model(task.families[0], task, device)
 
@@ -102,7 +102,13 @@ def default_generator(task: Task, *, device: str = "cpu") -> VAEGenerator:
     >>> default_generator(task).vae.n_classes
     8
     """
-    return VAEGenerator(default_model(task.families[1], task, device), task.restored.train)
+    return VAEGenerator(default_model(_checked(task).families[1], task, device), task.restored.train)
+
+
+def _checked(task: Task) -> Task:
+    if not isinstance(task, Task):
+        raise ValueError(f"task must be a Task, such as acqenv.load_task(NAME) or env.unwrapped.task; got {task!r}.")
+    return task
 
 
 def default_model(name: str, task: Task, device: str) -> Any:

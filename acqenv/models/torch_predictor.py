@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from acqenv.checks import check_choice
+from generative.data.masks import as_mask
 
 
 class TorchPredictor:
@@ -42,6 +43,7 @@ class TorchPredictor:
         """Return class probabilities (B, C) or scaled means (B,)."""
         import torch
 
+        observed = as_mask(observed)
         like = next(self.module.parameters(), torch.zeros(0))
         modes = [(part, part.training) for part in self.module.modules()]
         try:

@@ -18,6 +18,7 @@ from acqenv.problem.records import unordered_tests
 from acqenv.problem.schema import Schema
 from acqenv.problem.task import Task
 from acqenv.problem.terms import TERM_NAMES, Terms
+from acqenv.scoring.from_env import from_env
 from acqenv.scoring.intervals import members_of, restored_groups
 from acqenv.scoring.metrics import by_row, confusion, coverage, metrics
 from generative.data.rows import joined
@@ -57,13 +58,13 @@ def evaluate(
     policy: Policy,
     task: Task | Any,
     *,
-    split: str = "test",
+    split: str | None = None,
     budget: Budget = None,
     cost_weight: float | None = None,
     predictor: Any = None,
     missing: str | None = None,
     allow_stop: bool | None = None,
-    illegal: str = "stop",
+    illegal: str | None = None,
     seed: int = 0,
     outages: float | None = None,
     rounds: int | None = None,
@@ -84,8 +85,10 @@ def evaluate(
     ----------
     policy : Policy
     task : Task or Env
-        Of an env, or a vector of them, it takes the task, the terms and the predictor. The rows are those of `split`.
-    split : {"train", "val", "test"}
+        Of an env, or a vector of them, it takes the task, the terms, `illegal`, the predictor and the form of the
+        observations. Other libraries' wrappers that change observations or actions are refused.
+    split : {"train", "val", "test"}, optional
+        By default the test rows or, with an env of the validation rows, those.
     budget, cost_weight, predictor, missing, allow_stop, illegal, seed, outages, rounds, wait_price
         See above. A policy that was trained without rounds takes its favourite tests in turn until a round is full.
     answers : bool, optional
@@ -125,24 +128,14 @@ def evaluate(
         "rounds": rounds,
         "wait_price": wait_price,
         "answers": answers,
+        "split": split,
+        "illegal": illegal,
     }
+    of_env: dict[str, Any] = {}
     if not isinstance(task, Task):
-        task, of_env = _from_env(task, isinstance(policy, Trained))
-        given = of_env | {name: value for name, value in given.items() if value is not None}
-    return summarise(play(policy, task, split=split, illegal=illegal, seed=seed, **given))
-
-
-def _from_env(env: Any, has_predictor: bool) -> tuple[Task, dict[str, Any]]:
-    """An env's task, and its arguments that bear on a score."""
-    core = getattr(env, "unwrapped", env)  # Gymnasium's and Stable-Baselines3's wrappers both have it
-    core = core.envs[0] if hasattr(core, "envs") else getattr(core, "env", core)  # a list of envs, or our adapter
-    core = getattr(core, "unwrapped", core)
-    if not isinstance(getattr(core, "task", None), Task):
-        raise ValueError(
-            f"evaluate takes a Task, or an acqenv env in this process; got {env!r}. "
-            "Pass acqenv.load_task(NAME), with the env's arguments as keywords."
-        )
-    return core.task, {name: getattr(core, name) for name in (*TERM_NAMES, *["predictor"] * (not has_predictor))}
+        policy, task, of_env = from_env(task, policy, isinstance(policy, Trained))
+    given = of_env | {name: value for name, value in given.items() if value is not None}
+    return summarise(play(policy, task, seed=seed, **given))
 
 
 def play(

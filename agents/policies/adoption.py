@@ -9,7 +9,7 @@ import numpy as np
 
 from acqenv import Policy
 from acqenv.episode.policies import ScoringPolicy, best_actions
-from acqenv.episode.replay import RESCALED, check_policy, reads
+from acqenv.episode.replay import RESCALED, as_trained, check_policy, reads
 from acqenv.episode.rules import Rules
 from acqenv.episode.state import State
 from acqenv.problem.schema import Schema
@@ -47,7 +47,7 @@ class AdoptedPolicy(ScoringPolicy):
         """The logits or Q-values."""
         network = self.network
         network.set_training_mode(False)
-        inputs = network.obs_to_tensor(rules.observe(state))[0]
+        inputs = network.obs_to_tensor(as_trained(network, rules.observe(state)))[0]
         read = next(read for part, read in _SCORES.items() if hasattr(network, part))
         return read(network, inputs).detach().cpu().numpy()
 
@@ -60,7 +60,8 @@ class AdoptedRecurrentPolicy:
     """Takes the best legal action by the logits of a network with an LSTM. Its state is that of Stable-Baselines3."""
 
     def __init__(self, network: Any, schema: Schema) -> None:
-        self.network, self._layout, self.observation_space = network, schema.layout, network.observation_space
+        self.network, self._layout = network, schema.layout
+        self.observation_space = schema.layout.space((reads(network) or 0) - schema.layout.size)  # it takes flat ones
 
     def predict(
         self, observation: np.ndarray, state: Any = None, episode_start: Any = None, deterministic: bool = True
@@ -68,10 +69,12 @@ class AdoptedRecurrentPolicy:
         """The action for one observation or each of a batch, and the state after it."""
         network, observations = self.network, np.atleast_2d(np.asarray(observation, dtype=np.float32))
         network.set_training_mode(False)
-        inputs, (n_layers, _, width) = network.obs_to_tensor(observations)[0], network.lstm_hidden_state_shape
+        inputs = network.obs_to_tensor(as_trained(network, observations))[0]
+        n_layers, _, width = network.lstm_hidden_state_shape
         memory = np.zeros((2, n_layers, len(observations), width)) if state is None else np.asarray(state)
         starts = np.zeros(len(observations)) if episode_start is None else np.reshape(episode_start, -1).astype(float)
-        choice, later = network.get_distribution(inputs, tuple(inputs.new_tensor(memory)), inputs.new_tensor(starts))
+        tensor = next(network.parameters()).new_tensor
+        choice, later = network.get_distribution(inputs, tuple(tensor(memory)), tensor(starts))
         logits, legal = choice.distribution.logits.detach().cpu().numpy(), self._layout.split(observations).legal > 0
         actions = best_actions(np.where(legal, logits, -np.inf), deterministic).reshape(np.shape(observation)[:-1])
         return actions, tuple(part.detach().cpu().numpy() for part in later)
@@ -89,7 +92,8 @@ def export(network: Any, *, reads_belief: bool, rounds: bool = False) -> Saved |
         for part, kind in kinds.items()
     }
     inputs = {"reads_belief": reads_belief, "rounds": rounds}
-    return None if None in config.values() else (config | inputs, arrays_of(network))
+    is_ours = None not in config.values() and not hasattr(network.observation_space, "from_flat")
+    return (config | inputs, arrays_of(network)) if is_ours else None
 
 
 def adopt(policy: Any, schema: Schema) -> Policy:
@@ -102,9 +106,9 @@ def adopt(policy: Any, schema: Schema) -> Policy:
         return policy
     if network.action_space.n > schema.layout.n_tests + 1:
         raise ValueError("A policy from an env with answers=True cannot become a model. Score it with acqenv.evaluate.")
-    if network.observation_space.shape not in ((schema.layout.size,), (schema.layout.size_with_rounds,)):
+    shape = getattr(network.observation_space, "from_flat", network.observation_space).shape
+    if shape not in ((schema.layout.size,), (schema.layout.size_with_rounds,)):
         raise ValueError(
-            f"The policy reads observations of shape {network.observation_space.shape}, "
-            f"but this task's have shape ({schema.layout.size},)."
+            f"The policy reads observations of shape {shape}, but this task's have shape ({schema.layout.size},)."
         )
     return (AdoptedRecurrentPolicy if hasattr(network, "lstm_actor") else AdoptedPolicy)(network, schema)

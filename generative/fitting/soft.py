@@ -26,7 +26,7 @@ class SoftPredictor(nn.Module):
         raise NotImplementedError
 
     def forward(self, values: Tensor, observed: Tensor) -> Tensor:
-        outputs = self.outputs(values.nan_to_num(), observed * ~values.isnan())
+        outputs = self.outputs(values.nan_to_num(), observed.to(values.dtype) * ~values.isnan())
         return outputs if self._model.n_classes else outputs[:, 0] * self._std + self._mean
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:

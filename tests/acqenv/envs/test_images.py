@@ -4,10 +4,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from sb3_contrib import RecurrentPPO
 from sklearn.datasets import load_digits
 from stable_baselines3 import PPO
 
 import acqenv
+import agents
 
 DIGITS = "FeatureAcquisition-Digits-v1"
 
@@ -48,6 +50,21 @@ def test_a_stock_cnn_trains_and_is_scored_as_it_plays(tmp_path):
             observation, _, done, _, info = env.step(model.predict(observation, deterministic=True)[0])
         spent.append(info["spent"])
     assert acqenv.evaluate(model, env, split="val")["mean_spent"] == pytest.approx(np.mean(spent))
+
+
+@pytest.mark.parametrize("kind", ["Cnn", "Mlp", "MultiInput", "CnnLstm"])
+def test_a_policy_of_pictures_or_dicts_becomes_a_model_that_plays_alike(kind, tmp_path):
+    make = RecurrentPPO if "Lstm" in kind else PPO
+    env = gym.make(DIGITS, budget=1, split="val", observation="flat" if kind == "MultiInput" else "image")
+    env, task = acqenv.DictObservation(env) if kind == "MultiInput" else env, env.unwrapped.task
+    make(f"{kind}Policy", env, n_steps=8, batch_size=8, seed=0, device="cpu").save(tmp_path / "policy")
+    policy = make.load(tmp_path / "policy", device="cpu")
+    first = policy.predict(env.reset(seed=0)[0], deterministic=True)[0]
+    model = agents.Acquirer.from_policy(task, policy, budget=1)
+    assert model.start().next().test == task.tests[first].name
+    assert acqenv.evaluate(model, env)["log_loss"] == acqenv.evaluate(policy, env)["log_loss"]
+    model.save(tmp_path / "model")
+    assert agents.load(tmp_path / "model", policy=policy).start().next().test == task.tests[first].name
 
 
 @pytest.mark.parametrize(

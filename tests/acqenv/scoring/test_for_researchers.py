@@ -56,6 +56,51 @@ def test_an_argument_of_zero_overrides_the_envs(cube):
     assert acqenv.evaluate(policy, env, outages=0)["mean_features"] == 2 > acqenv.evaluate(policy, env)["mean_features"]
 
 
+class Stubborn:
+    """Asks for the first test again and again, and notes what it is shown."""
+
+    def predict(self, observation, deterministic=True):
+        self.shown = observation
+        return np.zeros(len(observation["observations"] if isinstance(observation, dict) else observation), int), None
+
+
+def test_an_env_gives_its_rule_for_illegal_actions_and_its_validation_rows():
+    env = gym.make(CUBE, budget=3, illegal="random", split="val")
+    scores, plain = acqenv.evaluate(Stubborn(), env), acqenv.evaluate(Stubborn(), env, illegal="stop", split="train")
+    assert [(one["split"], one["mean_spent"]) for one in (scores, plain)] == [("val", 3), ("train", 1)]
+    assert acqenv.evaluate(Stubborn(), gym.make(CUBE, n_test=50))["split"] == "test"
+
+
+def test_a_policy_is_shown_the_envs_form_of_observation():
+    acqenv.evaluate(policy := Stubborn(), acqenv.DictObservation(gym.make(CUBE, n_test=50)))
+    assert policy.shown["action_mask"].tolist() == [[0] + [1] * 20] * 50
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (lambda: gym.wrappers.NormalizeObservation(gym.make(CUBE)), "NormalizeObservation"),
+        (lambda: gym.wrappers.FrameStackObservation(gym.make(CUBE), 2), "FrameStackObservation"),
+        (lambda: gym.wrappers.vector.TransformObservation(gym.make_vec(CUBE, 2), np.negative), "TransformObservation"),
+        (lambda: make_vec_env(lambda: gym.wrappers.TransformAction(gym.make(CUBE), abs, None)), "TransformAction"),
+    ],
+)
+def test_a_wrapper_that_evaluate_would_drop_is_refused(make, name):
+    with pytest.raises(ValueError, match=f"cannot apply the wrapper {name}"):
+        acqenv.evaluate(Stubborn(), make())
+
+
+def test_the_predictors_take_a_task_and_either_kind_of_mask(cube):
+    import torch
+
+    with pytest.raises(ValueError, match=r"env\.unwrapped\.task"):
+        acqenv.torch_predictor("Cube")
+    module, values = acqenv.torch_predictor(cube), torch.tensor(cube.val.values[:3])
+    assert torch.equal(module(values, values > 0.5), module(values, (values > 0.5).float()))
+    with pytest.raises(ValueError, match="only 0 and 1"):
+        acqenv.TorchPredictor(module).predict(cube.val.values[:3], np.full((3, 20), 0.3))
+
+
 def test_anything_else_is_told_what_to_pass(cube):
     with pytest.raises(ValueError, match=r"Pass acqenv\.load_task"):
         acqenv.evaluate(Script(cube, []), gym.make("CartPole-v1"))
