@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from typing import Any
 
@@ -15,6 +16,8 @@ from acqenv.episode.replay import act, check_policy
 from acqenv.problem.task import Task
 from acqenv.problem.terms import TERM_NAMES
 from acqenv.scoring.evaluation import rules_for
+
+_ID = re.compile(r"([-\w]{2,}/)*[-\w]+-v\d+")
 
 
 def to_minari(
@@ -35,7 +38,7 @@ def to_minari(
         Such as ``"acqenv/cube/expert-v0"``.
     episodes, seed : int
     **arguments
-        For ``gym.make``. With ``transitions="data"`` the episodes hold values of real rows.
+        The env's, as for ``gym.make``. With ``transitions="data"`` the episodes hold values of real rows.
 
     Returns
     -------
@@ -52,6 +55,13 @@ def to_minari(
     except ImportError as error:
         raise ImportError("to_minari needs Minari. Install acqenv with its extra, as acqenv[minari].") from error
     check_policy(policy)
+    if not isinstance(dataset_id, str) or not _ID.fullmatch(
+        dataset_id
+    ):  # Minari would keep a folder that it cannot list
+        raise ValueError(
+            "dataset_id must end in a version, and be a name that Minari takes, "
+            f"such as 'acqenv/cube/expert-v0'; got {dataset_id!r}."
+        )
     if dataset_id in minari.list_local_datasets():
         raise ValueError(f"Minari already has a data set {dataset_id!r}. Give another id, or delete that one first.")
     given = {name: arguments.pop(name) for name in TERM_NAMES if name in arguments}

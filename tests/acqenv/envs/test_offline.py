@@ -39,6 +39,13 @@ def test_a_model_plays_its_own_table_under_its_own_terms(clinic):
         assert clinic.layout.split(episode.observations[0]).budget_left == pytest.approx(8 / clinic.prices.total)
 
 
+@pytest.mark.parametrize("name", ["mine", "my data-v0", "a/mine-v0", "../mine-v0"])
+def test_an_id_that_minari_could_not_list_is_refused_before_it_is_written(name, cube):
+    with pytest.raises(ValueError, match="must end in a version"):
+        acqenv.to_minari(Script(cube, [2]), cube, name, episodes=1)
+    assert not minari.list_local_datasets()
+
+
 def test_pictures_are_stored_exactly():
     task = acqenv.load_task("Digits")
     found = acqenv.to_minari(Script(task, [27]), task, "digits/one-v0", episodes=2, observation="image")
