@@ -6,7 +6,7 @@ import torch
 
 import acqenv
 import agents
-from tests.helpers import MARKER, QUICK, clinic_task, line_task
+from tests.helpers import CLINIC_PRICES, MARKER, QUICK, clinic_frame, clinic_task, line_task
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -30,6 +30,8 @@ SETTINGS = {
 @pytest.mark.parametrize("agent", SETTINGS)
 def test_an_agent_learns_on_the_gpu_and_its_saved_model_agrees_on_the_cpu(agent, tmp_path, recwarn):
     task, before = clinic_task(), torch.cuda.get_rng_state()
+    if agent in ("auto", "static"):  # on few rows they train no network
+        task = acqenv.Task.from_frame(clinic_frame(4000), "state", prices=CLINIC_PRICES)
     torch.cuda.reset_peak_memory_stats()
     idle = torch.cuda.memory_allocated()
     model = agents.train(task, agent, settings=SETTINGS[agent], device="cuda", progress=False)
