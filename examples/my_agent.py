@@ -11,8 +11,9 @@ class Neighbours:
 
     def train(self, task, *, seed, budget, cost_weight):
         self.layout, self.reveals = task.layout, task.prices.reveals
-        self.rows = np.nan_to_num(task.train.values[:2000])
-        self.classes = np.eye(task.target.n_classes)[task.train.targets[:2000]]
+        self.rows, y = np.nan_to_num(task.train.values[:2000]), task.train.targets[:2000]
+        labels = y if task.target.n_classes else np.digitize(y, np.quantile(y, [0.25, 0.5, 0.75]))
+        self.classes = np.eye(labels.max() + 1)[labels]
         return self
 
     def predict(self, observation, deterministic=True):

@@ -74,7 +74,10 @@ class Competitor:
         """Why this agent does not apply to `task`, or None."""
         if isinstance(self.recipe, str):
             return AGENTS[self.recipe].why_not(task)
-        return None
+        return self._own().why_not(task) if hasattr(self.recipe, "why_not") else None
+
+    def _own(self) -> Any:
+        return self.recipe(**self.settings) if inspect.isclass(self.recipe) else self.recipe
 
     def train(
         self, task: Task, shared: Predictor | None, seed: int, rules: dict[str, Any], extras: dict[str, Any]
@@ -91,9 +94,8 @@ class Competitor:
             if _is_sb3(self.recipe):
                 policy: Any = self._train_sb3(task, shared, seed, rules, extras.get("callback"))
             else:
-                is_class = inspect.isclass(self.recipe)
-                agent: Any = self.recipe(**self.settings) if is_class else self.recipe
-                train, settings = getattr(agent, "train", agent), {} if is_class else self.settings
+                agent, settings = self._own(), {} if inspect.isclass(self.recipe) else self.settings
+                train = getattr(agent, "train", agent)
                 offered, named = {"predictor": shared, **extras}, inspect.signature(train).parameters
                 wanted = {name: value for name, value in offered.items() if name in named}
                 own = {name: value for name, value in rules.items() if name != "rounds" or name in named}

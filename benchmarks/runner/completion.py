@@ -9,10 +9,11 @@ from contextlib import suppress
 from numbers import Real
 
 from acqenv.checks import check_count, printable
+from acqenv.scoring.metrics import LABELS
 from benchmarks.runner.execution import pool
 from benchmarks.runner.execution.store import Store
 from benchmarks.runner.execution.work import FAILED, NOT_APPLICABLE, OK, Result, Work
-from benchmarks.runner.jobs import Job, trainings
+from benchmarks.runner.jobs import Job, Training, trainings
 from benchmarks.runner.simulation import Simulation
 
 
@@ -58,7 +59,7 @@ def complete(
                 results |= {result.key: result._replace(outputs={}) for result in new}
                 with suppress(PermissionError):  # on Windows, while a spreadsheet has it open
                     store.write_table(ordered())
-                line = f"{work.title}: {_outcome(new[-1])}"
+                line = f"{work.title}: {_outcome(new[-1], work)}"
                 failures += [line for result in new if result.record["status"] == FAILED]
                 report(f"[{number}/{len(pieces)}] {line}")
     store.write_table(ordered())
@@ -76,10 +77,11 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def _outcome(result: Result) -> str:
+def _outcome(result: Result, work: Work) -> str:
     record = result.record
     if record["status"] != OK:
         return f"{record['status']}: {record['error'].strip().splitlines()[-1]}"
-    scores = [f"{name} {record[name]:.3f}" for name in ("accuracy", "mae") if name in record]
+    metric = work.jobs[0].task.metric if isinstance(work, Training) else ""
+    scores = [f"{LABELS[metric]} {record[metric]:.3f}"] if record.get(metric) is not None else []
     scores += [f"spent {record['mean_spent']:.2f}"] if "mean_spent" in record else []
     return ", ".join([*scores, f"{record['cpu_seconds']:.0f} CPU s"])

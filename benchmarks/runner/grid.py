@@ -8,17 +8,21 @@ from typing import Any
 
 from acqenv.checks import as_tuple, check_choice, check_count, listing, suggest
 from acqenv.problem.prices import Budget
-from acqenv.scoring.parts import OF_CLASSES, OF_NUMBERS
+from acqenv.scoring.parts import OF_CLASSES, OF_NUMBERS, metrics_for
 from agents import agent_names
 from benchmarks.runner import published
 from benchmarks.runner.competitors import label_of
 from benchmarks.runner.completion import complete, tell
 from benchmarks.runner.execution.pool import TIME_LIMIT
 from benchmarks.runner.execution.store import Store
+from benchmarks.runner.execution.work import OK, Result
+from benchmarks.runner.jobs import Job
 from benchmarks.runner.outputs import Benchmark, claim_folder, write_outputs
 from benchmarks.runner.planning import labelled, lay_out
 from benchmarks.runner.suites import entries_of
 from benchmarks.runner.yardsticks import judged
+
+_ADVICE = "To run one of ours here, name it among the agents."
 
 
 def benchmark(
@@ -55,7 +59,8 @@ def benchmark(
         With a `suite`, None or some of its tasks' names.
     agents : sequence, or mapping from label to agent
         Each is one of :func:`agents.agent_names`, a Stable-Baselines3 class, an :class:`acqenv.Agent` or its class, a
-        function like its ``train``, or ``"module:name"`` for any of those.
+        function like its ``train``, or ``"module:name"`` for any of those. If an agent of yours has ``why_not(task)``,
+        it skips the tasks for which that returns a reason.
     out : path
     seeds : int or sequence of int
         A number of seeds, or the seeds themselves.
@@ -92,7 +97,8 @@ def benchmark(
         its favourite tests in turn. Our published runs have no rounds, so they are then left out.
     metric : str, optional
         What the tables and ranks go by, in place of each task's own: ``accuracy``, ``balanced_accuracy``, ``f1``,
-        ``auroc``, ``log_loss``, ``mae`` or ``rmse``. A task to which it does not apply keeps its own.
+        ``auroc``, ``log_loss``, ``mae`` or ``rmse``. A task to which it does not apply keeps its own. Published runs
+        that do not hold what it needs are left out.
     rows : sequence of str
         The agents that the tables for a paper and the pictures show. By default the tables have all, and a picture few.
 
@@ -116,16 +122,11 @@ def benchmark(
         check_choice(
             "Each of rows", name, dict.fromkeys([*labels, *(agent_names() if suite else filter(None, [reference]))])
         )
-    if reference is not None and reference not in labels:
-        if reference not in agent_names():
-            options = [*labels, *agent_names()]
-            raise ValueError(
-                f"reference must be one of {listing(options, 30)}; got {reference!r}.{suggest(reference, options)}"
-            )
-        has_runs = {run.record["task"] for run in published.read() if run.record["agent"] == reference} if suite else ()
-        lacks_runs = suite is None or any(published.label(suite, task.name) not in has_runs for task, _ in groups)
-        if lacks_runs or rounds or predictor is not None:
-            competitors.append((reference, reference))
+    options = [*labels, *agent_names()]
+    if reference is not None and reference not in options:
+        raise ValueError(
+            f"reference must be one of {listing(options, 30)}; got {reference!r}.{suggest(reference, options)}"
+        )
     keeps = frozenset(["purchases", *["model"] * keep_models, *["curve"] * learning_curves])
     how = {
         "settings": settings,
@@ -133,16 +134,44 @@ def benchmark(
         "keeps": keeps,
         "rounds": rounds if rounds is None else check_count("rounds", rounds),
     }
-    jobs = [job for own, terms in groups for job in lay_out(own, competitors, seeds, **terms, **how)]
+
+    def laid_out(*more: tuple[str, str]) -> list[Job]:
+        return [job for own, terms in groups for job in lay_out(own, [*competitors, *more], seeds, **terms, **how)]
+
+    jobs = laid_out()
+    if metric is not None and not any(metric in metrics_for(job.task.target) for job in jobs):
+        taken = listing(metrics_for(jobs[0].task.target))
+        raise ValueError(f"The metric {metric!r} applies to none of the tasks, which take {taken}.")
+    theirs, notice = _published(suite, jobs, metric) if suite else ([], None)
+    if reference is not None and reference not in labels:
+        own = (one for one in theirs if one.record["agent"] == reference)
+        scored = {one.record["task"] for one in own if not _lacks(one, "shared_")}
+        if scored != {job.label for job in jobs}:
+            jobs, theirs = laid_out((reference, reference)), [one for one in theirs if one.record["agent"] != reference]
     keys, store = {job.key for job in jobs}, Store(Path(out, "results.csv"))
     claim_folder(Path(out))
+    if progress and notice:
+        tell(notice)
     if progress and (others := len(store.keys() - keys)):
         tell(f"{others} runs of other agents, settings or code stay stored in {out}. The tables leave them out.")
     results = complete(jobs, store, n_jobs=n_jobs, scheduler=scheduler, progress=progress, time_limit=time_limit)
-    runs = [*zip(results, jobs, strict=True), *(published.beside(suite, jobs) if suite and not rounds else ())]
     regime = "once for all of a task's budgets" if jobs[0].trained_for else "anew for each budget or cost weight"
-    everything = [judged(result, job, metric) for result, job in runs]
+    everything = [*(judged(result, job, metric) for result, job in zip(results, jobs, strict=True)), *theirs]
     return write_outputs(Path(out), results, everything, reference or "static", regime, shown)
+
+
+def _published(suite: str, jobs: list[Job], metric: str | None) -> tuple[list[Result], str | None]:
+    """The published runs that can be compared with `jobs`, and a sentence on any that cannot."""
+    if jobs[0].rounds:
+        return [], f"The published runs have no rounds, so they are left out. {_ADVICE}"
+    runs = [judged(result, job, metric) for result, job in published.beside(suite, jobs)]
+    lacking = listing(dict.fromkeys(one.record["task"] for one in runs if _lacks(one)))
+    notice = f"On {lacking}, published runs that do not hold what {metric} needs are left out. {_ADVICE}"
+    return [one for one in runs if not _lacks(one)], notice if lacking else None
+
+
+def _lacks(result: Result, prefix: str = "") -> bool:
+    return result.record["status"] == OK and prefix + result.record["metric"] not in result.arrays
 
 
 def _of_suite(suite: str, names: Any, trades: list[Any]) -> list[tuple[Any, Any]]:

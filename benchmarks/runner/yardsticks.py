@@ -17,6 +17,8 @@ def judged(result: Result, job: Job, metric: str | None = None) -> Result:
         return result._replace(record=record)
     target, targets = task.target, task.test.targets
     record["is_partial"] = record["n_rows"] < len(targets)
+    if record["agent"] == "bayes":
+        record["is_optimum"] = (task.options or {}).get("noise", 0) <= _BAYES_NOISE
     # A published run keeps only whether each answer was right, from which these follow.
     follows = metric == "balanced_accuracy" or (metric == "f1" and target.n_classes == 2)
     for prefix in ("", "shared_") if follows and not record["is_partial"] else ():
@@ -47,4 +49,5 @@ def _bounds(job: Job, metric: str) -> dict[str, np.ndarray]:
     return {f"bound_{name}": own for name, own in best.items()}
 
 
+_BAYES_NOISE = 0.1  # above it, the bins of bayes are too coarse to measure regret from
 _BOUNDED = ("accuracy", "auroc", "log_loss")  # the true model's answers need not be the best for any other

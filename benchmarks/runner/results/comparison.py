@@ -13,7 +13,7 @@ from acqenv.scoring.intervals import Error, Interval, error_of_mean, interval
 from acqenv.scoring.parts import LOWER_IS_BETTER
 from benchmarks.runner.execution.work import FAILED, NOT_APPLICABLE, OK, Result
 
-_MEANS = ("mean_spent", "mean_features", "auroc", "cpu_seconds", "ms_per_row")
+_MEANS = ("mean_spent", "mean_features", "auroc", "cpu_seconds", "ms_per_row", "front_to")
 _SHARES = ("accuracy", "balanced_accuracy", "f1", "auroc")
 
 BySeed = Mapping[int, Result]
@@ -82,7 +82,7 @@ def _row(runs: BySeed, by_agent: Mapping[str, BySeed], reference: str) -> dict[s
         add(name, _parts(done, name))
     for other, name in product(dict.fromkeys(("static", reference)), measures):
         add(f"{name}_minus_{other}", _parts(done, name), _parts(others_of(other), name), others_of(other))
-    has_optimum = bool(_finished(by_agent.get("bayes", {})))
+    has_optimum = any(run.record.get("is_optimum", True) for run in _finished(by_agent.get("bayes", {})).values())
     for name in dict.fromkeys(("mean_return", "accuracy", metric)):
         best = _parts(others_of("bayes"), name) if has_optimum else _parts(done, f"bound_{name}")
         pair = (_parts(done, name), best) if name in LOWER_IS_BETTER else (best, _parts(done, name))

@@ -11,7 +11,7 @@ import pandas as pd
 from acqenv.checks import printable
 from acqenv.scoring.metrics import LABELS
 from acqenv.scoring.parts import LOWER_IS_BETTER
-from benchmarks.runner.execution.work import OK
+from benchmarks.runner.execution.work import FAILED, OK
 from benchmarks.runner.results.areas import BY_RETURN, ranked_by
 
 _LATEX = {char: rf"\{char}" for char in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}", "-": "-{}", "`": r"\`{}"}
@@ -21,8 +21,9 @@ _LATEX |= {
 }
 _AREAS = {
     "budgets": "The area under the curve is divided by the range of the budgets. ",
-    "front": "The area is the mean height of the front of quality against spend. ",
+    "front": "The area is the mean height of the front of quality against spend, up to a spend of {front_to:g}. ",
 }
+_STRETCHED = " On a task that some agents lack, the places are stretched over the whole field."
 _NUMBER = re.compile(r"[-+]?[\d.,]+( ± [\d.]+)?")
 
 
@@ -49,15 +50,18 @@ def paper_tables(
     note += " One with a (p) was scored on a random part of the test rows." * bool(summary["is_partial"].any())
     if (lines := overview_lines(areas, ranks)) and summary["task"].nunique() > 1:
         what = "the area under each task's curve with one predictor for all agents, and the mean rank by it (1 is best)"
-        yield Table(f"All tasks: {what}. The best of a column is bold.{note}", lines)
+        stretched = _STRETCHED * any("" in line.values() for line in lines)
+        yield Table(f"All tasks: {what}.{stretched} The best of a column is bold.{note}", lines)
     for task, rows in summary[summary["status"] == OK].groupby("task", sort=False):
         area = areas[areas["task"] == task]
         measure, kind = ranked_by(area.iloc[0]), area["trade"].iloc[0]
         what, overall = LABELS.get(measure, "return"), "mean" if kind == BY_RETURN else "area"
         sign = -1 if measure in LOWER_IS_BETTER else 1
+        about = _AREAS.get(kind, "").format(front_to=rows.get("front_to", pd.Series([0])).max())
+        about *= rows["trade"].nunique() > 1
         yield Table(
             f"{task}: {what} on the test rows with one predictor for all agents, with 95% intervals over rows and "
-            f"seeds. {_AREAS.get(kind, '')}The last column has each agent's own predictor.{note}",
+            f"seeds. {about}The last column has each agent's own predictor.{note}",
             _lines(rows, area, measure, overall, sign),
         )
         name = f"{measure}_minus_{reference}"
@@ -70,11 +74,12 @@ def overview_lines(areas: pd.DataFrame, ranks: pd.DataFrame) -> list[dict[str, s
     """A line for each agent that has a score by the shared predictor, with a column for each task."""
     done, places = areas[areas["status"] == OK], ranks.set_index("agent")["shared_mean_rank"]
     lines = {agent: _start(own) for agent in ranks["agent"] if len(own := done[done["agent"] == agent])}
-    for task, rows in done.groupby("task", sort=False):
-        measure, records = ranked_by(rows.iloc[0]), rows.to_dict("records")
-        texts = [cell(row, f"shared_{measure}", ".3f").partition(" ")[0] for row in records]
-        for row, text in zip(records, _bold(texts, -1 if measure in LOWER_IS_BETTER else 1), strict=True):
-            lines[row["agent"]][f"{task} ({LABELS.get(measure, 'return')})"] = text
+    for task, rows in areas[areas["task"].isin(done["task"])].groupby("task", sort=False):
+        measure, records = ranked_by(rows.iloc[0]), {row["agent"]: row for row in rows.to_dict("records")}
+        texts = [cell(records.get(agent, {}), f"shared_{measure}", ".3f").partition(" ")[0] for agent in lines]
+        for agent, text in zip(lines, _bold(texts, -1 if measure in LOWER_IS_BETTER else 1), strict=True):
+            has_failed = records.get(agent, {}).get("status") == FAILED
+            lines[agent][f"{task} ({LABELS.get(measure, 'return')})"] = FAILED if has_failed else text
     texts = ["" if pd.isna(places[agent]) else f"{places[agent]:.2f}" for agent in lines]
     return [line | {"mean rank": text} for line, text in zip(lines.values(), _bold(texts, -1), strict=True)]
 
@@ -87,11 +92,17 @@ def _start(rows: pd.DataFrame) -> dict[str, str]:
 def _lines(rows: pd.DataFrame, area: pd.DataFrame, name: str, overall: str, sign: int | None) -> list[dict[str, str]]:
     """Without a `sign` of what is better, they are differences."""
     lines, areas, form = [], {row["agent"]: row for row in area.to_dict("records")}, ".3f" if sign else "+.3f"
+    trades, is_front = rows["trade"].unique().tolist(), area["trade"].iloc[0] == "front"
+    totals = {overall: f"shared_{name}", f"{overall}, own predictor": name} if trades[1:] else {"own predictor": name}
     for agent, own in rows.groupby("agent", sort=False):
-        line = _start(own) | {row["trade"]: cell(row, f"shared_{name}", form) for row in own.to_dict("records")}
-        line |= {overall: cell(areas[agent], f"shared_{name}", form)} if rows["trade"].nunique() > 1 else {}
-        lines.append(line | {f"{overall}, own predictor": cell(areas[agent], name, form)})
-    for column in _grid(lines)[0][2:] if sign else ():
+        line, by_trade = _start(own), {row["trade"]: row for row in own.to_dict("records")}
+        for trade in trades:
+            line[trade] = cell(row := by_trade.get(trade, {}), f"shared_{name}", form)
+            if is_front and sign:
+                line[f"spend at {trade.removeprefix('cost weight ')}"] = f"{row['mean_spent']:.2f}" if row else ""
+        lines.append(line | {title: cell(areas[agent], measure, form) for title, measure in totals.items()})
+    # On a front a run may buy its quality with a higher spend, so only the areas can be compared.
+    for column in [*([] if is_front else trades), *totals] if sign else ():
         for line, text in zip(lines, _bold([line.get(column, "") for line in lines], sign or 1), strict=True):
             line[column] = text
     return lines

@@ -103,3 +103,50 @@ def test_the_stopping_rule_competes_where_a_model_is_followed():
     task = acqenv.Task.from_frame(clinic_frame(400).drop(columns="state"), follow=lambda rows: rows["marker"] > 12)
     results = run([task], ["auto", "stopping-rule"], cost_weights=[0.01]).results
     assert (results["agreement"] > 0.95).all() and (results["mean_spent"] < task.prices.total).all()
+
+
+class OfClasses:
+    def why_not(self, task):
+        return None if task.target.n_classes else "It needs classes."
+
+    def train(self, task, **options):
+        return Script(task, [0])
+
+
+def breaking(task, **options):
+    return Script(task, [0] * (1 // task.target.n_classes + 1))
+
+
+@pytest.mark.slow
+def test_an_outsider_may_skip_a_task_and_keep_its_rank_and_a_failure_shows():
+    with pytest.warns(UserWarning, match="1 of 6 runs failed"):
+        found = run(["Diabetes", "BreastCancer"], [OfClasses, breaking, forwards], budgets=[2])
+    assert found.ranks.dropna()["agent"].sort_values().tolist() == ["OfClasses", "forwards"]
+    lines = Path("out/summary.md").read_text().splitlines()
+    assert lines[2] == "| agent | seeds | Diabetes (MAE) | BreastCancer (accuracy) | mean rank |"
+    assert {line.split(" | ")[0]: line.split(" | ")[2] for line in lines[4:7]}.items() > {
+        ("| OfClasses", ""),
+        ("| breaking", "failed"),
+    }
+
+
+@pytest.mark.slow
+def test_published_runs_that_cannot_give_the_metric_are_left_out_and_the_reference_is_run(capsys):
+    found = run(["Cube"], [forwards], suite="quick", metric="auroc", reference="bayes", progress=True)
+    assert set(found.summary["agent"]) == {"forwards", "bayes"} and not found.summary["published"].any()
+    assert "On 'Cube', published runs that do not hold what auroc needs are left out" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_front_shows_its_spends_and_regret_is_not_measured_from_a_coarse_bayes():
+    run(["Cube"], [forwards], suite="soft", rows=["forwards", "auto"])
+    caption, _, header, _, line = Path("out/summary.md").read_text().splitlines()[:5]
+    assert "up to a spend of 8." in caption and "| cost weight 0.3 | spend at 0.3 |" in header
+    assert line.split(" | ")[3:8:2] == ["20.00"] * 3 and "**" not in "".join(line.split(" | ")[:8])
+    summary = run(["Cube"], [forwards], suite="afabench", out="noisy").summary
+    assert set(summary["regret_from"]) == {"bound"} and summary["accuracy_regret_high"].min() > 0
+
+
+def test_a_metric_for_none_of_the_tasks_is_refused():
+    with pytest.raises(ValueError, match="'mae' applies to none of the tasks"):
+        run(["Cube"], [forwards], metric="mae")
