@@ -17,7 +17,7 @@ from acqenv.problem.task import Task
 from acqenv.problem.terms import TERM_NAMES
 from acqenv.scoring.evaluation import rules_for
 
-_ID = re.compile(r"([-\w]{2,}/)*[-\w]+-v\d+")
+_ID = re.compile(r"([-\w]{2,}/)*[-\w]+-v\d+")  # for any other, Minari would keep a folder that it cannot list
 
 
 def to_minari(
@@ -55,9 +55,7 @@ def to_minari(
     except ImportError as error:
         raise ImportError("to_minari needs Minari. Install acqenv with its extra, as acqenv[minari].") from error
     check_policy(policy)
-    if not isinstance(dataset_id, str) or not _ID.fullmatch(
-        dataset_id
-    ):  # Minari would keep a folder that it cannot list
+    if not isinstance(dataset_id, str) or not _ID.fullmatch(dataset_id):
         raise ValueError(
             "dataset_id must end in a version, and be a name that Minari takes, "
             f"such as 'acqenv/cube/expert-v0'; got {dataset_id!r}."

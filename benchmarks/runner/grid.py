@@ -134,20 +134,18 @@ def benchmark(
         "keeps": keeps,
         "rounds": rounds if rounds is None else check_count("rounds", rounds),
     }
-
-    def laid_out(*more: tuple[str, str]) -> list[Job]:
-        return [job for own, terms in groups for job in lay_out(own, [*competitors, *more], seeds, **terms, **how)]
-
-    jobs = laid_out()
+    added = [(reference, reference)] if reference is not None and reference not in labels else []
+    jobs = [job for own, terms in groups for job in lay_out(own, [*competitors, *added], seeds, **terms, **how)]
     if metric is not None and not any(metric in metrics_for(job.task.target) for job in jobs):
         taken = listing(metrics_for(jobs[0].task.target))
         raise ValueError(f"The metric {metric!r} applies to none of the tasks, which take {taken}.")
-    theirs, notice = _published(suite, jobs, metric) if suite else ([], None)
-    if reference is not None and reference not in labels:
-        own = (one for one in theirs if one.record["agent"] == reference)
-        scored = {one.record["task"] for one in own if not _lacks(one, "shared_")}
-        if scored != {job.label for job in jobs}:
-            jobs, theirs = laid_out((reference, reference)), [one for one in theirs if one.record["agent"] != reference]
+    named = [job for job in jobs if job.competitor.label in labels]
+    theirs, notice = _published(suite, named, metric) if suite else ([], None)
+    scored = {one.record["task"] for one in theirs if one.record["agent"] == reference and not _lacks(one, "shared_")}
+    if scored == {job.label for job in jobs} and reference not in (settings or {}):
+        jobs = named  # the reference's published runs serve
+    else:
+        theirs = [one for one in theirs if one.record["agent"] != reference]
     keys, store = {job.key for job in jobs}, Store(Path(out, "results.csv"))
     claim_folder(Path(out))
     if progress and notice:

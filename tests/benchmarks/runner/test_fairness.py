@@ -150,3 +150,10 @@ def test_a_front_shows_its_spends_and_regret_is_not_measured_from_a_coarse_bayes
 def test_a_metric_for_none_of_the_tasks_is_refused():
     with pytest.raises(ValueError, match="'mae' applies to none of the tasks"):
         run(["Cube"], [forwards], metric="mae")
+
+
+@pytest.mark.slow
+def test_a_reference_with_settings_of_its_own_is_run_in_place_of_its_published_runs():
+    settings = {"bayes": {"train": {"allow_stop": False}}}
+    summary = run(["Cube"], [forwards], suite="quick", reference="bayes", settings=settings).summary
+    assert summary.query("agent == 'bayes'")["published"].tolist() == [False] * 3 and summary["published"].any()
