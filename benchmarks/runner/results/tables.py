@@ -64,6 +64,8 @@ def paper_tables(
             f"seeds. {about}The last column has each agent's own predictor.{note}",
             _lines(rows, area, measure, overall, sign),
         )
+        if kind == "front":
+            yield Table(f"{task}: the mean spend of the same runs.", _spends(rows))
         name = f"{measure}_minus_{reference}"
         if len(others := rows[rows.filter([name, f"shared_{name}"]).notna().any(axis=1)]):
             caption = f"{task}: {what} minus that of {reference}, with 95% intervals paired by row."
@@ -96,16 +98,20 @@ def _lines(rows: pd.DataFrame, area: pd.DataFrame, name: str, overall: str, sign
     totals = {overall: f"shared_{name}", f"{overall}, own predictor": name} if trades[1:] else {"own predictor": name}
     for agent, own in rows.groupby("agent", sort=False):
         line, by_trade = _start(own), {row["trade"]: row for row in own.to_dict("records")}
-        for trade in trades:
-            line[trade] = cell(row := by_trade.get(trade, {}), f"shared_{name}", form)
-            if is_front and sign:
-                line[f"spend at {trade.removeprefix('cost weight ')}"] = f"{row['mean_spent']:.2f}" if row else ""
+        line |= {trade: cell(by_trade.get(trade, {}), f"shared_{name}", form) for trade in trades}
         lines.append(line | {title: cell(areas[agent], measure, form) for title, measure in totals.items()})
     # On a front a run may buy its quality with a higher spend, so only the areas can be compared.
     for column in [*([] if is_front else trades), *totals] if sign else ():
         for line, text in zip(lines, _bold([line.get(column, "") for line in lines], sign or 1), strict=True):
             line[column] = text
     return lines
+
+
+def _spends(rows: pd.DataFrame) -> list[dict[str, str]]:
+    return [
+        _start(own) | dict(zip(own["trade"], own["mean_spent"].map("{:.2f}".format), strict=True))
+        for _, own in rows.groupby("agent", sort=False)
+    ]
 
 
 def _bold(texts: list[str], sign: int) -> list[str]:

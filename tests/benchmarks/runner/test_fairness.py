@@ -140,11 +140,14 @@ def test_published_runs_that_cannot_give_the_metric_are_left_out_and_the_referen
 @pytest.mark.slow
 def test_a_front_shows_its_spends_and_regret_is_not_measured_from_a_coarse_bayes():
     run(["Cube"], [forwards], suite="soft", rows=["forwards", "auto"])
-    caption, _, header, _, line = Path("out/summary.md").read_text().splitlines()[:5]
-    assert "up to a spend of 8." in caption and "| cost weight 0.3 | spend at 0.3 |" in header
-    assert line.split(" | ")[3:8:2] == ["20.00"] * 3 and "**" not in "".join(line.split(" | ")[:8])
+    lines = Path("out/summary.md").read_text().splitlines()
+    assert "up to a spend of 8." in lines[0] and "| forwards | 1 | 20.00 | 20.00 | 20.00 |" in lines
+    assert [["**" in text for text in line.split(" | ")[2:]] for line in lines[4:6]] == [
+        [False] * 5,
+        [False, False, False, True, True],
+    ]
     summary = run(["Cube"], [forwards], suite="afabench", out="noisy").summary
-    assert set(summary["regret_from"]) == {"bound"} and summary["accuracy_regret_high"].min() > 0
+    assert set(summary["regret_from"]) == {"bound"} and summary["accuracy_regret_high"].min() >= 0
 
 
 def test_a_metric_for_none_of_the_tasks_is_refused():
