@@ -128,7 +128,7 @@ def _mean_leaf(forest: Arrays, inputs: np.ndarray) -> np.ndarray:
     n_trees, total = len(forest["roots"]), np.zeros((len(inputs), value.shape[1]))
     rows, nodes = np.repeat(np.arange(len(inputs)), n_trees), np.tile(forest["roots"], len(inputs))
     shares = np.full(len(rows), 1 / n_trees)
-    while len(rows):  # take is several times quicker than indexing, which counts for a live case
+    while len(rows):  # take is quicker than indexing, which counts for a live case
         left, right = children.take(nodes, axis=0).T
         if len(ended := (left == 0).nonzero()[0]):
             np.add.at(total, rows.take(ended), shares.take(ended)[:, None] * value.take(nodes.take(ended), axis=0))
