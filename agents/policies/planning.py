@@ -13,7 +13,7 @@ from acqenv.episode.state import State
 from acqenv.problem.schema import Schema
 from agents.policies.one_step import OneStepGains
 from generative.data.noise import SharedNoise
-from generative.data.rows import slices
+from generative.data.rows import distinct, slices
 
 _DRAWS, _BLIND_DRAWS = 8, 256  # of the open orders' results. Cases that have seen nothing share theirs.
 _CHUNK_ROWS = 4096
@@ -80,7 +80,7 @@ def _by_draw(
     for n in np.unique(n_draws[wanted]).tolist():
         alike = np.flatnonzero(wanted & (n_draws == n))
         keys = np.column_stack([state.values[alike], state.observed[alike], hidden[alike], bonus[alike]])
-        _, firsts, which = np.unique(keys.view(f"V{keys.shape[1] * 8}"), return_index=True, return_inverse=True)
+        firsts, which = distinct(keys)
         for part in slices(len(firsts), _CHUNK_ROWS // n):
             rows = np.repeat(alike[firsts[part]], n)
             values, observed = state.values[rows], state.observed[rows]
@@ -89,6 +89,6 @@ def _by_draw(
                 observed = observed | (hidden[rows] & (noise.random(values.shape) < one_step.model.presence))
                 values = np.where(observed, drawn, 0).astype(np.float32)
             each = one_step.given(values, observed, bonus[rows], schema).reshape(len(rows) // n, n, -1)
-            members = np.flatnonzero((which.ravel() >= part.start) & (which.ravel() < part.start + len(each)))
+            members = np.flatnonzero((which >= part.start) & (which < part.start + len(each)))
             for some in slices(len(members), _CHUNK_ROWS // n):
-                yield alike[members[some]], each[which.ravel()[members[some]] - part.start]
+                yield alike[members[some]], each[which[members[some]] - part.start]

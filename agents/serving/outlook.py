@@ -13,7 +13,7 @@ from acqenv.episode.summary import show
 from agents.serving.model import TrainedModel
 from agents.serving.request import Request
 from generative.data.noise import SharedNoise
-from generative.data.rows import slices
+from generative.data.rows import distinct, slices
 
 AT_RANDOM = "It is a further test, chosen at random."
 _DRAWS, _CHUNK_CELLS = 48, 2**19
@@ -32,12 +32,10 @@ def whys(model: TrainedModel, state: State, tests: np.ndarray, prices: np.ndarra
 
     The model draws what they may show, and answers for each draw. Later tests are left out of account.
     """
-    keys = np.column_stack([state.values, state.observed, state.attempted, tests, prices])
-    as_bytes = np.ascontiguousarray(keys).view(f"V{keys.shape[1] * keys.itemsize}")  # far quicker to sort than rows
-    _, firsts, which = np.unique(as_bytes, return_index=True, return_inverse=True)
+    firsts, which = distinct(np.column_stack([state.values, state.observed, state.attempted, tests, prices]))
     parts = (firsts[part] for part in slices(len(firsts), _CHUNK_CELLS // (_DRAWS * model.schema.layout.size)))
     found = [text for own in parts if len(own) for text in _whys(model, state[own], tests[own], prices[own])]
-    return [found[place] for place in which.ravel().tolist()]
+    return [found[place] for place in which.tolist()]
 
 
 def _whys(model: TrainedModel, state: State, tests: np.ndarray, prices: np.ndarray) -> list[str]:

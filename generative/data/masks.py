@@ -11,7 +11,7 @@ import numpy as np
 
 from generative.columns import Columns
 from generative.data.interactions import screen
-from generative.data.rows import Rows
+from generative.data.rows import Rows, distinct
 
 _FEW = 16  # most masks show up to about this many tests
 _MANY_SHARE = 0.15  # and this share shows up to all
@@ -37,8 +37,7 @@ def as_mask(observed: np.ndarray) -> np.ndarray:
 
 def patterns(observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The different masks among `observed` (B, n_features), and which of them each row has."""
-    packed = np.ascontiguousarray(np.packbits(observed, axis=1))
-    _, firsts, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    firsts, which = distinct(np.packbits(observed, axis=1))
     return observed[firsts], which
 
 

@@ -120,6 +120,12 @@ def joined(*parts: Rows) -> Rows:
     )
 
 
+def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of rows of `keys` (B, K) that have the same bytes, and which set each row is in."""
+    as_bytes = np.ascontiguousarray(keys).view(f"V{keys.shape[1] * keys.itemsize}")  # far quicker to sort than rows
+    return np.unique(as_bytes[:, 0], return_index=True, return_inverse=True)[1:]
+
+
 def slices(n_rows: int, size: int) -> list[slice]:
     """Cut `n_rows` rows into parts of `size` rows, and of at least one. No rows give one empty part."""
     size = max(size, 1)
